@@ -1,0 +1,40 @@
+export interface AnnotationDefinition {
+  key: string;
+  /** What carries it. */
+  on: string;
+  meaning: string;
+}
+
+/** Every annotation that kubebundle reads or writes. */
+export const ANNOTATIONS = {
+  requestedAt: {
+    key: "reconcile.fluxcd.io/requestedAt",
+    on: "Bundle, BundleDeployment",
+    meaning: "Any new value reconciles at once, and is then copied to `status.lastHandledReconcileAt`.",
+  },
+  deleteForMove: {
+    key: "clusterctl.cluster.x-k8s.io/delete-for-move",
+    on: "BundleDeployment",
+    meaning: "Set by `clusterctl move`. Deleting the deployment then leaves its cluster untouched.",
+  },
+  ownerPrefix: {
+    key: "kubebundle.dev/owner-",
+    on: "Applied objects",
+    meaning:
+      "Followed by a hash, one per deployment that owns the object. The value is its namespace and instance. An object without it is never deleted.",
+  },
+  wishPrefix: {
+    key: "kubebundle.dev/wants-",
+    on: "Applied objects that several deployments want",
+    meaning:
+      "Followed by the owner's hash. The value is a hash of the content that it wants. The object changes once all its owners want the same.",
+  },
+  prune: {
+    key: "kubebundle.dev/prune",
+    on: "Applied objects",
+    meaning:
+      "`Never` keeps the object when it leaves the bundle or the deployment is deleted. `Always` lets a CRD, Namespace or PersistentVolumeClaim be deleted. Any other value keeps the object.",
+  },
+} as const satisfies Record<string, AnnotationDefinition>;
+
+export const FINALIZER = "kubebundle.dev/finalizer";

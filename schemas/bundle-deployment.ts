@@ -1,0 +1,63 @@
+import { z } from "zod";
+import { Duration } from "./duration.ts";
+import {
+  API_VERSION,
+  CommonSpec,
+  CommonStatus,
+  immutable,
+  LocalReference,
+  NamespaceName,
+  ObjectName,
+  type Resource,
+  type ResourceDefinition,
+} from "./resource.ts";
+
+const Target = z.strictObject({
+  kubeConfig: z
+    .strictObject({
+      secretRef: LocalReference.extend({
+        key: z.string().min(1).max(253).optional().describe("The default is `value`, then `value.yaml`."),
+      }).describe("The Secret that holds the kubeconfig."),
+    })
+    .describe("A kubeconfig with its credentials inline. It may not run a command or name a file."),
+});
+
+export const BundleDeploymentSpec = CommonSpec.extend({
+  bundleRef: LocalReference.describe("The Bundle to apply."),
+  target: Target.describe("The cluster to apply it to. Immutable."),
+  instance: ObjectName.optional().describe(
+    "The deployment's identity in the target. The default is its name. Immutable.",
+  ),
+  inventoryNamespace: NamespaceName.optional().describe(
+    "Where the inventory Secret is kept in the target. The default is `kube-system`. Immutable.",
+  ),
+  deletionPolicy: z
+    .enum(["Delete", "Orphan"])
+    .default("Delete")
+    .describe("Whether deleting the deployment uninstalls its objects or leaves them."),
+  interval: Duration.default("10m").describe("How often the target is checked and repaired."),
+}).meta({ "x-kubernetes-validations": ["target", "instance", "inventoryNamespace"].map(immutable) });
+export type BundleDeploymentSpec = z.infer<typeof BundleDeploymentSpec>;
+
+export const BundleDeploymentStatus = CommonStatus.extend({
+  appliedRevision: z.string().optional().describe("The last revision of which every object was applied."),
+  attemptedRevision: z.string().optional().describe("The revision of the last attempt."),
+});
+export type BundleDeploymentStatus = z.infer<typeof BundleDeploymentStatus>;
+
+export type BundleDeployment = Resource<BundleDeploymentSpec, BundleDeploymentStatus>;
+
+export const BUNDLE_DEPLOYMENT: ResourceDefinition<BundleDeploymentSpec> = {
+  apiVersion: API_VERSION,
+  kind: "BundleDeployment",
+  plural: "bundledeployments",
+  namespaced: true,
+  shortNames: ["bdep"],
+  description: "One Bundle, kept applied in one cluster.",
+  spec: BundleDeploymentSpec,
+  status: BundleDeploymentStatus,
+  columns: [
+    { name: "Bundle", jsonPath: ".spec.bundleRef.name" },
+    { name: "Revision", jsonPath: ".status.appliedRevision", wide: true },
+  ],
+};

@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { BUNDLE_DEPLOYMENT } from "./bundle-deployment.ts";
+import { BUNDLE } from "./bundle.ts";
+import { isJsonObject, type JsonObject } from "./json.ts";
+import type { KubeObject } from "./object.ts";
+import { GROUP, type ResourceDefinition, VERSION } from "./resource.ts";
+
+export const RESOURCES: ResourceDefinition[] = [BUNDLE, BUNDLE_DEPLOYMENT];
+
+/** The structural schema that a CRD needs, which is a stricter dialect than zod's OpenAPI output. */
+export function toStructuralSchema(schema: z.ZodType): JsonObject {
+  return makeStructural(z.toJSONSchema(schema, { target: "openapi-3.0", io: "input" }) as JsonObject);
+}
+
+function makeStructural(node: JsonObject): JsonObject {
+  const { properties, additionalProperties, items, ...result } = node;
+  if (isJsonObject(properties)) {
+    result.properties = Object.fromEntries(
+      Object.entries(properties).map(([name, child]) => [name, makeStructural(child as JsonObject)]),
+    );
+  } else if (isJsonObject(additionalProperties)) {
+    result.additionalProperties = makeStructural(additionalProperties);
+  }
+  if (isJsonObject(items)) result.items = makeStructural(items);
+  if (result.type === "integer") {
+    result.format = "int64";
+    if (result.minimum === Number.MIN_SAFE_INTEGER) delete result.minimum;
+    if (result.maximum === Number.MAX_SAFE_INTEGER) delete result.maximum;
+  }
+  return result;
+}
+
+export function toCrd(resource: ResourceDefinition): KubeObject {
+  const ready = '.status.conditions[?(@.type=="Ready")]';
+  const columns = [
+    ...resource.columns,
+    { name: "Ready", jsonPath: `${ready}.status` },
+    { name: "Status", jsonPath: `${ready}.message` },
+  ];
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: {
+      name: `${resource.plural}.${GROUP}`,
+      // `clusterctl move` looks only at kinds whose CRD has this label.
+      labels: { "clusterctl.cluster.x-k8s.io": "" },
+    },
+    spec: {
+      group: GROUP,
+      scope: "Namespaced",
+      names: {
+        kind: resource.kind,
+        listKind: `${resource.kind}List`,
+        plural: resource.plural,
+        singular: resource.kind.toLowerCase(),
+        shortNames: resource.shortNames,
+        categories: ["kubebundle"],
+      },
+      versions: [
+        {
+          name: VERSION,
+          served: true,
+          storage: true,
+          subresources: { status: {} },
+          additionalPrinterColumns: [
+            ...columns.map(({ name, jsonPath, wide }) => ({
+              name,
+              type: "string",
+              jsonPath,
+              priority: wide ? 1 : 0,
+            })),
+            { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
+          ],
+          schema: {
+            openAPIV3Schema: {
+              type: "object",
+              description: resource.description,
+              required: ["spec"],
+              properties: {
+                apiVersion: { type: "string" },
+                kind: { type: "string" },
+                metadata: { type: "object" },
+                spec: toStructuralSchema(resource.spec),
+                // Without the default, kstatus takes a resource that nobody has seen yet for a healthy one.
+                status: { ...toStructuralSchema(resource.status), default: { observedGeneration: -1 } },
+              },
+            },
+          },
+        },
+      ],
+    },
+  };
+}

@@ -1,0 +1,28 @@
+import { z } from "zod";
+
+export const INVENTORY_SECRET_TYPE = "kubebundle.dev/inventory";
+export const INVENTORY_SECRET_KEY = "inventory.json.gz";
+export const INVENTORY_VERSION = 1;
+
+export const InventoryEntry = z.object({
+  apiVersion: z.string(),
+  kind: z.string(),
+  /** Empty for a cluster-scoped object. */
+  namespace: z.string(),
+  name: z.string(),
+  // The rest is absent until the object has been applied.
+  uid: z.string().optional(),
+  /** Of the content that was applied. */
+  hash: z.string().optional(),
+  /** Of the live object's generation and our fields, just after that apply. */
+  fingerprint: z.string().optional(),
+});
+export type InventoryEntry = z.infer<typeof InventoryEntry>;
+
+export const InventoryDocument = z.object({
+  version: z.literal(INVENTORY_VERSION),
+  /** The name of the BundleDeployment that holds the instance. */
+  holder: z.string(),
+  entries: z.array(InventoryEntry),
+});
+export type InventoryDocument = z.infer<typeof InventoryDocument>;

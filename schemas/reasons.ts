@@ -1,0 +1,38 @@
+/** Every reason that a condition, an Event or a command's failure can carry, with what it means. */
+export const REASONS = {
+  Succeeded: "The Bundle's artifact is served, or the deployment's revision is applied and healthy.",
+  Progressing: "Work is under way. The message names what is awaited.",
+  ProgressingWithRetry: "The last attempt failed and will be repeated. The Ready condition has the cause.",
+  Suspended: "`spec.suspend` is true, so nothing is done.",
+  InvalidSpec: "The spec, or a command's input, cannot be used as written.",
+  SecretUnavailable: "A referenced Secret is missing, or lacks the key that is needed.",
+  LimitExceeded: "The input is past one of the limits. The message names it and how to raise it.",
+  InternalError: "A fault in kubebundle itself. Please report it with the controller's log.",
+
+  RegistryUnreachable: "No answer came from the registry: check its name, the network and its certificate.",
+  RegistryError: "The registry answered with an error or with something that breaks the protocol.",
+  AuthenticationFailed: "The registry wants credentials, or refused those that were given.",
+  ArtifactNotFound: "The repository, tag, digest or blob does not exist.",
+  DigestMismatch: "Downloaded bytes do not match their digest, so they were thrown away.",
+  UnknownFormat: "No unpack driver reads this artifact.",
+  InvalidArchive: "The archive is damaged, or holds an entry that is unsafe to unpack.",
+  StorageOperationFailed: "A file could not be read or written on the local disk.",
+
+  BundleNotReady: "The Bundle does not exist or has no artifact yet. What is applied stays as it is.",
+  ArtifactUnavailable: "The Bundle's artifact could not be read. What is applied stays as it is.",
+  InvalidManifest: "The bundle's files do not give a valid set of objects. Nothing was written.",
+  InvalidKubeconfig: "The kubeconfig is malformed, or one from a Secret runs a command or names a file.",
+  ClusterUnreachable: "No answer came from the cluster's API server.",
+  ClusterError: "The API server refused a request.",
+  KindNotServed: "The cluster does not serve an object's kind: a CRD is missing or the API version is gone.",
+  InventoryUnreadable: "The inventory Secret is damaged or comes from a later release. Nothing is deleted.",
+  InstanceConflict: "Another deployment already uses this instance name in the same cluster.",
+  OwnershipConflict: "Another deployment owns one of the objects and wants different content.",
+  ApplyFailed: "The cluster refused an object. Nothing is pruned until every object is accepted.",
+  HealthCheckFailed: "An applied object reports a failure. Nothing is pruned until it is healthy.",
+  PruneFailed: "An object that is no longer wanted could not be deleted. It stays in the inventory.",
+  Applied: "Event only: objects were created or changed in the cluster.",
+  Pruned: "Event only: objects were deleted from the cluster, or released and left in it.",
+} as const;
+
+export type Reason = keyof typeof REASONS;
