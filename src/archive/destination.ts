@@ -1,0 +1,67 @@
+import { readdir, readFile, realpath } from "node:fs/promises";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import type { FileTree } from "../../schemas/file-tree.ts";
+import { digestOf, hexOf } from "../digest.ts";
+import { ifPresent, onDisk, writeFileAtomically } from "../disk.ts";
+import { Failure } from "../failure.ts";
+import { textAt, tryParseJson } from "../json.ts";
+import { replaceFolder } from "./folder.ts";
+
+/**
+ * Replaces a folder's content, unless that would lose a file that we did not write or that was edited since.
+ * What we wrote is recorded in the user's state folder, so that the result holds the bundle's files alone.
+ */
+export async function writeToFolder(folder: string, tree: FileTree, force: boolean): Promise<void> {
+  const existing = await onDisk(`read ${folder}`, () => ifPresent(realpath(folder)));
+  if (existing && force) await refuseVitalFolder(folder, existing);
+  else if (existing) await onDisk(`read ${folder}`, () => refuseForeignFiles(folder, existing, tree));
+
+  await replaceFolder(folder, tree);
+  const files = Object.fromEntries([...tree].map(([path, { data }]) => [path, digestOf(data)]));
+  // Without a record the next write asks for --force, which is no reason to fail this one.
+  await writeFileAtomically(
+    recordPath(await realpath(folder)),
+    JSON.stringify({ version: 1, files }),
+    0o600,
+  ).catch(() => undefined);
+}
+
+function recordPath(realFolder: string): string {
+  const state = process.env.XDG_STATE_HOME || join(homedir(), ".local", "state");
+  return join(state, "kubebundle", "folders", `${hexOf(digestOf(realFolder))}.json`);
+}
+
+async function refuseVitalFolder(folder: string, realFolder: string): Promise<void> {
+  const home = await realpath(homedir()).catch(() => "");
+  if (realFolder === dirname(realFolder) || `${home}/`.startsWith(`${realFolder}/`)) {
+    throw new Failure(
+      "InvalidSpec",
+      `${folder} is or holds your home folder, and is never wiped; name another`,
+    );
+  }
+}
+
+async function refuseForeignFiles(folder: string, realFolder: string, tree: FileTree): Promise<void> {
+  const record = tryParseJson(await readFile(recordPath(realFolder)).catch(() => ""));
+  const pending = [""];
+  for (const prefix of pending) {
+    for (const entry of await readdir(join(realFolder, prefix), { withFileTypes: true })) {
+      const path = prefix + entry.name;
+      if (entry.isDirectory()) {
+        pending.push(`${path}/`);
+        continue;
+      }
+      const [incoming, written] = [tree.get(path), textAt(record, "files", path)];
+      if (entry.isFile() && (incoming ?? written)) {
+        const data = await readFile(join(realFolder, path));
+        if ((incoming && data.equals(incoming.data)) || digestOf(data) === written) continue;
+      }
+      const finding = written ? "was changed since it was pulled" : "was not written by kubebundle";
+      throw new Failure(
+        "InvalidSpec",
+        `${join(folder, path)} ${finding} and would be lost; name an empty folder, or pass --force to replace all of ${folder}`,
+      );
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import { randomUUID } from "node:crypto";
+import { compareText } from "../schemas/file-tree.ts";
+import { isJsonObject, type Json, type JsonObject } from "../schemas/json.ts";
+
+/** `JSON.stringify` that writes bigints as plain numbers. */
+export function toJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, undefined, indent);
+  } catch {
+    const mark = randomUUID();
+    return JSON.stringify(
+      value,
+      (_key, item: unknown) => (typeof item === "bigint" ? `${mark}${item.toString()}` : item),
+      indent,
+    ).replaceAll(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1");
+  }
+}
+
+/** The same text for equal values, whatever the order of their keys. */
+export function toCanonicalJson(value: unknown): string {
+  return toJson(withSortedKeys(value));
+}
+
+function withSortedKeys(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withSortedKeys);
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(
+    Object.keys(value)
+      .sort(compareText)
+      .map((key) => [key, withSortedKeys(value[key])]),
+  );
+}
+
+/** The parsed value, or undefined if the text is not JSON. */
+export function tryParseJson(text: Uint8Array | string): unknown {
+  try {
+    return JSON.parse(typeof text === "string" ? text : new TextDecoder().decode(text));
+  } catch {
+    return undefined;
+  }
+}
+
+export function valueAt(root: unknown, ...path: string[]): Json | undefined {
+  let value = root as Json | undefined;
+  for (const key of path) value = isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  return value;
+}
+
+export function textAt(root: unknown, ...path: string[]): string | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "string" ? value : undefined;
+}
+
+export function numberAt(root: unknown, ...path: string[]): number | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "number" ? value : undefined;
+}
+
+export function objectsAt(root: unknown, ...path: string[]): JsonObject[] {
+  const value = valueAt(root, ...path);
+  return Array.isArray(value) ? value.filter(isJsonObject) : [];
+}
+
+/** Escapes the characters that JSON allows in a double-quoted string and Kubernetes' YAML parser refuses or folds. */
+export function escapeForYaml(text: string): string {
+  return text.replaceAll(
+    /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}

@@ -1,0 +1,99 @@
+import { type FileTree, sortedFiles } from "../../schemas/file-tree.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
+import { describeId, idKey, idOf, type KubeObject } from "../../schemas/object.ts";
+import { textAt, valueAt } from "../json.ts";
+import { checkLimit } from "../limit.ts";
+import { readDocuments, type Reading } from "./documents.ts";
+import { collecting, formatPlace, type Place, type Problem, ProblemError } from "./problem.ts";
+
+export interface PlacedObject {
+  object: KubeObject;
+  place: Place;
+}
+
+export function isManifestPath(path: string): boolean {
+  return /\.(ya?ml|json)$/i.test(path);
+}
+
+/** The objects of every manifest in a tree, in the order of their paths. */
+export function readTreeObjects(tree: FileTree, reading: Reading): PlacedObject[] {
+  const objects: PlacedObject[] = [];
+  for (const [path, { data }] of sortedFiles(tree)) {
+    if (!isManifestPath(path)) continue;
+    for (const object of readObjects(path, data, reading)) objects.push(object);
+    checkLimit(reading.limits, "objects", objects.length, "the bundle");
+  }
+  return objects;
+}
+
+/** The objects of one file, with lists flattened. What is wrong goes to `reading.problems`. */
+export function readObjects(file: string, bytes: Uint8Array, reading: Reading): PlacedObject[] {
+  return readDocuments(file, bytes, reading).flatMap(({ value, place }) =>
+    flatten(value).flatMap((item) => {
+      const object = collecting(reading.problems, () => toObject(item, place));
+      return object ? [{ object, place }] : [];
+    }),
+  );
+}
+
+function flatten(value: Json): Json[] {
+  const kind = textAt(value, "kind") ?? "";
+  const items = valueAt(value, "items");
+  const isList = Array.isArray(items) || textAt(value, "metadata", "name") === undefined;
+  if (!kind.endsWith("List") || !isList || !(Array.isArray(items) || items === null)) return [value];
+  // The items of a typed list, as an API server returns it, leave their type to the list.
+  const implied = kind === "List" ? {} : { apiVersion: textAt(value, "apiVersion"), kind: kind.slice(0, -4) };
+  return (items ?? []).flatMap((item) => flatten(isJsonObject(item) ? { ...implied, ...item } : item));
+}
+
+export function toObject(value: Json, place: Place): KubeObject {
+  const refuse = (message: string): ProblemError => new ProblemError("incomplete-object", place, message);
+  if (!isJsonObject(value) || (value.apiVersion === undefined && value.kind === undefined)) {
+    throw refuse(
+      "this is not a Kubernetes object: it has no apiVersion and kind; add them, or list the file in .bundleignore",
+    );
+  }
+  const kind = textAt(value, "kind") || "object";
+  for (const path of [["apiVersion"], ["kind"], ["metadata", "name"]]) {
+    if (textAt(value, ...path)) continue;
+    const found = valueAt(value, ...path) ?? "";
+    if (found !== "") throw refuse(`${path.join(".")} of this ${kind} is not a string; put it in quotes`);
+    const generated = path.length > 1 && valueAt(value, "metadata", "generateName") !== undefined;
+    throw refuse(
+      `this ${kind} has no ${path.join(".")}; add one${generated ? ", as generateName cannot be applied" : ""}`,
+    );
+  }
+  if (!/^([a-z0-9][a-z0-9.-]*\/)?[a-zA-Z0-9][a-zA-Z0-9-]*$/.test(value.apiVersion as string)) {
+    throw refuse(`the apiVersion of this ${kind} must be a version or group/version, such as apps/v1`);
+  }
+  const problem = metadataProblem(value.metadata as JsonObject);
+  if (problem) throw refuse(`in this ${kind}, ${problem}`);
+  return value as KubeObject;
+}
+
+function metadataProblem(metadata: JsonObject): string | undefined {
+  for (const field of ["name", "namespace"]) {
+    const value = metadata[field] ?? "";
+    if (typeof value !== "string") return `metadata.${field} is not a string; put it in quotes`;
+    if (/[/%]|^\.\.?$/.test(value)) return `metadata.${field} may not be "." or "..", or hold "/" or "%"`;
+  }
+  for (const field of ["labels", "annotations"]) {
+    const entries = metadata[field] ?? {};
+    if (!isJsonObject(entries)) return `metadata.${field} must be a mapping`;
+    const untyped = Object.keys(entries).find((key) => typeof (entries[key] ?? "") !== "string");
+    if (untyped) return `metadata.${field}["${untyped}"] is not a string; put it in quotes`;
+  }
+  return undefined;
+}
+
+export function findRepeatedObjects(objects: PlacedObject[]): Problem[] {
+  const places = new Map<string, Place>();
+  return objects.flatMap(({ object, place }): Problem[] => {
+    const id = idOf(object);
+    const first = places.get(idKey(id));
+    places.set(idKey(id), first ?? place);
+    if (!first) return [];
+    const message = `${describeId(id)} is also defined at ${formatPlace(first)}; remove or rename one of them`;
+    return [{ severity: "error", rule: "duplicate-object", ...place, message }];
+  });
+}

@@ -1,0 +1,54 @@
+import { Failure, listSome } from "../failure.ts";
+
+export interface Place {
+  file: string;
+  /** From 1, as is the column. */
+  line?: number | undefined;
+  column?: number | undefined;
+}
+
+export interface Problem extends Place {
+  severity: "error" | "warning";
+  /** A stable name for the kind of problem, for programs. */
+  rule: string;
+  message: string;
+}
+
+/** Ends the reading of a file or document; whoever catches it reports `problem` and goes on to the next. */
+export class ProblemError extends Error {
+  readonly problem: Problem;
+
+  constructor(rule: string, place: Place, message: string) {
+    super(message);
+    this.problem = { severity: "error", rule, ...place, message };
+  }
+}
+
+/** Runs `work`, and turns a ProblemError into an entry of `problems`. */
+export function collecting<T>(problems: Problem[], work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof ProblemError)) throw error;
+    problems.push(error.problem);
+    return undefined;
+  }
+}
+
+export function formatPlace({ file, line, column }: Place): string {
+  return [file, line, column].filter((part) => part !== undefined).join(":");
+}
+
+export function formatProblem(problem: Problem): string {
+  return `${formatPlace(problem)}: ${problem.message}`;
+}
+
+export function isError(problem: Problem): boolean {
+  return problem.severity === "error";
+}
+
+export function failOnErrors(problems: Problem[]): void {
+  const errors = problems.filter(isError).map(formatProblem);
+  if (errors.length > 0)
+    throw new Failure("InvalidManifest", listSome(errors, 10, "\n"), { permanent: true });
+}

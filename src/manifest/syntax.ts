@@ -1,0 +1,96 @@
+import { loadAll, Schema, type State, Type, YAMLException } from "js-yaml";
+import type { Limits } from "../../schemas/limits.ts";
+import { limitExceeded } from "../limit.ts";
+import { ProblemError } from "./problem.ts";
+
+export interface Scalar {
+  text: string;
+  /** Unquoted and untagged, so that its type depends on its text. */
+  plain: boolean;
+  tag: string | undefined;
+  /** The line on which it ends, from 1. */
+  line: number;
+}
+
+/** A number is an index into `scalars`, and so is each key of a mapping. An alias is the node that it names. */
+export type SyntaxNode = null | number | SyntaxNode[] | { [key: string]: SyntaxNode };
+
+export interface Syntax {
+  documents: SyntaxNode[];
+  scalars: Scalar[];
+}
+
+/**
+ * Parses YAML or JSON without giving it any meaning. js-yaml 4 is used because it is as lenient about
+ * indentation as kubectl; version 5 and `yaml` refuse real manifests. Swapping each scalar for an index keeps
+ * it from resolving, merging or comparing keys, all of which kubectl does in its own way.
+ */
+export function parseSyntax(file: string, text: string, limits: Limits): Syntax {
+  const scalars: Scalar[] = [];
+  const documents: SyntaxNode[] = [];
+  const aliased = new Map<string, number>();
+  let firstLine = 1;
+  for (const piece of splitJsonStream(text)) {
+    const add = (scalarText: string | null, plain: boolean, tag?: string): number =>
+      scalars.push({ text: scalarText ?? "", plain, tag, line: 0 }) - 1;
+    const listener = (event: string, state: State): void => {
+      if (event !== "close") return;
+      if (typeof state.result === "string") {
+        // An alias has no kind. Those of one quoted text share an index, so that they can be counted.
+        const [quoted, isAlias] = [state.result, !state.kind];
+        const index = (isAlias ? aliased.get(quoted) : undefined) ?? add(quoted, false);
+        if (isAlias) aliased.set(quoted, index);
+        state.result = index;
+      }
+      const scalar = typeof state.result === "number" ? scalars[state.result] : undefined;
+      if (scalar?.line === 0) scalar.line = firstLine + state.line;
+    };
+    // The parser counts the scalar at the bottom as a level, and its key as another.
+    const options = { schema: schemaOf(add), listener, json: true, maxDepth: limits.depth + 2 };
+    try {
+      loadAll(piece, (document) => documents.push(document as SyntaxNode), options);
+    } catch (error) {
+      if (!(error instanceof YAMLException)) throw error;
+      if (error.reason.includes("maxDepth")) throw limitExceeded(limits, "depth", file);
+      const place = { file, line: firstLine + error.mark.line, column: error.mark.column + 1 };
+      throw new ProblemError("syntax", place, `this is not valid YAML or JSON: ${error.reason}`);
+    }
+    firstLine += piece.split("\n").length - 1;
+  }
+  return { documents, scalars };
+}
+
+function schemaOf(add: (text: string | null, plain: boolean, tag?: string) => number): Schema {
+  return new Schema({
+    implicit: [new Type("plain", { kind: "scalar", construct: (text: string) => add(text, true) })],
+    // An empty name with `multi` matches every tag.
+    explicit: [
+      new Type("", {
+        kind: "scalar",
+        multi: true,
+        construct: (text: string | null, tag) => add(text, false, tag),
+      }),
+      new Type("", { kind: "sequence", multi: true }),
+      new Type("", { kind: "mapping", multi: true }),
+    ],
+  });
+}
+
+/** Cuts JSON objects that follow one another, as `jq` writes them, into one piece each. */
+function splitJsonStream(text: string): string[] {
+  if (!/^\s*\{\s*"/.test(text)) return [text];
+  const pieces: string[] = [];
+  const nextObject = /\s*\{/y;
+  let [start, depth, inString] = [0, 0, false];
+  for (const { 0: token, index } of text.matchAll(/\\.|["{}]/g)) {
+    if (token === '"') inString = !inString;
+    else if (!inString && token === "{") depth++;
+    else if (!inString && token === "}" && --depth === 0) {
+      nextObject.lastIndex = index + 1;
+      if (!nextObject.test(text)) break;
+      pieces.push(text.slice(start, index + 1));
+      start = index + 1;
+    }
+  }
+  return [...pieces, text.slice(start)];
+}

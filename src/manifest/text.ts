@@ -1,0 +1,26 @@
+import { ProblemError } from "./problem.ts";
+
+/** The text of a file in UTF-8 or UTF-16, with or without a byte order mark, and with "\n" line ends. */
+export function decodeText(file: string, bytes: Uint8Array): string {
+  const encoding = encodingOf(bytes);
+  let text: string;
+  try {
+    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    const lossy = new TextDecoder(encoding).decode(bytes);
+    const line = lossy.slice(0, lossy.indexOf("\uFFFD")).split("\n").length;
+    throw new ProblemError(
+      "encoding",
+      { file, line },
+      `this is not valid ${encoding.toUpperCase()}; save the file as UTF-8`,
+    );
+  }
+  // Joining files with `cat` leaves their marks at the start of lines.
+  return text.replaceAll(/\r\n?/g, "\n").replaceAll(/^\uFEFF+/gm, "");
+}
+
+function encodingOf([first, second]: Uint8Array): string {
+  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
+  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return "utf-16be";
+  return "utf-8";
+}

@@ -1,0 +1,104 @@
+import { Digest, Tag } from "../../schemas/oci.ts";
+import { Failure } from "../failure.ts";
+
+export interface RegistryLocation {
+  kind: "registry";
+  /** With its port, if it has one. */
+  host: string;
+  repository: string;
+}
+
+export interface LayoutLocation {
+  kind: "layout";
+  folder: string;
+}
+
+export type Location = RegistryLocation | LayoutLocation;
+
+export type Reference = Location & { tag?: string | undefined; digest?: string | undefined };
+
+export const DEFAULT_TAG = "latest";
+export const DOCKER_HUB = "docker.io";
+const LAYOUT_SCHEME = "oci-layout:";
+const HOST = /^([a-zA-Z0-9][a-zA-Z0-9._-]*|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?$/;
+const PATH_COMPONENT = /^[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*$/;
+
+/** Reads `[oci://]host/repo[:tag][@digest]` or `oci-layout:DIR[:tag][@digest]`. */
+export function parseReference(text: string): Reference {
+  const refuse = (problem: string): Failure =>
+    new Failure("InvalidSpec", `${JSON.stringify(text)} is not a valid reference: ${problem}`, {
+      permanent: true,
+    });
+  const isLayout = text.startsWith(LAYOUT_SCHEME);
+  const rest = isLayout ? text.slice(LAYOUT_SCHEME.length) : text.replace(/^oci:\/\//, "");
+  if (!isLayout && rest.includes("://"))
+    throw refuse("write oci://host/repo:tag; --insecure selects plain HTTP");
+
+  const [named, digest] = splitSuffix(rest, "@");
+  const [name, tag] = splitSuffix(named, ":");
+  if (digest !== undefined && !Digest.safeParse(digest).success) {
+    throw refuse("a digest is sha256: and 64 lower-case hex digits");
+  }
+  if (isLayout && name === "") throw refuse("it names no folder; write oci-layout:DIR[:tag]");
+  const location: Location = isLayout
+    ? { kind: "layout", folder: name }
+    : parseRegistryLocation(name, text, refuse);
+  const problem = tag === undefined ? undefined : tagProblem(tag);
+  if (problem) throw refuse(problem);
+  return { ...location, tag, digest };
+}
+
+export function tagProblem(tag: string): string | undefined {
+  if (Tag.safeParse(tag).success) return undefined;
+  return tag.includes("+")
+    ? `a tag cannot hold "+"; write ${tag.replaceAll("+", "_")}, as Helm does`
+    : "a tag is 1 to 128 letters, digits, '.', '_' and '-', and does not start with '.' or '-'";
+}
+
+/** Splits at the first separator after the last slash. */
+function splitSuffix(text: string, separator: string): [string, string | undefined] {
+  const at = text.indexOf(separator, Math.max(text.lastIndexOf("/"), text.lastIndexOf("\\")) + 1);
+  return at < 0 ? [text, undefined] : [text.slice(0, at), text.slice(at + 1)];
+}
+
+function parseRegistryLocation(
+  name: string,
+  text: string,
+  refuse: (why: string) => Failure,
+): RegistryLocation {
+  const [first = "", ...path] = name.split("/");
+  // Docker would take a bare first word for a Docker Hub user, and a typing error would publish there.
+  const looksLikeHost = text.startsWith("oci://") || /[.:]/.test(first) || first === "localhost";
+  if (path.length === 0 || !looksLikeHost || !HOST.test(first) || !URL.canParse(`https://${first}`)) {
+    throw refuse("it needs a registry and a repository, as in oci://registry.example/addons/cni:1.0.0");
+  }
+  if (path.join("/").length > 255 || !path.every((component) => PATH_COMPONENT.test(component))) {
+    throw refuse("a repository is up to 255 lower-case letters and digits, joined by '/', '.', '_' or '-'");
+  }
+  const host = normalHost(first);
+  const library = host === DOCKER_HUB && path.length === 1 ? ["library"] : [];
+  return { kind: "registry", host, repository: [...library, ...path].join("/") };
+}
+
+/** One spelling for each registry. */
+export function normalHost(host: string): string {
+  const lower = host.toLowerCase();
+  return ["index.docker.io", "registry-1.docker.io"].includes(lower) ? DOCKER_HUB : lower;
+}
+
+export function formatReference(reference: Reference): string {
+  const name =
+    reference.kind === "layout"
+      ? `${LAYOUT_SCHEME}${reference.folder}`
+      : `oci://${reference.host}/${reference.repository}`;
+  return name + (reference.tag ? `:${reference.tag}` : "") + (reference.digest ? `@${reference.digest}` : "");
+}
+
+/** The digest if there is one, else the tag. */
+export function versionOf(reference: Reference): string {
+  return reference.digest ?? reference.tag ?? DEFAULT_TAG;
+}
+
+export function isDigest(version: string): boolean {
+  return version.includes(":");
+}

@@ -1,0 +1,40 @@
+import { Failure } from "../failure.ts";
+import { objectsAt, textAt, tryParseJson } from "../json.ts";
+import { readAtMost } from "../limit.ts";
+import { describeNetworkError, isPlainHttpServer, isUntrustedCertificate, retryAfterMs } from "../network.ts";
+import type { HttpResponse } from "./exchange.ts";
+
+export function unreachable(host: string, error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  let remedy = "check its address and the network";
+  if (isPlainHttpServer(error)) remedy = "pass --insecure, or set spec.insecure, if that is intended";
+  if (isUntrustedCertificate(error)) remedy = "give its CA with --ca-file, or in spec.certSecretRef";
+  const message = `cannot reach the registry ${host}: ${describeNetworkError(error)}; ${remedy}`;
+  return new Failure("RegistryUnreachable", message, { cause: error });
+}
+
+/** The status with the registry's own codes and words, as in `400 MANIFEST_INVALID: manifest invalid`. */
+export async function describeAnswer(response: HttpResponse): Promise<string> {
+  const body = tryParseJson((await readAtMost(response.body, 64 * 1024).catch(() => undefined)) ?? "");
+  const errors = objectsAt(body, "errors").map((error) =>
+    [textAt(error, "code"), textAt(error, "message")].filter(Boolean).join(": "),
+  );
+  const words = errors.join(", ") || (textAt(body, "error_description") ?? textAt(body, "details") ?? "");
+  return `${response.status} ${words.replaceAll(/\p{Cc}/gu, " ").slice(0, 300)}`.trim();
+}
+
+/** An answer that the protocol does not allow at this step. `action` reads as in "cannot read x". */
+export async function refusal(response: HttpResponse, action: string, remedy?: string): Promise<Failure> {
+  const finding = `cannot ${action}: the registry answered ${await describeAnswer(response)}`;
+  const options = { retryAfterMs: retryAfterMs(response.headers, Date.now()) };
+  if (response.status === 401 || response.status === 403) {
+    return new Failure(
+      "AuthenticationFailed",
+      `${finding}; check that the repository exists and that the credentials (bundle login, or spec.secretRef) give access to it`,
+    );
+  }
+  if (response.status === 429)
+    return new Failure("RegistryError", `${finding}; its rate limit is used up`, options);
+  const advice = response.status >= 500 ? "try again later" : remedy;
+  return new Failure("RegistryError", advice ? `${finding}; ${advice}` : finding, options);
+}
