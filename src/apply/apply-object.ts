@@ -1,0 +1,118 @@
+import type { KubeObject } from "../../schemas/object.ts";
+import { shortHash } from "../digest.ts";
+import { Failure, listSome } from "../failure.ts";
+import { adoptedEntries } from "./adoption.ts";
+import { patchOwnership } from "./managed-fields.ts";
+import { fingerprintOf, isOwnedBy, type OtherOwner, otherOwners } from "./owner.ts";
+import type { Wanted } from "./place.ts";
+import { withAnnotations } from "./prepare.ts";
+import { type Change, retryingConflicts, type Session } from "./session.ts";
+import { disagreements, restoredEntries } from "./sharing.ts";
+
+/** Brings one object to its wanted content, records it in the inventory, and gives it as it then is. */
+export function applyObject(session: Session, wanted: Wanted): Promise<KubeObject> {
+  const { api, owner, inventory } = session;
+  const { id, type, hash } = wanted;
+  return retryingConflicts(async () => {
+    const live = await api.get(type, id);
+    const entry = inventory.get(id);
+    if (live?.metadata.deletionTimestamp) return live;
+    if (live && entry?.hash === hash && entry.fingerprint === fingerprintOf(live, owner)) return live;
+
+    const result = await write(session, wanted, live);
+    const { apiVersion, kind } = type;
+    const { namespace, name } = id;
+    inventory.set({
+      apiVersion,
+      kind,
+      namespace,
+      name,
+      uid: result.metadata.uid,
+      hash,
+      fingerprint: fingerprintOf(result, owner),
+    });
+    if (result.metadata.resourceVersion !== live?.metadata.resourceVersion) {
+      session.onChange({ id, action: entry?.hash === hash ? "repaired" : actionOn(live, session) });
+    }
+    return result;
+  });
+}
+
+function actionOn(live: KubeObject | undefined, { owner }: Session): Change["action"] {
+  if (!live) return "created";
+  return isOwnedBy(live, owner) ? "updated" : "adopted";
+}
+
+async function write(session: Session, wanted: Wanted, live: KubeObject | undefined): Promise<KubeObject> {
+  const { owner, inventory } = session;
+  // Unforced, so that one made by another deployment in the meantime is a conflict and is read again.
+  if (!live) return send(session, wanted, undefined, { force: false });
+
+  const namesake = live.metadata.annotations?.[owner.annotation.key];
+  if (namesake !== undefined && namesake !== owner.annotation.value) {
+    const message = `it belongs to ${namesake}, the same instance with another inventory; give one of the two another spec.instance`;
+    throw new Failure("InstanceConflict", message, { permanent: true });
+  }
+  const others = otherOwners(live, owner);
+  if (others.length > 0) return writeShared(session, wanted, live, others);
+
+  const applied = await send(session, wanted, live, { force: true });
+  const isFirstTime = !isOwnedBy(live, owner) || inventory.get(wanted.id)?.uid === undefined;
+  const managedFields = adoptedEntries(applied, owner, isFirstTime);
+  if (!managedFields) return applied;
+  return send(session, wanted, await patchOwnership(session, wanted.type, applied, { managedFields }), {
+    force: true,
+  });
+}
+
+async function writeShared(
+  session: Session,
+  wanted: Wanted,
+  live: KubeObject,
+  others: OtherOwner[],
+): Promise<KubeObject> {
+  const { owner, inventory } = session;
+  const trial = await send(session, wanted, live, { force: true, dryRun: true });
+  const fields = disagreements(live, trial, owner);
+  if (fields.length === 0) {
+    const applied = await send(session, wanted, live, { force: true });
+    const managedFields = restoredEntries(live, applied, owner);
+    return managedFields ? patchOwnership(session, wanted.type, applied, { managedFields }) : applied;
+  }
+
+  const wish = wishFor(wanted, live);
+  const dissenters = others.filter((other) => other.wish !== wish);
+  const isRepair = isOwnedBy(live, owner) && inventory.get(wanted.id)?.hash === wanted.hash;
+  if (dissenters.length === 0 || isRepair) return send(session, wanted, live, { force: true });
+
+  if (live.metadata.annotations?.[owner.wishKey] !== wish) {
+    await patchOwnership(session, wanted.type, live, { annotations: { [owner.wishKey]: wish } });
+  }
+  const names = listSome(dissenters.map(({ name }) => name));
+  throw new Failure(
+    "OwnershipConflict",
+    `it also belongs to the deployment ${names}, which wants different content in ${listSome(fields)}; make them equal, or remove it from one of the bundles`,
+  );
+}
+
+/** Salted with the UID, so that equal Secrets cannot be told by their annotations. */
+function wishFor({ hash }: Wanted, live: KubeObject): string {
+  return shortHash(`${live.metadata.uid ?? ""}${hash}`);
+}
+
+/** With `live`, the write fails with 409 if the object has changed since, so no decision rests on an old read. */
+function send(
+  { api, owner }: Session,
+  wanted: Wanted,
+  live: KubeObject | undefined,
+  options: { force: boolean; dryRun?: boolean },
+): Promise<KubeObject> {
+  const statesWish =
+    live && (otherOwners(live, owner).length > 0 || live.metadata.annotations?.[owner.wishKey]);
+  const marked = withAnnotations(wanted.object, {
+    [owner.annotation.key]: owner.annotation.value,
+    ...(statesWish && { [owner.wishKey]: wishFor(wanted, live) }),
+  });
+  marked.metadata.resourceVersion = live?.metadata.resourceVersion;
+  return api.apply(wanted.type, marked, { fieldManager: owner.fieldManager, ...options });
+}

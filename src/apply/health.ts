@@ -1,0 +1,164 @@
+import type { JsonObject } from "../../schemas/json.ts";
+import { groupKind, idOf, type KubeObject } from "../../schemas/object.ts";
+import { numberAt, objectsAt, textAt, valueAt } from "../json.ts";
+
+export type Health = { state: "current" } | { state: "progressing" | "failed"; why: string };
+
+export const CURRENT: Health = { state: "current" };
+
+export function progressing(why: string): Health {
+  return { state: "progressing", why };
+}
+
+export function failed(why: string): Health {
+  return { state: "failed", why };
+}
+
+/** kstatus's rules, except that a Job must finish, a failed Pod fails and an APIService must be available. */
+export function healthOf(live: KubeObject): Health {
+  if (live.metadata.deletionTimestamp) return progressing("it is being deleted");
+  const observed = numberAt(live, "status", "observedGeneration");
+  if (observed !== undefined && observed < (live.metadata.generation ?? 0)) return UNSEEN;
+  const [stalled, reconciling] = [conditionOf(live, "Stalled"), conditionOf(live, "Reconciling")];
+  if (reconciling?.status === "True") return progressing(explain(reconciling));
+  if (stalled?.status === "True") return failed(explain(stalled));
+  return (RULES.get(groupKind(idOf(live))) ?? byReadyCondition)(live);
+}
+
+const UNSEEN = progressing("its controller has not seen the change yet");
+
+export function conditionOf(live: KubeObject, type: string): JsonObject | undefined {
+  return objectsAt(live, "status", "conditions").find((condition) => condition.type === type);
+}
+
+function explain(condition: JsonObject): string {
+  return (
+    textAt(condition, "message") ||
+    textAt(condition, "reason") ||
+    `${textAt(condition, "type") ?? ""} is ${textAt(condition, "status") ?? ""}`
+  );
+}
+
+function count(live: KubeObject, field: string): number {
+  return numberAt(live, "status", field) ?? 0;
+}
+
+/** The first of these counts that is short of `wanted`. */
+function shortOf(live: KubeObject, wanted: number, fields: Record<string, string>): Health | undefined {
+  const [field, word] = Object.entries(fields).find(([name]) => count(live, name) < wanted) ?? [];
+  return field ? progressing(`${count(live, field)} of ${wanted} pods are ${word ?? ""}`) : undefined;
+}
+
+function replicasOf(live: KubeObject): number {
+  return numberAt(live, "spec", "replicas") ?? 1;
+}
+
+function surplus(live: KubeObject): Health | undefined {
+  const extra = count(live, "replicas") - replicasOf(live);
+  return extra > 0 ? progressing(`${extra} old pods are still running`) : undefined;
+}
+
+function deployment(live: KubeObject): Health {
+  const [progress, failure] = [conditionOf(live, "Progressing"), conditionOf(live, "ReplicaFailure")];
+  if (progress?.reason === "ProgressDeadlineExceeded") return failed(explain(progress));
+  if (failure?.status === "True") return progressing(explain(failure));
+  const fields = { updatedReplicas: "updated", readyReplicas: "ready", availableReplicas: "available" };
+  const pods = shortOf(live, replicasOf(live), fields) ?? surplus(live);
+  if (pods) return pods;
+  const available = conditionOf(live, "Available");
+  if (available && available.status !== "True") return progressing(explain(available));
+  return progress?.reason === "ReplicaSetUpdated" ? progressing(explain(progress)) : CURRENT;
+}
+
+function daemonSet(live: KubeObject): Health {
+  if (valueAt(live, "status", "observedGeneration") === undefined) return UNSEEN;
+  // Under OnDelete nothing updates the pods, so waiting for that would never end.
+  const rolls = textAt(live, "spec", "updateStrategy", "type") !== "OnDelete";
+  const fields = {
+    currentNumberScheduled: "scheduled",
+    ...(rolls && { updatedNumberScheduled: "updated" }),
+    numberReady: "ready",
+    numberAvailable: "available",
+  };
+  return shortOf(live, count(live, "desiredNumberScheduled"), fields) ?? CURRENT;
+}
+
+function statefulSet(live: KubeObject): Health {
+  const wanted = replicasOf(live);
+  const pods = shortOf(live, wanted, { readyReplicas: "ready" }) ?? surplus(live);
+  if (pods || textAt(live, "spec", "updateStrategy", "type") === "OnDelete") return pods ?? CURRENT;
+  const partition = numberAt(live, "spec", "updateStrategy", "rollingUpdate", "partition") ?? 0;
+  const isRolling = textAt(live, "status", "currentRevision") !== textAt(live, "status", "updateRevision");
+  const behind = shortOf(live, wanted - partition, { updatedReplicas: "updated" });
+  return behind ?? (isRolling && partition === 0 ? progressing("its update is not finished") : CURRENT);
+}
+
+function replicaSet(live: KubeObject): Health {
+  const failure = conditionOf(live, "ReplicaFailure");
+  if (failure?.status === "True") return progressing(explain(failure));
+  return (
+    shortOf(live, replicasOf(live), { readyReplicas: "ready", availableReplicas: "available" }) ??
+    surplus(live) ??
+    CURRENT
+  );
+}
+
+function pod(live: KubeObject): Health {
+  const phase = textAt(live, "status", "phase") ?? "Pending";
+  if (phase === "Failed") return failed(textAt(live, "status", "message") ?? "it has failed");
+  if (phase === "Succeeded" || conditionOf(live, "Ready")?.status === "True") return CURRENT;
+  const waits = ["initContainerStatuses", "containerStatuses"]
+    .flatMap((field) => objectsAt(live, "status", field))
+    .flatMap((container) => textAt(container, "state", "waiting", "reason") ?? []);
+  if (waits.includes("CrashLoopBackOff")) return failed("a container keeps crashing");
+  const scheduled = conditionOf(live, "PodScheduled");
+  return progressing(
+    scheduled?.status === "False" ? explain(scheduled) : (waits[0] ?? `it is ${phase} and not ready`),
+  );
+}
+
+function job(live: KubeObject): Health {
+  const failure = conditionOf(live, "Failed");
+  if (failure?.status === "True") return failed(explain(failure));
+  const isDone =
+    conditionOf(live, "Complete")?.status === "True" || valueAt(live, "spec", "suspend") === true;
+  return isDone ? CURRENT : progressing("it has not completed");
+}
+
+function definition(live: KubeObject): Health {
+  const names = conditionOf(live, "NamesAccepted");
+  if (names?.status === "False") return failed(explain(names));
+  return conditionOf(live, "Established")?.status === "True" ? CURRENT : progressing("it is not established");
+}
+
+function apiService(live: KubeObject): Health {
+  const available = conditionOf(live, "Available");
+  return available?.status === "True"
+    ? CURRENT
+    : progressing(available ? explain(available) : "it is not available");
+}
+
+function claim(live: KubeObject): Health {
+  const phase = textAt(live, "status", "phase");
+  if (phase === "Lost") return failed("its volume is lost");
+  return phase === "Bound" ? CURRENT : progressing("it is not bound");
+}
+
+function byReadyCondition(live: KubeObject): Health {
+  const ready = conditionOf(live, "Ready");
+  if (!ready) return CURRENT;
+  if ((numberAt(ready, "observedGeneration") ?? Infinity) < (live.metadata.generation ?? 0)) return UNSEEN;
+  return ready.status === "True" ? CURRENT : progressing(explain(ready));
+}
+
+const RULES = new Map<string, (live: KubeObject) => Health>([
+  ["Deployment.apps", deployment],
+  ["DaemonSet.apps", daemonSet],
+  ["StatefulSet.apps", statefulSet],
+  ["ReplicaSet.apps", replicaSet],
+  ["Pod", pod],
+  ["Job.batch", job],
+  ["CustomResourceDefinition.apiextensions.k8s.io", definition],
+  ["APIService.apiregistration.k8s.io", apiService],
+  ["PersistentVolumeClaim", claim],
+]);

@@ -1,0 +1,125 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import { compareText } from "../../schemas/file-tree.ts";
+import {
+  INVENTORY_SECRET_KEY,
+  INVENTORY_SECRET_TYPE,
+  INVENTORY_VERSION,
+  InventoryDocument,
+  type InventoryEntry,
+} from "../../schemas/inventory.ts";
+import { groupOf, idKey, type KubeObject, type ObjectId } from "../../schemas/object.ts";
+import { Failure } from "../failure.ts";
+import { numberAt, toCanonicalJson, tryParseJson } from "../json.ts";
+import { isClusterWide } from "../kube/api-error.ts";
+import type { KubeApi } from "../kube/api.ts";
+import { SECRET, secretValue } from "../kube/types.ts";
+import type { Owner } from "./owner.ts";
+
+const MAX_DOCUMENT_BYTES = 64 * 1024 * 1024;
+
+export function entryId({ apiVersion, kind, namespace, name }: InventoryEntry): ObjectId {
+  return { group: groupOf(apiVersion), kind, namespace, name };
+}
+
+/** What a deployment may have put in a cluster, kept in a Secret there. Change it in memory, then `save`. */
+export class Inventory {
+  /** Undefined until the instance is first claimed. */
+  holder: string | undefined;
+  readonly #api: KubeApi;
+  readonly #owner: Owner;
+  readonly #entries = new Map<string, InventoryEntry>();
+  #secret: KubeObject | undefined;
+  #saved: string | undefined;
+
+  private constructor(api: KubeApi, owner: Owner, secret: KubeObject | undefined) {
+    this.#api = api;
+    this.#owner = owner;
+    this.#secret = secret;
+    if (!secret) return;
+    const document = decode(secret);
+    this.holder = document.holder;
+    for (const entry of document.entries) this.set(entry);
+    this.#saved = this.#serialise();
+  }
+
+  static async load(api: KubeApi, owner: Owner): Promise<Inventory> {
+    return new Inventory(api, owner, await explained("read", owner, api.get(SECRET, owner.inventory)));
+  }
+
+  get entries(): InventoryEntry[] {
+    return [...this.#entries.values()];
+  }
+
+  get(id: ObjectId): InventoryEntry | undefined {
+    return this.#entries.get(idKey(id));
+  }
+
+  set(entry: InventoryEntry): void {
+    this.#entries.set(idKey(entryId(entry)), entry);
+  }
+
+  drop(id: ObjectId): void {
+    this.#entries.delete(idKey(id));
+  }
+
+  /** Writes only if something changed, and fails if another process wrote since we read. */
+  async save(): Promise<void> {
+    const text = this.#serialise();
+    if (text === this.#saved) return;
+    const secret: KubeObject = {
+      apiVersion: SECRET.apiVersion,
+      kind: SECRET.kind,
+      metadata: this.#secret?.metadata ?? this.#owner.inventory,
+      type: INVENTORY_SECRET_TYPE,
+      data: { [INVENTORY_SECRET_KEY]: gzipSync(text).toString("base64") },
+    };
+    const write = this.#secret ? this.#api.replace(SECRET, secret) : this.#api.create(SECRET, secret);
+    this.#secret = await explained("write", this.#owner, write);
+    this.#saved = text;
+  }
+
+  async remove(): Promise<void> {
+    if (this.#secret) await explained("delete", this.#owner, this.#api.delete(SECRET, this.#secret));
+  }
+
+  #serialise(): string {
+    const entries = [...this.#entries]
+      .sort(([left], [right]) => compareText(left, right))
+      .map(([, entry]) => entry);
+    const document: InventoryDocument = { version: INVENTORY_VERSION, holder: this.holder ?? "", entries };
+    return toCanonicalJson(document);
+  }
+}
+
+function decode(secret: KubeObject): InventoryDocument {
+  let body: unknown;
+  try {
+    body = tryParseJson(
+      gunzipSync(secretValue(secret, INVENTORY_SECRET_KEY) ?? "", { maxOutputLength: MAX_DOCUMENT_BYTES }),
+    );
+  } catch {
+    body = undefined;
+  }
+  const parsed = InventoryDocument.safeParse(body);
+  if (parsed.success) return parsed.data;
+  const version = numberAt(body, "version") ?? 0;
+  const problem =
+    version > INVENTORY_VERSION
+      ? `has format version ${version}, which a later release wrote; upgrade kubebundle`
+      : "is damaged; restore it, or delete it to start a new one, which forgets objects that were still to be pruned";
+  const { namespace = "", name } = secret.metadata;
+  throw new Failure(
+    "InventoryUnreadable",
+    `the inventory Secret ${namespace}/${name} in the target ${problem}`,
+  );
+}
+
+async function explained<T>(verb: string, { inventory }: Owner, request: Promise<T>): Promise<T> {
+  try {
+    return await request;
+  } catch (error) {
+    if (isClusterWide(error) || !(error instanceof Failure)) throw error;
+    const subject = `the inventory Secret ${inventory.namespace}/${inventory.name} in the target`;
+    throw new Failure("ClusterError", `cannot ${verb} ${subject}: ${error.message}`, { cause: error });
+  }
+}

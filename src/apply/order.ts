@@ -1,0 +1,47 @@
+import { groupKind, type ObjectId } from "../../schemas/object.ts";
+
+const RBAC = "rbac.authorization.k8s.io";
+const ADMISSION = "admissionregistration.k8s.io";
+const OTHER_KINDS = "*";
+
+/** Each stage holds what the later ones need in order to be accepted or to start. Deletion runs backwards. */
+const STAGES: string[][] = [
+  ["Namespace", "CustomResourceDefinition.apiextensions.k8s.io"],
+  [
+    ...["ServiceAccount", `Role.${RBAC}`, `ClusterRole.${RBAC}`, "ResourceQuota", "LimitRange"],
+    ...["PriorityClass.scheduling.k8s.io", "RuntimeClass.node.k8s.io", "IngressClass.networking.k8s.io"],
+    ...["StorageClass.storage.k8s.io", "CSIDriver.storage.k8s.io"],
+  ],
+  [
+    ...[`RoleBinding.${RBAC}`, `ClusterRoleBinding.${RBAC}`, "ConfigMap", "Secret", "Service"],
+    ...["PersistentVolume", "PersistentVolumeClaim"],
+  ],
+  [
+    ...["Deployment.apps", "DaemonSet.apps", "StatefulSet.apps", "ReplicaSet.apps"],
+    ...["Job.batch", "CronJob.batch", "Pod", "ReplicationController"],
+  ],
+  ["APIService.apiregistration.k8s.io"],
+  // Custom resources follow their operator, and so are deleted while it still runs their finalizers.
+  [OTHER_KINDS],
+  // These come last because they can refuse everything else until their backend is up.
+  [
+    ...[`MutatingWebhookConfiguration.${ADMISSION}`, `ValidatingWebhookConfiguration.${ADMISSION}`],
+    ...[`MutatingAdmissionPolicyBinding.${ADMISSION}`, `ValidatingAdmissionPolicyBinding.${ADMISSION}`],
+  ],
+];
+
+const STAGE_OF_KIND = new Map(STAGES.flatMap((kinds, stage) => kinds.map((kind) => [kind, stage])));
+
+export function stageOf(id: ObjectId): number {
+  return STAGE_OF_KIND.get(groupKind(id)) ?? STAGE_OF_KIND.get(OTHER_KINDS) ?? 0;
+}
+
+/** Groups items by rank, lowest first, each group in its original order. */
+export function inGroups<T>(items: readonly T[], rankOf: (item: T) => number): T[][] {
+  const groups = new Map<number, T[]>();
+  for (const item of items) {
+    const rank = rankOf(item);
+    if (!groups.get(rank)?.push(item)) groups.set(rank, [item]);
+  }
+  return [...groups].sort(([left], [right]) => left - right).map(([, group]) => group);
+}

@@ -1,0 +1,87 @@
+import {
+  describeId,
+  idKey,
+  idOf,
+  type KubeObject,
+  type ObjectId,
+  type ResourceType,
+} from "../../schemas/object.ts";
+import { shortHash } from "../digest.ts";
+import { Failure } from "../failure.ts";
+import { objectsAt, textAt, toCanonicalJson } from "../json.ts";
+import type { Discovery } from "../kube/discovery.ts";
+import { CRD, isOfType } from "../kube/types.ts";
+import { prepare } from "./prepare.ts";
+import { asObjectFailure, type ObjectFailure } from "./session.ts";
+
+/** An object that is ready to send, with its place in the cluster. */
+export interface Wanted {
+  id: ObjectId;
+  type: ResourceType;
+  object: KubeObject;
+  hash: string;
+  /** The name of its CRD, if that is in the same bundle. */
+  definedBy: string | undefined;
+}
+
+export function kindNotServed({ apiVersion, kind }: Pick<ResourceType, "apiVersion" | "kind">): Failure {
+  return new Failure(
+    "KindNotServed",
+    `the cluster does not serve ${kind} in ${apiVersion}; install its CRD first, or use a version that the cluster has`,
+  );
+}
+
+/** Settles each object's type and namespace. One of an unknown kind is a failure that the others outlive. */
+export async function placeObjects(
+  objects: KubeObject[],
+  discovery: Discovery,
+  defaultNamespace: string,
+): Promise<{ wanted: Wanted[]; failures: ObjectFailure[] }> {
+  const defined = new Map(objects.filter((object) => isOfType(object, CRD)).flatMap(typesDefinedBy));
+  const results = await Promise.all(
+    objects.map(async (source): Promise<Wanted | ObjectFailure> => {
+      try {
+        const own = defined.get(`${source.apiVersion}/${source.kind}`);
+        const type = own?.type ?? (await discovery.find(source.apiVersion, source.kind));
+        if (!type) throw kindNotServed(source);
+        const object = prepare(
+          source,
+          type.namespaced ? source.metadata.namespace || defaultNamespace : undefined,
+        );
+        return {
+          id: idOf(object),
+          type,
+          object,
+          hash: shortHash(toCanonicalJson(object)),
+          definedBy: own?.name,
+        };
+      } catch (error) {
+        return asObjectFailure(idOf(source), error);
+      }
+    }),
+  );
+  const wanted = results.filter((result) => "object" in result);
+  const seen = new Set<string>();
+  for (const { id } of wanted) {
+    if (seen.has(idKey(id))) {
+      const message = `${describeId(id)} is in the bundle twice, once its namespace is settled; remove one of them`;
+      throw new Failure("InvalidManifest", message, { permanent: true });
+    }
+    seen.add(idKey(id));
+  }
+  return { wanted, failures: results.filter((result) => "failure" in result) };
+}
+
+function typesDefinedBy(crd: KubeObject): [string, { type: ResourceType; name: string }][] {
+  const [group, kind, plural] = [
+    textAt(crd, "spec", "group"),
+    textAt(crd, "spec", "names", "kind"),
+    textAt(crd, "spec", "names", "plural"),
+  ];
+  if (!group || !kind || !plural) return [];
+  return objectsAt(crd, "spec", "versions").map((version) => {
+    const apiVersion = `${group}/${textAt(version, "name") ?? ""}`;
+    const type = { apiVersion, kind, plural, namespaced: textAt(crd, "spec", "scope") === "Namespaced" };
+    return [`${apiVersion}/${kind}`, { type, name: crd.metadata.name }];
+  });
+}

@@ -1,0 +1,44 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import type { InventoryEntry } from "../../schemas/inventory.ts";
+import { groupKind, idOf, type KubeObject } from "../../schemas/object.ts";
+import { appliedEntry, isOwnedBy, isWantedByOthers, type Owner } from "./owner.ts";
+
+/** Deleting one of these destroys data that the bundle never held. */
+const PROTECTED_KINDS = [
+  "Namespace",
+  "PersistentVolumeClaim",
+  "CustomResourceDefinition.apiextensions.k8s.io",
+];
+const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
+
+/** `release` takes our marks off and leaves the object; `forget` does not touch it. */
+export type Verdict = "delete" | "release" | "forget";
+
+export interface PruneFacts {
+  owner: Owner;
+  /** The UIDs of wanted objects, since one object can be served under two API groups. */
+  wantedUids: ReadonlySet<string>;
+}
+
+/** What to do with a listed object that is no longer wanted. Every doubt falls on the side of keeping it. */
+export function verdictOn(
+  entry: InventoryEntry,
+  live: KubeObject,
+  { owner, wantedUids }: PruneFacts,
+): Verdict {
+  const { uid = "", name, annotations = {} } = live.metadata;
+  if (wantedUids.has(uid)) return "forget";
+  if (!isOwnedBy(live, owner)) {
+    return owner.wishKey in annotations && !(owner.annotation.key in annotations) ? "release" : "forget";
+  }
+  // Someone's copy of our object has the annotation too, but neither its UID nor our entry.
+  const isCopy = uid !== entry.uid && !appliedEntry(live, owner);
+  if (isCopy || isWantedByOthers(live, owner)) return "release";
+
+  const kind = groupKind(idOf(live));
+  if (kind === "Namespace" && [...SYSTEM_NAMESPACES, owner.inventory.namespace].includes(name))
+    return "release";
+  const policy = annotations[ANNOTATIONS.prune.key];
+  if (policy === undefined) return PROTECTED_KINDS.includes(kind) ? "release" : "delete";
+  return policy === "Always" ? "delete" : "release";
+}

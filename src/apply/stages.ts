@@ -1,0 +1,60 @@
+import { idKey, type KubeObject } from "../../schemas/object.ts";
+import { hasStatus, isAbsent } from "../kube/api-error.ts";
+import type { KubeApi } from "../kube/api.ts";
+import { CRD } from "../kube/types.ts";
+import { backoffMs, mapConcurrently, pause } from "../waiting.ts";
+import { applyObject } from "./apply-object.ts";
+import { healthOf } from "./health.ts";
+import { inGroups, stageOf } from "./order.ts";
+import { kindNotServed, type Wanted } from "./place.ts";
+import { asObjectFailure, type ObjectFailure, PARALLEL_REQUESTS, type Session } from "./session.ts";
+
+export interface Applied {
+  /** The objects that were applied, or found in order, by `idKey`. */
+  live: Map<string, KubeObject>;
+  failures: ObjectFailure[];
+}
+
+/**
+ * Applies stage by stage. Once an object is refused, later stages get no new content, since a DaemonSet must not
+ * roll without the ConfigMap or role that it needs. They are still repaired.
+ */
+export async function applyInStages(session: Session, wanted: Wanted[]): Promise<Applied> {
+  const { live, failures }: Applied = { live: new Map<string, KubeObject>(), failures: [] };
+  const established = new Map<string, Promise<void>>();
+  for (const stage of inGroups(wanted, ({ id }) => stageOf(id))) {
+    const isHeld = failures.some((failure) => !mayPassByItself(failure));
+    const due = stage.filter(({ id, hash }) => !isHeld || session.inventory.get(id)?.hash === hash);
+    const results = await mapConcurrently(due, PARALLEL_REQUESTS, async (item) => {
+      try {
+        if (item.definedBy) {
+          if (!established.has(item.definedBy))
+            established.set(item.definedBy, untilEstablished(session.api, item.definedBy));
+          await established.get(item.definedBy);
+        }
+        live.set(idKey(item.id), await applyObject(session, item));
+        return [];
+      } catch (error) {
+        if (!hasStatus(error, 404) || isAbsent(error)) return [asObjectFailure(item.id, error)];
+        session.discovery.forget(item.type.apiVersion);
+        return [{ id: item.id, failure: kindNotServed(item.type) }];
+      }
+    });
+    failures.push(...results.flat());
+  }
+  return { live, failures };
+}
+
+/** The webhook's backend, or the operator that defines the kind, may be in a later stage of this very bundle. */
+function mayPassByItself({ failure }: ObjectFailure): boolean {
+  return failure.reason === "KindNotServed" || failure.message.includes("failed calling webhook");
+}
+
+/** That takes milliseconds, or five seconds where there are several API servers; the retry covers the latter. */
+async function untilEstablished(api: KubeApi, name: string): Promise<void> {
+  for (let attempt = 1; attempt <= 6; attempt++) {
+    const crd = await api.get(CRD, { name });
+    if (!crd || healthOf(crd).state !== "progressing") return;
+    await pause(backoffMs(attempt, 25, 500), api.signal);
+  }
+}

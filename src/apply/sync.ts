@@ -1,0 +1,73 @@
+import { describeId, idKey, type KubeObject } from "../../schemas/object.ts";
+import { Failure } from "../failure.ts";
+import { healthOf } from "./health.ts";
+import { entryId } from "./inventory.ts";
+import { placeObjects, type Wanted } from "./place.ts";
+import { prune } from "./prune.ts";
+import { combineFailures, type ObjectFailure, type Session } from "./session.ts";
+import { applyInStages } from "./stages.ts";
+
+export interface SyncOptions {
+  /** Called once every object has been accepted, before any is known to be healthy. */
+  onApplied?: () => void;
+}
+
+/**
+ * One pass towards the wanted objects: record, apply, check health, prune. It never waits for long: it gives
+ * what is awaited, and is called again. It can be cut off anywhere, as the inventory is written first.
+ */
+export async function sync(
+  session: Session,
+  objects: KubeObject[],
+  options: SyncOptions = {},
+): Promise<string[]> {
+  const { inventory } = session;
+  const { wanted, failures: unplaced } = await placeObjects(objects, session.discovery, "default");
+  for (const item of wanted) recordIntent(session, item);
+  await inventory.save();
+
+  const { live, failures } = await applyInStages(session, wanted);
+  await inventory.save();
+  if (failures.length + unplaced.length > 0) throw combineFailures([...failures, ...unplaced], "ApplyFailed");
+  options.onApplied?.();
+
+  const awaited = checkHealth(wanted, live);
+  if (awaited.length > 0) return awaited;
+
+  const wantedKeys = new Set(wanted.map(({ id }) => idKey(id)));
+  const stale = inventory.entries.filter((entry) => !wantedKeys.has(idKey(entryId(entry))));
+  return prune(session, stale, new Set([...live.values()].flatMap(({ metadata }) => metadata.uid ?? [])));
+}
+
+/** Removes all that the inventory lists and then the inventory. Gives what is awaited, as `sync` does. */
+export async function uninstall(session: Session): Promise<string[]> {
+  const awaited = await prune(session, session.inventory.entries, new Set());
+  if (awaited.length === 0) await session.inventory.remove();
+  return awaited;
+}
+
+/** An object that is about to change loses its hash, or a crash and then a revert would take it for unchanged. */
+function recordIntent({ inventory }: Session, { id, type, hash }: Wanted): void {
+  const entry = inventory.get(id);
+  if (entry?.hash === hash) return;
+  inventory.set({
+    apiVersion: type.apiVersion,
+    kind: type.kind,
+    namespace: id.namespace,
+    name: id.name,
+    uid: entry?.uid,
+  });
+}
+
+function checkHealth(wanted: Wanted[], live: Map<string, KubeObject>): string[] {
+  const failures: ObjectFailure[] = [];
+  const awaited: string[] = [];
+  for (const { id } of wanted) {
+    const health = healthOf(live.get(idKey(id)) as KubeObject);
+    if (health.state === "failed")
+      failures.push({ id, failure: new Failure("HealthCheckFailed", health.why) });
+    if (health.state === "progressing") awaited.push(`${describeId(id)} (${health.why})`);
+  }
+  if (failures.length > 0) throw combineFailures(failures, "HealthCheckFailed");
+  return awaited;
+}

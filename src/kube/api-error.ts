@@ -1,0 +1,54 @@
+import { Failure } from "../failure.ts";
+import { objectsAt, textAt } from "../json.ts";
+import { describeNetworkError, isUntrustedCertificate } from "../network.ts";
+
+/** An answer of the API server that is not a success. */
+export class ApiError extends Failure {
+  readonly status: number;
+  /** The fields that a validation error names, each with its message. */
+  readonly causes: { field: string; message: string }[];
+  /** The kind of thing that a 404 did not find. Absent when the path itself is unknown. */
+  readonly missing: string | undefined;
+
+  constructor(server: URL, status: number, body: unknown, retryAfterMs?: number) {
+    const isStatus = textAt(body, "kind") === "Status";
+    const words = isStatus ? textAt(body, "message") : undefined;
+    const message =
+      status === 401
+        ? `the cluster at ${server.host} does not accept the credentials (401); renew them in the kubeconfig`
+        : (words ?? `the cluster at ${server.host} answered ${status}`);
+    super("ClusterError", message, { retryAfterMs });
+    this.status = status;
+    this.missing =
+      status === 404 && isStatus && textAt(body, "details", "name")
+        ? textAt(body, "details", "kind")
+        : undefined;
+    this.causes = objectsAt(body, "details", "causes").map((cause) => ({
+      field: textAt(cause, "field") ?? "",
+      message: textAt(cause, "message") ?? "",
+    }));
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** The API server itself says that the object is not there. A 404 from a proxy, or for a kind, does not count. */
+export function isAbsent(error: unknown): boolean {
+  return error instanceof ApiError && error.missing !== undefined;
+}
+
+/** The fault lies with the cluster as a whole, so that trying other objects is pointless. */
+export function isClusterWide(error: unknown): boolean {
+  return !(error instanceof Failure) || error.reason === "ClusterUnreachable" || hasStatus(error, 401);
+}
+
+export function clusterUnreachable(server: URL, error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  const remedy = isUntrustedCertificate(error)
+    ? "check certificate-authority-data in the kubeconfig"
+    : "check that it is running and that the kubeconfig has its address";
+  const message = `cannot reach the cluster at ${server.host}: ${describeNetworkError(error)}; ${remedy}`;
+  return new Failure("ClusterUnreachable", message, { cause: error });
+}

@@ -1,0 +1,24 @@
+import type { KubeObject, ResourceType } from "../../schemas/object.ts";
+import { textAt } from "../json.ts";
+
+function core(kind: string, plural: string, namespaced = true): ResourceType {
+  return { apiVersion: "v1", kind, plural, namespaced };
+}
+
+export const SECRET = core("Secret", "secrets");
+export const EVENT = core("Event", "events");
+export const CRD: ResourceType = {
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  plural: "customresourcedefinitions",
+  namespaced: false,
+};
+
+export function isOfType(object: KubeObject, { apiVersion, kind }: ResourceType): boolean {
+  return object.kind === kind && object.apiVersion === apiVersion;
+}
+
+export function secretValue(secret: KubeObject, key: string): Buffer | undefined {
+  const encoded = textAt(secret, "data", key);
+  return encoded === undefined ? undefined : Buffer.from(encoded, "base64");
+}

@@ -1,0 +1,143 @@
+import type { KubeObject, ResourceType } from "../../schemas/object.ts";
+import { Failure } from "../failure.ts";
+import { numberAt, textAt, tryParseJson, valueAt } from "../json.ts";
+import { backoffMs, Deadline, pause } from "../waiting.ts";
+import { ApiError, clusterUnreachable, hasStatus } from "./api-error.ts";
+import { type KubeApi, metadataOnly, resourcePath } from "./api.ts";
+
+export interface Selection {
+  type: ResourceType;
+  /** All namespaces when absent. */
+  namespace?: string | undefined;
+  fieldSelector?: string | undefined;
+  labelSelector?: string | undefined;
+  metadataOnly?: boolean;
+}
+
+export interface WatchHandler {
+  /** Everything that exists: first, and again whenever events may have been missed. */
+  onList(objects: KubeObject[]): void;
+  onChange(object: KubeObject, deleted: boolean): void;
+  /** The watch goes on after a pause. */
+  onError(error: Failure): void;
+}
+
+export interface WatchTiming {
+  /** A watch that is quiet this long is opened again, which is how a dead connection is found. */
+  quietMs: number;
+  /** How long opening it may take. */
+  openMs: number;
+}
+
+const DEFAULT_TIMING: WatchTiming = { quietMs: 45_000, openMs: 10_000 };
+const PAGE_SIZE = 250;
+const MAX_EVENT_BYTES = 32 * 1024 * 1024;
+const SHORTEST_HEALTHY_WATCH_MS = 1000;
+
+export async function listAll(
+  api: KubeApi,
+  selection: Selection,
+): Promise<{ objects: KubeObject[]; version: string }> {
+  const { type, namespace, fieldSelector, labelSelector } = selection;
+  const accept = selection.metadataOnly ? metadataOnly("PartialObjectMetadataList") : undefined;
+  const objects: KubeObject[] = [];
+  for (let next: string | undefined; ;) {
+    const query = { limit: PAGE_SIZE, continue: next, fieldSelector, labelSelector };
+    const page = await api.send({ path: resourcePath(type, { namespace }), query, accept });
+    for (const item of (valueAt(page, "items") ?? []) as KubeObject[]) objects.push(typed(item, type));
+    next = textAt(page, "metadata", "continue");
+    if (!next) return { objects, version: textAt(page, "metadata", "resourceVersion") ?? "" };
+  }
+}
+
+/** Lists, then watches, through every failure until the API's signal aborts. */
+export async function listAndWatch(
+  api: KubeApi,
+  selection: Selection,
+  handler: WatchHandler,
+  timing: WatchTiming = DEFAULT_TIMING,
+): Promise<void> {
+  const position: { version?: string | undefined } = {};
+  for (let failures = 0; ;) {
+    let startedMs = Date.now();
+    try {
+      if (position.version === undefined) {
+        const { objects, version } = await listAll(api, selection);
+        handler.onList(objects);
+        position.version = version;
+        startedMs = Date.now();
+      }
+      await watchOnce(api, selection, handler, timing, position);
+    } catch (error) {
+      if (api.signal?.aborted) return;
+      // After any error the server may be a restored or rebuilt one, where our version means nothing.
+      position.version = undefined;
+      if (!hasStatus(error, 410)) handler.onError(clusterUnreachable(api.server, error));
+    }
+    const wasHealthy = Date.now() - startedMs > Math.min(SHORTEST_HEALTHY_WATCH_MS, timing.quietMs / 2);
+    failures = wasHealthy && position.version !== undefined ? 0 : failures + 1;
+    if (failures > 0) await pause(backoffMs(failures, 100, 10_000), api.signal).catch(() => undefined);
+    if (api.signal?.aborted) return;
+  }
+}
+
+async function watchOnce(
+  api: KubeApi,
+  selection: Selection,
+  handler: WatchHandler,
+  timing: WatchTiming,
+  position: { version?: string | undefined },
+): Promise<void> {
+  const { type, namespace, fieldSelector, labelSelector } = selection;
+  const query = {
+    watch: true,
+    allowWatchBookmarks: true,
+    resourceVersion: position.version,
+    fieldSelector,
+    labelSelector,
+  };
+  const accept = selection.metadataOnly ? metadataOnly("PartialObjectMetadata") : undefined;
+  const quietMs = timing.quietMs * (1 - Math.random() / 4);
+  const deadline = new Deadline(timing.openMs, api.signal);
+  let isOpen = false;
+  try {
+    const body = await api.open({ path: resourcePath(type, { namespace }), query, accept }, deadline.signal);
+    isOpen = true;
+    deadline.restart(quietMs);
+    for await (const line of splitLines(body, MAX_EVENT_BYTES)) {
+      deadline.restart(quietMs);
+      const event = tryParseJson(line);
+      const [kind, object] = [textAt(event, "type"), valueAt(event, "object")];
+      if (kind === "ERROR") throw new ApiError(api.server, numberAt(object, "code") ?? 500, object);
+      const version = textAt(object, "metadata", "resourceVersion");
+      if (version === undefined)
+        throw new Failure("ClusterError", `${api.server.host} sent a malformed watch event`);
+      if (kind !== "BOOKMARK") handler.onChange(typed(object as KubeObject, type), kind === "DELETED");
+      position.version = version;
+    }
+  } catch (error) {
+    if (!(isOpen && deadline.expired)) throw error;
+  } finally {
+    deadline.release();
+  }
+}
+
+/** Lists leave the type off their items, and metadata-only answers give their own. */
+function typed(object: KubeObject, { apiVersion, kind }: ResourceType): KubeObject {
+  return Object.assign(object, { apiVersion, kind });
+}
+
+/** A last line without its end is dropped: it was cut off. */
+export async function* splitLines(source: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
+  let pieces: Buffer[] = [];
+  let size = 0;
+  for await (let chunk of source) {
+    for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10)) {
+      if (size + end > 0) yield Buffer.concat([...pieces, chunk.subarray(0, end)]);
+      [chunk, pieces, size] = [chunk.subarray(end + 1), [], 0];
+    }
+    pieces.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) throw new Failure("ClusterError", "the cluster sent a watch event that never ends");
+  }
+}
