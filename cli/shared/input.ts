@@ -1,0 +1,15 @@
+import type { Limits } from "../../schemas/limits.ts";
+import { readWholeFile } from "../../src/disk.ts";
+import { limitExceeded, readAtMost } from "../../src/limit.ts";
+
+export const STDIN = "-";
+
+export async function readStdin(limits: Limits): Promise<Buffer> {
+  const bytes = await readAtMost(process.stdin, limits.unpacked);
+  if (!bytes) throw limitExceeded(limits, "unpacked", "the standard input");
+  return bytes;
+}
+
+export function readFileArgument(path: string, limits: Limits): Promise<Buffer> {
+  return path === STDIN ? readStdin(limits) : readWholeFile(path);
+}

@@ -1,0 +1,20 @@
+import { describeId } from "../../schemas/object.ts";
+import type { Change } from "../../src/apply/session.ts";
+import { listSome } from "../../src/failure.ts";
+import type { ResourceEvent } from "../runtime/resources.ts";
+
+const EVENTS: [ResourceEvent["reason"], Change["action"][]][] = [
+  ["Applied", ["created", "updated", "adopted", "repaired"]],
+  ["Pruned", ["deleted", "released"]],
+];
+
+/** A few events for all that one pass changed, however much that was. */
+export function eventsFor(changes: Change[]): ResourceEvent[] {
+  return EVENTS.flatMap(([reason, actions]) => {
+    const parts = actions.flatMap((action) => {
+      const names = changes.filter((change) => change.action === action).map(({ id }) => describeId(id));
+      return names.length > 0 ? [`${action} ${listSome(names.sort(), 8)}`] : [];
+    });
+    return parts.length > 0 ? [{ type: "Normal" as const, reason, message: parts.join("; ") }] : [];
+  });
+}

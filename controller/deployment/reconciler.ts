@@ -1,0 +1,146 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
+import { findCondition } from "../../schemas/resource.ts";
+import { Inventory } from "../../src/apply/inventory.ts";
+import { type Owner, ownerOf } from "../../src/apply/owner.ts";
+import type { Change, Session } from "../../src/apply/session.ts";
+import { sync, uninstall } from "../../src/apply/sync.ts";
+import { Failure, listSome, plural } from "../../src/failure.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
+import { eventsFor } from "./changes.ts";
+import type { Renderings } from "./renderings.ts";
+import type { Targets } from "./targets.ts";
+
+const HEALTH_RECHECK_MS = 5000;
+const WAY_OUT = "to delete the deployment and leave its objects, set spec.deletionPolicy to Orphan";
+
+export interface DeploymentSurroundings {
+  bundles: Cache<Bundle>;
+  deployments: Cache<BundleDeployment>;
+  renderings: Renderings;
+  targets: Targets;
+}
+
+export class DeploymentReconciler implements Reconciler<BundleDeployment> {
+  readonly definition = BUNDLE_DEPLOYMENT;
+  readonly #around: DeploymentSurroundings;
+
+  constructor(surroundings: DeploymentSurroundings) {
+    this.#around = surroundings;
+  }
+
+  groupOf({ metadata, spec }: BundleDeployment): string {
+    return `${metadata.namespace}/${JSON.stringify(spec.target)}`;
+  }
+
+  async reconcile(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Progress> {
+    const bundleKey = keyOf({
+      namespace: deployment.metadata.namespace,
+      name: deployment.spec.bundleRef.name,
+    });
+    pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
+    const bundle = this.#around.bundles.get(bundleKey);
+    const artifact = bundle?.status?.artifact;
+    if (!bundle || !artifact)
+      return { kind: "waiting", reason: "BundleNotReady", message: whyNoArtifact(bundleKey, bundle) };
+
+    const { revision } = artifact;
+    pass.setStatus({ attemptedRevision: revision });
+    const { objects, warnings } = await this.#around.renderings.of(bundle, artifact);
+    const awaited = await this.#inTarget(deployment, pass, async (session) => {
+      const rival = this.#rivalOf(deployment, session, pass);
+      if (rival) {
+        const message = `the deployment ${rival} already uses the instance ${session.owner.name} in this cluster; give this one another spec.instance`;
+        throw new Failure("InstanceConflict", message, { permanent: true });
+      }
+      await pass.holdDeletion();
+      session.inventory.holder = deployment.metadata.name;
+      return sync(session, objects, { onApplied: () => pass.setStatus({ appliedRevision: revision }) });
+    });
+    if (awaited.length > 0) return waitingFor(awaited);
+    const notes = warnings.length > 0 ? `; warning: ${listSome(warnings, 3, "; ")}` : "";
+    return {
+      kind: "ready",
+      message: `applied revision ${revision} (${plural(objects.length, "object")})${notes}`,
+    };
+  }
+
+  async finalize(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Progress> {
+    const { metadata, spec } = deployment;
+    if (spec.deletionPolicy === "Orphan" || ANNOTATIONS.deleteForMove.key in (metadata.annotations ?? {})) {
+      return { kind: "ready", message: "left the objects in the cluster" };
+    }
+    if (spec.suspend) {
+      return {
+        kind: "waiting",
+        reason: "Suspended",
+        message: `it is suspended: resume it to uninstall, or, ${WAY_OUT}`,
+      };
+    }
+    try {
+      const awaited = await this.#inTarget(deployment, pass, async (session) =>
+        session.inventory.holder === metadata.name ? uninstall(session) : [],
+      );
+      return awaited.length > 0 ? waitingFor(awaited) : { kind: "ready", message: "uninstalled" };
+    } catch (error) {
+      throw error instanceof Failure
+        ? new Failure(error.reason, `cannot uninstall: ${error.message}; ${WAY_OUT}`, error)
+        : error;
+    }
+  }
+
+  forget(key: string): void {
+    this.#around.targets.release(key);
+  }
+
+  async #inTarget<T>(
+    deployment: BundleDeployment,
+    pass: Pass<BundleDeployment>,
+    work: (session: Session) => Promise<T>,
+  ): Promise<T> {
+    const target = await this.#around.targets.connect(deployment, pass);
+    const owner = ownerFor(deployment);
+    const inventory = await Inventory.load(target.api, owner);
+    const changes: Change[] = [];
+    try {
+      return await work({ ...target, owner, inventory, onChange: (change) => changes.push(change) });
+    } finally {
+      for (const event of eventsFor(changes)) pass.event(event);
+    }
+  }
+
+  /** The other deployment that holds this instance. One that is gone, or has another instance now, does not count. */
+  #rivalOf(
+    { metadata }: BundleDeployment,
+    { inventory, owner }: Session,
+    pass: Pass<BundleDeployment>,
+  ): string | undefined {
+    if (!inventory.holder || inventory.holder === metadata.name) return undefined;
+    pass.dependOn(BUNDLE_DEPLOYMENT.kind, inventory.holder);
+    const holder = this.#around.deployments.get(
+      keyOf({ namespace: metadata.namespace, name: inventory.holder }),
+    );
+    return holder && ownerFor(holder).name === owner.name ? holder.metadata.name : undefined;
+  }
+}
+
+function ownerFor({ metadata, spec }: BundleDeployment): Owner {
+  return ownerOf(metadata.namespace, spec.instance ?? metadata.name, spec.inventoryNamespace);
+}
+
+function whyNoArtifact(key: string, bundle: Bundle | undefined): string {
+  if (!bundle) return `the Bundle ${key} does not exist; create it, or mend spec.bundleRef`;
+  const ready = findCondition(bundle.status, "Ready");
+  return `the Bundle ${key} has no artifact yet${ready ? `: ${ready.message}` : ""}`;
+}
+
+function waitingFor(awaited: string[]): Progress {
+  return {
+    kind: "waiting",
+    reason: "Progressing",
+    message: `waiting for ${listSome(awaited)}`,
+    recheckMs: HEALTH_RECHECK_MS,
+  };
+}

@@ -1,0 +1,50 @@
+import { LRUCache } from "lru-cache";
+import type { Artifact, Bundle } from "../../schemas/bundle.ts";
+import type { Limits } from "../../schemas/limits.ts";
+import { extractTarball } from "../../src/archive/extract.ts";
+import { Failure } from "../../src/failure.ts";
+import { isManifestPath } from "../../src/manifest/objects.ts";
+import { render, type Rendering } from "../../src/render/render.ts";
+import { SharedWork } from "../../src/waiting.ts";
+
+export type ArtifactReader = (bundle: Bundle, artifact: Artifact) => Promise<Uint8Array>;
+
+/** Counted in bytes of source text; the parsed objects take a few times that. */
+const CACHE_BYTES = 16 * 1024 * 1024;
+
+/** Renders once per distinct input, however many clusters want the result. */
+export class Renderings {
+  readonly #read: ArtifactReader;
+  readonly #limits: Limits;
+  readonly #done = new LRUCache<string, Rendering>({ maxSize: CACHE_BYTES });
+  readonly #running = new SharedWork<Rendering>();
+
+  constructor(read: ArtifactReader, limits: Limits) {
+    this.#read = read;
+    this.#limits = limits;
+  }
+
+  async of(bundle: Bundle, artifact: Artifact): Promise<Rendering> {
+    // The UID keeps a Bundle from getting content that only another one's credentials could pull.
+    const key = `${bundle.metadata.uid}/${artifact.digest}`;
+    return this.#done.get(key) ?? this.#running.run(key, () => this.#render(key, bundle, artifact));
+  }
+
+  async #render(key: string, bundle: Bundle, artifact: Artifact): Promise<Rendering> {
+    const tarball = await this.#read(bundle, artifact);
+    try {
+      const tree = await extractTarball(tarball, { limits: this.#limits, wanted: isManifestPath });
+      const rendering = await render(tree, this.#limits);
+      const size = [...tree.values()].reduce((sum, { data }) => sum + data.length, 1);
+      this.#done.set(key, rendering, { size: Math.min(size, CACHE_BYTES) });
+      return rendering;
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      throw new Failure(
+        error.reason,
+        `revision ${artifact.revision} cannot be applied: ${error.message}`,
+        error,
+      );
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
+import type { Limits } from "../../schemas/limits.ts";
+import { findCondition } from "../../schemas/resource.ts";
+import type { Cache } from "../runtime/cache.ts";
+import { Controller } from "../runtime/controller.ts";
+import type { Log } from "../runtime/log.ts";
+import type { Referenced } from "../runtime/references.ts";
+import type { Resources } from "../runtime/resources.ts";
+import { DeploymentReconciler } from "./reconciler.ts";
+import { type ArtifactReader, Renderings } from "./renderings.ts";
+import { Targets } from "./targets.ts";
+
+export interface ApplierSurroundings {
+  deployments: Resources<BundleDeployment>;
+  bundles: Cache<Bundle>;
+  secrets: Referenced;
+  readArtifact: ArtifactReader;
+  limits: Limits;
+  log: Log;
+}
+
+export function startApplierService(surroundings: ApplierSurroundings): { stop(): Promise<void> } {
+  const { deployments, bundles, secrets, readArtifact, limits, log } = surroundings;
+  const targets = new Targets(secrets);
+  const renderings = new Renderings(readArtifact, limits);
+  const reconciler = new DeploymentReconciler({
+    bundles,
+    deployments: deployments.cache,
+    renderings,
+    targets,
+  });
+
+  const controller = new Controller(reconciler, deployments, log);
+  controller.follow(BUNDLE.kind, bundles, (before, after) => offerOf(before) !== offerOf(after));
+  controller.follow(BUNDLE_DEPLOYMENT.kind, deployments.cache, () => false);
+  controller.follow(secrets.type.kind, secrets.changes);
+  controller.start();
+  return {
+    async stop() {
+      await controller.stop();
+      targets.close();
+    },
+  };
+}
+
+/** What a deployment reads of a Bundle: its artifact, or else why there is none. */
+function offerOf({ status }: Bundle): string | undefined {
+  return status?.artifact
+    ? status.artifact.revision + status.artifact.digest
+    : findCondition(status, "Ready")?.message;
+}

@@ -1,0 +1,88 @@
+import { setMaxListeners } from "node:events";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../schemas/bundle-deployment.ts";
+import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
+import { Failure } from "../src/failure.ts";
+import type { ClusterAccess } from "../src/kube/access.ts";
+import { hasStatus } from "../src/kube/api-error.ts";
+import { KubeApi, resourcePath } from "../src/kube/api.ts";
+import { Connection } from "../src/kube/connection.ts";
+import { SECRET } from "../src/kube/types.ts";
+import { type SourceSettings, startSourceService } from "./bundle/service.ts";
+import { startApplierService } from "./deployment/service.ts";
+import { fillCache } from "./runtime/cache.ts";
+import type { Log } from "./runtime/log.ts";
+import { ClusterReferenced } from "./runtime/references.ts";
+import { ClusterResources } from "./runtime/resources.ts";
+
+export interface ControllerSettings extends SourceSettings {
+  /** All namespaces when absent. */
+  namespace?: string | undefined;
+}
+
+export interface Running {
+  stop(): Promise<void>;
+}
+
+/** Starts every reconciler against a management cluster. */
+export async function startController(
+  access: ClusterAccess,
+  settings: ControllerSettings,
+  log: Log,
+): Promise<Running> {
+  const { namespace, limits } = settings;
+  const shutdown = new AbortController();
+  const { signal } = shutdown;
+  setMaxListeners(0, signal);
+  const connection = new Connection(access);
+  const api = new KubeApi(connection, { signal });
+  await checkInstalled(api, namespace);
+
+  const bundles = new ClusterResources<Bundle>(api, BUNDLE, log);
+  const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, log);
+  const secrets = new ClusterReferenced(api, SECRET);
+  await Promise.all([
+    fillCache(bundles.cache, api, { type: BUNDLE, namespace }, log),
+    fillCache(deployments.cache, api, { type: BUNDLE_DEPLOYMENT, namespace }, log),
+    secrets.fill(namespace, log),
+  ]);
+
+  const source = await startSourceService(settings, {
+    bundles,
+    allowLayouts: false,
+    extraRoutes: [],
+    log,
+    signal,
+  });
+  const applier = startApplierService({
+    deployments,
+    bundles: bundles.cache,
+    secrets,
+    readArtifact: (bundle, artifact) => source.read(bundle, artifact),
+    limits,
+    log,
+  });
+  log.info({ server: access.server.host, namespace }, "controller started");
+  return {
+    async stop() {
+      const stopped = Promise.all([applier.stop(), source.stop()]);
+      shutdown.abort();
+      await stopped;
+      connection.close();
+    },
+  };
+}
+
+/** A mistake in the set-up should end the process with its cause, not fill the log with retries. */
+async function checkInstalled(api: KubeApi, namespace: string | undefined): Promise<void> {
+  for (const type of [BUNDLE, BUNDLE_DEPLOYMENT]) {
+    try {
+      await api.send({ path: resourcePath(type, { namespace }), query: { limit: 1 } });
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      throw new Failure(
+        "KindNotServed",
+        `the cluster at ${api.server.host} lacks the ${type.kind} CRD; run bundle install --crds-only`,
+      );
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import type { Limits } from "../schemas/limits.ts";
+import { describeId, idOf, type KubeObject } from "../schemas/object.ts";
+import { NamespaceName, ObjectName, type Resource, type ResourceDefinition } from "../schemas/resource.ts";
+import { shortHash } from "../src/digest.ts";
+import { describeIssues } from "../src/failure.ts";
+import { startReading } from "../src/manifest/documents.ts";
+import { findRepeatedObjects, type PlacedObject, readObjects } from "../src/manifest/objects.ts";
+import { failOnErrors, type Problem } from "../src/manifest/problem.ts";
+import { keyOf } from "./runtime/cache.ts";
+
+/** Documents that stand in for a management cluster. They get the namespace, UID and checks that one would give. */
+export class ResourceFile {
+  readonly warnings: Problem[];
+  readonly #unread: Set<PlacedObject>;
+
+  constructor(file: string, bytes: Uint8Array, namespace: string, limits: Limits) {
+    const reading = startReading(limits);
+    const objects = readObjects(file, bytes, reading);
+    for (const { object } of objects) {
+      object.metadata.namespace ||= namespace;
+      // Derived from the name, so that artifact URLs outlive a restart.
+      object.metadata.uid ??= shortHash(keyOf(object.metadata));
+      object.metadata.generation ??= 1;
+      delete object.metadata.resourceVersion;
+      delete object.status;
+    }
+    failOnErrors([...reading.problems, ...findRepeatedObjects(objects)]);
+    this.warnings = reading.problems;
+    this.#unread = new Set(objects);
+  }
+
+  /** What no `take` has asked for. */
+  get unread(): PlacedObject[] {
+    return [...this.#unread];
+  }
+
+  take<T extends Resource>(definition: ResourceDefinition<T["spec"]>): T[] {
+    const problems: Problem[] = [];
+    const resources = this.#takeKind(definition).map(({ object, place }) => {
+      const spec = definition.spec.safeParse(object.spec);
+      const { name, namespace } = object.metadata;
+      const error = ObjectName.safeParse(name).error ?? NamespaceName.safeParse(namespace).error;
+      const finding = error
+        ? `the name or namespace ${describeIssues(error)}`
+        : spec.error && `spec: ${describeIssues(spec.error)}`;
+      if (finding)
+        problems.push({
+          severity: "error",
+          rule: "schema",
+          ...place,
+          message: `${describeId(idOf(object))}: ${finding}`,
+        });
+      return { ...object, spec: spec.data } as unknown as T;
+    });
+    failOnErrors(problems);
+    return resources;
+  }
+
+  #takeKind({ apiVersion, kind }: Pick<KubeObject, "apiVersion" | "kind">): PlacedObject[] {
+    const taken = this.unread.filter(
+      ({ object }) => object.apiVersion === apiVersion && object.kind === kind,
+    );
+    for (const item of taken) this.#unread.delete(item);
+    return taken;
+  }
+}

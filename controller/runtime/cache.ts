@@ -1,0 +1,99 @@
+import type { KubeObject, ObjectHeader } from "../../schemas/object.ts";
+import type { KubeApi, Named } from "../../src/kube/api.ts";
+import { listAndWatch, type Selection } from "../../src/kube/watch.ts";
+import type { Log } from "./log.ts";
+
+export function keyOf({ namespace = "", name }: Named): string {
+  return `${namespace}/${name}`;
+}
+
+/** `after` is undefined for a deletion, and `before` for a creation. */
+export type ChangeListener<T> = (key: string, before: T | undefined, after: T | undefined) => void;
+
+/** The latest known state of a set of objects. Readers must not change what they get. */
+export class Cache<T extends ObjectHeader> {
+  readonly #objects = new Map<string, T>();
+  readonly #listeners: ChangeListener<T>[] = [];
+
+  get(key: string): T | undefined {
+    return this.#objects.get(key);
+  }
+
+  values(): IterableIterator<T> {
+    return this.#objects.values();
+  }
+
+  /** The listener first hears of everything that is there already. */
+  onChange(listener: ChangeListener<T>): void {
+    this.#listeners.push(listener);
+    for (const [key, object] of this.#objects) listener(key, undefined, object);
+  }
+
+  /** Our own writes arrive before their watch events do, so an event may be older than what we hold. */
+  update(object: T): void {
+    const key = keyOf(object.metadata);
+    const before = this.#objects.get(key);
+    if (!before || before.metadata.uid !== object.metadata.uid || !isOlder(object, before))
+      this.#set(key, object);
+  }
+
+  /** For the answer to a write, which must not bring back an object whose deletion the watch has seen since. */
+  updateIfPresent(object: T): void {
+    if (this.#objects.get(keyOf(object.metadata))?.metadata.uid === object.metadata.uid) this.update(object);
+  }
+
+  remove(key: string): void {
+    this.#set(key, undefined);
+  }
+
+  replaceAll(objects: T[]): void {
+    const listed = new Map(objects.map((object) => [keyOf(object.metadata), object]));
+    for (const key of [...this.#objects.keys()]) if (!listed.has(key)) this.remove(key);
+    for (const [key, object] of listed) this.#set(key, object);
+  }
+
+  #set(key: string, after: T | undefined): void {
+    const before = this.#objects.get(key);
+    if (after) this.#objects.set(key, after);
+    else this.#objects.delete(key);
+    const version = after?.metadata.resourceVersion;
+    if (version !== undefined && version === before?.metadata.resourceVersion) return;
+    if (before ?? after) for (const listener of this.#listeners) listener(key, before, after);
+  }
+}
+
+function isOlder(object: ObjectHeader, than: ObjectHeader): boolean {
+  return Number(object.metadata.resourceVersion) < Number(than.metadata.resourceVersion);
+}
+
+/**
+ * Keeps a cache filled until the API's signal aborts, and resolves once it holds the first list.
+ * A metadata-only cache keeps no annotations either: kubectl puts a Secret's values in one.
+ */
+export function fillCache<T extends ObjectHeader>(
+  cache: Cache<T>,
+  api: KubeApi,
+  selection: Selection,
+  log: Log,
+): Promise<void> {
+  const trim = (object: KubeObject): T => {
+    const { managedFields, ...metadata } = object.metadata;
+    const { name, namespace, uid, resourceVersion } = metadata;
+    return {
+      ...object,
+      metadata: selection.metadataOnly ? { name, namespace, uid, resourceVersion } : metadata,
+    } as unknown as T;
+  };
+  return new Promise((resolve) => {
+    void listAndWatch(api, selection, {
+      onList(objects) {
+        cache.replaceAll(objects.map(trim));
+        resolve();
+      },
+      onChange: (object, deleted) =>
+        deleted ? cache.remove(keyOf(object.metadata)) : cache.update(trim(object)),
+      onError: (error) =>
+        log.warn({ kind: selection.type.kind, error: error.message }, "watch failed; trying again"),
+    }).then(resolve);
+  });
+}

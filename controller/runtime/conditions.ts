@@ -1,0 +1,62 @@
+import type { Reason } from "../../schemas/reasons.ts";
+import type { Condition } from "../../schemas/resource.ts";
+
+/** How a reconcile ended. Reconcilers return the first two, and throw for the others. */
+export type Outcome =
+  | { kind: "ready"; message: string }
+  | { kind: "waiting"; reason: Reason; message: string; recheckMs?: number }
+  | { kind: "failed"; reason: Reason; message: string; retryAfterMs?: number | undefined }
+  | { kind: "stalled"; reason: Reason; message: string };
+
+export interface Finding {
+  type: string;
+  status: Condition["status"];
+  reason: Reason;
+  message: string;
+}
+
+const MAX_MESSAGE_LENGTH = 4096;
+
+/** Ready always; Reconciling and Stalled only while true, as kstatus expects. */
+export function findingsOf(outcome: Outcome): Finding[] {
+  if (outcome.kind === "ready")
+    return [{ type: "Ready", status: "True", reason: "Succeeded", message: outcome.message }];
+  const { reason, message } = outcome;
+  const ready: Finding = { type: "Ready", status: "False", reason, message };
+  switch (outcome.kind) {
+    case "waiting":
+      return [ready, { type: "Reconciling", status: "True", reason: "Progressing", message }];
+    case "failed":
+      return [
+        ready,
+        {
+          type: "Reconciling",
+          status: "True",
+          reason: "ProgressingWithRetry",
+          message: "it will be tried again",
+        },
+      ];
+    case "stalled":
+      return [ready, { type: "Stalled", status: "True", reason, message }];
+  }
+}
+
+/** A condition keeps its transition time for as long as its status stays the same. */
+export function toConditions(
+  findings: Finding[],
+  previous: Condition[],
+  observedGeneration: number | undefined,
+  now: string,
+): Condition[] {
+  return findings.map((finding) => ({
+    ...finding,
+    message:
+      finding.message.length > MAX_MESSAGE_LENGTH
+        ? `${finding.message.slice(0, MAX_MESSAGE_LENGTH).replace(/[\uD800-\uDBFF]$/, "")}…`
+        : finding.message,
+    observedGeneration,
+    lastTransitionTime:
+      previous.find(({ type, status }) => type === finding.type && status === finding.status)
+        ?.lastTransitionTime ?? now,
+  }));
+}

@@ -1,0 +1,231 @@
+import { setMaxListeners } from "node:events";
+import { ANNOTATIONS, FINALIZER } from "../../schemas/annotations.ts";
+import { durationMs } from "../../schemas/duration.ts";
+import type { ObjectHeader } from "../../schemas/object.ts";
+import { type CommonStatus, findCondition, type Resource } from "../../schemas/resource.ts";
+import { describeIssues, Failure, messageOf } from "../../src/failure.ts";
+import { toCanonicalJson } from "../../src/json.ts";
+import { timestamp } from "../../src/time.ts";
+import { backoffMs } from "../../src/waiting.ts";
+import { type Cache, keyOf } from "./cache.ts";
+import { findingsOf, type Outcome, toConditions } from "./conditions.ts";
+import { Dependencies } from "./dependencies.ts";
+import type { Log } from "./log.ts";
+import { WorkQueue } from "./queue.ts";
+import type { Pass, Reconciler } from "./reconciler.ts";
+import type { ResourceEvent, Resources } from "./resources.ts";
+
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 60_000;
+const LONGEST_RETRY_AFTER_MS = 3_600_000;
+
+/** The loop that every kind shares: queueing, suspension, the finalizer, status, events and retries. */
+export class Controller<T extends Resource> {
+  readonly #reconciler: Reconciler<T>;
+  readonly #resources: Resources<T>;
+  readonly #log: Log;
+  readonly #queue: WorkQueue;
+  readonly #dependencies = new Dependencies();
+  readonly #failures = new Map<string, number>();
+  readonly #passes = new Map<string, AbortController>();
+
+  constructor(reconciler: Reconciler<T>, resources: Resources<T>, log: Log) {
+    this.#reconciler = reconciler;
+    this.#resources = resources;
+    this.#log = log;
+    this.#queue = new WorkQueue({
+      run: (key) => this.#run(key),
+      groupOf: (key) => {
+        const resource = resources.cache.get(key);
+        return resource ? reconciler.groupOf(resource) : "";
+      },
+      workers: 32,
+      workersPerGroup: 16,
+      patienceMs: 2000,
+      ceiling: 1024,
+    });
+  }
+
+  /** Call it once every cache that the reconciler reads is filled. */
+  start(): void {
+    this.#resources.cache.onChange((key, before, after) => {
+      if (before && after && inputOf(before) === inputOf(after)) return;
+      if (before?.metadata.generation !== after?.metadata.generation) this.#passes.get(key)?.abort();
+      this.wake(key);
+    });
+  }
+
+  /** Wakes the resources that depend on an object of this cache when it changes in a way that `matters`. */
+  follow<Other extends ObjectHeader>(
+    kind: string,
+    cache: Cache<Other>,
+    matters: (before: Other, after: Other) => boolean = () => true,
+  ): void {
+    cache.onChange((key, before, after) => {
+      if (before && after && !matters(before, after)) return;
+      for (const dependent of this.#dependencies.dependentsOf(`${kind}/${key}`)) this.wake(dependent);
+    });
+  }
+
+  wake(key: string): void {
+    this.#failures.delete(key);
+    this.#queue.add(key);
+  }
+
+  async stop(): Promise<void> {
+    const stopped = this.#queue.stop();
+    for (const pass of this.#passes.values()) pass.abort();
+    await stopped;
+  }
+
+  async #run(key: string): Promise<void> {
+    this.#dependencies.clear(key);
+    const resource = this.#resources.cache.get(key);
+    if (!resource) {
+      this.#failures.delete(key);
+      this.#reconciler.forget?.(key);
+      return;
+    }
+    const abort = new AbortController();
+    setMaxListeners(0, abort.signal);
+    this.#passes.set(key, abort);
+    try {
+      await this.#handle(resource, abort.signal);
+    } catch (error) {
+      if (abort.signal.aborted) return;
+      this.#log.warn({ ...fieldsOf(resource), error: messageOf(error) }, "cannot update the resource");
+      this.#queue.add(key, this.#nextRetryMs(key, LONGEST_RETRY_MS));
+    } finally {
+      this.#passes.delete(key);
+    }
+  }
+
+  async #handle(resource: T, signal: AbortSignal): Promise<void> {
+    const { deletionTimestamp, finalizers = [], generation, annotations } = resource.metadata;
+    if (deletionTimestamp && !finalizers.includes(FINALIZER)) return;
+    if (resource.spec.suspend && !deletionTimestamp)
+      return this.#writeStatus(resource, suspendedStatus(resource));
+
+    const status: CommonStatus = { ...resource.status };
+    const outcome = await this.#attempt(resource, this.#passFor(resource, status, signal));
+    if (deletionTimestamp && outcome.kind === "ready") {
+      this.#report(resource, { type: "Normal", reason: "Succeeded", message: outcome.message });
+      return this.#changeFinalizers(resource, (present) => present.filter((name) => name !== FINALIZER));
+    }
+    await this.#writeStatus(resource, {
+      ...status,
+      observedGeneration: generation,
+      lastHandledReconcileAt: annotations?.[ANNOTATIONS.requestedAt.key] ?? status.lastHandledReconcileAt,
+      conditions: toConditions(findingsOf(outcome), status.conditions ?? [], generation, timestamp()),
+    });
+    this.#queue.add(keyOf(resource.metadata), this.#delayAfter(resource, outcome));
+  }
+
+  async #attempt(resource: T, pass: Pass<T>): Promise<Outcome> {
+    const reconciler = this.#reconciler;
+    try {
+      // A CRD that is newer than this controller may hold fields that would otherwise be ignored.
+      const spec = reconciler.definition.spec.safeParse(resource.spec);
+      if (!spec.success) {
+        const message = `this release cannot use the spec (${describeIssues(spec.error)}); mend it, or upgrade the controller`;
+        throw new Failure("InvalidSpec", message, { permanent: true });
+      }
+      const checked = { ...resource, spec: spec.data };
+      if (!resource.metadata.deletionTimestamp) return await reconciler.reconcile(checked, pass);
+      return (await reconciler.finalize?.(checked, pass)) ?? { kind: "ready", message: "nothing to undo" };
+    } catch (error) {
+      pass.signal.throwIfAborted();
+      if (!(error instanceof Failure)) {
+        this.#log.error({ ...fieldsOf(resource), err: error }, "internal error");
+        return { kind: "failed", reason: "InternalError", message: messageOf(error) };
+      }
+      const { reason, message, retryAfterMs } = error;
+      return error.permanent
+        ? { kind: "stalled", reason, message }
+        : { kind: "failed", reason, message, retryAfterMs };
+    }
+  }
+
+  #passFor(resource: T, status: CommonStatus, signal: AbortSignal): Pass<T> {
+    const { namespace } = resource.metadata;
+    return {
+      signal,
+      setStatus: (fields) => Object.assign(status, fields),
+      dependOn: (kind, name) =>
+        this.#dependencies.add(keyOf(resource.metadata), `${kind}/${keyOf({ namespace, name })}`),
+      event: (event) => this.#report(resource, event),
+      holdDeletion: () =>
+        this.#changeFinalizers(resource, (present) => [...new Set([...present, FINALIZER])]),
+    };
+  }
+
+  async #changeFinalizers(resource: T, change: (present: string[]) => string[]): Promise<void> {
+    const current = this.#resources.cache.get(keyOf(resource.metadata));
+    if (current?.metadata.uid !== resource.metadata.uid)
+      throw new Failure("Progressing", "the resource is gone");
+    const present = current.metadata.finalizers ?? [];
+    const finalizers = change(present);
+    if (finalizers.length !== present.length) await this.#resources.writeFinalizers(current, finalizers);
+  }
+
+  async #writeStatus(resource: T, status: CommonStatus): Promise<void> {
+    if (toCanonicalJson(status) === toCanonicalJson(resource.status)) return;
+    await this.#resources.writeStatus(resource, status);
+    const [before, after] = [findCondition(resource.status, "Ready"), findCondition(status, "Ready")];
+    const isWaiting = findCondition(status, "Reconciling")?.reason === "Progressing";
+    // While waiting, the message changes with every pod that starts.
+    if (!after || (after.reason === before?.reason && (isWaiting || after.message === before.message)))
+      return;
+    const type = after.status === "True" || isWaiting || after.reason === "Suspended" ? "Normal" : "Warning";
+    this.#report(resource, { type, reason: after.reason as ResourceEvent["reason"], message: after.message });
+  }
+
+  #report(resource: T, event: ResourceEvent): void {
+    this.#log[event.type === "Normal" ? "info" : "warn"](
+      { ...fieldsOf(resource), reason: event.reason },
+      event.message,
+    );
+    this.#resources.recordEvent(resource, event);
+  }
+
+  #delayAfter(resource: T, outcome: Outcome): number {
+    const key = keyOf(resource.metadata);
+    // The jitter keeps resources that were created together from polling together.
+    const intervalMs = (durationMs(resource.spec.interval) || LONGEST_RETRY_MS) * (1 - Math.random() / 10);
+    if (outcome.kind === "failed") {
+      const askedMs = Math.min(outcome.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS);
+      return Math.max(askedMs, this.#nextRetryMs(key, Math.min(intervalMs, LONGEST_RETRY_MS)));
+    }
+    if (outcome.kind === "waiting" && outcome.recheckMs)
+      return this.#nextRetryMs(key, Math.min(intervalMs, outcome.recheckMs));
+    this.#failures.delete(key);
+    return intervalMs;
+  }
+
+  #nextRetryMs(key: string, longestMs: number): number {
+    const failures = (this.#failures.get(key) ?? 0) + 1;
+    this.#failures.set(key, failures);
+    return backoffMs(failures, FIRST_RETRY_MS, longestMs);
+  }
+}
+
+/** All that a user can change. Our own writes, to the status and the finalizers, are not in it. */
+function inputOf({ metadata: { uid, generation, deletionTimestamp, annotations } }: Resource): string {
+  return toCanonicalJson([uid, generation, deletionTimestamp, annotations]);
+}
+
+function fieldsOf({ kind, metadata: { namespace, name } }: Resource): Record<string, string> {
+  return { kind, namespace, name };
+}
+
+/** Keeps the last Ready condition, whose own generation shows how old it is. */
+function suspendedStatus({ status, metadata: { generation } }: Resource): CommonStatus {
+  const kept = status?.conditions?.filter(({ type }) => type !== "Reconciling") ?? [];
+  const never = toConditions(
+    [{ type: "Ready", status: "False", reason: "Suspended", message: "spec.suspend is true" }],
+    [],
+    generation,
+    timestamp(),
+  );
+  return { ...status, observedGeneration: generation, conditions: kept.length > 0 ? kept : never };
+}

@@ -1,0 +1,102 @@
+import { startTimer } from "../../src/waiting.ts";
+
+export interface QueueOptions {
+  /** Never rejects. */
+  run: (key: string) => Promise<void>;
+  /** Keys that depend on the same server share a group, so that a dead server delays only its own. */
+  groupOf: (key: string) => string;
+  workers: number;
+  workersPerGroup: number;
+  /** A run that takes longer than this is waiting on something slow, and gives its worker back. */
+  patienceMs: number;
+  /** The most runs under way, those without a worker included. */
+  ceiling: number;
+}
+
+/** A queue of keys. A key is in it once at most, keeps its earliest time, and never runs twice at once. */
+export class WorkQueue {
+  readonly #options: QueueOptions;
+  /** The keys that are due, by group. Both are in the order of their turn. */
+  readonly #due = new Map<string, Set<string>>();
+  readonly #dueKeys = new Set<string>();
+  readonly #timers = new Map<string, { atMs: number; timer: NodeJS.Timeout }>();
+  readonly #running = new Map<string, Promise<void>>();
+  readonly #runningInGroup = new Map<string, number>();
+  readonly #again = new Set<string>();
+  #busyWorkers = 0;
+  #stopped = false;
+
+  constructor(options: QueueOptions) {
+    this.#options = options;
+  }
+
+  add(key: string, delayMs = 0): void {
+    if (this.#stopped || this.#dueKeys.has(key) || this.#again.has(key)) return;
+    const atMs = Date.now() + delayMs;
+    const planned = this.#timers.get(key);
+    if (delayMs > 0 && planned && planned.atMs <= atMs) return;
+    clearTimeout(planned?.timer);
+    this.#timers.delete(key);
+
+    if (delayMs > 0) {
+      this.#timers.set(key, { atMs, timer: startTimer(delayMs, () => this.add(key)) });
+    } else if (this.#running.has(key)) {
+      this.#again.add(key);
+    } else {
+      const group = this.#options.groupOf(key);
+      this.#due.set(group, (this.#due.get(group) ?? new Set<string>()).add(key));
+      this.#dueKeys.add(key);
+      this.#dispatch();
+    }
+  }
+
+  /** Starts nothing more, and waits for what is running. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    for (const { timer } of this.#timers.values()) clearTimeout(timer);
+    await Promise.all(this.#running.values());
+  }
+
+  #dispatch(): void {
+    const { workers, workersPerGroup, ceiling } = this.#options;
+    for (const [group, keys] of this.#due) {
+      if (this.#stopped || this.#busyWorkers >= workers || this.#running.size >= ceiling) return;
+      const [key] = keys;
+      if (key === undefined || (this.#runningInGroup.get(group) ?? 0) >= workersPerGroup) continue;
+      keys.delete(key);
+      this.#dueKeys.delete(key);
+      // Moving the group to the back gives every group its turn, also within this loop.
+      this.#due.delete(group);
+      if (keys.size > 0) this.#due.set(group, keys);
+      this.#start(key, group);
+    }
+  }
+
+  #start(key: string, group: string): void {
+    this.#busyWorkers++;
+    this.#countInGroup(group, 1);
+    let hasWorker = true;
+    const freeWorker = (): void => {
+      if (hasWorker) this.#busyWorkers--;
+      hasWorker = false;
+      this.#dispatch();
+    };
+    const patience = setTimeout(freeWorker, this.#options.patienceMs);
+    const run = Promise.resolve(key)
+      .then(this.#options.run)
+      .finally(() => {
+        clearTimeout(patience);
+        this.#running.delete(key);
+        this.#countInGroup(group, -1);
+        if (this.#again.delete(key)) this.add(key);
+        freeWorker();
+      });
+    this.#running.set(key, run);
+  }
+
+  #countInGroup(group: string, change: number): void {
+    const count = (this.#runningInGroup.get(group) ?? 0) + change;
+    if (count > 0) this.#runningInGroup.set(group, count);
+    else this.#runningInGroup.delete(group);
+  }
+}

@@ -1,0 +1,30 @@
+import type { Resource, ResourceDefinition } from "../../schemas/resource.ts";
+import type { Outcome } from "./conditions.ts";
+import type { ResourceEvent } from "./resources.ts";
+
+/** What a reconciler may do besides returning an outcome. */
+export interface Pass<T extends Resource = Resource> {
+  /** Aborts on shutdown, and when the resource's spec changes. */
+  signal: AbortSignal;
+  /** Sets fields of the status. They are written with the conditions, however the pass ends. */
+  setStatus(fields: Partial<NonNullable<T["status"]>>): void;
+  /** Reconciles again when this object of the same namespace changes. Call it before reading the object. */
+  dependOn(kind: string, name: string): void;
+  event(event: ResourceEvent): void;
+  /** Adds the finalizer. Call it before the first write that a deletion would have to undo. */
+  holdDeletion(): Promise<void>;
+}
+
+export type Progress = Extract<Outcome, { kind: "ready" | "waiting" }>;
+
+/** The part of a controller that is particular to one kind. A thrown Failure becomes its Ready condition. */
+export interface Reconciler<T extends Resource> {
+  definition: ResourceDefinition<T["spec"]>;
+  /** Names the server that the resource depends on. */
+  groupOf(resource: T): string;
+  reconcile(resource: T, pass: Pass<T>): Promise<Progress>;
+  /** Undoes the resource's work. Once this gives "ready", the finalizer is removed. */
+  finalize?(resource: T, pass: Pass<T>): Promise<Progress>;
+  /** Frees what was kept in memory for a resource that is gone. */
+  forget?(key: string): void;
+}

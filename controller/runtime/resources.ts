@@ -1,0 +1,111 @@
+import { randomUUID } from "node:crypto";
+import type { JsonObject } from "../../schemas/json.ts";
+import type { ResourceType } from "../../schemas/object.ts";
+import type { Reason } from "../../schemas/reasons.ts";
+import type { Resource } from "../../schemas/resource.ts";
+import { messageOf } from "../../src/failure.ts";
+import type { JsonPatch, KubeApi } from "../../src/kube/api.ts";
+import { EVENT } from "../../src/kube/types.ts";
+import { timestamp } from "../../src/time.ts";
+import { Cache, keyOf } from "./cache.ts";
+import type { Log } from "./log.ts";
+
+export interface ResourceEvent {
+  type: "Normal" | "Warning";
+  reason: Reason;
+  message: string;
+}
+
+/** Where one kind of resource lives: in a cluster, or in memory when it was read from a file. */
+export interface Resources<T extends Resource> {
+  readonly cache: Cache<T>;
+  writeStatus(resource: T, status: T["status"]): Promise<void>;
+  /** Fails if the resource has changed since it was read. */
+  writeFinalizers(resource: T, finalizers: string[]): Promise<void>;
+  /** Does not wait, and may lose the event. */
+  recordEvent(resource: T, event: ResourceEvent): void;
+}
+
+const MAX_EVENT_LENGTH = 1024;
+
+export class ClusterResources<T extends Resource> implements Resources<T> {
+  readonly cache = new Cache<T>();
+  readonly #api: KubeApi;
+  readonly #type: ResourceType;
+  readonly #log: Log;
+
+  constructor(api: KubeApi, type: ResourceType, log: Log) {
+    this.#api = api;
+    this.#type = type;
+    this.#log = log;
+  }
+
+  writeStatus(resource: T, status: T["status"]): Promise<void> {
+    const patch: JsonPatch = [
+      { op: "test", path: "/metadata/uid", value: resource.metadata.uid },
+      { op: "add", path: "/status", value: status },
+    ];
+    return this.#patch(resource, patch, "status");
+  }
+
+  writeFinalizers(resource: T, finalizers: string[]): Promise<void> {
+    return this.#patch(resource, {
+      metadata: { resourceVersion: resource.metadata.resourceVersion, finalizers },
+    });
+  }
+
+  recordEvent({ apiVersion, kind, metadata: { namespace, name, uid } }: T, event: ResourceEvent): void {
+    const now = timestamp();
+    this.#api
+      .create(EVENT, {
+        apiVersion: EVENT.apiVersion,
+        kind: EVENT.kind,
+        metadata: { namespace, name: `${name.slice(0, 200).replace(/[.-]+$/, "")}.${randomUUID()}` },
+        involvedObject: { apiVersion, kind, namespace, name, uid },
+        ...event,
+        message: event.message.slice(0, MAX_EVENT_LENGTH),
+        source: { component: "kubebundle" },
+        firstTimestamp: now,
+        lastTimestamp: now,
+        count: 1,
+      })
+      .catch((error: unknown) =>
+        this.#log.debug({ kind, namespace, name, error: messageOf(error) }, "event lost"),
+      );
+  }
+
+  async #patch(resource: T, patch: JsonPatch | JsonObject, subresource?: string): Promise<void> {
+    const written = await this.#api.patch(this.#type, resource.metadata, patch, { subresource });
+    const { managedFields, ...metadata } = written.metadata;
+    this.cache.updateIfPresent({ ...written, metadata } as unknown as T);
+  }
+}
+
+export class MemoryResources<T extends Resource> implements Resources<T> {
+  readonly cache = new Cache<T>();
+
+  constructor(resources: T[]) {
+    this.cache.replaceAll(resources);
+  }
+
+  writeStatus(resource: T, status: T["status"]): Promise<void> {
+    return this.#change(resource, (current) => ({ ...current, status }));
+  }
+
+  writeFinalizers(resource: T, finalizers: string[]): Promise<void> {
+    return this.#change(resource, (current) => ({
+      ...current,
+      metadata: { ...current.metadata, finalizers },
+    }));
+  }
+
+  recordEvent(): void {
+    // Every event is also logged, and without a cluster the log is all there is.
+  }
+
+  #change(resource: T, change: (current: T) => T): Promise<void> {
+    const current = this.cache.get(keyOf(resource.metadata));
+    if (current) this.cache.update(change(current));
+    return Promise.resolve();
+  }
+}

@@ -1,0 +1,65 @@
+import { resolve } from "node:path";
+import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
+import { describeId, idOf } from "../schemas/object.ts";
+import { Failure } from "../src/failure.ts";
+import { refuseMethod, type Route, sendJson } from "../src/http-server.ts";
+import { formatPlace, formatProblem } from "../src/manifest/problem.ts";
+import { type SourceSettings, startSourceService } from "./bundle/service.ts";
+import type { Running } from "./in-cluster.ts";
+import type { ResourceFile } from "./resource-file.ts";
+import type { Log } from "./runtime/log.ts";
+import { MemoryResources } from "./runtime/resources.ts";
+
+/** Serves the Bundles of a file, with no cluster. Layout paths in it are relative to `folder`. */
+export async function startStandalone(
+  file: ResourceFile,
+  folder: string,
+  settings: SourceSettings,
+  log: Log,
+): Promise<Running & { url: string }> {
+  const documents = file.take<Bundle>(BUNDLE).map((bundle) => withLayoutIn(folder, bundle));
+  if (documents.length === 0) {
+    throw new Failure(
+      "InvalidSpec",
+      `the file holds no document of kind ${BUNDLE.kind} and apiVersion ${BUNDLE.apiVersion}; add one`,
+    );
+  }
+  for (const warning of file.warnings) log.warn(formatProblem(warning));
+  for (const { object, place } of file.unread)
+    log.warn(`${formatPlace(place)}: ${describeId(idOf(object))} is not used by serve`);
+
+  const bundles = new MemoryResources(documents);
+  const index: Route = (request, response, path) =>
+    Promise.resolve(
+      (path === "/" || path === "/index.json") &&
+        (refuseMethod(request, response, ["GET", "HEAD"]) ||
+          sendJson(response, 200, {
+            apiVersion: BUNDLE.apiVersion,
+            kind: "BundleList",
+            items: [...bundles.cache.values()],
+          })),
+    );
+  const shutdown = new AbortController();
+  const source = await startSourceService(settings, {
+    bundles,
+    allowLayouts: true,
+    extraRoutes: [index],
+    log,
+    signal: shutdown.signal,
+  });
+  return {
+    url: source.url,
+    async stop() {
+      await source.stop();
+      shutdown.abort();
+    },
+  };
+}
+
+export function withLayoutIn(folder: string, bundle: Bundle): Bundle {
+  const url = bundle.spec.url.replace(
+    /^oci-layout:(.*)/s,
+    (_all, path: string) => `oci-layout:${resolve(folder, path)}`,
+  );
+  return { ...bundle, spec: { ...bundle.spec, url } };
+}

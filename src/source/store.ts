@@ -1,0 +1,151 @@
+import { createHash } from "node:crypto";
+import { type FileHandle, mkdir, open, readdir, rm, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { digestOf, hexOf, shortHash } from "../digest.ts";
+import { ifPresent, onDisk, PARTIAL_SUFFIX, writeFileAtomically } from "../disk.ts";
+
+/** One Bundle's right to read one file, which it earns by downloading the content with its own credentials. */
+export interface Claim {
+  digest: string;
+  /** The Bundle's UID. */
+  reader: string;
+}
+
+export interface StoredFile {
+  /** The caller closes it. */
+  handle: FileHandle;
+  size: number;
+}
+
+interface Entry {
+  /** When each reader, by the hash of its UID, last wanted the file. */
+  wantedAtMs: Map<string, number>;
+  /** The file's identity and change time when its content was last found to match its digest. */
+  checked?: string;
+}
+
+const CLAIM_FILE = /^([0-9a-f]{64})\.([0-9a-f]{16})\.claim$/;
+const CONTENT_FILE = /^([0-9a-f]{64})\.tar\.gz$/;
+
+/**
+ * Served tarballs on disk, by the digest of their content. It is a cache: a file that is missing or does not
+ * match its digest is a miss. Equal content is stored once, but knowing its digest is not enough to read it.
+ */
+export class ArtifactStore {
+  readonly #folder: string;
+  readonly #entries = new Map<string, Entry>();
+  #lastChange: Promise<unknown> = Promise.resolve();
+
+  private constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  static open(root: string): Promise<ArtifactStore> {
+    const store = new ArtifactStore(join(root, "artifacts-v1"));
+    return onDisk(`use ${root} for storage`, async () => {
+      await mkdir(store.#folder, { recursive: true, mode: 0o700 });
+      for (const name of await readdir(store.#folder)) {
+        const [, hex, reader] = CLAIM_FILE.exec(name) ?? CONTENT_FILE.exec(name) ?? [];
+        const entry = hex ? store.#entry(hex) : undefined;
+        if (reader) entry?.wantedAtMs.set(reader, Date.now());
+        if (name.endsWith(PARTIAL_SUFFIX)) await rm(join(store.#folder, name), { force: true });
+      }
+      return store;
+    });
+  }
+
+  /** Gives the content's digest. */
+  put(content: Uint8Array, reader: string): Promise<string> {
+    const digest = digestOf(content);
+    const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
+    return this.#change("store the artifact", async () => {
+      await writeFileAtomically(this.#contentPath(hex), content, 0o600);
+      const entry = this.#entry(hex);
+      entry.checked = stampOf(await stat(this.#contentPath(hex)));
+      await writeFile(this.#claimPath(hex, readerHash), "");
+      entry.wantedAtMs.set(readerHash, Date.now());
+      return digest;
+    });
+  }
+
+  /** The file, known to match its digest; undefined on a miss. */
+  read({ digest, reader }: Claim): Promise<StoredFile | undefined> {
+    const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
+    return onDisk("read the stored artifact", async () => {
+      const entry = this.#entries.get(hex);
+      if (!entry?.wantedAtMs.has(readerHash)) return undefined;
+      entry.wantedAtMs.set(readerHash, Date.now());
+      const handle = await ifPresent(open(this.#contentPath(hex)));
+      if (!handle) return undefined;
+      let file: StoredFile | undefined;
+      try {
+        const stats = await handle.stat();
+        if (entry.checked !== stampOf(stats) && (await hashOf(handle)) !== hex) return undefined;
+        entry.checked = stampOf(stats);
+        return (file = { handle, size: stats.size });
+      } finally {
+        if (!file) await handle.close();
+      }
+    });
+  }
+
+  async has(claim: Claim): Promise<boolean> {
+    const file = await this.read(claim);
+    await file?.handle.close();
+    return file !== undefined;
+  }
+
+  /** Removes what nobody has wanted for `graceMs`. */
+  sweep(wanted: Iterable<Claim>, graceMs: number): Promise<void> {
+    for (const { digest, reader } of wanted) {
+      const readers = this.#entries.get(hexOf(digest))?.wantedAtMs;
+      if (readers?.has(shortHash(reader))) readers.set(shortHash(reader), Infinity);
+    }
+    return this.#change("remove old artifacts", async () => {
+      const nowMs = Date.now();
+      for (const [hex, { wantedAtMs }] of this.#entries) {
+        for (const [reader, atMs] of wantedAtMs) {
+          if (atMs > nowMs) wantedAtMs.set(reader, nowMs);
+          if (nowMs - atMs < graceMs) continue;
+          wantedAtMs.delete(reader);
+          await rm(this.#claimPath(hex, reader), { force: true });
+        }
+        if (wantedAtMs.size > 0) continue;
+        this.#entries.delete(hex);
+        await rm(this.#contentPath(hex), { force: true });
+      }
+    });
+  }
+
+  /** One at a time, so that a sweep cannot remove a file that is being stored again. */
+  #change<T>(action: string, work: () => Promise<T>): Promise<T> {
+    const change = this.#lastChange.then(() => onDisk(action, work));
+    this.#lastChange = change.catch(() => undefined);
+    return change;
+  }
+
+  #entry(hex: string): Entry {
+    const entry = this.#entries.get(hex) ?? { wantedAtMs: new Map<string, number>() };
+    this.#entries.set(hex, entry);
+    return entry;
+  }
+
+  #contentPath(hex: string): string {
+    return join(this.#folder, `${hex}.tar.gz`);
+  }
+
+  #claimPath(hex: string, reader: string): string {
+    return join(this.#folder, `${hex}.${reader}.claim`);
+  }
+}
+
+function stampOf({ ino, size, ctimeMs }: { ino: number; size: number; ctimeMs: number }): string {
+  return `${ino}:${size}:${ctimeMs}`;
+}
+
+async function hashOf(handle: FileHandle): Promise<string> {
+  const hash = createHash("sha256");
+  for await (const chunk of handle.createReadStream({ start: 0, autoClose: false }))
+    hash.update(chunk as Buffer);
+  return hash.digest("hex");
+}
