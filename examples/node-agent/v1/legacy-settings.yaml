@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: legacy-settings
+  namespace: node-agent
+data:
+  mode: iptables

@@ -1,0 +1,60 @@
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { ANNOTATIONS } from "../schemas/annotations.ts";
+import { RESOURCES, toCrd } from "../schemas/crd.ts";
+import { LIMITS, type LimitName } from "../schemas/limits.ts";
+import { REASONS } from "../schemas/reasons.ts";
+import { formatLimit } from "../src/limit.ts";
+import { writeYaml } from "../src/manifest/write.ts";
+import { commandsPage } from "./reference/commands.ts";
+import { code, page, table } from "./reference/markdown.ts";
+import { resourcesPage } from "./reference/resources.ts";
+
+const FOLDERS = ["schemas/generated", "docs/reference"];
+
+const files: Record<string, string> = {
+  "schemas/generated/crds.yaml": writeYaml(RESOURCES.map(toCrd)),
+  "docs/reference/resources.md": resourcesPage(),
+  "docs/reference/commands.md": await commandsPage(),
+  "docs/reference/reasons.md": page(
+    "Reasons in conditions and Events",
+    table(
+      ["Reason", "Meaning"],
+      Object.entries(REASONS).map(([reason, meaning]) => [code(reason), meaning]),
+    ),
+  ),
+  "docs/reference/annotations.md": page(
+    "Annotations",
+    table(
+      ["Annotation", "On", "Meaning"],
+      Object.values(ANNOTATIONS).map(({ key, on, meaning }) => [code(key), on, meaning]),
+    ),
+  ),
+  "docs/reference/limits.md": page(
+    "Limits",
+    "Input past a limit is refused with an error that names it. Change one with `--limit NAME=N`, such as `--limit download=200Mi`, on any command that reads a bundle and on the controller.",
+    table(
+      ["Name", "Default", "What it bounds"],
+      Object.entries(LIMITS).map(([name, limit]) => [
+        code(name),
+        formatLimit(name as LimitName, limit.default),
+        limit.meaning,
+      ]),
+    ),
+  ),
+};
+
+const present: string[] = [];
+for (const folder of FOLDERS) {
+  await mkdir(folder, { recursive: true });
+  present.push(...(await readdir(folder)).map((name) => `${folder}/${name}`));
+}
+for (const path of new Set([...Object.keys(files), ...present])) {
+  const content = files[path];
+  if (content === (await readFile(path, "utf8").catch(() => undefined))) continue;
+  if (process.argv.includes("--check")) {
+    console.error(`${path} is out of date; run npm run generate`);
+    process.exitCode = 1;
+  } else {
+    await (content === undefined ? rm(path) : writeFile(path, content));
+  }
+}

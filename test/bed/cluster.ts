@@ -1,0 +1,189 @@
+import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import type { KubeObject, ResourceType } from "../../schemas/object.ts";
+import { KubeApi } from "../../src/kube/api.ts";
+import { Connection } from "../../src/kube/connection.ts";
+import { Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
+import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
+import { Daemon, output } from "./processes.ts";
+import { program } from "./programs.ts";
+
+/** A client of a running API server, as its administrator. Any process can make one from the kubeconfig. */
+export class Cluster {
+  readonly kubeconfigPath: string;
+  readonly kubeconfig: string;
+  readonly api: KubeApi;
+  readonly #connection: Connection;
+  readonly #kinds: DiscoveryCache = new Map();
+
+  constructor(kubeconfigPath: string, kubeconfig: string) {
+    this.kubeconfigPath = kubeconfigPath;
+    this.kubeconfig = kubeconfig;
+    this.#connection = new Connection(accessFromUntrusted(kubeconfig, kubeconfigPath));
+    this.api = new KubeApi(this.#connection);
+  }
+
+  static async from(kubeconfigPath: string): Promise<Cluster> {
+    return new Cluster(kubeconfigPath, await readFile(kubeconfigPath, "utf8"));
+  }
+
+  async typeOf({ apiVersion, kind }: { apiVersion: string; kind: string }): Promise<ResourceType> {
+    const type = await new Discovery(this.api, this.#kinds).find(apiVersion, kind);
+    if (!type) throw new Error(`the cluster does not serve ${kind} in ${apiVersion}`);
+    return type;
+  }
+
+  async get(
+    apiVersion: string,
+    kind: string,
+    name: string,
+    namespace?: string,
+  ): Promise<KubeObject | undefined> {
+    return this.api.get(await this.typeOf({ apiVersion, kind }), { namespace, name });
+  }
+
+  async apply(object: KubeObject, fieldManager = "test"): Promise<KubeObject> {
+    return this.api.apply(await this.typeOf(object), object, { fieldManager, force: true });
+  }
+
+  async kubectl(args: string[], input?: string): Promise<string> {
+    const cache = `--cache-dir=${join(this.kubeconfigPath, "../kubectl-cache")}`;
+    return output(await program("kubectl"), [`--kubeconfig=${this.kubeconfigPath}`, cache, ...args], {
+      input,
+    });
+  }
+
+  /** The requests that changed something or tried to, in order, from the server's audit log. */
+  async writes(): Promise<AuditEntry[]> {
+    const lines = (await readFile(join(this.kubeconfigPath, "../audit.log"), "utf8"))
+      .split("\n")
+      .slice(0, -1);
+    return lines.map((line) => JSON.parse(line) as AuditEntry);
+  }
+
+  close(): void {
+    this.#connection.close();
+  }
+}
+
+export interface AuditEntry {
+  verb: string;
+  requestURI: string;
+  userAgent: string;
+  user: { username: string };
+  responseStatus?: { code: number };
+}
+
+/** Each has a token of its own, and full rights. */
+const USERS = ["admin", "applier", "rotated"] as const;
+export type UserName = (typeof USERS)[number];
+
+const AUDIT_POLICY = {
+  apiVersion: "audit.k8s.io/v1",
+  kind: "Policy",
+  omitStages: ["RequestReceived"],
+  rules: [
+    { level: "None", users: ["system:apiserver"] },
+    { level: "Metadata", verbs: ["create", "update", "patch", "delete", "deletecollection"] },
+  ],
+};
+
+/** A real kube-apiserver with RBAC, under its own prefix in etcd. It keeps its port and data across a restart. */
+export class ApiServer {
+  readonly #folder: string;
+  readonly #port: number;
+  readonly #etcdUrl: string;
+  readonly #id = randomUUID();
+  #daemon: Daemon | undefined;
+
+  constructor(folder: string, port: number, etcdUrl: string) {
+    this.#folder = folder;
+    this.#port = port;
+    this.#etcdUrl = etcdUrl;
+  }
+
+  /** The administrator's. Those of the other users lie beside it, as `NAME.kubeconfig`. */
+  get kubeconfigPath(): string {
+    return this.#path("admin.kubeconfig");
+  }
+
+  async start(extraFlags: string[] = []): Promise<void> {
+    if (!this.#daemon) await this.#writeSettings();
+    const flags = {
+      "bind-address": "127.0.0.1",
+      "advertise-address": "127.0.0.1",
+      "secure-port": this.#port,
+      "endpoint-reconciler-type": "none",
+      "allow-privileged": true,
+      "etcd-servers": this.#etcdUrl,
+      "etcd-prefix": `/${this.#id}`,
+      "cert-dir": this.#folder,
+      "token-auth-file": this.#path("tokens.csv"),
+      "authorization-mode": "RBAC",
+      "service-cluster-ip-range": "10.96.0.0/16",
+      "service-account-issuer": "https://kubernetes.default.svc",
+      "service-account-key-file": this.#path("accounts.key"),
+      "service-account-signing-key-file": this.#path("accounts.key"),
+      "audit-policy-file": this.#path("audit.json"),
+      "audit-log-path": this.#path("audit.log"),
+      // Webhooks and APIServices then look for endpoints and find none, instead of dialling a Service's address.
+      "enable-aggregator-routing": true,
+    };
+    const args = Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
+    const daemon = (this.#daemon = new Daemon(await program("kube-apiserver"), [...args, ...extraFlags]));
+    await daemon.ready(() => daemon.log.includes("Serving securely"));
+    await this.#writeKubeconfigs();
+    const cluster = await Cluster.from(this.kubeconfigPath);
+    try {
+      await daemon.ready(
+        async () =>
+          (await text(await cluster.api.open({ path: "/readyz" }, AbortSignal.timeout(5000)))) === "ok",
+      );
+      await daemon.ready(() => cluster.get("v1", "Service", "kubernetes", "default"));
+    } finally {
+      cluster.close();
+    }
+  }
+
+  async stop(): Promise<void> {
+    await this.#daemon?.stop();
+  }
+
+  async #writeSettings(): Promise<void> {
+    const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+    await writeFile(this.#path("accounts.key"), privateKey.export({ type: "sec1", format: "pem" }));
+    await writeFile(
+      this.#path("tokens.csv"),
+      USERS.map((user) => `${user}-${this.#id},${user},${user},system:masters\n`).join(""),
+    );
+    await writeFile(this.#path("audit.json"), JSON.stringify(AUDIT_POLICY));
+  }
+
+  async #writeKubeconfigs(): Promise<void> {
+    const authority = await readFile(this.#path("apiserver.crt"), "base64");
+    for (const user of USERS) {
+      const config = {
+        apiVersion: "v1",
+        kind: "Config",
+        "current-context": "bed",
+        clusters: [
+          {
+            name: "bed",
+            cluster: { server: `https://127.0.0.1:${this.#port}`, "certificate-authority-data": authority },
+          },
+        ],
+        users: [{ name: user, user: { token: `${user}-${this.#id}` } }],
+        contexts: [{ name: "bed", context: { cluster: "bed", user } }],
+      };
+      await writeFile(this.#path(`${user}.kubeconfig`), JSON.stringify(config, undefined, 2), {
+        mode: 0o600,
+      });
+    }
+  }
+
+  #path(name: string): string {
+    return join(this.#folder, name);
+  }
+}

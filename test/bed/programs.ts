@@ -1,0 +1,143 @@
+import { execFile } from "node:child_process";
+import { accessSync, constants } from "node:fs";
+import { mkdir, mkdtemp, readdir, rename, rm } from "node:fs/promises";
+import { delimiter, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { lock } from "proper-lockfile";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const TOOLS = join(ROOT, ".tools");
+const execute = promisify(execFile);
+
+interface Program {
+  /** The executable's name, where it is not the key. */
+  file?: string;
+  /** A conda-forge package at a pinned version, or else a Debian package. */
+  conda?: string;
+  debian?: string;
+  /** A copy on PATH is used only if these arguments print a version that the tests can work with. */
+  version: [args: string[], accepted: RegExp];
+}
+
+const PROGRAMS = {
+  etcd: { conda: "etcd=3.4.16", version: [["--version"], /Version: 3\.[4-9]/] },
+  "kube-apiserver": { conda: "kubernetes-server=1.34.3", version: [["--version"], /v1\.3[4-9]/] },
+  kubectl: {
+    conda: "kubernetes-client=1.34.3",
+    version: [["version", "--client"], /Client Version: v1\.3[4-9]/],
+  },
+  registry: { file: "docker-registry", debian: "docker-registry", version: [["--version"], / v?2\.8/] },
+  flux: { conda: "flux=2.8.8", version: [["--version"], /flux version 2\.8/] },
+  oras: { conda: "oras=1.2.3", version: [["version"], /Version:\s+1\.[2-9]/] },
+  crane: { conda: "crane=0.21.6", version: [["version"], /\b0\.2\d/] },
+} satisfies Record<string, Program>;
+
+export type ProgramName = keyof typeof PROGRAMS;
+export const ALL_PROGRAMS = Object.keys(PROGRAMS) as ProgramName[];
+
+export class MissingProgram extends Error {}
+
+const found = new Map<ProgramName, Promise<string>>();
+
+/** The path of a program: from PATH, or else installed into .tools/. */
+export function program(name: ProgramName): Promise<string> {
+  const path = found.get(name) ?? locate(name);
+  found.set(name, path);
+  return path;
+}
+
+async function locate(name: ProgramName): Promise<string> {
+  const { file = name, conda, debian, version }: Program = PROGRAMS[name];
+  const candidate = onPath(file);
+  if (candidate) {
+    const printed = await execute(candidate, version[0], { timeout: 20_000 }).catch(() => undefined);
+    if (printed && version[1].test(printed.stdout + printed.stderr)) return candidate;
+  }
+
+  const prefix = join(TOOLS, (conda ?? debian ?? name).replace("=", "-"));
+  const path = join(prefix, conda ? "bin" : "usr/bin", file);
+  if (isExecutable(path)) return path;
+  await mkdir(TOOLS, { recursive: true });
+  const unlock = await lock(TOOLS, {
+    lockfilePath: join(TOOLS, "lock"),
+    stale: 30_000,
+    retries: { retries: 2000, maxTimeout: 500, minTimeout: 100 },
+  });
+  try {
+    if (!isExecutable(path))
+      await (conda ? installFromConda(conda, prefix) : installFromDebian(debian ?? name, prefix));
+    return path;
+  } catch (error) {
+    await rm(prefix, { recursive: true, force: true });
+    const source = conda ? `conda-forge's ${conda}` : `Debian's ${debian ?? name} package`;
+    throw new MissingProgram(
+      `${file} is needed and cannot be installed: ${(error as Error).message.trim()}\nPut ${source} on PATH.`,
+    );
+  } finally {
+    await unlock();
+  }
+}
+
+async function installFromConda(spec: string, prefix: string): Promise<void> {
+  const installer = ["micromamba", "mamba", "conda"].map(onPath).find(Boolean);
+  if (!installer) throw new Error("none of micromamba, mamba and conda is on PATH; install one of them.");
+  console.error(`Installing ${spec} into .tools/`);
+  await rm(prefix, { recursive: true, force: true });
+  await execute(installer, [
+    "create",
+    "--yes",
+    "--quiet",
+    "--prefix",
+    prefix,
+    "--override-channels",
+    "--channel",
+    "conda-forge",
+    spec,
+  ]);
+}
+
+/** Needs no root: the package lists and the package itself go to a folder of our own. */
+async function installFromDebian(name: string, prefix: string): Promise<void> {
+  if (!onPath("apt-get")) throw new Error("apt-get is not on PATH.");
+  console.error(`Installing ${name} into .tools/`);
+  const work = await mkdtemp(join(TOOLS, "apt-"));
+  try {
+    await mkdir(join(work, "lists/partial"), { recursive: true });
+    const own = [
+      "-o",
+      `Dir::State::Lists=${work}/lists`,
+      "-o",
+      `Dir::Cache=${work}`,
+      "-o",
+      "Debug::NoLocking=1",
+    ];
+    await execute("apt-get", ["download", name], { cwd: work }).catch(async () => {
+      // One unreachable source makes the update fail even though the others were read.
+      await execute("apt-get", [...own, "update"]).catch(() => undefined);
+      await execute("apt-get", [...own, "download", name], { cwd: work });
+    });
+    const [archive = ""] = (await readdir(work)).filter((file) => file.endsWith(".deb"));
+    await execute("dpkg", ["-x", archive, "root"], { cwd: work });
+    await rm(prefix, { recursive: true, force: true });
+    await rename(join(work, "root"), prefix);
+  } finally {
+    await rm(work, { recursive: true, force: true });
+  }
+}
+
+function onPath(file: string): string | undefined {
+  return (process.env.PATH ?? "")
+    .split(delimiter)
+    .map((folder) => join(folder, file))
+    .find(isExecutable);
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,32 @@
+import { CLI, TestBed } from "../bed/bed.ts";
+import { output } from "../bed/processes.ts";
+import { ALL_PROGRAMS, program } from "../bed/programs.ts";
+
+// Most end-to-end tests share these servers and keep apart by namespace. One that restarts a server starts its own.
+export default async function setup({ provide }) {
+  for (const name of ALL_PROGRAMS) await program(name);
+  const bed = new TestBed();
+  try {
+    const [registry, management, workload] = await Promise.all([
+      bed.startRegistry(),
+      bed.startCluster(),
+      bed.startCluster({ nodes: true }),
+    ]);
+    await output(process.execPath, [
+      CLI,
+      "install",
+      "--crds-only",
+      "--kubeconfig",
+      management.kubeconfigPath,
+    ]);
+    provide("servers", {
+      registry: registry.host,
+      management: management.kubeconfigPath,
+      workload: workload.kubeconfigPath,
+    });
+  } catch (error) {
+    await bed.stop();
+    throw error;
+  }
+  return () => bed.stop();
+}
