@@ -21,7 +21,7 @@ export function define(command: Command): void {
     async (flags: ClusterFlags & OutputFlags & { export?: boolean }): Promise<void> => {
       const items = RESOURCES.map(toCrd);
       if (flags.export)
-        return printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items));
+        { printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items)); return; }
 
       const { api } = await connectToCluster(flags);
       await Promise.all(items.map((crd) => establish(api, crd)));

@@ -79,7 +79,7 @@ export class Http2Lane implements Lane {
         reject(connectionDropped());
       });
       stream.once("response", (answer) =>
-        resolve({ status: answer[":status"] ?? 0, headers: answer as Headers, body: stream }),
+        resolve({ status: answer[":status"] ?? 0, headers: answer, body: stream }),
       );
       if (body !== undefined) stream.end(body);
     });
