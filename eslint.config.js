@@ -12,6 +12,7 @@ const LIBRARY = {
   bundle: ["oci", "archive", "manifest"],
   signature: ["oci"],
   source: ["bundle", "signature", "oci", "archive"],
+  release: ["oci", "archive", "manifest", "render", "bundle", "signature"],
   apply: ["kube", "manifest"],
   clusterapi: ["kube"],
   fleet: ["clusterapi"],

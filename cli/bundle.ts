@@ -2,6 +2,7 @@
 import { CommanderError } from "commander";
 import { codeOf, Failure } from "../src/failure.ts";
 import { buildProgram } from "./program.ts";
+import { Misuse } from "./shared/misuse.ts";
 import { printError } from "./shared/output.ts";
 
 const [EXIT_FAILURE, EXIT_MISUSE] = [1, 2];
@@ -15,6 +16,9 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT_MISUSE;
+  } else if (error instanceof Misuse) {
+    printError(error.message);
+    process.exitCode = EXIT_MISUSE;
   } else {
     printError(
       error instanceof Failure

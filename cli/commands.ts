@@ -7,17 +7,41 @@ export interface CommandEntry {
   load: () => Promise<{ define: (command: Command) => void }>;
 }
 
+const AUTHORS = "Authoring:";
 const PIPELINES = "Release pipelines:";
 const STANDALONE = "Without a controller:";
 const OPERATORS = "Operating a cluster:";
 
 export const COMMANDS: Record<string, CommandEntry> = {
-  push: { group: PIPELINES, summary: "Pack manifests and upload them", load: () => import("./push.ts") },
+  init: { group: AUTHORS, summary: "Write a Bundlefile for a folder", load: () => import("./init.ts") },
+  lint: { group: AUTHORS, summary: "Check a bundle for mistakes", load: () => import("./lint.ts") },
+  render: {
+    group: AUTHORS,
+    summary: "Print a bundle's objects, with variables replaced",
+    load: () => import("./render.ts"),
+  },
+  images: {
+    group: AUTHORS,
+    summary: "List the container images that a bundle uses",
+    load: () => import("./images.ts"),
+  },
+  push: { group: PIPELINES, summary: "Lint, pack and upload manifests", load: () => import("./push.ts") },
   pull: {
     group: PIPELINES,
     summary: "Download an artifact's files into a folder",
     load: () => import("./pull.ts"),
   },
+  inspect: { group: PIPELINES, summary: "Describe an artifact", load: () => import("./inspect.ts") },
+  list: { group: PIPELINES, summary: "List a repository's tags", load: () => import("./list.ts") },
+  diff: { group: PIPELINES, summary: "Compare two bundles", load: () => import("./diff.ts") },
+  copy: {
+    group: PIPELINES,
+    summary: "Copy an artifact between registries and layouts",
+    load: () => import("./copy.ts"),
+  },
+  tag: { group: PIPELINES, summary: "Give an artifact more tags", load: () => import("./tag.ts") },
+  login: { group: PIPELINES, summary: "Store a registry's credentials", load: () => import("./login.ts") },
+  logout: { group: PIPELINES, summary: "Remove a registry's credentials", load: () => import("./logout.ts") },
   serve: {
     group: STANDALONE,
     summary: "Serve the Bundles of a file over HTTP",

@@ -20,8 +20,10 @@ export function define(command: Command): void {
   addClusterOptions(command).action(
     async (flags: ClusterFlags & OutputFlags & { export?: boolean }): Promise<void> => {
       const items = RESOURCES.map(toCrd);
-      if (flags.export)
-        { printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items)); return; }
+      if (flags.export) {
+        printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items));
+        return;
+      }
 
       const { api } = await connectToCluster(flags);
       await Promise.all(items.map((crd) => establish(api, crd)));

@@ -1,24 +1,28 @@
 import type { Command } from "commander";
-import { pull } from "../src/index.ts";
-import { type LimitFlags, limitOption, REF_HELP, referenceArgument } from "./shared/arguments.ts";
-import { type OutputFlags, outputOption, printResult } from "./shared/output.ts";
+import { plural } from "../src/failure.ts";
+import { pull } from "../src/release/pull.ts";
+import { REF_HELP, referenceArgument } from "./shared/arguments.ts";
+import { type FormatFlags, formatOption } from "./shared/bundle-source.ts";
+import { type OutputFlags, outputOption, printLeftOut, printNote, printResult } from "./shared/output.ts";
+import { addRegistryOptions, type RegistryFlags, usingRegistry } from "./shared/registry.ts";
+
+interface Flags extends RegistryFlags, FormatFlags, OutputFlags {
+  force?: boolean;
+}
 
 export function define(command: Command): void {
   command
     .argument("<ref>", REF_HELP, referenceArgument)
     .argument("<dir>", "the folder that will hold exactly the artifact's files")
     .option("--force", "replace the folder even if it holds files that were not pulled")
-    .option("--insecure", "speak plain HTTP to the registry")
-    .addOption(limitOption())
-    .addOption(outputOption())
-    .action(
-      async (
-        ref: string,
-        dir: string,
-        flags: LimitFlags & OutputFlags & { insecure?: boolean; force?: boolean },
-      ) => {
-        const result = await pull(ref, dir, { ...flags, limits: flags.limit });
-        printResult(flags, result, () => result.reference);
-      },
+    .addOption(formatOption())
+    .addOption(outputOption());
+  addRegistryOptions(command).action(async (ref: string, dir: string, flags: Flags) => {
+    const result = await usingRegistry(flags, (options) =>
+      pull(ref, dir, { ...options, format: flags.format, force: flags.force }),
     );
+    printLeftOut(result.leftOut);
+    printNote(`pulled ${plural(result.files, "file")} into ${dir}`);
+    printResult(flags, result, () => result.reference);
+  });
 }

@@ -1,17 +1,58 @@
-import type { Command } from "commander";
-import { push } from "../src/index.ts";
-import { type LimitFlags, limitOption, REF_HELP, referenceArgument } from "./shared/arguments.ts";
-import { type OutputFlags, outputOption, printResult } from "./shared/output.ts";
+import { type Command, Option } from "commander";
+import { plural } from "../src/failure.ts";
+import { formatBytes } from "../src/limit.ts";
+import { push } from "../src/release/push.ts";
+import { collectPairs, REF_HELP, referenceArgument, tagArgument } from "./shared/arguments.ts";
+import { addPathOptions, PATH_HELP, type PathFlags, readPathArgument, STDIN } from "./shared/input.ts";
+import { Misuse } from "./shared/misuse.ts";
+import {
+  type OutputFlags,
+  outputOption,
+  printLeftOut,
+  printNote,
+  printResult,
+  printWarning,
+} from "./shared/output.ts";
+import { addRegistryOptions, type RegistryFlags, usingRegistry } from "./shared/registry.ts";
+
+interface Flags extends RegistryFlags, PathFlags, OutputFlags {
+  tag?: string[];
+  source?: string;
+  revision?: string;
+  annotation?: [string, string][];
+  format: "kubebundle" | "image";
+  lint: boolean;
+  force?: boolean;
+}
 
 export function define(command: Command): void {
   command
-    .argument("<path>", "a folder of manifests, or one file")
+    .argument("<path>", PATH_HELP)
     .argument("<ref>", REF_HELP, referenceArgument)
-    .option("--insecure", "speak plain HTTP to the registry")
-    .addOption(limitOption())
-    .addOption(outputOption())
-    .action(async (path: string, ref: string, flags: LimitFlags & OutputFlags & { insecure?: boolean }) => {
-      const result = await push(path, ref, { insecure: flags.insecure, limits: flags.limit });
-      printResult(flags, result, () => result.reference);
-    });
+    .option("-t, --tag <tag>", "also give it this tag (repeatable)", tagArgument)
+    .option("--source <url>", "record where the files came from")
+    .option("--revision <revision>", "record their revision there")
+    .option("-a, --annotation <key=value>", "add an annotation to the manifest (repeatable)", collectPairs)
+    .addOption(
+      new Option("--format <format>", "image uses the standard media types")
+        .choices(["kubebundle", "image"])
+        .default("kubebundle"),
+    )
+    .option("--no-lint", "push whatever lint would say")
+    .option("--force", "let a tag that is a version move to other content")
+    .addOption(outputOption());
+  addRegistryOptions(addPathOptions(command)).action(async (path: string, ref: string, flags: Flags) => {
+    if (path === STDIN && flags.passwordStdin)
+      throw new Misuse("stdin cannot hold both the manifests and the password; use KUBEBUNDLE_PASSWORD");
+    const input = await readPathArgument(path, flags.limit);
+    const annotations = Object.fromEntries(flags.annotation ?? []);
+    const result = await usingRegistry(flags, (options) =>
+      push(input, ref, { ...flags, ...options, tags: flags.tag, annotations }),
+    );
+    printLeftOut(result.leftOut);
+    result.warnings.forEach(printWarning);
+    const what = `${plural(result.files, "file")} (${formatBytes(result.size)})`;
+    printNote(result.changed ? `pushed ${what}` : `already there: ${what}`);
+    printResult(flags, result, () => result.reference);
+  });
 }

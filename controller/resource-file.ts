@@ -46,7 +46,7 @@ export class ResourceFile {
       if (finding)
         problems.push({
           severity: "error",
-          rule: "schema",
+          rule: "incomplete-object",
           ...place,
           message: `${describeId(idOf(object))}: ${finding}`,
         });

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { PartName, Substitution, VariableName } from "./bundlefile.ts";
 import { Duration } from "./duration.ts";
 import {
   API_VERSION,
@@ -11,6 +12,11 @@ import {
   type Resource,
   type ResourceDefinition,
 } from "./resource.ts";
+
+const AnyValue = z
+  .unknown()
+  .refine((value) => value !== undefined && value !== null, "is required")
+  .meta({ "x-kubernetes-preserve-unknown-fields": true });
 
 const Target = z.strictObject({
   kubeConfig: z
@@ -31,6 +37,23 @@ export const BundleDeploymentSpec = CommonSpec.extend({
   inventoryNamespace: NamespaceName.optional().describe(
     "Where the inventory Secret is kept in the target. The default is `kube-system`. Immutable.",
   ),
+  path: z.string().max(1024).optional().describe("Applies only this folder or file of the bundle."),
+  parts: z.array(PartName).min(1).max(100).optional().describe("Applies only these parts of the Bundlefile."),
+  substitution: Substitution.optional(),
+  variables: z
+    .array(
+      z.strictObject({
+        name: VariableName,
+        value: AnyValue.describe("Text, or a value of the variable's type."),
+      }),
+    )
+    .max(1000)
+    .optional()
+    .meta({
+      description: "Values for the bundle's variables.",
+      "x-kubernetes-list-type": "map",
+      "x-kubernetes-list-map-keys": ["name"],
+    }),
   deletionPolicy: z
     .enum(["Delete", "Orphan"])
     .default("Delete")

@@ -5,6 +5,9 @@ export const MEDIA_TYPES = {
   ociIndex: "application/vnd.oci.image.index.v1+json",
   dockerManifest: "application/vnd.docker.distribution.manifest.v2+json",
   dockerIndex: "application/vnd.docker.distribution.manifest.list.v2+json",
+  imageConfig: "application/vnd.oci.image.config.v1+json",
+  dockerConfig: "application/vnd.docker.container.image.v1+json",
+  imageLayer: "application/vnd.oci.image.layer.v1.tar+gzip",
   bundle: "application/vnd.kubebundle.bundle.v1",
   bundleConfig: "application/vnd.kubebundle.config.v1+json",
   bundleContent: "application/vnd.kubebundle.content.v1.tar+gzip",
@@ -12,6 +15,10 @@ export const MEDIA_TYPES = {
 
 export const OCI_ANNOTATIONS = {
   title: "org.opencontainers.image.title",
+  version: "org.opencontainers.image.version",
+  description: "org.opencontainers.image.description",
+  source: "org.opencontainers.image.source",
+  revision: "org.opencontainers.image.revision",
   created: "org.opencontainers.image.created",
   refName: "org.opencontainers.image.ref.name",
   orasUnpack: "io.deis.oras.content.unpack",
@@ -35,12 +42,18 @@ export const Descriptor = z.looseObject({
 });
 export type Descriptor = z.infer<typeof Descriptor>;
 
+// Go tools write an empty list as null.
+const Descriptors = z
+  .array(Descriptor)
+  .nullable()
+  .transform((descriptors) => descriptors ?? []);
+
 export const ImageManifest = z.looseObject({
   schemaVersion: z.literal(2),
   mediaType: z.string().optional(),
   artifactType: z.string().optional(),
   config: Descriptor,
-  layers: z.array(Descriptor),
+  layers: Descriptors,
   subject: Descriptor.optional(),
   annotations: Annotations.nullish(),
 });
@@ -49,11 +62,7 @@ export type ImageManifest = z.infer<typeof ImageManifest>;
 export const ImageIndex = z.looseObject({
   schemaVersion: z.literal(2),
   mediaType: z.string().optional(),
-  // Go tools write an empty list as null.
-  manifests: z
-    .array(Descriptor)
-    .nullable()
-    .transform((manifests) => manifests ?? []),
+  manifests: Descriptors,
   annotations: Annotations.nullish(),
 });
 export type ImageIndex = z.infer<typeof ImageIndex>;

@@ -1,5 +1,7 @@
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { z } from "zod";
 import { ANNOTATIONS } from "../schemas/annotations.ts";
+import { Bundlefile, LINT_RULES } from "../schemas/bundlefile.ts";
 import { RESOURCES, toCrd } from "../schemas/crd.ts";
 import { LIMITS, type LimitName } from "../schemas/limits.ts";
 import { REASONS } from "../schemas/reasons.ts";
@@ -13,6 +15,15 @@ const FOLDERS = ["schemas/generated", "docs/reference"];
 
 const files: Record<string, string> = {
   "schemas/generated/crds.yaml": writeYaml(RESOURCES.map(toCrd)),
+  "schemas/generated/bundlefile.schema.json": `${JSON.stringify(z.toJSONSchema(Bundlefile, { target: "draft-7", io: "input" }), undefined, 2)}\n`,
+  "docs/reference/lint.md": page(
+    "Lint rules",
+    "Each is an error unless it says otherwise.",
+    table(
+      ["Rule", "What it finds"],
+      Object.entries(LINT_RULES).map(([rule, meaning]) => [code(rule), meaning]),
+    ),
+  ),
   "docs/reference/resources.md": resourcesPage(),
   "docs/reference/commands.md": await commandsPage(),
   "docs/reference/reasons.md": page(

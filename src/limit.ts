@@ -38,3 +38,7 @@ export async function readAtMost(
   }
   return Buffer.concat(chunks, size);
 }
+
+export function* slices(bytes: Uint8Array, size: number): Generator<Uint8Array> {
+  for (let start = 0; start < bytes.length; start += size) yield bytes.subarray(start, start + size);
+}

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option } from "commander";
 import { Duration, durationMs } from "../../schemas/duration.ts";
 import { DEFAULT_LIMITS, LIMITS, type Limits } from "../../schemas/limits.ts";
 import { Failure } from "../../src/failure.ts";
-import { parseReference } from "../../src/oci/reference.ts";
+import { parseHost, parseReference, tagProblem } from "../../src/oci/reference.ts";
 
 export const REF_HELP = "oci://HOST/REPO[:TAG][@DIGEST], or oci-layout:DIR[:TAG]";
 
@@ -51,4 +51,22 @@ export function limitOption(): Option {
       if (!Object.hasOwn(LIMITS, name)) throw new InvalidArgumentError(`The limits are: ${names}.`);
       return { ...limits, [name]: sizeArgument(amount) };
     });
+}
+
+export function collect(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+export function collectPairs(text: string, earlier: [string, string][] = []): [string, string][] {
+  return [...earlier, splitPair(text)];
+}
+
+export function hostArgument(text: string): string {
+  return asArgument(() => parseHost(text));
+}
+
+export function tagArgument(text: string, earlier: string[] = []): string[] {
+  const problem = tagProblem(text);
+  if (problem) throw new InvalidArgumentError(problem);
+  return [...earlier, text];
 }

@@ -1,3 +1,4 @@
+import type { Command } from "commander";
 import type { Limits } from "../../schemas/limits.ts";
 import { readWholeFile } from "../../src/disk.ts";
 import { limitExceeded, readAtMost } from "../../src/limit.ts";
@@ -12,4 +13,18 @@ export async function readStdin(limits: Limits): Promise<Buffer> {
 
 export function readFileArgument(path: string, limits: Limits): Promise<Buffer> {
   return path === STDIN ? readStdin(limits) : readWholeFile(path);
+}
+
+export const PATH_HELP = "a folder, one file, or - for stdin";
+
+export interface PathFlags {
+  allowOutsideLinks?: boolean;
+}
+
+export function addPathOptions(command: Command): Command {
+  return command.option("--allow-outside-links", "follow symbolic links that lead out of the folder");
+}
+
+export function readPathArgument(path: string, limits: Limits): Promise<string | Buffer> {
+  return path === STDIN ? readStdin(limits) : Promise.resolve(path);
 }

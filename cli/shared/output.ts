@@ -1,4 +1,6 @@
 import { Option } from "commander";
+import type { Omission } from "../../schemas/file-tree.ts";
+import { listSome } from "../../src/failure.ts";
 import { toJson } from "../../src/json.ts";
 
 export interface OutputFlags {
@@ -35,4 +37,25 @@ export function printWarning(text: string): void {
 
 export function printError(text: string): void {
   printNote(`error: ${text}`);
+}
+
+export function printLeftOut(leftOut: Omission[]): void {
+  const byCause = new Map<string, string[]>();
+  for (const { path, why } of leftOut) if (!byCause.get(why)?.push(path)) byCause.set(why, [path]);
+  for (const [why, paths] of byCause) printNote(`left out (${why}): ${listSome(paths, 20)}`);
+}
+
+/** Pads every column but the last. */
+export function formatTable(rows: string[][]): string {
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  return rows
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
 }

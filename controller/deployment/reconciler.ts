@@ -1,12 +1,14 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
+import type { Json } from "../../schemas/json.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { Inventory } from "../../src/apply/inventory.ts";
 import { type Owner, ownerOf } from "../../src/apply/owner.ts";
 import type { Change, Session } from "../../src/apply/session.ts";
 import { sync, uninstall } from "../../src/apply/sync.ts";
 import { Failure, listSome, plural } from "../../src/failure.ts";
+import type { RenderInputs } from "../../src/render/survey.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
 import { eventsFor } from "./changes.ts";
@@ -48,7 +50,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
 
     const { revision } = artifact;
     pass.setStatus({ attemptedRevision: revision });
-    const { objects, warnings } = await this.#around.renderings.of(bundle, artifact);
+    const { objects, warnings } = await this.#around.renderings.of(bundle, artifact, inputsOf(deployment));
     const awaited = await this.#inTarget(deployment, pass, async (session) => {
       const rival = this.#rivalOf(deployment, session, pass);
       if (rival) {
@@ -69,9 +71,10 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
 
   async finalize(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Progress> {
     const { metadata, spec } = deployment;
-    if (spec.deletionPolicy === "Orphan" || ANNOTATIONS.deleteForMove.key in (metadata.annotations ?? {})) {
-      return { kind: "ready", message: "left the objects in the cluster" };
-    }
+    const isMoving = ANNOTATIONS.deleteForMove.key in (metadata.annotations ?? {});
+    if (isMoving || (spec.deletionPolicy === "Orphan" && spec.suspend))
+      return { kind: "ready", message: "left the cluster untouched" };
+    if (spec.deletionPolicy === "Orphan") return this.#orphan(deployment, pass);
     if (spec.suspend) {
       return {
         kind: "waiting",
@@ -80,14 +83,36 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       };
     }
     try {
-      const awaited = await this.#inTarget(deployment, pass, async (session) =>
-        session.inventory.holder === metadata.name ? uninstall(session) : [],
-      );
-      return awaited.length > 0 ? waitingFor(awaited) : { kind: "ready", message: "uninstalled" };
+      return await this.#inTarget(deployment, pass, async (session): Promise<Progress> => {
+        if (session.inventory.holder !== metadata.name)
+          return {
+            kind: "ready",
+            message: "the cluster has no inventory of this deployment, so nothing was removed",
+          };
+        const awaited = await uninstall(session);
+        return awaited.length > 0 ? waitingFor(awaited) : { kind: "ready", message: "uninstalled" };
+      });
     } catch (error) {
       throw error instanceof Failure
         ? new Failure(error.reason, `cannot uninstall: ${error.message}; ${WAY_OUT}`, error)
         : error;
+    }
+  }
+
+  /** Marks that stayed would stand in a successor's way. But this is also the way out from a dead cluster, so it is tried once. */
+  async #orphan(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Progress> {
+    try {
+      await this.#inTarget(deployment, pass, async (session) => {
+        if (session.inventory.holder === deployment.metadata.name)
+          await uninstall(session, { keepObjects: true });
+      });
+      return { kind: "ready", message: "left the objects in the cluster" };
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return {
+        kind: "ready",
+        message: `left the objects in the cluster, with this deployment's marks on them: ${error.message}`,
+      };
     }
   }
 
@@ -124,6 +149,15 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
     );
     return holder && ownerFor(holder).name === owner.name ? holder.metadata.name : undefined;
   }
+}
+
+function inputsOf({ spec: { path, parts, substitution, variables = [] } }: BundleDeployment): RenderInputs {
+  return {
+    path,
+    parts,
+    substitution,
+    values: Object.fromEntries(variables.map(({ name, value }) => [name, value as Json])),
+  };
 }
 
 function ownerFor({ metadata, spec }: BundleDeployment): Owner {

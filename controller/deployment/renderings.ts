@@ -3,7 +3,9 @@ import type { Artifact, Bundle } from "../../schemas/bundle.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { extractTarball } from "../../src/archive/extract.ts";
 import { Failure } from "../../src/failure.ts";
-import { isManifestPath } from "../../src/manifest/objects.ts";
+import { digestOf } from "../../src/digest.ts";
+import { toCanonicalJson } from "../../src/json.ts";
+import { isReadByRender, type RenderInputs } from "../../src/render/survey.ts";
 import { render, type Rendering } from "../../src/render/render.ts";
 import { SharedWork } from "../../src/waiting.ts";
 
@@ -24,17 +26,17 @@ export class Renderings {
     this.#limits = limits;
   }
 
-  async of(bundle: Bundle, artifact: Artifact): Promise<Rendering> {
+  async of(bundle: Bundle, artifact: Artifact, inputs: RenderInputs): Promise<Rendering> {
     // The UID keeps a Bundle from getting content that only another one's credentials could pull.
-    const key = `${bundle.metadata.uid}/${artifact.digest}`;
-    return this.#done.get(key) ?? this.#running.run(key, () => this.#render(key, bundle, artifact));
+    const key = `${bundle.metadata.uid}/${artifact.digest}/${digestOf(toCanonicalJson(inputs))}`;
+    return this.#done.get(key) ?? this.#running.run(key, () => this.#render(key, bundle, artifact, inputs));
   }
 
-  async #render(key: string, bundle: Bundle, artifact: Artifact): Promise<Rendering> {
+  async #render(key: string, bundle: Bundle, artifact: Artifact, inputs: RenderInputs): Promise<Rendering> {
     const tarball = await this.#read(bundle, artifact);
     try {
-      const tree = await extractTarball(tarball, { limits: this.#limits, wanted: isManifestPath });
-      const rendering = await render(tree, this.#limits);
+      const tree = await extractTarball(tarball, { limits: this.#limits, wanted: isReadByRender });
+      const rendering = await render(tree, inputs, this.#limits);
       const size = [...tree.values()].reduce((sum, { data }) => sum + data.length, 1);
       this.#done.set(key, rendering, { size: Math.min(size, CACHE_BYTES) });
       return rendering;

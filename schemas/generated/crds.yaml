@@ -299,6 +299,45 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                path:
+                  description: Applies only this folder or file of the bundle.
+                  type: string
+                  maxLength: 1024
+                parts:
+                  description: Applies only these parts of the Bundlefile.
+                  minItems: 1
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 63
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                substitution:
+                  type: string
+                  enum:
+                    - declared
+                    - all
+                  description: "`declared` replaces only declared or given names. `all` takes every placeholder for a variable, as clusterctl does."
+                variables:
+                  description: Values for the bundle's variables.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
+                  maxItems: 1000
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - value
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9_]+$
+                      value:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: Text, or a value of the variable's type.
                 deletionPolicy:
                   default: Delete
                   description: Whether deleting the deployment uninstalls its objects or leaves them.

@@ -1,3 +1,4 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { shortHash } from "../digest.ts";
 import { Failure, listSome } from "../failure.ts";
@@ -91,7 +92,7 @@ async function writeShared(
   const names = listSome(dissenters.map(({ name }) => name));
   throw new Failure(
     "OwnershipConflict",
-    `it also belongs to the deployment ${names}, which wants different content in ${listSome(fields)}; make them equal, or remove it from one of the bundles`,
+    `it also belongs to the deployment ${names}, which wants different content in ${listSome(fields)}; make them equal, or remove it from one of the bundles; if that deployment is gone, remove its ${ANNOTATIONS.ownerPrefix.key}* annotation from the object`,
   );
 }
 

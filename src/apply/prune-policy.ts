@@ -14,26 +14,27 @@ const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-l
 /** `release` takes our marks off and leaves the object; `forget` does not touch it. */
 export type Verdict = "delete" | "release" | "forget";
 
-export interface PruneFacts {
-  owner: Owner;
-  /** The UIDs of wanted objects, since one object can be served under two API groups. */
-  wantedUids: ReadonlySet<string>;
+/** What a prune must not destroy. */
+export interface Spared {
+  /** Of wanted objects, since one object can be served under two API groups. */
+  uids: ReadonlySet<string>;
+  /** The Namespaces and CRDs that wanted objects would go down with, as `Kind/name`. */
+  containers: ReadonlySet<string>;
+  /** Lets go of every object and deletes none. */
+  everything?: boolean;
 }
 
 /** What to do with a listed object that is no longer wanted. Every doubt falls on the side of keeping it. */
-export function verdictOn(
-  entry: InventoryEntry,
-  live: KubeObject,
-  { owner, wantedUids }: PruneFacts,
-): Verdict {
+export function verdictOn(entry: InventoryEntry, live: KubeObject, owner: Owner, spared: Spared): Verdict {
   const { uid = "", name, annotations = {} } = live.metadata;
-  if (wantedUids.has(uid)) return "forget";
+  if (spared.uids.has(uid)) return "forget";
   if (!isOwnedBy(live, owner)) {
     return owner.wishKey in annotations && !(owner.annotation.key in annotations) ? "release" : "forget";
   }
   // Someone's copy of our object has the annotation too, but neither its UID nor our entry.
   const isCopy = uid !== entry.uid && !appliedEntry(live, owner);
   if (isCopy || isWantedByOthers(live, owner)) return "release";
+  if (spared.everything || spared.containers.has(`${live.kind}/${name}`)) return "release";
 
   const kind = groupKind(idOf(live));
   if (kind === "Namespace" && [...SYSTEM_NAMESPACES, owner.inventory.namespace].includes(name))

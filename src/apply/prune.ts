@@ -6,7 +6,7 @@ import { mapConcurrently } from "../waiting.ts";
 import { entryId } from "./inventory.ts";
 import { mergeEntries, patchOwnership, RELEASED_MANAGER } from "./managed-fields.ts";
 import { inGroups, stageOf } from "./order.ts";
-import { verdictOn } from "./prune-policy.ts";
+import { type Spared, verdictOn } from "./prune-policy.ts";
 import {
   asObjectFailure,
   combineFailures,
@@ -20,18 +20,14 @@ import {
  * Removes listed objects, last stage first, and gives those that are still going. A stage starts only once the
  * one before it is gone, so that an operator outlives its custom resources. An entry is dropped only then, too.
  */
-export async function prune(
-  session: Session,
-  entries: InventoryEntry[],
-  wantedUids: ReadonlySet<string>,
-): Promise<string[]> {
+export async function prune(session: Session, entries: InventoryEntry[], spared: Spared): Promise<string[]> {
   const failures: ObjectFailure[] = [];
   const awaited: string[] = [];
   for (const stage of inGroups(entries, (entry) => -stageOf(entryId(entry)))) {
     await mapConcurrently(stage, PARALLEL_REQUESTS, async (entry) => {
       const id = entryId(entry);
       try {
-        const lingering = await retryingConflicts(() => removeObject(session, entry, wantedUids));
+        const lingering = await retryingConflicts(() => removeObject(session, entry, spared));
         if (!lingering) session.inventory.drop(id);
         else awaited.push(`${describeId(id)} to be deleted${describeFinalizers(lingering)}`);
       } catch (error) {
@@ -53,13 +49,13 @@ function describeFinalizers({ metadata }: KubeObject): string {
 async function removeObject(
   session: Session,
   entry: InventoryEntry,
-  wantedUids: ReadonlySet<string>,
+  spared: Spared,
 ): Promise<KubeObject | undefined> {
   const found = await findListed(session, entry);
   if (!found) return undefined;
   const { type, live } = found;
   const id = entryId(entry);
-  switch (verdictOn(entry, live, { owner: session.owner, wantedUids })) {
+  switch (verdictOn(entry, live, session.owner, spared)) {
     case "forget":
       return undefined;
     case "release":

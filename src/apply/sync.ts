@@ -1,5 +1,6 @@
 import { describeId, idKey, type KubeObject } from "../../schemas/object.ts";
 import { Failure } from "../failure.ts";
+import { CRD } from "../kube/types.ts";
 import { healthOf } from "./health.ts";
 import { entryId } from "./inventory.ts";
 import { placeObjects, type Wanted } from "./place.ts";
@@ -36,12 +37,24 @@ export async function sync(
 
   const wantedKeys = new Set(wanted.map(({ id }) => idKey(id)));
   const stale = inventory.entries.filter((entry) => !wantedKeys.has(idKey(entryId(entry))));
-  return prune(session, stale, new Set([...live.values()].flatMap(({ metadata }) => metadata.uid ?? [])));
+  return prune(session, stale, {
+    uids: new Set([...live.values()].flatMap(({ metadata }) => metadata.uid ?? [])),
+    containers: new Set(
+      wanted.flatMap(({ id, type }) => [
+        `Namespace/${id.namespace}`,
+        `${CRD.kind}/${type.plural}.${id.group}`,
+      ]),
+    ),
+  });
 }
 
-/** Removes all that the inventory lists and then the inventory. Gives what is awaited, as `sync` does. */
-export async function uninstall(session: Session): Promise<string[]> {
-  const awaited = await prune(session, session.inventory.entries, new Set());
+/** Removes, or lets go of, all that the inventory lists, and then the inventory. Gives what is awaited, as `sync` does. */
+export async function uninstall(session: Session, { keepObjects = false } = {}): Promise<string[]> {
+  const awaited = await prune(session, session.inventory.entries, {
+    uids: new Set(),
+    containers: new Set(),
+    everything: keepObjects,
+  });
   if (awaited.length === 0) await session.inventory.remove();
   return awaited;
 }

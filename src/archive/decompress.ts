@@ -1,4 +1,6 @@
 import { createGunzip } from "node:zlib";
+import { slices } from "../limit.ts";
+import { decompressZstd, isZstd } from "./zstd.ts";
 
 const CHUNK_BYTES = 64 * 1024;
 
@@ -8,9 +10,6 @@ export function isGzip(bytes: Uint8Array): boolean {
 
 /** Goes by the first bytes, because producers often label a layer with the wrong compression. */
 export function decompress(bytes: Uint8Array): AsyncIterable<Uint8Array> | Iterable<Uint8Array> {
+  if (isZstd(bytes)) return decompressZstd(bytes);
   return isGzip(bytes) ? createGunzip({ chunkSize: CHUNK_BYTES }).end(bytes) : slices(bytes, CHUNK_BYTES);
-}
-
-function* slices(bytes: Uint8Array, size: number): Generator<Uint8Array> {
-  for (let start = 0; start < bytes.length; start += size) yield bytes.subarray(start, start + size);
 }

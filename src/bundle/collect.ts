@@ -6,9 +6,8 @@ import { pathProblem } from "../archive/entry-path.ts";
 import { diskFailure } from "../disk.ts";
 import { Failure } from "../failure.ts";
 import { checkLimit } from "../limit.ts";
-import { collecting, failOnErrors, type Problem } from "../manifest/problem.ts";
-import { decodeText } from "../manifest/text.ts";
-import { IGNORE_FILES, IgnoreRules } from "./ignore-rules.ts";
+import { isManifestPath } from "../manifest/objects.ts";
+import { decodeIgnoreFile, IGNORE_FILES, IgnoreRules } from "./ignore-rules.ts";
 
 export interface CollectOptions {
   limits: Limits;
@@ -25,9 +24,14 @@ export interface Collected {
 export function collectFiles(input: string, options: CollectOptions): Collected {
   const stats = attempt(input, () => statSync(input));
   const collector = new Collector(input, options);
-  if (stats.isDirectory()) collector.addFolder(input, "", IgnoreRules.defaults(), []);
-  else collector.addFile(input, basename(input).normalize(), stats);
+  if (stats.isDirectory()) collector.addFolder(input, "", []);
+  else collector.addFile(input, nameOfSingleFile(basename(input).normalize()), stats);
   return collector.read();
+}
+
+/** A file that is named on its own is meant as manifests, whatever its extension. */
+function nameOfSingleFile(name: string): string {
+  return isManifestPath(name) ? name : `${name}.yaml`;
 }
 
 // The calls are synchronous because on thousands of small files that is several times faster.
@@ -37,32 +41,41 @@ class Collector {
   readonly #options: CollectOptions;
   readonly #files = new Map<string, { source: string; executable: boolean }>();
   readonly #leftOut: Omission[] = [];
+  readonly #rules = IgnoreRules.defaults();
   #folders = 0;
   #bytes = 0;
 
   constructor(input: string, options: CollectOptions) {
     this.#input = input;
-    this.#root = attempt(input, () => realpathSync(input));
+    this.#root = attempt(input, () => (statSync(input).isDirectory() ? realpathSync(input) : input));
     this.#options = options;
   }
 
-  addFolder(folder: string, prefix: string, inherited: IgnoreRules, ancestors: string[]): void {
+  addFolder(folder: string, prefix: string, ancestors: string[]): void {
     const real = attempt(folder, () => realpathSync(folder));
     if (ancestors.includes(real)) throw refuse(folder, "links to a folder above itself, which never ends");
     checkLimit(this.#options.limits, "files", this.#folders++, this.#input);
 
     const entries = attempt(folder, () => readdirSync(folder, { withFileTypes: true }));
-    const rules = IGNORE_FILES.filter((name) => entries.some((entry) => entry.name === name)).reduce(
-      (all, name) => all.with(prefix, prefix + name, readIgnoreFile(join(folder, name))),
-      inherited,
-    );
+    for (const name of IGNORE_FILES) {
+      if (!entries.some((entry) => entry.name === name)) continue;
+      const path = join(folder, name);
+      this.#rules.add(
+        prefix,
+        prefix + name,
+        decodeIgnoreFile(
+          path,
+          attempt(path, () => readFileSync(path)),
+        ),
+      );
+    }
     for (const entry of entries.sort((left, right) => compareText(left.name, right.name))) {
       const source = join(folder, entry.name);
       // macOS may hand out accented names decomposed, which would change the digest.
       const path = prefix + entry.name.normalize();
       const stats = attempt(source, () => statSync(source, { throwIfNoEntry: false }));
       const shown = stats?.isDirectory() ? `${path}/` : path;
-      const origin = rules.excludedBy(shown);
+      const origin = this.#rules.excludedBy(shown);
       if (origin) {
         this.#leftOut.push({ path: shown, why: `matches ${origin}` });
         continue;
@@ -73,7 +86,7 @@ class Collector {
           entry.isSymbolicLink() ? "is a link to nothing" : "has a name that is not UTF-8",
         );
       if (entry.isSymbolicLink()) this.#checkLink(source);
-      if (stats.isDirectory()) this.addFolder(source, shown, rules, [...ancestors, real]);
+      if (stats.isDirectory()) this.addFolder(source, shown, [...ancestors, real]);
       else if (stats.isFile()) this.addFile(source, path, stats);
       else this.#leftOut.push({ path, why: "is not a regular file" });
     }
@@ -106,18 +119,6 @@ class Collector {
       `${link} links to ${target}, outside ${this.#input}; pass --allow-outside-links to pack what it points to, or list it in .bundleignore`,
     );
   }
-}
-
-function readIgnoreFile(path: string): string {
-  const problems: Problem[] = [];
-  const text = collecting(problems, () =>
-    decodeText(
-      path,
-      attempt(path, () => readFileSync(path)),
-    ),
-  );
-  failOnErrors(problems);
-  return (text ?? "").normalize();
 }
 
 function attempt<T>(path: string, read: () => T): T {

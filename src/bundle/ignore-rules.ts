@@ -1,4 +1,6 @@
-import ignore, { type Ignore } from "ignore";
+import ignore from "ignore";
+import { collecting, failOnErrors, type Problem } from "../manifest/problem.ts";
+import { decodeText } from "../manifest/text.ts";
 
 export const IGNORE_FILES = [".sourceignore", ".bundleignore"];
 
@@ -11,37 +13,40 @@ const DEFAULT_PATTERNS = [
   [".DS_Store", "._*", "__MACOSX/", "Thumbs.db", "desktop.ini"],
 ].flat();
 
-interface RuleSet {
-  /** The folder that the patterns are relative to: empty, or ending in a slash. */
-  base: string;
-  origin: string;
-  patterns: Ignore;
-}
-
-/** Patterns as in .gitignore, where the rules added last have the last word. */
+/** Patterns as in .gitignore, where those added last have the last word. */
 export class IgnoreRules {
-  readonly #sets: RuleSet[];
-
-  constructor(sets: RuleSet[] = []) {
-    this.#sets = sets;
-  }
+  readonly #patterns = ignore({ ignorecase: false, allowRelativePaths: true });
 
   static defaults(): IgnoreRules {
-    return new IgnoreRules().with("", "the default rules", DEFAULT_PATTERNS.join("\n"));
+    return new IgnoreRules().add("", "the default rules", DEFAULT_PATTERNS.join("\n"));
   }
 
-  with(base: string, origin: string, text: string): IgnoreRules {
-    const patterns = ignore({ ignorecase: false, allowRelativePaths: true }).add(text);
-    return new IgnoreRules([...this.#sets, { base, origin, patterns }]);
+  /** `base` is the folder that the patterns are relative to: empty, or ending in a slash. */
+  add(base: string, origin: string, text: string): this {
+    const folder = base.replaceAll(/[*?[\]\\]/g, "\\$&");
+    for (const line of text
+      .split(/\r?\n/)
+      .filter((candidate) => /^[^#]/.test(candidate) && candidate.trim() !== "")) {
+      const [, negation = "", glob = ""] = /^(!?)(.*)$/s.exec(line) ?? [];
+      const isAnchored = /\/./.test(glob.trimEnd());
+      const pattern = base
+        ? `${negation}/${folder}${isAnchored ? glob.replace(/^\//, "") : `**/${glob}`}`
+        : line;
+      this.#patterns.add({ pattern, mark: origin });
+    }
+    return this;
   }
 
   /** The origin of the rule that leaves a path out, if one does. A folder's path ends in a slash. */
   excludedBy(path: string): string | undefined {
-    for (const { base, origin, patterns } of this.#sets.toReversed()) {
-      const { ignored, unignored } = patterns.test(path.slice(base.length));
-      if (ignored) return origin;
-      if (unignored) return undefined;
-    }
-    return undefined;
+    const { ignored, rule } = this.#patterns.test(path);
+    return ignored ? rule?.mark : undefined;
   }
+}
+
+export function decodeIgnoreFile(path: string, bytes: Uint8Array): string {
+  const problems: Problem[] = [];
+  const text = collecting(problems, () => decodeText(path, bytes));
+  failOnErrors(problems);
+  return (text ?? "").normalize();
 }

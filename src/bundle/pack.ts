@@ -1,5 +1,6 @@
-import type { ArtifactConfig } from "../../schemas/artifact-config.ts";
-import type { FileTree } from "../../schemas/file-tree.ts";
+import { type ArtifactConfig, CONFIG_LABEL, FORMAT_ANNOTATION } from "../../schemas/artifact-config.ts";
+import type { Bundlefile } from "../../schemas/bundlefile.ts";
+import { compareText, type FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { MEDIA_TYPES, OCI_ANNOTATIONS } from "../../schemas/oci.ts";
 import { writeTarball } from "../archive/write.ts";
@@ -12,6 +13,11 @@ import { timestamp } from "../time.ts";
 
 export interface PackSettings {
   limits: Limits;
+  /** `image` uses the standard media types, for registries that refuse others and for nodes. */
+  format?: "kubebundle" | "image" | undefined;
+  bundlefile?: Bundlefile | undefined;
+  images?: string[];
+  annotations?: Record<string, string | undefined>;
   /** The time of every entry and of the manifest. Without it the artifact holds no time at all. */
   created?: Date | undefined;
 }
@@ -23,7 +29,8 @@ export interface Packed {
 }
 
 /** The same tree and settings give the same manifest digest on any machine. */
-export async function packTree(tree: FileTree, { limits, created }: PackSettings): Promise<Packed> {
+export async function packTree(tree: FileTree, settings: PackSettings): Promise<Packed> {
+  const { limits, bundlefile, images = [], created } = settings;
   if (tree.size === 0)
     throw new Failure("InvalidManifest", "there are no files to pack; check the path and its ignore files");
   const tarball = await writeTarball(tree, created);
@@ -31,25 +38,66 @@ export async function packTree(tree: FileTree, { limits, created }: PackSettings
   checkLimit(limits, "unpacked", tarball.tarSize, "the bundle");
   checkLimit(limits, "download", tarball.bytes.length, "the bundle");
 
+  const isImage = settings.format === "image";
   // With these two annotations oras extracts the layer, as flux and crane do.
-  const layer = toBlob(MEDIA_TYPES.bundleContent, tarball.bytes, {
+  const layer = toBlob(isImage ? MEDIA_TYPES.imageLayer : MEDIA_TYPES.bundleContent, tarball.bytes, {
     [OCI_ANNOTATIONS.orasUnpack]: "true",
     [OCI_ANNOTATIONS.title]: ".",
   });
-  const settings: ArtifactConfig = { contentDigest: tarball.tarDigest };
-  const config = toBlob(MEDIA_TYPES.bundleConfig, Buffer.from(toCanonicalJson(settings)));
+  const own: ArtifactConfig = { bundlefile, contentDigest: tarball.tarDigest, images };
+  const config = toBlob(
+    isImage ? MEDIA_TYPES.imageConfig : MEDIA_TYPES.bundleConfig,
+    Buffer.from(toCanonicalJson(isImage ? toImageConfig(own) : own)),
+  );
   const manifest = toRawManifest({
     schemaVersion: 2,
     mediaType: MEDIA_TYPES.ociManifest,
-    artifactType: MEDIA_TYPES.bundle,
+    artifactType: isImage ? undefined : MEDIA_TYPES.bundle,
     config: config.descriptor,
     layers: [layer.descriptor],
-    ...(created && { annotations: { [OCI_ANNOTATIONS.created]: timestamp(created) } }),
+    annotations: annotationsOf(settings),
   });
+  checkLimit(
+    limits,
+    "manifest",
+    Math.max(manifest.bytes.length, config.bytes.length),
+    "the bundle's manifest or config",
+  );
   return { manifest, config, layer };
 }
 
-/** Reads SOURCE_DATE_EPOCH, as https://reproducible-builds.org/specs/source-date-epoch/ defines it. */
+/** An image must name a platform, though these files run on none. */
+function toImageConfig(own: ArtifactConfig): object {
+  const config = { Labels: { [CONFIG_LABEL]: toCanonicalJson(own) } };
+  return {
+    architecture: "amd64",
+    os: "linux",
+    config,
+    rootfs: { type: "layers", diff_ids: [own.contentDigest] },
+  };
+}
+
+function annotationsOf({
+  bundlefile,
+  created,
+  format,
+  annotations = {},
+}: PackSettings): Record<string, string> | undefined {
+  const all = new Map([
+    [OCI_ANNOTATIONS.title as string, bundlefile?.name],
+    [OCI_ANNOTATIONS.version, bundlefile?.version],
+    [OCI_ANNOTATIONS.description, bundlefile?.description],
+    [OCI_ANNOTATIONS.created, created && timestamp(created)],
+    ...Object.entries(annotations).filter(([, value]) => value !== undefined),
+    [FORMAT_ANNOTATION, format === "image" ? "v1" : undefined],
+  ]);
+  const given = [...all].filter((entry): entry is [string, string] => entry[1] !== undefined);
+  return given.length > 0
+    ? Object.fromEntries(given.sort(([left], [right]) => compareText(left, right)))
+    : undefined;
+}
+
+/** Reads SOURCE_DATE_EPOCH, the usual way to give a reproducible build its time. */
 export function sourceDate(value: string | undefined): Date | undefined {
   if (!value) return undefined;
   if (/^\d+$/.test(value) && Number(value) < 2 ** 31) return new Date(Number(value) * 1000);

@@ -1,51 +1,81 @@
-import type { FileTree } from "../../schemas/file-tree.ts";
+import { parentsOf } from "../../schemas/file-tree.ts";
+import type { Format } from "../../schemas/formats.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { extractTarball } from "../archive/extract.ts";
-import { Failure } from "../failure.ts";
+import { isGzip } from "../archive/decompress.ts";
+import { unsafeEntry } from "../archive/entry-path.ts";
+import { type Extracted, extractLayers, type Layer } from "../archive/extract.ts";
+import { writeTarball } from "../archive/write.ts";
 import { checkLimit } from "../limit.ts";
-import { parseImageManifest } from "../oci/manifest.ts";
-import { nameVersion, readBlob, type Repository, requireManifest } from "../oci/repository.ts";
+import { isManifestPath } from "../manifest/objects.ts";
+import { readBlob, type Repository } from "../oci/repository.ts";
+import { mapConcurrently } from "../waiting.ts";
 import type { Driver } from "./drivers/driver.ts";
-import { kubebundle } from "./drivers/kubebundle.ts";
+import { findDriver, type Identified, identify, unknownFormat } from "./identify.ts";
 
-const DRIVERS: Driver[] = [kubebundle];
+export interface UnpackOptions {
+  limits: Limits;
+  format?: Format | undefined;
+}
 
 export interface Download {
-  digest: string;
-  format: string;
-  annotations: Record<string, string>;
-  layer: Uint8Array;
+  artifact: Identified;
+  driver: Driver;
+  layers: Layer[];
 }
 
 /** Fetches what an artifact's files are made from, with every digest checked. */
-export async function download(repository: Repository, version: string, limits: Limits): Promise<Download> {
-  const raw = await requireManifest(repository, version);
-  const manifest = parseImageManifest(raw);
-  const driver = DRIVERS.find((candidate) => candidate.recognises(manifest));
-  const [layer] = driver?.layers(manifest) ?? [];
-  if (!driver || !layer) {
-    const types = [manifest.config, ...manifest.layers].map(({ mediaType }) => mediaType).join(", ");
-    throw new Failure(
-      "UnknownFormat",
-      `${nameVersion(repository, version)} is in no known format: it has ${types}`,
-      { permanent: true },
-    );
-  }
-  checkLimit(limits, "download", layer.size, nameVersion(repository, version));
-  return {
-    digest: raw.digest,
-    format: driver.name,
-    annotations: manifest.annotations ?? {},
-    layer: await readBlob(repository, layer),
-  };
+export async function download(
+  repository: Repository,
+  version: string,
+  { limits, format }: UnpackOptions,
+): Promise<Download> {
+  const artifact = await identify(repository, version, limits);
+  const driver = findDriver(artifact, format);
+  const planned = driver?.layers(artifact) ?? [];
+  if (!driver) throw unknownFormat(artifact, "is in no known format");
+  if (planned.length === 0)
+    throw unknownFormat(artifact, `has no layer that the ${driver.name} driver reads`);
+  checkLimit(
+    limits,
+    "download",
+    planned.reduce((sum, { descriptor }) => sum + descriptor.size, 0),
+    artifact.name,
+  );
+  const layers = await mapConcurrently(planned, 4, async ({ descriptor, ...packaging }) => ({
+    ...packaging,
+    bytes: await readBlob(repository, descriptor),
+  }));
+  return { artifact, driver, layers };
 }
 
-export function unpack({ layer }: Download, limits: Limits): Promise<FileTree> {
-  return extractTarball(layer, { limits });
+export async function unpack(
+  { artifact, driver, layers }: Download,
+  { limits }: UnpackOptions,
+): Promise<Extracted> {
+  const { keeps = () => true } = driver;
+  const { tree, leftOut } = await extractLayers(layers, { limits });
+  // Going on without a manifest would prune its objects.
+  const lost = leftOut.find(({ path }) => keeps(path) && isManifestPath(path));
+  if (lost) throw unsafeEntry(lost.path, lost.why);
+  const foreign = new Set<string>();
+  for (const path of tree.keys()) {
+    if (!keeps(path) && tree.delete(path)) foreign.add(parentsOf(path)[0] ?? path);
+  }
+  if (tree.size === 0) throw unknownFormat(artifact, `holds no files for the ${driver.name} driver`);
+  const others = [...foreign].map((path) => ({
+    path,
+    why: `is not part of a bundle in the ${driver.name} format`,
+  }));
+  return { tree, leftOut: [...leftOut.filter(({ path }) => keeps(path)), ...others] };
 }
 
 /** The files as one tar.gz that is safe to hand to any consumer. Our own layer is kept byte for byte. */
-export async function toServedTarball({ layer }: Download, limits: Limits): Promise<Uint8Array> {
-  await extractTarball(layer, { limits, wanted: () => false });
-  return layer;
+export async function toServedTarball(fetched: Download, options: UnpackOptions): Promise<Uint8Array> {
+  const [layer] = fetched.layers;
+  if (layer?.as === "strict" && isGzip(layer.bytes)) {
+    await extractLayers([layer], { limits: options.limits, wanted: () => false });
+    return layer.bytes;
+  }
+  const { tree } = await unpack(fetched, options);
+  return (await writeTarball(tree)).bytes;
 }

@@ -1,14 +1,13 @@
-import type { Readable } from "node:stream";
 import type { Json, JsonObject } from "../../schemas/json.ts";
 import type { KubeObject, ResourceType } from "../../schemas/object.ts";
 import { Failure } from "../failure.ts";
 import { escapeForYaml, toJson, tryParseJson } from "../json.ts";
 import { readAtMost } from "../limit.ts";
-import { isDroppedConnection, retryAfterMs } from "../network.ts";
+import { headerOf, isDroppedConnection, retryAfterMs } from "../network.ts";
 import { pause, withDeadline } from "../waiting.ts";
 import { ApiError, clusterUnreachable, hasStatus, isAbsent } from "./api-error.ts";
 import type { Connection } from "./connection.ts";
-import type { RawRequest } from "./lanes.ts";
+import { connectionDropped, type RawRequest, type RawResponse } from "./lanes.ts";
 
 const READ_TIMEOUT_MS = 15_000;
 /** Longer than an admission webhook may take, so that the server's own error, which names it, arrives. */
@@ -162,9 +161,7 @@ export class KubeApi {
     for (let attempt = 1; ; attempt++) {
       try {
         return await withDeadline(timeoutMs, this.signal, async (signal) => {
-          const answer = tryParseJson(
-            (await readAtMost(await this.open(request, signal), MAX_RESPONSE_BYTES)) ?? "",
-          );
+          const answer = await readJson(await this.open(request, signal));
           if (answer !== undefined) return answer as T;
           throw new Failure(
             "ClusterError",
@@ -180,8 +177,8 @@ export class KubeApi {
     }
   }
 
-  /** The body of a successful answer, as a stream. Errors of the network are thrown as they come. */
-  async open(request: ApiRequest, signal: AbortSignal): Promise<Readable> {
+  /** A successful answer, with its body unread. Errors of the network are thrown as they come. */
+  async open(request: ApiRequest, signal: AbortSignal): Promise<RawResponse> {
     const {
       method = "GET",
       path,
@@ -207,9 +204,9 @@ export class KubeApi {
       body,
       signal,
     });
-    if (response.status < 300) return response.body;
+    if (response.status < 300) return response;
     if (response.status === 401) this.#connection.access.forgetCredentials?.();
-    const status = tryParseJson((await readAtMost(response.body, 1024 * 1024)) ?? "");
+    const status = await readJson(response);
     throw new ApiError(this.server, response.status, status, retryAfterMs(response.headers, Date.now()));
   }
 
@@ -224,4 +221,13 @@ export class KubeApi {
 
 function writeQuery({ fieldManager = "kubebundle", dryRun }: WriteOptions): Query {
   return { fieldManager, dryRun: dryRun ? "All" : undefined };
+}
+
+/** Undefined if the body is something else. JSON that does not parse was cut off, which HTTP/2 can report as a clean end. */
+async function readJson({ body, headers }: RawResponse): Promise<unknown> {
+  const bytes = await readAtMost(body, MAX_RESPONSE_BYTES);
+  const value = bytes && tryParseJson(bytes);
+  if (bytes && value === undefined && headerOf(headers, "content-type")?.includes("json"))
+    throw connectionDropped();
+  return value;
 }

@@ -34,12 +34,15 @@ export function connectionDropped(): Error {
 
 /** An API server allows 100 streams on a connection, and a full one would block every further request. */
 const STREAMS_PER_SOCKET = 90;
+const SUSPICION_MS = 1000;
+const PING_TIMEOUT_MS = 10_000;
 const WINDOW_BYTES = 4 * 1024 * 1024;
 
 /** Node's own HTTP/2, because undici 7 cannot send a DELETE with a body over it, and preconditions need one. */
 export class Http2Lane implements Lane {
   readonly #session: ClientHttp2Session;
   #active = 0;
+  #pingTimer: NodeJS.Timeout | undefined;
 
   constructor(server: URL, socket: Socket) {
     const settings = { enablePush: false, initialWindowSize: WINDOW_BYTES };
@@ -72,9 +75,11 @@ export class Http2Lane implements Lane {
         stream.destroy(signal.reason as Error);
       };
       this.#active++;
+      const suspicion = setTimeout(() => this.#probe(), SUSPICION_MS).unref();
       signal.addEventListener("abort", abort, { once: true });
       stream.on("error", reject).once("close", () => {
         this.#active--;
+        clearTimeout(suspicion);
         signal.removeEventListener("abort", abort);
         reject(connectionDropped());
       });
@@ -87,6 +92,16 @@ export class Http2Lane implements Lane {
 
   destroy(): void {
     this.#session.destroy(connectionDropped());
+  }
+
+  /** Node can miss a reset of the socket until it next writes, and then every request would hang to its deadline. */
+  #probe(): void {
+    if (this.#pingTimer || this.#session.destroyed) return;
+    this.#pingTimer = setTimeout(() => this.destroy(), PING_TIMEOUT_MS).unref();
+    this.#session.ping(() => {
+      clearTimeout(this.#pingTimer);
+      this.#pingTimer = undefined;
+    });
   }
 }
 

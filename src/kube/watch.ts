@@ -101,7 +101,10 @@ async function watchOnce(
   const deadline = new Deadline(timing.openMs, api.signal);
   let isOpen = false;
   try {
-    const body = await api.open({ path: resourcePath(type, { namespace }), query, accept }, deadline.signal);
+    const { body } = await api.open(
+      { path: resourcePath(type, { namespace }), query, accept },
+      deadline.signal,
+    );
     isOpen = true;
     deadline.restart(quietMs);
     for await (const line of splitLines(body, MAX_EVENT_BYTES)) {

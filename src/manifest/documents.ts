@@ -6,12 +6,25 @@ import { resolvePlainScalar, type ScalarValue, toKey } from "./scalar.ts";
 import { parseSyntax, type Scalar, type Syntax, type SyntaxNode } from "./syntax.ts";
 import { decodeText } from "./text.ts";
 
+export interface ScalarUse {
+  text: string;
+  /** An unquoted value, which may take a variable's type. */
+  mayBeTyped: boolean;
+  /** The key that it stands under. */
+  field: string;
+  place: Place;
+}
+
 /** Shared by all the files of one bundle. */
 export interface Reading {
   limits: Limits;
   problems: Problem[];
   /** What aliases have added so far. */
   aliasedValues: number;
+  /** Gives the value of a key or scalar that holds a `$`, or undefined to leave it as it is. */
+  substitute?: ((use: ScalarUse) => Json | undefined) | undefined;
+  /** Placeholders that have no value stay in place, so checks must pass over them. */
+  keepsPlaceholders?: boolean;
 }
 
 export function startReading(limits: Limits): Reading {
@@ -67,14 +80,14 @@ class Composer {
     return { file: this.#file, line: typeof index === "number" ? this.#scalars[index]?.line : undefined };
   }
 
-  compose(node: SyntaxNode, depth: number): Json {
+  compose(node: SyntaxNode, depth: number, field = ""): Json {
     if (node === null) return null;
-    if (typeof node === "number") return this.#value(this.#visit(node));
+    if (typeof node === "number") return this.#value(this.#visit(node), field);
     checkLimit(this.#reading.limits, "depth", depth + 1, this.#file);
     if (this.#seenCollections.has(node)) this.#countAliased(1 + Object.keys(node).length);
     this.#seenCollections.add(node);
     return Array.isArray(node)
-      ? node.map((item) => this.compose(item, depth + 1))
+      ? node.map((item) => this.compose(item, depth + 1, field))
       : this.#mapping(node, depth);
   }
 
@@ -89,7 +102,7 @@ class Composer {
         );
       }
       const scalar = this.#visit(Number(index));
-      const value = this.compose(child, depth + 1);
+      const value = this.compose(child, depth + 1, scalar.text);
       if ((scalar.plain && scalar.text === "<<") || scalar.tag === `${STANDARD_TAG}merge`) {
         this.#merge(result, value, scalar);
         continue;
@@ -121,13 +134,23 @@ class Composer {
   }
 
   #key(scalar: Scalar): string {
+    const substituted = this.#substitute(scalar, false, "");
+    if (typeof substituted === "string") return substituted;
     const value = this.#resolve(scalar);
     if (value === null)
       throw this.#error(scalar.line, `the key "${scalar.text}" reads as null; put it in quotes`);
     return toKey(value, scalar.text);
   }
 
-  #value(scalar: Scalar): Json {
+  #substitute({ text, line }: Scalar, mayBeTyped: boolean, field: string): Json | undefined {
+    return text.includes("$")
+      ? this.#reading.substitute?.({ text, mayBeTyped, field, place: { file: this.#file, line } })
+      : undefined;
+  }
+
+  #value(scalar: Scalar, field: string): Json {
+    const substituted = this.#substitute(scalar, scalar.plain, field);
+    if (substituted !== undefined) return substituted;
     const value = this.#resolve(scalar);
     if (typeof value === "number" && !Number.isFinite(value)) {
       throw this.#error(scalar.line, `${scalar.text} is a number that JSON cannot hold; put it in quotes`);

@@ -1,8 +1,6 @@
-import { type FileTree, sortedFiles } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
 import { describeId, idKey, idOf, type KubeObject } from "../../schemas/object.ts";
 import { textAt, valueAt } from "../json.ts";
-import { checkLimit } from "../limit.ts";
 import { readDocuments, type Reading } from "./documents.ts";
 import { collecting, formatPlace, type Place, type Problem, ProblemError } from "./problem.ts";
 
@@ -15,22 +13,11 @@ export function isManifestPath(path: string): boolean {
   return /\.(ya?ml|json)$/i.test(path);
 }
 
-/** The objects of every manifest in a tree, in the order of their paths. */
-export function readTreeObjects(tree: FileTree, reading: Reading): PlacedObject[] {
-  const objects: PlacedObject[] = [];
-  for (const [path, { data }] of sortedFiles(tree)) {
-    if (!isManifestPath(path)) continue;
-    for (const object of readObjects(path, data, reading)) objects.push(object);
-    checkLimit(reading.limits, "objects", objects.length, "the bundle");
-  }
-  return objects;
-}
-
 /** The objects of one file, with lists flattened. What is wrong goes to `reading.problems`. */
 export function readObjects(file: string, bytes: Uint8Array, reading: Reading): PlacedObject[] {
   return readDocuments(file, bytes, reading).flatMap(({ value, place }) =>
     flatten(value).flatMap((item) => {
-      const object = collecting(reading.problems, () => toObject(item, place));
+      const object = collecting(reading.problems, () => toObject(item, place, reading.keepsPlaceholders));
       return object ? [{ object, place }] : [];
     }),
   );
@@ -46,7 +33,7 @@ function flatten(value: Json): Json[] {
   return (items ?? []).flatMap((item) => flatten(isJsonObject(item) ? { ...implied, ...item } : item));
 }
 
-export function toObject(value: Json, place: Place): KubeObject {
+function toObject(value: Json, place: Place, keepsPlaceholders = false): KubeObject {
   const refuse = (message: string): ProblemError => new ProblemError("incomplete-object", place, message);
   if (!isJsonObject(value) || (value.apiVersion === undefined && value.kind === undefined)) {
     throw refuse(
@@ -63,10 +50,17 @@ export function toObject(value: Json, place: Place): KubeObject {
       `this ${kind} has no ${path.join(".")}; add one${generated ? ", as generateName cannot be applied" : ""}`,
     );
   }
-  if (!/^([a-z0-9][a-z0-9.-]*\/)?[a-zA-Z0-9][a-zA-Z0-9-]*$/.test(value.apiVersion as string)) {
+  const isSettled = (field: Json | undefined): boolean =>
+    !(keepsPlaceholders && typeof field === "string" && field.includes("${"));
+  if (
+    isSettled(value.apiVersion) &&
+    !/^([a-z0-9][a-z0-9.-]*\/)?[a-zA-Z0-9][a-zA-Z0-9-]*$/.test(value.apiVersion as string)
+  ) {
     throw refuse(`the apiVersion of this ${kind} must be a version or group/version, such as apps/v1`);
   }
-  const problem = metadataProblem(value.metadata as JsonObject);
+  const problem = metadataProblem(
+    Object.fromEntries(Object.entries(value.metadata as JsonObject).filter(([, field]) => isSettled(field))),
+  );
   if (problem) throw refuse(`in this ${kind}, ${problem}`);
   return value as KubeObject;
 }
@@ -86,7 +80,11 @@ function metadataProblem(metadata: JsonObject): string | undefined {
   return undefined;
 }
 
-export function findRepeatedObjects(objects: PlacedObject[]): Problem[] {
+/** Where `mayRepeat` allows it for two files, it is only a warning. */
+export function findRepeatedObjects(
+  objects: PlacedObject[],
+  mayRepeat: (one: string, other: string) => boolean = () => false,
+): Problem[] {
   const places = new Map<string, Place>();
   return objects.flatMap(({ object, place }): Problem[] => {
     const id = idOf(object);
@@ -94,6 +92,13 @@ export function findRepeatedObjects(objects: PlacedObject[]): Problem[] {
     places.set(idKey(id), first ?? place);
     if (!first) return [];
     const message = `${describeId(id)} is also defined at ${formatPlace(first)}; remove or rename one of them`;
-    return [{ severity: "error", rule: "duplicate-object", ...place, message }];
+    return [
+      {
+        severity: mayRepeat(first.file, place.file) ? "warning" : "error",
+        rule: "duplicate-object",
+        ...place,
+        message,
+      },
+    ];
   });
 }

@@ -1,3 +1,4 @@
+import type { LintRule } from "../../schemas/bundlefile.ts";
 import { Failure, listSome } from "../failure.ts";
 
 export interface Place {
@@ -9,8 +10,7 @@ export interface Place {
 
 export interface Problem extends Place {
   severity: "error" | "warning";
-  /** A stable name for the kind of problem, for programs. */
-  rule: string;
+  rule: LintRule;
   message: string;
 }
 
@@ -18,7 +18,7 @@ export interface Problem extends Place {
 export class ProblemError extends Error {
   readonly problem: Problem;
 
-  constructor(rule: string, place: Place, message: string) {
+  constructor(rule: LintRule, place: Place, message: string) {
     super(message);
     this.problem = { severity: "error", rule, ...place, message };
   }

@@ -20,12 +20,35 @@ export interface Syntax {
   scalars: Scalar[];
 }
 
+const PLACEHOLDER = /\$\{(?:[^{}\n]|\{[^{}\n]*\}){1,1000}\}/g;
+const PRIVATE_USE = 0xe000;
+const DISGUISED = /[\uE000-\uE07F]/g;
+
 /**
  * Parses YAML or JSON without giving it any meaning. js-yaml 4 is used because it is as lenient about
  * indentation as kubectl; version 5 and `yaml` refuse real manifests. Swapping each scalar for an index keeps
  * it from resolving, merging or comparing keys, all of which kubectl does in its own way.
  */
 export function parseSyntax(file: string, text: string, limits: Limits): Syntax {
+  try {
+    return parseText(file, text, limits);
+  } catch (error) {
+    if (!(error instanceof ProblemError) || !text.includes("${") || text.search(DISGUISED) >= 0) throw error;
+  }
+  // clusterctl substitutes before it parses, so its files hold things like `[${A}]` that are not YAML.
+  const shift =
+    (by: number) =>
+    (character: string): string =>
+      String.fromCharCode(character.charCodeAt(0) + by);
+  const disguised = text.replaceAll(PLACEHOLDER, (found) =>
+    found.replaceAll(/[{}[\],:#]/g, shift(PRIVATE_USE)),
+  );
+  const syntax = parseText(file, disguised, limits);
+  for (const scalar of syntax.scalars) scalar.text = scalar.text.replaceAll(DISGUISED, shift(-PRIVATE_USE));
+  return syntax;
+}
+
+function parseText(file: string, text: string, limits: Limits): Syntax {
   const scalars: Scalar[] = [];
   const documents: SyntaxNode[] = [];
   const aliased = new Map<string, number>();

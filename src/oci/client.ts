@@ -1,10 +1,13 @@
-import { Agent } from "undici";
 import type { Limits } from "../../schemas/limits.ts";
+import { AuthMemory, withAuthentication } from "./authentication.ts";
+import type { CredentialSource } from "./credentials.ts";
+import { Dispatchers, type Route } from "./dispatchers.ts";
 import { exchangeOver, type RetryPolicy, withRedirects, withRetries } from "./exchange.ts";
 import { Layout } from "./layout.ts";
-import type { Location } from "./reference.ts";
-import { RegistryHost } from "./registry-host.ts";
-import { RegistryRepository } from "./registry.ts";
+import type { Location, RegistryLocation } from "./reference.ts";
+import { refusal } from "./registry-error.ts";
+import { apiAddress, RegistryHost } from "./registry-host.ts";
+import { RegistryRepository, type TransferListener } from "./registry.ts";
 import type { Repository } from "./repository.ts";
 
 /** For a command, which has nothing else to do while it waits. */
@@ -13,32 +16,66 @@ export const PATIENT: RetryPolicy = { attempts: 6, maxWaitMs: 60_000 };
 export const IMPATIENT: RetryPolicy = { attempts: 2, maxWaitMs: 250 };
 
 /** How one user of the client reaches a repository. */
-export interface Access {
+export interface Access extends Route {
   insecure?: boolean | undefined;
+  credentials?: CredentialSource | undefined;
+  /** Asks for a token that may push from the start, which saves a second one. */
+  willPush?: boolean;
+  onTransfer?: TransferListener | undefined;
   /** Ends every request made through the repository. */
   signal?: AbortSignal | undefined;
 }
 
-/** Opens repositories, and owns the connections that they share. */
+/** Opens repositories, and owns the connections and tokens that they share. */
 export class OciClient {
   readonly limits: Limits;
   readonly #retry: RetryPolicy;
   readonly #plainHosts = new Set<string>();
-  readonly #dispatcher = new Agent({ connectTimeout: 10_000, headersTimeout: 60_000, bodyTimeout: 60_000 });
+  readonly #dispatchers = new Dispatchers();
+  readonly #memory = new AuthMemory();
 
   constructor(limits: Limits, retry: RetryPolicy) {
     this.limits = limits;
     this.#retry = retry;
   }
 
-  open(location: Location, { insecure = false, signal }: Access = {}): Repository {
+  open(location: Location, access: Access = {}): Repository {
     if (location.kind === "layout") return new Layout(location.folder, this.limits);
-    const exchange = withRedirects(withRetries(exchangeOver(this.#dispatcher, signal), this.#retry, signal));
-    const host = new RegistryHost({ host: location.host, insecure, exchange, plainHosts: this.#plainHosts });
-    return new RegistryRepository(location, host, this.limits);
+    return new RegistryRepository(location, this.#connect(location, access), {
+      ...access,
+      limits: this.limits,
+    });
+  }
+
+  /** Fails unless the registry lets these credentials in. */
+  async checkLogin(host: string, access: Access): Promise<void> {
+    const response = await this.#connect({ kind: "registry", host, repository: "" }, access).send({
+      method: "GET",
+      target: "/v2/",
+    });
+    if (response.status !== 200)
+      throw await refusal(response, `log in to ${host}`, "check that this is a registry's address");
+    await response.body.dump();
   }
 
   close(): Promise<void> {
-    return this.#dispatcher.destroy();
+    return this.#dispatchers.close();
+  }
+
+  #connect(location: RegistryLocation, access: Access): RegistryHost {
+    const { insecure = false, credentials, signal } = access;
+    const anonymous = withRedirects(
+      withRetries(
+        exchangeOver((url) => this.#dispatchers.for(url, access), signal),
+        this.#retry,
+        signal,
+      ),
+    );
+    const exchange = withAuthentication(anonymous, {
+      host: apiAddress(location.host),
+      credentials: () => credentials?.(location) ?? Promise.resolve(undefined),
+      memory: this.#memory,
+    });
+    return new RegistryHost({ host: location.host, insecure, exchange, plainHosts: this.#plainHosts });
   }
 }

@@ -12,6 +12,8 @@ export interface HttpRequest {
   /** With lower-case names. */
   headers?: Record<string, string>;
   body?: BlobContent;
+  /** What a token for this request must allow. */
+  scopes?: string[];
 }
 
 export interface HttpResponse {
@@ -26,9 +28,12 @@ export interface HttpResponse {
 /** Retries, redirects and authentication each wrap one of these and give another. */
 export type Exchange = (request: HttpRequest) => Promise<HttpResponse>;
 
-export function exchangeOver(dispatcher: Dispatcher, signal: AbortSignal | undefined): Exchange {
+export function exchangeOver(
+  dispatcherFor: (url: URL) => Dispatcher,
+  signal: AbortSignal | undefined,
+): Exchange {
   return async ({ method, url, headers, body }) => {
-    const response = await dispatcher.request({
+    const response = await dispatcherFor(url).request({
       origin: url.origin,
       path: url.pathname + url.search,
       method,

@@ -3,7 +3,7 @@ import { mkdir, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { lock } from "proper-lockfile";
 import type { Limits } from "../../schemas/limits.ts";
-import { type Descriptor, ImageIndex, MEDIA_TYPES, OCI_ANNOTATIONS } from "../../schemas/oci.ts";
+import { type Descriptor, ImageIndex, MEDIA_TYPES, OCI_ANNOTATIONS, Tag } from "../../schemas/oci.ts";
 import { digestMismatch, digestOf, hexOf } from "../digest.ts";
 import {
   diskFailure,
@@ -17,7 +17,7 @@ import { codeOf, Failure } from "../failure.ts";
 import { tryParseJson } from "../json.ts";
 import { checkLimit } from "../limit.ts";
 import { describeManifest, readRawManifest } from "./manifest.ts";
-import { formatReference, isDigest } from "./reference.ts";
+import { formatReference, isDigest, type Location } from "./reference.ts";
 import {
   type BlobContent,
   blobNotFound,
@@ -31,12 +31,14 @@ const MARKER = "oci-layout";
 /** A folder in the OCI image layout, as oras, crane and skopeo read and write it. */
 export class Layout implements Repository {
   readonly name: string;
+  readonly location: Location;
   readonly #folder: string;
   readonly #limits: Limits;
   #created: Promise<void> | undefined;
 
   constructor(folder: string, limits: Limits) {
-    this.name = formatReference({ kind: "layout", folder });
+    this.location = { kind: "layout", folder };
+    this.name = formatReference(this.location);
     this.#folder = folder;
     this.#limits = limits;
   }
@@ -58,9 +60,10 @@ export class Layout implements Repository {
     return readRawManifest(bytes);
   }
 
-  async putManifest(version: string, manifest: RawManifest): Promise<void> {
+  async putManifest(version: string, manifest: RawManifest, { isChild = false } = {}): Promise<void> {
     const descriptor = describeManifest(manifest);
     await this.putBlob(descriptor, manifest.bytes);
+    if (isChild) return;
     await this.#updateIndex((entries) => {
       if (isDigest(version)) {
         return entries.some((entry) => entry.digest === manifest.digest) ? entries : [...entries, descriptor];
@@ -72,11 +75,17 @@ export class Layout implements Repository {
     });
   }
 
+  /** Other names, such as those of the images that travel with a bundle, are not tags. */
+  async listTags(): Promise<string[] | undefined> {
+    if (!(await readFileIfPresent(join(this.#folder, MARKER)))) return undefined;
+    return (await this.#readIndex()).manifests.flatMap((entry) => Tag.safeParse(tagOf(entry)).data ?? []);
+  }
+
   async hasBlob(digest: string): Promise<boolean> {
     return (await this.#sizeOf(digest)) !== undefined;
   }
 
-  async *openBlob(digest: string): AsyncGenerator<Uint8Array> {
+  async *openBlob({ digest }: Descriptor): AsyncGenerator<Uint8Array> {
     try {
       yield* createReadStream(this.#pathOf(digest)) as AsyncIterable<Uint8Array>;
     } catch (error) {

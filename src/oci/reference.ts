@@ -80,6 +80,16 @@ function parseRegistryLocation(
   return { kind: "registry", host, repository: [...library, ...path].join("/") };
 }
 
+/** Reads a registry's name as `login` takes it, with or without a scheme. */
+export function parseHost(text: string): string {
+  const host = text.replace(/^(oci|https?):\/\//, "").replace(/\/(v[12]\/?)?$/, "");
+  if (HOST.test(host) && URL.canParse(`https://${host}`)) return normalHost(host);
+  throw new Failure(
+    "InvalidSpec",
+    `${JSON.stringify(text)} is not a registry; write its host alone, as in registry.example:5000`,
+  );
+}
+
 /** One spelling for each registry. */
 export function normalHost(host: string): string {
   const lower = host.toLowerCase();
@@ -100,5 +110,5 @@ export function versionOf(reference: Reference): string {
 }
 
 export function isDigest(version: string): boolean {
-  return version.includes(":");
+  return version.startsWith("sha256:");
 }

@@ -1,4 +1,4 @@
-import { codeOf } from "../failure.ts";
+import { codeOf, Failure } from "../failure.ts";
 import { isLoopback, isPlainHttpServer } from "../network.ts";
 import type { Exchange, HttpRequest, HttpResponse } from "./exchange.ts";
 import { DOCKER_HUB } from "./reference.ts";
@@ -17,6 +17,10 @@ export interface RegistryHostOptions {
   plainHosts: Set<string>;
 }
 
+export function apiAddress(host: string): string {
+  return host === DOCKER_HUB ? "registry-1.docker.io" : host;
+}
+
 /** Sends requests to one registry under the right scheme, and words the errors of the network. */
 export class RegistryHost {
   readonly #options: RegistryHostOptions;
@@ -27,7 +31,7 @@ export class RegistryHost {
 
   async send({ target, ...request }: RegistryRequest): Promise<HttpResponse> {
     const { host, insecure, exchange, plainHosts } = this.#options;
-    const address = host === DOCKER_HUB ? "registry-1.docker.io" : host;
+    const address = apiAddress(host);
     const isPlain = insecure || plainHosts.has(host);
     const url =
       typeof target === "string" ? new URL(`${isPlain ? "http" : "https"}://${address}${target}`) : target;
@@ -37,6 +41,7 @@ export class RegistryHost {
       if (response.status === 400) plainHosts.delete(host);
       return response;
     } catch (error) {
+      if (error instanceof Failure) throw error;
       const wantsPlain = isPlainHttpServer(error) || (url.port === "" && codeOf(error) === "ECONNREFUSED");
       if (!isPlain && typeof target === "string" && isLoopback(url.hostname) && wantsPlain) {
         plainHosts.add(host);

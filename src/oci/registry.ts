@@ -1,11 +1,13 @@
 import type { Limits } from "../../schemas/limits.ts";
-import { type Descriptor, Digest } from "../../schemas/oci.ts";
+import { type Descriptor, Digest, MEDIA_TYPES, Tag } from "../../schemas/oci.ts";
 import { digestMismatch } from "../digest.ts";
-import { limitExceeded, readAtMost } from "../limit.ts";
+import { Failure } from "../failure.ts";
+import { textAt, tryParseJson, valueAt } from "../json.ts";
+import { formatBytes, limitExceeded, readAtMost, slices } from "../limit.ts";
 import { headerOf } from "../network.ts";
 import { followLink, type HttpResponse } from "./exchange.ts";
 import { MANIFEST_TYPES, readRawManifest } from "./manifest.ts";
-import { formatReference, isDigest, type RegistryLocation } from "./reference.ts";
+import { formatReference, isDigest, type Location, type RegistryLocation } from "./reference.ts";
 import { refusal, unreachable } from "./registry-error.ts";
 import type { RegistryHost, RegistryRequest } from "./registry-host.ts";
 import {
@@ -20,18 +22,31 @@ import {
 // Without every type listed, registries answer 404 for manifests that they do have.
 const ACCEPT = { accept: MANIFEST_TYPES.join(", ") };
 
+const MAX_PAGES = 1000;
+const MAX_PAGE_BYTES = 16 * 1024 * 1024;
+const UPLOAD_CHUNK_BYTES = 256 * 1024;
+
+/** Hears how many of a blob's bytes have gone up or come down so far. */
+export type TransferListener = (transfer: { digest: string; size: number; done: number }) => void;
+
+export interface RegistryOptions {
+  limits: Limits;
+  willPush?: boolean;
+  onTransfer?: TransferListener | undefined;
+}
+
 /** One repository, over the OCI distribution protocol. */
 export class RegistryRepository implements Repository {
   readonly name: string;
-  readonly #location: RegistryLocation;
+  readonly location: RegistryLocation;
   readonly #host: RegistryHost;
-  readonly #limits: Limits;
+  readonly #options: RegistryOptions;
 
-  constructor({ host, repository }: RegistryLocation, connection: RegistryHost, limits: Limits) {
-    this.#location = { kind: "registry", host, repository };
-    this.name = formatReference(this.#location);
+  constructor({ host, repository }: RegistryLocation, connection: RegistryHost, options: RegistryOptions) {
+    this.location = { kind: "registry", host, repository };
+    this.name = formatReference(this.location);
     this.#host = connection;
-    this.#limits = limits;
+    this.#options = options;
   }
 
   async resolve(version: string): Promise<string | undefined> {
@@ -53,8 +68,8 @@ export class RegistryRepository implements Repository {
     const response = await this.#send({ method: "GET", target: `manifests/${version}`, headers: ACCEPT });
     const subject = `the manifest of ${nameVersion(this, version)}`;
     if (!(await this.#found(response, subject))) return undefined;
-    const bytes = await readAtMost(this.#stream(response), this.#limits.manifest);
-    if (!bytes) throw limitExceeded(this.#limits, "manifest", subject);
+    const bytes = await readAtMost(this.#stream(response), this.#options.limits.manifest);
+    if (!bytes) throw limitExceeded(this.#options.limits, "manifest", subject);
     const manifest = readRawManifest(bytes);
     const expected = Digest.safeParse(
       isDigest(version) ? version : headerOf(response.headers, "docker-content-digest"),
@@ -72,7 +87,12 @@ export class RegistryRepository implements Repository {
       headers: { "content-type": manifest.mediaType },
       body: manifest.bytes,
     });
-    await this.#accepted(response, `write ${nameVersion(this, version)}`);
+    const type = textAt(tryParseJson(manifest.bytes), "config", "mediaType");
+    const remedy =
+      type === MEDIA_TYPES.bundleConfig && [400, 415, 422].includes(response.status)
+        ? `if it refuses the media type ${type}, push with --format image, which uses standard types`
+        : undefined;
+    await this.#accepted(response, `write ${nameVersion(this, version)}`, remedy);
   }
 
   async hasBlob(digest: string): Promise<boolean> {
@@ -82,27 +102,106 @@ export class RegistryRepository implements Repository {
     return response.status === 200;
   }
 
-  async *openBlob(digest: string): AsyncGenerator<Uint8Array> {
+  async *openBlob(descriptor: Descriptor): AsyncGenerator<Uint8Array> {
+    const { digest } = descriptor;
     const response = await this.#send({ method: "GET", target: `blobs/${digest}` });
     if (!(await this.#found(response, nameBlob(this, digest)))) throw blobNotFound(this, digest);
-    yield* this.#stream(response);
+    yield* this.#reporting(descriptor, this.#stream(response));
   }
 
   /** One POST and one PUT: chunked uploads meet a different limit at every registry. */
-  async putBlob(descriptor: Descriptor, content: BlobContent): Promise<void> {
+  async putBlob(descriptor: Descriptor, content: BlobContent, alsoAt?: Location): Promise<void> {
     const action = `upload to ${this.name}`;
-    const started = await this.#send({ method: "POST", target: "blobs/uploads/" });
+    const mounted =
+      alsoAt?.kind === "registry" && alsoAt.host === this.location.host
+        ? await this.#mount(descriptor, alsoAt)
+        : undefined;
+    const started = mounted ?? (await this.#send({ method: "POST", target: "blobs/uploads/" }));
     await this.#accepted(started, action, "some registries need the repository to be created first");
+    if (mounted?.status === 201) return;
 
     const target = followLink(started, headerOf(started.headers, "location"));
     target.search += `${target.search ? "&" : ""}digest=${descriptor.digest}`;
     const headers = { "content-type": "application/octet-stream", "content-length": String(descriptor.size) };
-    await this.#accepted(await this.#send({ method: "PUT", target, headers, body: content }), action);
+    const body = (): AsyncIterable<Uint8Array> =>
+      this.#reporting(
+        descriptor,
+        typeof content === "function" ? content() : slices(content, UPLOAD_CHUNK_BYTES),
+      );
+    await this.#accepted(await this.#send({ method: "PUT", target, headers, body }), action);
   }
 
-  #send({ target, ...request }: RegistryRequest): Promise<HttpResponse> {
-    const inRepository = typeof target === "string" ? `/v2/${this.#location.repository}/${target}` : target;
-    return this.#host.send({ ...request, target: inRepository });
+  async listTags(): Promise<string[] | undefined> {
+    const pages = await this.#readPages("tags/list?n=1000", `the tags of ${this.name}`);
+    return (
+      pages && [
+        ...new Set(
+          pages
+            .flatMap((page) => valueAt(page, "tags") ?? [])
+            .flatMap((tag) => Tag.safeParse(tag).data ?? []),
+        ),
+      ]
+    );
+  }
+
+  /** Undefined if the registry will not mount; 202 means that it has begun an ordinary upload instead. */
+  async #mount({ digest }: Descriptor, { repository }: RegistryLocation): Promise<HttpResponse | undefined> {
+    const target = `blobs/uploads/?mount=${digest}&from=${repository}`;
+    const response = await this.#send({
+      method: "POST",
+      target,
+      scopes: [`repository:${repository}:pull`],
+    }).catch(() => undefined);
+    if (response?.status === 201 || response?.status === 202) return response;
+    await response?.body.dump();
+    return undefined;
+  }
+
+  /** Follows Link headers. Undefined if the first page is not found; a list is never cut short in silence. */
+  async #readPages(first: string, subject: string): Promise<unknown[] | undefined> {
+    const pages: unknown[] = [];
+    let room = MAX_PAGE_BYTES;
+    for (let target: string | URL = first; pages.length < MAX_PAGES;) {
+      const response = await this.#send({ method: "GET", target });
+      if (pages.length === 0 && !(await this.#found(response, subject))) return undefined;
+      if (response.status !== 200) throw await refusal(response, `read ${subject}`);
+      const bytes = await readAtMost(this.#stream(response), room);
+      if (!bytes) break;
+      room -= bytes.length;
+      const page = tryParseJson(bytes);
+      if (page === undefined)
+        throw new Failure("RegistryError", `cannot read ${subject}: the answer is not JSON`);
+      pages.push(page);
+      const next = /<([^>]*)>[^,<]*\brel="?next\b/.exec(headerOf(response.headers, "link") ?? "")?.[1];
+      if (!next) return pages;
+      target = followLink(response, next);
+    }
+    throw new Failure(
+      "LimitExceeded",
+      `${subject} fill more than ${MAX_PAGES} pages or ${formatBytes(MAX_PAGE_BYTES)}; name an exact tag, or remove old ones`,
+    );
+  }
+
+  #send({ target, scopes = [], ...request }: RegistryRequest): Promise<HttpResponse> {
+    const { repository } = this.location;
+    const writes = request.method === "POST" || request.method === "PUT" || this.#options.willPush;
+    return this.#host.send({
+      ...request,
+      target: typeof target === "string" ? `/v2/${repository}/${target}` : target,
+      scopes: [`repository:${repository}:${writes ? "pull,push" : "pull"}`, ...scopes],
+    });
+  }
+
+  async *#reporting(
+    { digest, size }: Descriptor,
+    source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  ): AsyncGenerator<Uint8Array> {
+    let done = 0;
+    for await (const chunk of source) {
+      yield chunk;
+      done += chunk.length;
+      this.#options.onTransfer?.({ digest, size, done });
+    }
   }
 
   async #found(response: HttpResponse, subject: string): Promise<boolean> {
@@ -121,7 +220,7 @@ export class RegistryRepository implements Repository {
     try {
       yield* response.body as AsyncIterable<Uint8Array>;
     } catch (error) {
-      throw unreachable(this.#location.host, error);
+      throw unreachable(this.location.host, error);
     }
   }
 }

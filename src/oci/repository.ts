@@ -1,7 +1,7 @@
 import type { Descriptor } from "../../schemas/oci.ts";
 import { digestOf, readVerified } from "../digest.ts";
 import { Failure } from "../failure.ts";
-import { isDigest } from "./reference.ts";
+import { isDigest, type Location } from "./reference.ts";
 
 /** A manifest or an index, as the bytes that its digest covers. */
 export interface RawManifest {
@@ -17,15 +17,20 @@ export type BlobContent = Uint8Array | (() => AsyncIterable<Uint8Array>);
 export interface Repository {
   /** As messages name it. */
   readonly name: string;
+  readonly location: Location;
   /** The digest that a version names, without downloading the manifest; undefined if there is none. */
   resolve(version: string): Promise<string | undefined>;
   /** One that is asked for by digest has been checked against it. */
   getManifest(version: string): Promise<RawManifest | undefined>;
-  putManifest(version: string, manifest: RawManifest): Promise<void>;
+  /** A child is one that an index will point to. */
+  putManifest(version: string, manifest: RawManifest, options?: { isChild: boolean }): Promise<void>;
+  /** Undefined if the repository does not exist. */
+  listTags(): Promise<string[] | undefined>;
   hasBlob(digest: string): Promise<boolean>;
   /** The bytes as stored, unchecked: read them through `readBlob` or `verifying`. */
-  openBlob(digest: string): AsyncIterable<Uint8Array>;
-  putBlob(descriptor: Descriptor, content: BlobContent): Promise<void>;
+  openBlob(descriptor: Descriptor): AsyncIterable<Uint8Array>;
+  /** If `alsoAt` is in the same registry, the blob is mounted from there instead of being sent. */
+  putBlob(descriptor: Descriptor, content: BlobContent, alsoAt?: Location): Promise<void>;
 }
 
 export function nameVersion(repository: Pick<Repository, "name">, version: string): string {
@@ -65,11 +70,7 @@ export async function requireManifest(repository: Repository, version: string): 
 
 /** The caller checks `descriptor.size` against its limit first. */
 export function readBlob(repository: Repository, descriptor: Descriptor): Promise<Buffer> {
-  return readVerified(
-    repository.openBlob(descriptor.digest),
-    descriptor,
-    nameBlob(repository, descriptor.digest),
-  );
+  return readVerified(repository.openBlob(descriptor), descriptor, nameBlob(repository, descriptor.digest));
 }
 
 export interface Blob {

@@ -1,10 +1,13 @@
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import type { KubeObject } from "../../schemas/object.ts";
-import { Failure } from "../failure.ts";
-import { startReading } from "../manifest/documents.ts";
-import { findRepeatedObjects, readTreeObjects } from "../manifest/objects.ts";
-import { failOnErrors, formatProblem } from "../manifest/problem.ts";
+import { Failure, listSome } from "../failure.ts";
+import { checkLimit } from "../limit.ts";
+import { describeBuild } from "../manifest/contents.ts";
+import { findRepeatedObjects } from "../manifest/objects.ts";
+import { failOnErrors, formatPlace, formatProblem } from "../manifest/problem.ts";
+import { withoutIgnored } from "./lint.ts";
+import { type RenderInputs, survey } from "./survey.ts";
 
 export interface Rendering {
   objects: KubeObject[];
@@ -12,17 +15,38 @@ export interface Rendering {
 }
 
 /** A bundle's files as the objects to apply. It fails as a whole: a partial result would prune the rest. */
-export function render(tree: FileTree, limits: Limits): Promise<Rendering> {
-  const reading = startReading(limits);
-  const placed = readTreeObjects(tree, reading);
-  failOnErrors([...reading.problems, ...findRepeatedObjects(placed)]);
-  if (placed.length === 0) {
-    throw new Failure("InvalidManifest", "the bundle holds no objects; it needs .yaml, .yml or .json files", {
-      permanent: true,
-    });
+export async function render(tree: FileTree, inputs: RenderInputs, limits: Limits): Promise<Rendering> {
+  const { bundlefile, objects, builds, variables, problems } = await Promise.resolve(
+    survey(tree, inputs, limits, { keepsPlaceholders: false }),
+  );
+  const refuse = (message: string): Failure => new Failure("InvalidManifest", message, { permanent: true });
+  if (builds[0])
+    throw refuse(
+      `${describeBuild(builds[0])} cannot be rendered, as only plain manifests can; push its output, or select a path or part without it`,
+    );
+  if (variables.missing.size > 0) {
+    const names = [...variables.missing].map(
+      ([name, place]) =>
+        `${name} (${[variables.describe(name), formatPlace(place)].filter(Boolean).join("; ")})`,
+    );
+    throw refuse(
+      `these variables have no value: ${listSome(names, 100)}; give them with --set NAME=VALUE or in spec.variables`,
+    );
   }
-  return Promise.resolve({
-    objects: placed.map(({ object }) => object),
-    warnings: reading.problems.map(formatProblem),
-  });
+  failOnErrors([...problems, ...findRepeatedObjects(objects)]);
+  checkLimit(limits, "objects", objects.length, "the bundle");
+  if (objects.length === 0) throw refuse("the bundle holds no objects; it needs .yaml, .yml or .json files");
+
+  const unknown = variables.unused.filter(
+    ({ name, isGiven }) => isGiven && !Object.hasOwn(bundlefile?.variables ?? {}, name),
+  );
+  return {
+    objects: objects.map(({ object }) => object),
+    warnings: [
+      ...withoutIgnored(problems, bundlefile).map(formatProblem),
+      ...unknown.map(
+        ({ name }) => `a value is given for ${name}, which the bundle neither declares nor uses`,
+      ),
+    ],
+  };
 }

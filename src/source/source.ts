@@ -76,12 +76,12 @@ export class Source {
     manifestDigest: string,
   ): Promise<Pick<Artifact, "digest" | "size" | "metadata">> {
     const { client, store } = this.#options;
-    const fetched = await download(repository, manifestDigest, client.limits);
-    const tarball = await toServedTarball(fetched, client.limits);
+    const fetched = await download(repository, manifestDigest, { limits: client.limits });
+    const tarball = await toServedTarball(fetched, { limits: client.limits });
     return {
       digest: await store.put(tarball, bundle.metadata.uid),
       size: tarball.length,
-      ...metadataFrom(fetched.annotations),
+      ...metadataFrom(fetched.artifact.annotations),
     };
   }
 

@@ -139,7 +139,8 @@ export class ApiServer {
     try {
       await daemon.ready(
         async () =>
-          (await text(await cluster.api.open({ path: "/readyz" }, AbortSignal.timeout(5000)))) === "ok",
+          (await text((await cluster.api.open({ path: "/readyz" }, AbortSignal.timeout(5000))).body)) ===
+          "ok",
       );
       await daemon.ready(() => cluster.get("v1", "Service", "kubernetes", "default"));
     } finally {

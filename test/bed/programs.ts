@@ -31,6 +31,13 @@ const PROGRAMS = {
   flux: { conda: "flux=2.8.8", version: [["--version"], /flux version 2\.8/] },
   oras: { conda: "oras=1.2.3", version: [["version"], /Version:\s+1\.[2-9]/] },
   crane: { conda: "crane=0.21.6", version: [["version"], /\b0\.2\d/] },
+  helm: { conda: "kubernetes-helm=4.2.0", version: [["version"], /Version:"v4\./] },
+  zstd: { conda: "zstd=1.5.7", version: [["--version"], /v1\.[4-9]/] },
+  openssl: { conda: "openssl=3", version: [["version"], /^OpenSSL 3/] },
+  "node-20": { file: "node", conda: "nodejs=20.20.2", version: [["--version"], /^v20\./] },
+  "node-24": { file: "node", conda: "nodejs=24.16.0", version: [["--version"], /^v24\./] },
+  "cosign-2": { file: "cosign", conda: "cosign=2.6.0", version: [["version"], /GitVersion:\s+v?2\.6/] },
+  "cosign-3": { file: "cosign", conda: "cosign=3.0.4", version: [["version"], /GitVersion:\s+v?3\.0/] },
 } satisfies Record<string, Program>;
 
 export type ProgramName = keyof typeof PROGRAMS;

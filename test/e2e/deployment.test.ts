@@ -123,19 +123,100 @@ it("stalls a second deployment of the same instance, whose deletion removes noth
   expect(await exist([first, second])).toEqual([true, false]);
 });
 
-it.each([
-  ["the Orphan policy", { spec: { deletionPolicy: "Orphan" } }],
-  ["clusterctl move", { metadata: { annotations: { "clusterctl.cluster.x-k8s.io/delete-for-move": "" } } }],
-])("leaves the objects under %s, and a successor takes over their inventory", async (_name, patch) => {
-  const [kept, dropped] = await configMaps("kept", "dropped");
-  const addOn = await tenant.addOn([kept, dropped]);
+async function leftBehind(patch) {
+  const objects = await configMaps("kept", "dropped");
+  const addOn = await tenant.addOn(objects);
   await addOn.ready();
   await addOn.patch(patch);
   await addOn.delete();
   await addOn.gone();
-  expect(await exist([kept, dropped])).toEqual([true, true]);
-  await (await tenant.addOn([kept], { instance: addOn.name })).ready();
+  expect(await exist(objects)).toEqual([true, true]);
+  return [addOn.name, ...objects];
+}
+
+it("leaves objects and inventory under clusterctl move, for the same instance to take over", async () => {
+  const [instance, kept, dropped] = await leftBehind({
+    metadata: { annotations: { "clusterctl.cluster.x-k8s.io/delete-for-move": "" } },
+  });
+  await (await tenant.addOn([kept], { instance })).ready();
   expect(await exist([kept, dropped])).toEqual([true, false]);
+});
+
+it("lets go of its objects under the Orphan policy, so that any deployment can adopt and change them", async () => {
+  const [name, kept, dropped] = await leftBehind({ spec: { deletionPolicy: "Orphan" } });
+  expect(await tenant.inventory(name)).toBeUndefined();
+  await (await tenant.addOn([{ ...kept, data: { other: "content" } }])).ready();
+  expect([(await tenant.live(kept)).data, await exist([dropped])]).toEqual([{ other: "content" }, [true]]);
+});
+
+it("does not delete a Namespace or CRD, even one marked Always, that wanted objects still need", async () => {
+  const [name, annotations] = [uniqueName("apps"), { "kubebundle.dev/prune": "Always" }];
+  const [space, crd, custom] = [
+    namespace(name, { annotations }),
+    widgetCrd(`${name}.example`, { annotations }),
+    widget(`${name}.example`, "w", { namespace: name }),
+  ];
+  const addOn = await tenant.addOn([space, crd, custom]);
+  await addOn.ready();
+  await addOn.ready(await addOn.ship([custom]));
+  for (const object of [space, crd, custom])
+    expect((await tenant.live(object)).metadata.deletionTimestamp).toBeUndefined();
+});
+
+it("shares equal content, reports different content, and moves on once both owners agree", async () => {
+  const name = await tenant.workloadNamespace();
+  const version = (image) => [
+    workload("DaemonSet", "shared", {
+      namespace: name,
+      image,
+      container: { args: [], resources: { limits: { cpu: "1000m" } } },
+    }),
+  ];
+  const image = async () => (await tenant.live(version()[0]))?.spec.template.spec.containers[0].image;
+  const [one, two] = [await tenant.addOn(version("app:1")), await tenant.addOn(version("app:1"))];
+  await Promise.all([one.ready(), two.ready()]);
+  const revision = await one.ship(version("app:2"));
+  await one.reason("OwnershipConflict", two.name);
+  expect(await image()).toBe("app:1");
+  await two.ready(await two.ship(version("app:2")));
+  await one.ready(revision);
+
+  await one.delete();
+  await one.gone();
+  expect(await image()).toBe("app:2");
+  await two.delete();
+  await two.gone();
+  expect(await image()).toBeUndefined();
+});
+
+it("adopts what kubectl installed, so that a dropped field goes and a restart mark stays", async () => {
+  const name = await tenant.workloadNamespace();
+  const agent = (labels) => workload("DaemonSet", "agent", { namespace: name, labels });
+  await tenant.workload.kubectl(["apply", "-f", "-"], JSON.stringify(agent({ kept: "a", dropped: "b" })));
+  await tenant.workload.kubectl(["rollout", "restart", "-n", name, "daemonset/agent"]);
+  const before = await tenant.live(agent());
+  await (await tenant.addOn([agent({ kept: "a" })])).ready();
+  const after = await tenant.live(agent());
+  expect([after.metadata.uid, after.metadata.labels, after.spec]).toEqual([
+    before.metadata.uid,
+    { kept: "a" },
+    before.spec,
+  ]);
+});
+
+it("renders the Bundlefile's parts and variables, and writes nothing while one is missing", async () => {
+  const name = await tenant.workloadNamespace();
+  const files = {
+    Bundlefile: "variables:\n  MTU: {type: integer}\n  MODE: {default: ipip}\nparts: {main: {path: main}}",
+    "main/a.yaml": [configMap("a", { mtu: "mtu=${MTU}", mode: "${MODE}" }, { namespace: name })],
+    "other.yaml": [configMap("other", {}, { namespace: name })],
+  };
+  const addOn = await tenant.addOn(files, { parts: ["main"] });
+  await addOn.reason("InvalidManifest", "no value: MTU");
+  expect(await tenant.inventory(addOn.name)).toBeUndefined();
+  await addOn.patch({ spec: { variables: [{ name: "MTU", value: 1440 }] } });
+  await addOn.ready("1 object");
+  expect((await tenant.live(files["main/a.yaml"][0])).data).toEqual({ mtu: "mtu=1440", mode: "ipip" });
 });
 
 describe("bad input names its cause, loses nothing, and mends by itself", () => {

@@ -112,6 +112,28 @@ it("lists again after a 410 and a failed list, and so sees a missed deletion, ov
   expect(await api.send({ path: "/beside-the-watch" })).toEqual({});
 });
 
+it("asks again when an answer is cut off", async () => {
+  const bodies = [
+    '{"kind":"Sta',
+    JSON.stringify({ kind: "Status", details: { kind: "secrets", name: "b" } }),
+  ];
+  const host = await mockServer(bed, (_request, response) =>
+    response.writeHead(404, { "content-type": "application/json" }).end(bodies.shift()),
+  );
+  expect(await connectTo(`http://${host}`).get(SECRET, { namespace: "a", name: "b" })).toBeUndefined();
+});
+
+it("gives up a silent connection by ping, even under a watch that would wait for ever", async () => {
+  const { link, api, name, add } = await behindRelay();
+  const seen = watchNames(api, { namespace: name }, { quietMs: 3_600_000, openMs: 3_600_000 });
+  await until("the list", () => seen.names);
+  link.goSilent();
+  await add("unheard");
+  const asked = api.get(SECRET, { namespace: name, name: "unheard" });
+  await until("the missed event", () => seen.names.has("unheard"));
+  expect(await asked).toBeDefined();
+});
+
 it("never takes a proxy's 404 or a 503 for absence", async () => {
   const host = await mockServer(bed, (request, response) =>
     response.writeHead(request.url.includes("metrics") ? 503 : 404).end("<html>"),

@@ -69,7 +69,7 @@ describe("the digest", () => {
     const digest = await digestOfPush(bed.files(FILES));
     expect(await digestOfPush(other, { TZ: "Asia/Tokyo", LC_ALL: "sv_SE.UTF-8" })).toBe(digest);
     expect(digest).toMatchInlineSnapshot(
-      `"sha256:95b51cf903baf3e1d45419edc956517150faeb2f028d66b6fdea1635b3a9bfc0"`,
+      `"sha256:8efd92b6aafba1b37b61b7b31a3eac30ac47e2cfc3b9c6d11c5ebe3aa2af35b8"`,
     );
   });
 

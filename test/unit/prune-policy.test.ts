@@ -27,6 +27,11 @@ it.each([
   ["wanted under another API group", { uid: "wanted" }, "forget"],
   ["marked Never", { annotations: prune("Never") }, "release"],
   ["marked with a misspelt value", { annotations: prune("nevr") }, "release"],
+  [
+    "a Namespace marked Always that holds wanted objects",
+    { kind: "Namespace", name: "in-use", annotations: prune("Always") },
+    "release",
+  ],
   ["a CRD", CRD, "release"],
   ["a claim", { kind: "PersistentVolumeClaim" }, "release"],
   ["a Namespace", { kind: "Namespace" }, "release"],
@@ -38,7 +43,12 @@ it.each([
   ],
 ])("an object that is %s", (_name, { apiVersion = "v1", kind = "ConfigMap", ...metadata }, verdict) => {
   const live = { apiVersion, kind, metadata: { name: "a", uid: "listed", annotations: ours, ...metadata } };
-  expect(verdictOn({ uid: "listed" }, live, { owner, wantedUids: new Set(["wanted"]) })).toBe(verdict);
+  expect(
+    verdictOn({ uid: "listed" }, live, owner, {
+      uids: new Set(["wanted"]),
+      containers: new Set(["Namespace/in-use"]),
+    }),
+  ).toBe(verdict);
 });
 
 it("keeps an owner's names valid and distinct at the greatest lengths", () => {

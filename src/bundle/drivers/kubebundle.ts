@@ -1,8 +1,12 @@
+import { FORMAT_ANNOTATION } from "../../../schemas/artifact-config.ts";
 import { MEDIA_TYPES } from "../../../schemas/oci.ts";
-import type { Driver } from "./driver.ts";
+import { type Driver, hasLayer, oneLayer } from "./driver.ts";
 
 export const kubebundle: Driver = {
   name: "kubebundle",
-  recognises: ({ layers }) => layers.length === 1 && layers[0]?.mediaType === MEDIA_TYPES.bundleContent,
-  layers: ({ layers }) => layers,
+  // An image that was built on top of ours inherits the annotation, and has more layers.
+  recognises: (image) =>
+    hasLayer(image, MEDIA_TYPES.bundleContent) ||
+    (image.manifest.annotations?.[FORMAT_ANNOTATION] === "v1" && image.manifest.layers.length === 1),
+  layers: (image) => oneLayer(image, MEDIA_TYPES.bundleContent, "strict"),
 };

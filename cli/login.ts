@@ -1,0 +1,40 @@
+import type { Command } from "commander";
+import { OciClient, PATIENT } from "../src/oci/client.ts";
+import { fromLogin } from "../src/oci/credentials.ts";
+import { storeCredentials } from "../src/oci/keychain.ts";
+import { hostArgument } from "./shared/arguments.ts";
+import { Misuse } from "./shared/misuse.ts";
+import { type OutputFlags, outputOption, printResult } from "./shared/output.ts";
+import { ask } from "./shared/prompt.ts";
+import { addRegistryOptions, type RegistryFlags, registryOptions } from "./shared/registry.ts";
+
+export function define(command: Command): void {
+  command
+    .description(
+      "Check credentials against a registry, and store them where Docker does. On a terminal it asks for them.",
+    )
+    .argument("<host>", "the registry", hostArgument)
+    .addOption(outputOption());
+  addRegistryOptions(command).action(async (host: string, flags: RegistryFlags & OutputFlags) => {
+    const isGiven = flags.passwordStdin ?? process.env.KUBEBUNDLE_PASSWORD;
+    const { credentials, tls } = await registryOptions(isGiven ? flags : { ...flags, username: "" });
+    const username =
+      credentials?.username ?? flags.username ?? process.env.KUBEBUNDLE_USERNAME ?? (await ask("Username: "));
+    const password = credentials?.password ?? (username && (await ask("Password: ", { hidden: true })));
+    if (!username || !password)
+      throw new Misuse("give --username, and the password with --password-stdin or in KUBEBUNDLE_PASSWORD");
+
+    const insecure = flags.insecure ?? flags.insecureHost?.includes(host);
+    await new OciClient(flags.limit, PATIENT).checkLogin(host, {
+      insecure,
+      tls,
+      credentials: () => Promise.resolve(fromLogin(username, password)),
+    });
+    const storedIn = await storeCredentials(host, username, password);
+    printResult(
+      flags,
+      { host, username, storedIn },
+      () => `logged in to ${host}; the credentials are in ${storedIn}`,
+    );
+  });
+}

@@ -1,0 +1,18 @@
+import { createInterface } from "node:readline/promises";
+import { Writable } from "node:stream";
+
+/** Asks on the terminal. Gives undefined where there is none, so that a pipeline fails instead of waiting. */
+export async function ask(question: string, { hidden = false } = {}): Promise<string | undefined> {
+  if (!process.stdin.isTTY) return undefined;
+  const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
+  const terminal = createInterface({ input: process.stdin, output, terminal: true }).on("SIGINT", () =>
+    process.exit(130),
+  );
+  if (hidden) process.stderr.write(question);
+  try {
+    return await terminal.question(question);
+  } finally {
+    terminal.close();
+    if (hidden) process.stderr.write("\n");
+  }
+}

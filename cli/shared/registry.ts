@@ -1,0 +1,73 @@
+import type { Command } from "commander";
+import { readWholeFile } from "../../src/disk.ts";
+import { Failure } from "../../src/failure.ts";
+import type { RegistryOptions } from "../../src/release/options.ts";
+import { collect, type LimitFlags, limitOption } from "./arguments.ts";
+import { Misuse } from "./misuse.ts";
+import { readStdin } from "./input.ts";
+import { withProgress } from "./progress.ts";
+
+export interface RegistryFlags extends LimitFlags {
+  insecure?: boolean;
+  insecureHost?: string[];
+  username?: string;
+  passwordStdin?: boolean;
+  caFile?: string;
+  certFile?: string;
+  keyFile?: string;
+}
+
+export function addRegistryOptions(command: Command): Command {
+  return command
+    .addOption(limitOption())
+    .optionsGroup("Registry:")
+    .option("--insecure", "speak plain HTTP to the registries that this command names")
+    .option("--insecure-host <host>", "speak plain HTTP to this registry alone (repeatable)", collect)
+    .option(
+      "-u, --username <name>",
+      "log in as this user (default: $KUBEBUNDLE_USERNAME, then Docker's stored login)",
+    )
+    .option("--password-stdin", "read the password or token from stdin (default: $KUBEBUNDLE_PASSWORD)")
+    .option("--ca-file <file>", "also trust this certificate authority")
+    .option("--cert-file <file>", "a client certificate")
+    .option("--key-file <file>", "the client certificate's key")
+    .optionsGroup("Options:");
+}
+
+export async function registryOptions(flags: RegistryFlags): Promise<RegistryOptions> {
+  if (flags.insecure && flags.insecureHost)
+    throw new Misuse("give either --insecure or --insecure-host, not both");
+  const read = async (path: string | undefined): Promise<string | undefined> =>
+    path && (await readWholeFile(path)).toString();
+  return {
+    limits: flags.limit,
+    insecure: flags.insecureHost ?? flags.insecure,
+    credentials: await givenCredentials(flags),
+    tls: { ca: await read(flags.caFile), cert: await read(flags.certFile), key: await read(flags.keyFile) },
+  };
+}
+
+export async function usingRegistry<T>(
+  flags: RegistryFlags,
+  work: (options: RegistryOptions) => Promise<T>,
+): Promise<T> {
+  const options = await registryOptions(flags);
+  return withProgress((onTransfer) => work({ ...options, onTransfer }));
+}
+
+async function givenCredentials(flags: RegistryFlags): Promise<RegistryOptions["credentials"]> {
+  const { KUBEBUNDLE_USERNAME, KUBEBUNDLE_PASSWORD, KUBEBUNDLE_REGISTRY } = process.env;
+  const username = flags.username ?? KUBEBUNDLE_USERNAME;
+  if (!username && (flags.passwordStdin ?? KUBEBUNDLE_PASSWORD))
+    throw new Misuse("a password needs --username or KUBEBUNDLE_USERNAME");
+  if (!username) return undefined;
+  const password = flags.passwordStdin
+    ? (await readStdin(flags.limit)).toString().replace(/\r?\n$/, "")
+    : KUBEBUNDLE_PASSWORD;
+  if (!password)
+    throw new Failure(
+      "AuthenticationFailed",
+      `there is no password for ${username}; give it with --password-stdin or in KUBEBUNDLE_PASSWORD`,
+    );
+  return { username, password, host: flags.username ? undefined : KUBEBUNDLE_REGISTRY };
+}

@@ -1,0 +1,49 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { Substitution, VariableName } from "../../schemas/bundlefile.ts";
+import { readWholeFile } from "../../src/disk.ts";
+import type { RenderInputs } from "../../src/render/survey.ts";
+import { collect, splitPair } from "./arguments.ts";
+
+export interface RenderFlags {
+  set?: [string, string][];
+  setFile?: [string, string][];
+  part?: string[];
+  path?: string;
+  substitution?: Substitution;
+}
+
+function variableArgument(text: string, earlier: [string, string][] = []): [string, string][] {
+  const pair = splitPair(text);
+  if (!VariableName.safeParse(pair[0]).success)
+    throw new InvalidArgumentError("A variable's name is letters, digits and '_'.");
+  return [...earlier, pair];
+}
+
+export function addRenderOptions(command: Command): Command {
+  return command
+    .option("--set <name=value>", "give a variable its value (repeatable)", variableArgument)
+    .option("--set-file <name=file>", "give a variable the content of a file (repeatable)", variableArgument)
+    .option("--part <name>", "take only this part of the Bundlefile (repeatable)", collect)
+    .option("--path <path>", "take only this folder or file of the bundle")
+    .addOption(
+      new Option("--substitution <mode>", "which placeholders are variables").choices(Substitution.options),
+    );
+}
+
+export async function renderInputs({
+  set = [],
+  setFile = [],
+  part,
+  path,
+  substitution,
+}: RenderFlags): Promise<RenderInputs> {
+  const fromFiles = await Promise.all(
+    setFile.map(async ([name, file]) => [name, new TextDecoder().decode(await readWholeFile(file))] as const),
+  );
+  return {
+    values: Object.fromEntries([...fromFiles, ...set]),
+    parts: part?.flatMap((names) => names.split(",")),
+    path,
+    substitution,
+  };
+}

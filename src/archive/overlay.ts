@@ -1,0 +1,131 @@
+import type { FileTree, Omission } from "../../schemas/file-tree.ts";
+import type { Limits } from "../../schemas/limits.ts";
+import { checkLimit } from "../limit.ts";
+import { pathProblem, unsafeEntry } from "./entry-path.ts";
+
+export type Leaf =
+  { kind: "file"; data: Uint8Array; size: number; executable: boolean } | { kind: "symlink"; target: string };
+
+interface Folder {
+  kind: "folder";
+  parent: Folder | undefined;
+  children: Map<string, Leaf | Folder>;
+}
+
+const MAX_LINK_HOPS = 40;
+
+/** A file system in memory, onto which layers are laid. Links never reach the disk: they end as copies. */
+export class Overlay {
+  readonly #root: Folder = { kind: "folder", parent: undefined, children: new Map() };
+  readonly #limits: Limits;
+  readonly #mayReplace: boolean;
+  #folders = 0;
+
+  /** With `mayReplace`, a later entry takes the place of an earlier one; without, that is an error. */
+  constructor(limits: Limits, mayReplace: boolean) {
+    this.#limits = limits;
+    this.#mayReplace = mayReplace;
+  }
+
+  addFolder(path: string): void {
+    this.#makeFolders(path ? path.split("/") : [], path);
+  }
+
+  add(path: string, leaf: Leaf): void {
+    const names = path.split("/");
+    const name = names.pop();
+    if (!name) throw unsafeEntry(path, "is a file with no name");
+    const { children } = this.#makeFolders(names, path);
+    const present = children.get(name);
+    if (present && !this.#mayReplace) {
+      throw unsafeEntry(path, present.kind === "folder" ? "is both a file and a folder" : "appears twice");
+    }
+    children.set(name, leaf);
+  }
+
+  addHardLink(path: string, target: string): void {
+    const node = this.#find(target);
+    if (!node || node.kind === "folder")
+      throw unsafeEntry(path, "is a hard link to a file that is not in the archive");
+    this.add(path, node);
+  }
+
+  /** Removes one name from a folder, or with no name everything in it. */
+  whiteOut(folderPath: string, name: string | undefined): void {
+    const folder = this.#find(folderPath);
+    if (folder?.kind !== "folder") return;
+    if (name === undefined) folder.children.clear();
+    else folder.children.delete(name);
+  }
+
+  /** The limits apply again here, since a few links can stand for a great many files. */
+  flatten(): { tree: FileTree; leftOut: Omission[] } {
+    const [tree, leftOut]: [FileTree, Omission[]] = [new Map(), []];
+    let [bytes, folders] = [0, 0];
+    const walk = (folder: Folder, prefix: string, above: Set<Folder>): void => {
+      for (const [name, child] of folder.children) {
+        const path = prefix + name;
+        const problem = pathProblem(path);
+        if (problem) throw unsafeEntry(path, problem);
+        const node = child.kind === "symlink" ? this.#follow(folder, child.target, path, { hops: 0 }) : child;
+        if (node?.kind === "file") {
+          tree.set(path, { data: node.data, executable: node.executable });
+          checkLimit(this.#limits, "unpacked", (bytes += node.size), "the archive");
+        } else if (node && !above.has(node)) {
+          folders++;
+          walk(node, `${path}/`, above.add(node));
+          above.delete(node);
+        } else {
+          leftOut.push({
+            path,
+            why: node ? "is a link to a folder above itself" : "is a link to nothing in the artifact",
+          });
+        }
+        checkLimit(this.#limits, "files", Math.max(tree.size + leftOut.length, folders), "the archive");
+      }
+    };
+    walk(this.#root, "", new Set([this.#root]));
+    return { tree, leftOut };
+  }
+
+  /** An absolute target starts at the artifact's root, as it would in a container. */
+  #follow(
+    from: Folder,
+    target: string,
+    link: string,
+    walk: { hops: number },
+  ): Exclude<Leaf | Folder, { kind: "symlink" }> | undefined {
+    if (++walk.hops > MAX_LINK_HOPS) return undefined;
+    let node: Leaf | Folder | undefined = target.startsWith("/") ? this.#root : from;
+    for (const name of target.split("/").filter((segment) => segment !== "" && segment !== ".")) {
+      if (node?.kind !== "folder") return undefined;
+      const folder: Folder = node;
+      if (name === ".." && !folder.parent) throw unsafeEntry(link, "is a link that leaves the folder");
+      node = name === ".." ? folder.parent : folder.children.get(name);
+      if (node?.kind === "symlink") node = this.#follow(folder, node.target, link, walk);
+    }
+    return node;
+  }
+
+  #find(path: string): Leaf | Folder | undefined {
+    let node: Leaf | Folder | undefined = this.#root;
+    for (const name of path ? path.split("/") : [])
+      node = node?.kind === "folder" ? node.children.get(name) : undefined;
+    return node;
+  }
+
+  /** A file or link that is in the way is replaced, so nothing is ever written through a link. */
+  #makeFolders(names: string[], path: string): Folder {
+    let folder = this.#root;
+    for (const name of names) {
+      let child = folder.children.get(name);
+      if (child?.kind !== "folder") {
+        if (child && !this.#mayReplace) throw unsafeEntry(path, "lies in what is both a file and a folder");
+        checkLimit(this.#limits, "files", ++this.#folders, "the archive");
+        folder.children.set(name, (child = { kind: "folder", parent: folder, children: new Map() }));
+      }
+      folder = child;
+    }
+    return folder;
+  }
+}

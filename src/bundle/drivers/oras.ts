@@ -1,0 +1,17 @@
+import { OCI_ANNOTATIONS } from "../../../schemas/oci.ts";
+import type { Driver, Image, PlannedLayer } from "./driver.ts";
+
+/** A layer is one file under its title, whatever its media type says, unless it is marked as a folder. */
+function layers({ manifest }: Image): PlannedLayer[] {
+  return manifest.layers.flatMap((descriptor): PlannedLayer[] => {
+    const path = descriptor.annotations?.[OCI_ANNOTATIONS.title];
+    if (!path) return [];
+    return [
+      descriptor.annotations?.[OCI_ANNOTATIONS.orasUnpack] === "true"
+        ? { as: "tar", descriptor }
+        : { as: "file", path, descriptor },
+    ];
+  });
+}
+
+export const oras: Driver = { name: "oras", recognises: (image) => layers(image).length > 0, layers };

@@ -1,0 +1,127 @@
+import { posix } from "node:path";
+import validRange from "semver/ranges/valid.js";
+import { isScalar, LineCounter, parseDocument, visit } from "yaml";
+import { BUNDLEFILE, Bundlefile } from "../../schemas/bundlefile.ts";
+import type { FileTree } from "../../schemas/file-tree.ts";
+import { isJsonObject } from "../../schemas/json.ts";
+import { messageOf } from "../failure.ts";
+import { valueAt } from "../json.ts";
+import { collecting, type Place, type Problem } from "./problem.ts";
+import { resolvePlainScalar } from "./scalar.ts";
+import { decodeText } from "./text.ts";
+
+const MAX_BYTES = 256 * 1024;
+
+/** A path inside a bundle without `./` and a last slash. It is empty for the root. */
+export function normalPath(path: string): string {
+  return posix.normalize(`./${path}/`).replace(/^\.\//, "").replace(/\/$/, "");
+}
+
+export function isWithin(path: string, folder: string): boolean {
+  return folder === "" || path === folder || path.startsWith(`${folder}/`);
+}
+
+/** Undefined if there is none, or if it has errors, which go to `problems`. */
+export function readBundlefile(tree: FileTree, problems: Problem[]): Bundlefile | undefined {
+  const refuse = (place: Place, message: string): void =>
+    void problems.push({ severity: "error", rule: "bundlefile", ...place, message });
+  const file = tree.get(BUNDLEFILE);
+  const misnamed = [...tree.keys()].find(
+    (path) => path !== BUNDLEFILE && /^bundlefile(\.(ya?ml|txt))?$/i.test(path),
+  );
+  if (misnamed && !file)
+    refuse({ file: misnamed }, `this file is not read under that name; rename it to ${BUNDLEFILE}`);
+  if (file && file.data.length > MAX_BYTES)
+    refuse({ file: BUNDLEFILE }, "it is over 256 KiB; move long values into manifests");
+  const text =
+    file && file.data.length <= MAX_BYTES
+      ? collecting(problems, () => decodeText(BUNDLEFILE, file.data))
+      : undefined;
+  if (text === undefined) return undefined;
+
+  const before = problems.length;
+  const { value, placeOf } = parseSettings(text, refuse);
+  const parsed = problems.length === before ? Bundlefile.safeParse(value) : undefined;
+  for (const issue of parsed?.error?.issues ?? []) {
+    const path = [
+      ...issue.path.map(String),
+      ...(issue.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : []),
+    ];
+    const message = issue.code === "invalid_key" ? issue.issues[0]?.message : issue.message;
+    refuse(
+      placeOf(path),
+      `${path.join(".") || "the file"}: ${issue.code === "unrecognized_keys" ? "there is no such field; check its spelling" : (message ?? "")}`,
+    );
+  }
+  const { kubernetes, parts = {} } = parsed?.data ?? {};
+  if (kubernetes !== undefined && !toRange(kubernetes))
+    refuse(placeOf(["kubernetes"]), 'kubernetes: write a range of versions, such as ">=1.31 <1.35"');
+  for (const [name, { path }] of Object.entries(parts)) {
+    const folder = normalPath(path);
+    if (![...tree.keys()].some((candidate) => isWithin(candidate, folder))) {
+      refuse(
+        placeOf(["parts", name, "path"]),
+        `the part "${name}" has no files at ${path}; mend the path, or the ignore files`,
+      );
+    }
+  }
+  return problems.length === before ? parsed?.data : undefined;
+}
+
+/** A range as npm writes it. Commas, which Flux and Helm put between comparisons, are allowed too. */
+export function toRange(text: string): string | undefined {
+  return (text.trim() && validRange(text.replaceAll(",", " "))) || undefined;
+}
+
+/** Every scalar is text, so that `version: 1.10` stays 1.10, except in the default of a variable of another type. */
+function parseSettings(
+  text: string,
+  refuse: (place: Place, message: string) => void,
+): { value: unknown; placeOf: (path: string[]) => Place } {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text.replace(/\n---\s*$/, "\n"), {
+    schema: "failsafe",
+    merge: true,
+    lineCounter,
+    prettyErrors: false,
+  });
+  const placeAt = (offset: number): Place => ({
+    file: BUNDLEFILE,
+    line: lineCounter.linePos(offset).line,
+    column: lineCounter.linePos(offset).col,
+  });
+  const placeOf = (path: string[]): Place => {
+    const offset = (document.getIn(path, true) as { range?: number[] } | undefined)?.range?.[0];
+    return offset !== undefined || path.length === 0 ? placeAt(offset ?? 0) : placeOf(path.slice(0, -1));
+  };
+  const [error] = document.errors;
+  if (error) refuse(placeAt(error.pos[0]), `this is not valid YAML: ${error.message}`);
+
+  const read = (resolve: (plain: string) => unknown): unknown => {
+    const copy = document.clone();
+    visit(copy, (key, node) => {
+      if (key !== "key" && isScalar(node) && node.type === "PLAIN")
+        node.value = resolve(node.value as string);
+    });
+    return copy.toJS();
+  };
+  try {
+    const value = error ? {} : (read((plain) => (resolvePlainScalar(plain) === null ? null : plain)) ?? {});
+    const [variables, typed] = [valueAt(value, "variables"), error ? {} : read(resolvePlainScalar)];
+    for (const [name, variable] of Object.entries(isJsonObject(variables) ? variables : {})) {
+      if (!isJsonObject(variable)) continue;
+      if (variable.default === null) delete variable.default;
+      else if ("default" in variable && (variable.type ?? "string") !== "string")
+        variable.default = valueAt(typed, "variables", name, "default");
+    }
+    return {
+      value: isJsonObject(value)
+        ? Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null))
+        : value,
+      placeOf,
+    };
+  } catch (thrown) {
+    refuse({ file: BUNDLEFILE }, `this is not valid YAML: ${messageOf(thrown)}`);
+    return { value: {}, placeOf };
+  }
+}

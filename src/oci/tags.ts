@@ -1,0 +1,45 @@
+import parseSemver from "semver/functions/parse.js";
+import type SemVer from "semver/classes/semver.js";
+import { compareText } from "../../schemas/file-tree.ts";
+import { Failure } from "../failure.ts";
+import { nameVersion, type RawManifest, type Repository } from "./repository.ts";
+
+/** A whole version, with or without a `v`. A tag cannot hold `+`, so `_` stands for it, as in Helm. */
+export function tagVersion(tag: string): SemVer | undefined {
+  return parseSemver(tag.replace("_", "+")) ?? undefined;
+}
+
+/** Where cosign and the referrers fallback keep what belongs to a digest. These are not releases. */
+export function isAttachmentTag(tag: string): boolean {
+  return /^sha256-[0-9a-f]{64}(\.[a-z]+)?$/.test(tag);
+}
+
+/** Versions first, the highest leading; then the other tags by name. */
+export function compareTags(left: string, right: string): number {
+  const [a, b] = [tagVersion(left), tagVersion(right)];
+  return (a && b ? b.compare(a) || b.compareBuild(a) : Number(!a) - Number(!b)) || compareText(left, right);
+}
+
+/** The tags that do not name this digest yet. Fails, before anything is written, if a released version would change. */
+export async function tagsToMove(
+  repository: Repository,
+  tags: string[],
+  digest: string,
+  force = false,
+): Promise<string[]> {
+  const held = await Promise.all(
+    [...new Set(tags)].map(async (tag) => ({ tag, present: await repository.resolve(tag) })),
+  );
+  const taken = held.find(({ tag, present }) => present && present !== digest && tagVersion(tag));
+  if (taken && !force) {
+    throw new Failure(
+      "InvalidSpec",
+      `${nameVersion(repository, taken.tag)} already holds other content (${taken.present ?? ""}); release a new version, or pass --force to replace it`,
+    );
+  }
+  return held.filter(({ present }) => present !== digest).map(({ tag }) => tag);
+}
+
+export async function moveTags(repository: Repository, tags: string[], manifest: RawManifest): Promise<void> {
+  for (const tag of tags) await repository.putManifest(tag, manifest);
+}
