@@ -13,6 +13,7 @@ const LIBRARY = {
   signature: ["oci"],
   source: ["bundle", "signature", "oci", "archive"],
   release: ["oci", "archive", "manifest", "render", "bundle", "signature"],
+  consumer: ["kube", "archive"],
   apply: ["kube", "manifest"],
   clusterapi: ["kube"],
   fleet: ["clusterapi"],

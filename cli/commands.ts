@@ -42,6 +42,9 @@ export const COMMANDS: Record<string, CommandEntry> = {
   tag: { group: PIPELINES, summary: "Give an artifact more tags", load: () => import("./tag.ts") },
   login: { group: PIPELINES, summary: "Store a registry's credentials", load: () => import("./login.ts") },
   logout: { group: PIPELINES, summary: "Remove a registry's credentials", load: () => import("./logout.ts") },
+  keygen: { group: PIPELINES, summary: "Make a key pair for signing", load: () => import("./keygen.ts") },
+  sign: { group: PIPELINES, summary: "Sign an artifact", load: () => import("./sign.ts") },
+  verify: { group: PIPELINES, summary: "Check an artifact's signature", load: () => import("./verify.ts") },
   serve: {
     group: STANDALONE,
     summary: "Serve the Bundles of a file over HTTP",

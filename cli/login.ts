@@ -17,7 +17,8 @@ export function define(command: Command): void {
     .addOption(outputOption());
   addRegistryOptions(command).action(async (host: string, flags: RegistryFlags & OutputFlags) => {
     const isGiven = flags.passwordStdin ?? process.env.KUBEBUNDLE_PASSWORD;
-    const { credentials, tls } = await registryOptions(isGiven ? flags : { ...flags, username: "" });
+    const { credentials: given, tls } = await registryOptions(isGiven ? flags : { ...flags, username: "" });
+    const credentials = (given?.host ?? host) === host ? given : undefined;
     const username =
       credentials?.username ?? flags.username ?? process.env.KUBEBUNDLE_USERNAME ?? (await ask("Username: "));
     const password = credentials?.password ?? (username && (await ask("Password: ", { hidden: true })));
@@ -25,7 +26,7 @@ export function define(command: Command): void {
       throw new Misuse("give --username, and the password with --password-stdin or in KUBEBUNDLE_PASSWORD");
 
     const insecure = flags.insecure ?? flags.insecureHost?.includes(host);
-    await new OciClient(flags.limit, PATIENT).checkLogin(host, {
+    await new OciClient(flags.limit, PATIENT, flags).checkLogin(host, {
       insecure,
       tls,
       credentials: () => Promise.resolve(fromLogin(username, password)),

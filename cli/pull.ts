@@ -4,9 +4,10 @@ import { pull } from "../src/release/pull.ts";
 import { REF_HELP, referenceArgument } from "./shared/arguments.ts";
 import { type FormatFlags, formatOption } from "./shared/bundle-source.ts";
 import { type OutputFlags, outputOption, printLeftOut, printNote, printResult } from "./shared/output.ts";
+import { addTrustOptions, type TrustFlags, trustFrom } from "./shared/keys.ts";
 import { addRegistryOptions, type RegistryFlags, usingRegistry } from "./shared/registry.ts";
 
-interface Flags extends RegistryFlags, FormatFlags, OutputFlags {
+interface Flags extends RegistryFlags, FormatFlags, TrustFlags, OutputFlags {
   force?: boolean;
 }
 
@@ -17,9 +18,10 @@ export function define(command: Command): void {
     .option("--force", "replace the folder even if it holds files that were not pulled")
     .addOption(formatOption())
     .addOption(outputOption());
-  addRegistryOptions(command).action(async (ref: string, dir: string, flags: Flags) => {
+  addRegistryOptions(addTrustOptions(command)).action(async (ref: string, dir: string, flags: Flags) => {
+    const verify = await trustFrom(flags);
     const result = await usingRegistry(flags, (options) =>
-      pull(ref, dir, { ...options, format: flags.format, force: flags.force }),
+      pull(ref, dir, { ...options, format: flags.format, force: flags.force, verify }),
     );
     printLeftOut(result.leftOut);
     printNote(`pulled ${plural(result.files, "file")} into ${dir}`);

@@ -4,6 +4,7 @@ import { formatBytes } from "../src/limit.ts";
 import { push } from "../src/release/push.ts";
 import { collectPairs, REF_HELP, referenceArgument, tagArgument } from "./shared/arguments.ts";
 import { addPathOptions, PATH_HELP, type PathFlags, readPathArgument, STDIN } from "./shared/input.ts";
+import { KEY_HELP, type SignatureFormatFlags, signatureFormatOption, signingWith } from "./shared/keys.ts";
 import { Misuse } from "./shared/misuse.ts";
 import {
   type OutputFlags,
@@ -15,7 +16,8 @@ import {
 } from "./shared/output.ts";
 import { addRegistryOptions, type RegistryFlags, usingRegistry } from "./shared/registry.ts";
 
-interface Flags extends RegistryFlags, PathFlags, OutputFlags {
+interface Flags extends RegistryFlags, PathFlags, SignatureFormatFlags, OutputFlags {
+  sign?: string;
   tag?: string[];
   source?: string;
   revision?: string;
@@ -38,16 +40,21 @@ export function define(command: Command): void {
         .choices(["kubebundle", "image"])
         .default("kubebundle"),
     )
+    .option("--sign <key>", `sign it before any tag moves, with this private key: ${KEY_HELP}`)
+    .addOption(signatureFormatOption())
     .option("--no-lint", "push whatever lint would say")
     .option("--force", "let a tag that is a version move to other content")
     .addOption(outputOption());
   addRegistryOptions(addPathOptions(command)).action(async (path: string, ref: string, flags: Flags) => {
     if (path === STDIN && flags.passwordStdin)
       throw new Misuse("stdin cannot hold both the manifests and the password; use KUBEBUNDLE_PASSWORD");
+    if (flags.signatureFormat && flags.sign === undefined)
+      throw new Misuse("--signature-format goes with --sign");
+    const sign = flags.sign === undefined ? undefined : await signingWith(flags.sign, flags);
     const input = await readPathArgument(path, flags.limit);
     const annotations = Object.fromEntries(flags.annotation ?? []);
     const result = await usingRegistry(flags, (options) =>
-      push(input, ref, { ...flags, ...options, tags: flags.tag, annotations }),
+      push(input, ref, { ...flags, ...options, tags: flags.tag, annotations, sign }),
     );
     printLeftOut(result.leftOut);
     result.warnings.forEach(printWarning);

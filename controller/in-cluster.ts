@@ -6,9 +6,10 @@ import type { ClusterAccess } from "../src/kube/access.ts";
 import { hasStatus } from "../src/kube/api-error.ts";
 import { KubeApi, resourcePath } from "../src/kube/api.ts";
 import { Connection } from "../src/kube/connection.ts";
-import { SECRET } from "../src/kube/types.ts";
+import { SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
 import { type SourceSettings, startSourceService } from "./bundle/service.ts";
-import { startApplierService } from "./deployment/service.ts";
+import { ExternalArtifacts } from "./bundle/external-artifacts.ts";
+import { namedRevisions, startApplierService } from "./deployment/service.ts";
 import { fillCache } from "./runtime/cache.ts";
 import type { Log } from "./runtime/log.ts";
 import { ClusterReferenced } from "./runtime/references.ts";
@@ -40,7 +41,9 @@ export async function startController(
   const bundles = new ClusterResources<Bundle>(api, BUNDLE, log);
   const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, log);
   const secrets = new ClusterReferenced(api, SECRET);
+  const serviceAccounts = new ClusterReferenced(api, SERVICE_ACCOUNT);
   await Promise.all([
+    serviceAccounts.fill(namespace, log),
     fillCache(bundles.cache, api, { type: BUNDLE, namespace }, log),
     fillCache(deployments.cache, api, { type: BUNDLE_DEPLOYMENT, namespace }, log),
     secrets.fill(namespace, log),
@@ -48,11 +51,15 @@ export async function startController(
 
   const source = await startSourceService(settings, {
     bundles,
+    stores: { secrets, serviceAccounts },
+    namedRevisions: () => namedRevisions(deployments.cache),
     allowLayouts: false,
     extraRoutes: [],
     log,
     signal,
   });
+  const externalArtifacts = new ExternalArtifacts(api, bundles, log);
+  externalArtifacts.start(namespace);
   const applier = startApplierService({
     deployments,
     bundles: bundles.cache,
@@ -64,7 +71,7 @@ export async function startController(
   log.info({ server: access.server.host, namespace }, "controller started");
   return {
     async stop() {
-      const stopped = Promise.all([applier.stop(), source.stop()]);
+      const stopped = Promise.all([applier.stop(), source.stop(), externalArtifacts.stop()]);
       shutdown.abort();
       await stopped;
       connection.close();

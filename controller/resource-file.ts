@@ -1,12 +1,14 @@
 import type { Limits } from "../schemas/limits.ts";
-import { describeId, idOf, type KubeObject } from "../schemas/object.ts";
+import { describeId, idOf, type KubeObject, type ResourceType } from "../schemas/object.ts";
 import { NamespaceName, ObjectName, type Resource, type ResourceDefinition } from "../schemas/resource.ts";
+import { prepare } from "../src/apply/prepare.ts";
 import { shortHash } from "../src/digest.ts";
 import { describeIssues } from "../src/failure.ts";
 import { startReading } from "../src/manifest/documents.ts";
 import { findRepeatedObjects, type PlacedObject, readObjects } from "../src/manifest/objects.ts";
 import { failOnErrors, type Problem } from "../src/manifest/problem.ts";
 import { keyOf } from "./runtime/cache.ts";
+import { fixedReferenced, type Referenced } from "./runtime/references.ts";
 
 /** Documents that stand in for a management cluster. They get the namespace, UID and checks that one would give. */
 export class ResourceFile {
@@ -54,6 +56,14 @@ export class ResourceFile {
     });
     failOnErrors(problems);
     return resources;
+  }
+
+  /** Secrets get their `stringData` moved into `data`, as an API server would move it. */
+  referenced(type: ResourceType): Referenced {
+    return fixedReferenced(
+      type,
+      this.#takeKind(type).map(({ object }) => prepare(object, object.metadata.namespace)),
+    );
   }
 
   #takeKind({ apiVersion, kind }: Pick<KubeObject, "apiVersion" | "kind">): PlacedObject[] {

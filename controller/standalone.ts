@@ -3,6 +3,7 @@ import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
 import { describeId, idOf } from "../schemas/object.ts";
 import { Failure } from "../src/failure.ts";
 import { refuseMethod, type Route, sendJson } from "../src/http-server.ts";
+import { SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
 import { formatPlace, formatProblem } from "../src/manifest/problem.ts";
 import { type SourceSettings, startSourceService } from "./bundle/service.ts";
 import type { Running } from "./in-cluster.ts";
@@ -24,6 +25,7 @@ export async function startStandalone(
       `the file holds no document of kind ${BUNDLE.kind} and apiVersion ${BUNDLE.apiVersion}; add one`,
     );
   }
+  const stores = { secrets: file.referenced(SECRET), serviceAccounts: file.referenced(SERVICE_ACCOUNT) };
   for (const warning of file.warnings) log.warn(formatProblem(warning));
   for (const { object, place } of file.unread)
     log.warn(`${formatPlace(place)}: ${describeId(idOf(object))} is not used by serve`);
@@ -42,6 +44,8 @@ export async function startStandalone(
   const shutdown = new AbortController();
   const source = await startSourceService(settings, {
     bundles,
+    stores,
+    namedRevisions: () => new Map(),
     allowLayouts: true,
     extraRoutes: [index],
     log,
@@ -56,7 +60,7 @@ export async function startStandalone(
   };
 }
 
-export function withLayoutIn(folder: string, bundle: Bundle): Bundle {
+function withLayoutIn(folder: string, bundle: Bundle): Bundle {
   const url = bundle.spec.url.replace(
     /^oci-layout:(.*)/s,
     (_all, path: string) => `oci-layout:${resolve(folder, path)}`,

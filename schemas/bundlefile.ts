@@ -43,7 +43,8 @@ export const LINT_RULES = {
   "forgotten-placeholder": "Warning: a placeholder looks like a variable, but is not declared.",
   "unused-variable": "Warning: a variable is declared or given, and no manifest uses it.",
   "removed-api": "An API version is gone within the `kubernetes` range. With no range it is a warning.",
-  "secret-file": "A `.env` file or a private key is about to ship. Inside a manifest it is a warning.",
+  "secret-file":
+    "A `.env` file or a private key is about to ship. A key inside a manifest, or a `NAME.env`, is a warning.",
   "too-many-objects": "Warning: there are more objects than one deployment may have.",
 } as const;
 export type LintRule = keyof typeof LINT_RULES;

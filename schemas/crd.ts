@@ -4,12 +4,21 @@ import { BUNDLE } from "./bundle.ts";
 import { isJsonObject, type JsonObject } from "./json.ts";
 import type { KubeObject } from "./object.ts";
 import { GROUP, type ResourceDefinition, VERSION } from "./resource.ts";
+import { celRulesOf } from "./rule.ts";
 
 export const RESOURCES: ResourceDefinition[] = [BUNDLE, BUNDLE_DEPLOYMENT];
 
 /** The structural schema that a CRD needs, which is a stricter dialect than zod's OpenAPI output. */
 export function toStructuralSchema(schema: z.ZodType): JsonObject {
-  return makeStructural(z.toJSONSchema(schema, { target: "openapi-3.0", io: "input" }) as JsonObject);
+  const converted = z.toJSONSchema(schema, {
+    target: "openapi-3.0",
+    io: "input",
+    override({ zodSchema, jsonSchema }) {
+      const rules = celRulesOf(zodSchema);
+      if (rules.length > 0) jsonSchema["x-kubernetes-validations"] = rules;
+    },
+  });
+  return makeStructural(converted as JsonObject);
 }
 
 function makeStructural(node: JsonObject): JsonObject {

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { rule } from "./rule.ts";
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const SHORTEST = "must be at least 100ms";
 
 /** Milliseconds in a duration written as Go and Flux write it, such as `1h30m`. */
 export function durationMs(text: string): number {
@@ -19,5 +19,6 @@ export const Duration = z
     error: "must be a duration such as 30s or 1h30m",
     abort: true,
   })
-  .refine((text) => durationMs(text) >= 100, SHORTEST)
-  .meta({ "x-kubernetes-validations": [{ rule: "duration(self) >= duration('100ms')", message: SHORTEST }] });
+  .check(
+    rule("duration(self) >= duration('100ms')", "must be at least 100ms", (text) => durationMs(text) >= 100),
+  );

@@ -16,6 +16,10 @@ export const REASONS = {
   DigestMismatch: "Downloaded bytes do not match their digest, so they were thrown away.",
   UnknownFormat: "No unpack driver reads this artifact.",
   InvalidArchive: "The archive is damaged, or holds an entry that is unsafe to unpack.",
+  VerificationFailed: "The artifact has no signature by a trusted key or identity, so it was not downloaded.",
+  InvalidKey: "A key or trusted root cannot be read or fetched, so nothing can be verified or signed.",
+  AccessDenied:
+    "The operator's policy forbids this registry, address, cloud identity or lack of verification.",
   StorageOperationFailed: "A file could not be read or written on the local disk.",
 
   BundleNotReady: "The Bundle does not exist or has no artifact yet. What is applied stays as it is.",
@@ -27,7 +31,8 @@ export const REASONS = {
   KindNotServed: "The cluster does not serve an object's kind: a CRD is missing or the API version is gone.",
   InventoryUnreadable: "The inventory Secret is damaged or comes from a later release. Nothing is deleted.",
   InstanceConflict: "Another deployment already uses this instance name in the same cluster.",
-  OwnershipConflict: "Another deployment owns one of the objects and wants different content.",
+  OwnershipConflict:
+    "Another deployment owns one of the objects and wants different content. As an Event on a Bundle: its ExternalArtifact's name is taken.",
   ApplyFailed: "The cluster refused an object. Nothing is pruned until every object is accepted.",
   HealthCheckFailed: "An applied object reports a failure. Nothing is pruned until it is healthy.",
   PruneFailed: "An object that is no longer wanted could not be deleted. It stays in the inventory.",

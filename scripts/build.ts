@@ -4,7 +4,7 @@ import manifest from "../package.json" with { type: "json" };
 
 await rm("dist", { recursive: true, force: true });
 await build({
-  entryPoints: { bundle: "cli/bundle.ts", index: "src/index.ts" },
+  entryPoints: { bundle: "cli/bundle.ts", index: "src/index.ts", client: "src/client.ts" },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,

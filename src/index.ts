@@ -3,3 +3,5 @@ export { Failure } from "./failure.ts";
 export { pack, type PackOptions, type PackResult } from "./release/pack.ts";
 export { pull, type PullOptions, type PullResult } from "./release/pull.ts";
 export { push, type PushOptions, type PushResult } from "./release/push.ts";
+export { verify, type VerifyResult } from "./release/signing.ts";
+export type { Trust } from "./signature/verify.ts";

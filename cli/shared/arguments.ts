@@ -70,3 +70,9 @@ export function tagArgument(text: string, earlier: string[] = []): string[] {
   if (problem) throw new InvalidArgumentError(problem);
   return [...earlier, text];
 }
+
+export function urlArgument(text: string): string {
+  if (!/^https?:\/\/[^?#]+$/.test(text) || !URL.canParse(text))
+    throw new InvalidArgumentError("Write it as http://HOST[:PORT].");
+  return text;
+}

@@ -1,15 +1,17 @@
 import type { Command } from "commander";
 import { readWholeFile } from "../../src/disk.ts";
-import { Failure } from "../../src/failure.ts";
+import { parseHost } from "../../src/oci/reference.ts";
 import type { RegistryOptions } from "../../src/release/options.ts";
 import { collect, type LimitFlags, limitOption } from "./arguments.ts";
 import { Misuse } from "./misuse.ts";
 import { readStdin } from "./input.ts";
+import { printWarning } from "./output.ts";
 import { withProgress } from "./progress.ts";
 
 export interface RegistryFlags extends LimitFlags {
   insecure?: boolean;
   insecureHost?: string[];
+  allowLinkLocal?: boolean;
   username?: string;
   passwordStdin?: boolean;
   caFile?: string;
@@ -28,6 +30,7 @@ export function addRegistryOptions(command: Command): Command {
       "log in as this user (default: $KUBEBUNDLE_USERNAME, then Docker's stored login)",
     )
     .option("--password-stdin", "read the password or token from stdin (default: $KUBEBUNDLE_PASSWORD)")
+    .option("--allow-link-local", "permit link-local addresses")
     .option("--ca-file <file>", "also trust this certificate authority")
     .option("--cert-file <file>", "a client certificate")
     .option("--key-file <file>", "the client certificate's key")
@@ -41,6 +44,7 @@ export async function registryOptions(flags: RegistryFlags): Promise<RegistryOpt
     path && (await readWholeFile(path)).toString();
   return {
     limits: flags.limit,
+    allowLinkLocal: flags.allowLinkLocal,
     insecure: flags.insecureHost ?? flags.insecure,
     credentials: await givenCredentials(flags),
     tls: { ca: await read(flags.caFile), cert: await read(flags.certFile), key: await read(flags.keyFile) },
@@ -55,19 +59,24 @@ export async function usingRegistry<T>(
   return withProgress((onTransfer) => work({ ...options, onTransfer }));
 }
 
+/** A password from the environment is bound to KUBEBUNDLE_REGISTRY, whoever names the user. */
 async function givenCredentials(flags: RegistryFlags): Promise<RegistryOptions["credentials"]> {
   const { KUBEBUNDLE_USERNAME, KUBEBUNDLE_PASSWORD, KUBEBUNDLE_REGISTRY } = process.env;
   const username = flags.username ?? KUBEBUNDLE_USERNAME;
-  if (!username && (flags.passwordStdin ?? KUBEBUNDLE_PASSWORD))
-    throw new Misuse("a password needs --username or KUBEBUNDLE_USERNAME");
-  if (!username) return undefined;
   const password = flags.passwordStdin
     ? (await readStdin(flags.limit)).toString().replace(/\r?\n$/, "")
     : KUBEBUNDLE_PASSWORD;
-  if (!password)
-    throw new Failure(
-      "AuthenticationFailed",
-      `there is no password for ${username}; give it with --password-stdin or in KUBEBUNDLE_PASSWORD`,
-    );
-  return { username, password, host: flags.username ? undefined : KUBEBUNDLE_REGISTRY };
+  if (username && password) {
+    return {
+      username,
+      password,
+      host: flags.passwordStdin || !KUBEBUNDLE_REGISTRY ? undefined : parseHost(KUBEBUNDLE_REGISTRY),
+    };
+  }
+  const problem =
+    "a login needs a user (--username, KUBEBUNDLE_USERNAME) and a password (--password-stdin, KUBEBUNDLE_PASSWORD)";
+  if (flags.username ?? flags.passwordStdin) throw new Misuse(problem);
+  // A fork's CI job has the name but not the secret, and may need neither.
+  if (username || password) printWarning(`${problem}; going on without`);
+  return undefined;
 }

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { Substitution, VariableName } from "../../schemas/bundlefile.ts";
 import { readWholeFile } from "../../src/disk.ts";
+import { decodeOrFail } from "../../src/manifest/text.ts";
 import type { RenderInputs } from "../../src/render/survey.ts";
 import { collect, splitPair } from "./arguments.ts";
 
@@ -38,7 +39,7 @@ export async function renderInputs({
   substitution,
 }: RenderFlags): Promise<RenderInputs> {
   const fromFiles = await Promise.all(
-    setFile.map(async ([name, file]) => [name, new TextDecoder().decode(await readWholeFile(file))] as const),
+    setFile.map(async ([name, file]) => [name, decodeOrFail(file, await readWholeFile(file))] as const),
   );
   return {
     values: Object.fromEntries([...fromFiles, ...set]),

@@ -1,16 +1,58 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { SourceSettings } from "../../controller/bundle/service.ts";
 import type { Running } from "../../controller/in-cluster.ts";
+import { durationMs } from "../../schemas/duration.ts";
 import type { ListenAddress } from "../../src/http-server.ts";
-import { type LimitFlags, limitOption } from "./arguments.ts";
+import {
+  collect,
+  durationArgument,
+  type LimitFlags,
+  limitOption,
+  sizeArgument,
+  urlArgument,
+} from "./arguments.ts";
+import { Misuse } from "./misuse.ts";
 
-export interface ServingFlags extends Omit<SourceSettings, "limits">, LimitFlags {
+export interface ServingFlags
+  extends
+    Pick<SourceSettings, "storageDir" | "storageLimit" | "artifactAddr" | "artifactUrl" | "allowLinkLocal">,
+    LimitFlags {
+  retention: string;
+  webhookAddr?: ListenAddress;
+  webhookTokenFile?: string;
+  allowRegistry?: string[];
+  requireVerification?: boolean;
+  cloudIdentityNamespace?: string[];
   logLevel: string;
+}
+
+export function sourceSettings(flags: ServingFlags): SourceSettings {
+  const { webhookAddr: address, webhookTokenFile: tokenFile } = flags;
+  if (!address !== !tokenFile) throw new Misuse("--webhook-addr and --webhook-token-file go together");
+  const split = (values: string[] = []): string[] =>
+    values.flatMap((value) => value.split(",")).map((value) => value.trim());
+  return {
+    ...flags,
+    limits: flags.limit,
+    retentionMs: durationMs(flags.retention),
+    webhook: address && tokenFile ? { address, tokenFile } : undefined,
+    policy: {
+      allowedRegistries: split(flags.allowRegistry),
+      requireVerification: flags.requireVerification ?? false,
+      cloudIdentityNamespaces: split(flags.cloudIdentityNamespace),
+    },
+  };
 }
 
 export function addServingOptions(command: Command): Command {
   return command
     .option("--storage-dir <dir>", "where artifacts are cached (default: a temporary folder)")
+    .addOption(
+      new Option("--storage-limit <size>", "the most that the cache holds")
+        .argParser(sizeArgument)
+        .default(2 * 1024 ** 3, "2Gi"),
+    )
+    .option("--retention <duration>", "how long a replaced artifact is still served", durationArgument, "5m")
     .addOption(
       new Option("--artifact-addr <host:port>", "where artifacts are served")
         .argParser(addressArgument)
@@ -22,20 +64,29 @@ export function addServingOptions(command: Command): Command {
         .choices(["debug", "info", "warn", "error"])
         .default("info"),
     )
-    .addOption(limitOption());
+    .addOption(limitOption())
+    .option(
+      "--webhook-addr <host:port>",
+      "where registries and pipelines can announce a push",
+      addressArgument,
+    )
+    .option("--webhook-token-file <file>", "the token that they must send")
+    .optionsGroup("What Bundles may do:")
+    .option(
+      "--allow-registry <prefix>",
+      "pull only from this host, *.domain or repository prefix (repeatable)",
+      collect,
+    )
+    .option("--require-verification", "refuse a Bundle that has no spec.verify")
+    .option("--cloud-identity-namespace <name>", "let this namespace use spec.provider (repeatable)", collect)
+    .option("--allow-link-local", "permit link-local addresses");
 }
 
-export function addressArgument(text: string): ListenAddress {
+function addressArgument(text: string): ListenAddress {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
   if (port === undefined || Number(port) > 65_535)
     throw new InvalidArgumentError("Write it as HOST:PORT, or :PORT for every interface.");
   return { host: bracketed ?? plain ?? "", port: Number(port) };
-}
-
-export function urlArgument(text: string): string {
-  if (!/^https?:\/\/[^?#]+$/.test(text) || !URL.canParse(text))
-    throw new InvalidArgumentError("Write it as http://HOST[:PORT].");
-  return text;
 }
 
 /** Stops gently on the first SIGINT or SIGTERM, and at once on a second. */

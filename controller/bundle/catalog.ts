@@ -1,69 +1,122 @@
 import type { Artifact, Bundle } from "../../schemas/bundle.ts";
 import { Failure, messageOf } from "../../src/failure.ts";
 import type { ArtifactAddress } from "../../src/source/artifact-path.ts";
-import type { Source } from "../../src/source/source.ts";
 import type { ArtifactStore, Claim, StoredFile } from "../../src/source/store.ts";
 import { SharedWork } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
 export interface CatalogOptions {
   bundles: Cache<Bundle>;
-  source: Source;
   store: ArtifactStore;
+  /** Stores a revision of a Bundle again. */
+  fetch: (bundle: Bundle, revision: string) => Promise<Artifact>;
+  /** The revisions that deployments still name, by the key of their Bundle. */
+  namedRevisions: () => Map<string, Set<string>>;
+  /** Hears of a Bundle whose present artifact has no file, so that it does not stay Ready. */
+  onMissing: (key: string) => void;
   /** How long a replaced artifact stays in service, for consumers that have just read the old status. */
-  graceMs: number;
-  signal: AbortSignal;
+  retentionMs: number;
 }
 
-/** Says which artifacts are in service, from the Bundles' statuses alone, so that any replica can serve them. */
+interface Earlier {
+  bundleKey: string;
+  claim: Claim;
+  revision: string;
+  untilMs: number;
+}
+
+/** Says which artifacts are in service, from the resources alone, so that any replica can serve them. */
 export class Catalog {
   readonly #options: CatalogOptions;
-  readonly #replaced = new Map<string, { claim: Claim; artifact: Artifact; untilMs: number }>();
-  readonly #refills = new SharedWork<void>();
+  /** By UID and revision. */
+  readonly #earlier = new Map<string, Earlier>();
+  readonly #fetches = new SharedWork<Artifact>();
 
   constructor(options: CatalogOptions) {
     this.#options = options;
-    options.bundles.onChange((_key, before, after) => {
-      const artifact = before?.status?.artifact;
-      if (!artifact || artifact.digest === after?.status?.artifact?.digest) return;
-      const claim = { digest: artifact.digest, reader: before.metadata.uid };
-      this.#replaced.set(claimKey(claim), { claim, artifact, untilMs: Date.now() + options.graceMs });
+    options.bundles.onChange((key, before, after) => {
+      const [replaced, current] = [before?.status?.artifact, after?.status?.artifact];
+      if (!before || !replaced || replaced.revision === current?.revision) return;
+      // One that is withdrawn, and not replaced, gets no grace.
+      if (current) this.#remember(before, replaced);
+      else for (const [id, { bundleKey }] of this.#earlier) if (bundleKey === key) this.#earlier.delete(id);
     });
   }
 
-  /** Undefined if no Bundle names this artifact. A miss in the store is fetched from the registry again. */
+  /** Undefined if nothing names this artifact. A miss in the store is fetched from the registry again. */
   async open(address: ArtifactAddress): Promise<StoredFile | undefined> {
-    const { bundles, source, store, signal } = this.#options;
+    const { bundles, store, onMissing } = this.#options;
     const bundle = bundles.get(keyOf(address));
-    if (bundle?.metadata.uid !== address.uid) return undefined;
-    const claim = { digest: address.digest, reader: address.uid };
-    const current = bundle.status?.artifact;
-    const artifact =
-      current?.digest === address.digest ? current : this.#replaced.get(claimKey(claim))?.artifact;
-    if (!artifact) return undefined;
+    const current = bundle?.status?.artifact;
+    if (bundle?.metadata.uid !== address.uid || !current) return undefined;
+    const revision =
+      current.digest === address.digest ? current.revision : await this.#findEarlier(bundle, address.digest);
+    if (revision === undefined) return undefined;
 
-    const stored = await store.read(claim);
-    if (stored) return stored;
+    const claim = { digest: address.digest, reader: address.uid };
     try {
-      await this.#refills.run(claimKey(claim), () => source.refill(bundle, artifact, signal));
+      const stored = await store.read(claim);
+      if (stored) return stored;
+      if ((await this.#fetch(bundle, revision)).digest !== address.digest)
+        throw new Error("it no longer unpacks to the same bytes");
+      return await store.read(claim);
     } catch (error) {
-      const message = `revision ${artifact.revision} of Bundle ${keyOf(address)} is not in the store and cannot be fetched again: ${messageOf(error)}`;
+      if (revision === current.revision) onMissing(keyOf(address));
+      const message = `revision ${revision} of Bundle ${keyOf(address)} is not in the store and cannot be fetched again: ${messageOf(error)}`;
       throw new Failure("ArtifactUnavailable", message, { cause: error });
     }
-    return store.read(claim);
   }
 
-  /** Takes replaced artifacts out of service once their time is up, and frees the disk. */
-  sweep(): Promise<void> {
-    const { bundles, store, graceMs } = this.#options;
-    for (const [key, { untilMs }] of this.#replaced) if (untilMs <= Date.now()) this.#replaced.delete(key);
-    const current = [...bundles.values()].flatMap(({ metadata, status }) =>
-      status?.artifact ? [{ digest: status.artifact.digest, reader: metadata.uid }] : [],
+  /** The present artifacts, which the store keeps even when it is full. */
+  current(): (Claim & { bundleKey: string })[] {
+    return [...this.#options.bundles.values()].flatMap(({ metadata, status }) =>
+      status?.artifact
+        ? [{ digest: status.artifact.digest, reader: metadata.uid, bundleKey: keyOf(metadata) }]
+        : [],
     );
-    return store.sweep([...current, ...[...this.#replaced.values()].map(({ claim }) => claim)], graceMs);
   }
-}
 
-function claimKey({ reader, digest }: Claim): string {
-  return `${reader}/${digest}`;
+  /** Takes earlier artifacts out of service once nothing names them, frees the disk, and notices damage. */
+  async sweep(): Promise<void> {
+    const { store, retentionMs, namedRevisions, onMissing } = this.#options;
+    const named = namedRevisions();
+    for (const [id, { bundleKey, revision, untilMs }] of this.#earlier) {
+      if (untilMs <= Date.now() && !named.get(bundleKey)?.has(revision)) this.#earlier.delete(id);
+    }
+    const current = this.current();
+    await store.sweep([...current, ...[...this.#earlier.values()].map(({ claim }) => claim)], retentionMs);
+    for (const claim of current) if (!(await store.has(claim).catch(() => false))) onMissing(claim.bundleKey);
+  }
+
+  /** After a restart only a named revision's manifest digest is known, so it is fetched once to learn its file's. */
+  async #findEarlier(bundle: Bundle, digest: string): Promise<string | undefined> {
+    const { uid } = bundle.metadata;
+    const known = [...this.#earlier.values()].find(
+      ({ claim }) => claim.reader === uid && claim.digest === digest,
+    );
+    if (known) return known.revision;
+    for (const revision of this.#options.namedRevisions().get(keyOf(bundle.metadata)) ?? []) {
+      if (revision === bundle.status?.artifact?.revision || this.#earlier.has(`${uid}/${revision}`)) continue;
+      const artifact = await this.#fetch(bundle, revision);
+      this.#remember(bundle, artifact);
+      if (artifact.digest === digest) return revision;
+    }
+    return undefined;
+  }
+
+  #fetch(bundle: Bundle, revision: string): Promise<Artifact> {
+    return this.#fetches.run(`${bundle.metadata.uid}/${revision}`, () =>
+      this.#options.fetch(bundle, revision),
+    );
+  }
+
+  #remember({ metadata }: Bundle, { digest, revision }: Artifact): void {
+    const earlier = {
+      bundleKey: keyOf(metadata),
+      claim: { digest, reader: metadata.uid },
+      revision,
+      untilMs: Date.now() + this.#options.retentionMs,
+    };
+    this.#earlier.set(`${metadata.uid}/${revision}`, earlier);
+  }
 }

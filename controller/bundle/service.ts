@@ -8,27 +8,39 @@ import { onDisk } from "../../src/disk.ts";
 import { Failure, messageOf } from "../../src/failure.ts";
 import { listen, type ListenAddress, type Route } from "../../src/http-server.ts";
 import { IMPATIENT, OciClient } from "../../src/oci/client.ts";
+import type { SourcePolicy } from "../../src/source/policy.ts";
 import { artifactRoute } from "../../src/source/server.ts";
 import { Source } from "../../src/source/source.ts";
 import { ArtifactStore } from "../../src/source/store.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Resources } from "../runtime/resources.ts";
-import { Catalog } from "./catalog.ts";
+import { Catalog, type CatalogOptions } from "./catalog.ts";
 import { bundleReconciler } from "./reconciler.ts";
+import { readSecrets, type SecretStores } from "./secrets.ts";
+import { readWebhookToken, webhookRoute } from "./webhook.ts";
 
-const GRACE_MS = 5 * 60_000;
+const LONGEST_SWEEP_GAP_MS = 30_000;
 
 export interface SourceSettings {
   /** Without it, a temporary folder that is removed on exit. */
   storageDir?: string | undefined;
   artifactAddr: ListenAddress;
   artifactUrl?: string | undefined;
+  /** The most bytes that the store holds. */
+  storageLimit: number;
+  /** How long a replaced artifact is still served. */
+  retentionMs: number;
+  webhook?: { address: ListenAddress; tokenFile: string } | undefined;
+  policy: Omit<SourcePolicy, "allowLayouts">;
+  allowLinkLocal?: boolean | undefined;
   limits: Limits;
 }
 
 export interface SourceSurroundings {
   bundles: Resources<Bundle>;
+  stores: SecretStores;
+  namedRevisions: CatalogOptions["namedRevisions"];
   allowLayouts: boolean;
   extraRoutes: Route[];
   log: Log;
@@ -47,33 +59,57 @@ export async function startSourceService(
   settings: SourceSettings,
   surroundings: SourceSurroundings,
 ): Promise<SourceService> {
-  const { bundles, allowLayouts, log, signal } = surroundings;
-  const routes: Route[] = [];
-  const server = await listen(settings.artifactAddr, routes, (error) =>
-    log.warn({ error: messageOf(error) }, "cannot serve a request"),
-  );
+  const { bundles, stores, namedRevisions, allowLayouts, log, signal } = surroundings;
+  const { retentionMs, webhook } = settings;
+  const logFailure =
+    (message: string) =>
+    (error: unknown): void =>
+      log.warn({ error: messageOf(error) }, message);
+  if (webhook) await readWebhookToken(webhook.tokenFile);
+  const [routes, hooks]: [Route[], Route[]] = [[], []];
+  const server = await listen(settings.artifactAddr, routes, logFailure("cannot serve a request"));
+  const hookServer = webhook && (await listen(webhook.address, hooks, logFailure("cannot answer a webhook")));
   const folder =
     settings.storageDir ??
     (await onDisk("make a temporary folder", () => mkdtemp(join(tmpdir(), "kubebundle-"))));
-  const store = await ArtifactStore.open(folder);
+  const store = await ArtifactStore.open(folder, {
+    maxBytes: settings.storageLimit,
+    essential: () => catalog.current(),
+  });
 
   const url = settings.artifactUrl?.replace(/\/+$/, "") ?? server.url;
-  const client = new OciClient(settings.limits, IMPATIENT);
-  const source = new Source({ client, store, baseUrl: url, allowLayouts });
-  const catalog = new Catalog({ bundles: bundles.cache, source, store, graceMs: GRACE_MS, signal });
+  const policy = { ...settings.policy, allowLayouts };
+  const client = new OciClient(settings.limits, IMPATIENT, settings);
+  const source = new Source({ client, store, policy, baseUrl: url });
+  const controller = new Controller(bundleReconciler(source, stores, policy), bundles, log);
+  const catalog: Catalog = new Catalog({
+    bundles: bundles.cache,
+    store,
+    fetch: async (bundle, revision) =>
+      source.fetchRevision(
+        bundle,
+        await readSecrets(bundle, stores, { dependOn: () => undefined }),
+        revision,
+        signal,
+      ),
+    namedRevisions,
+    onMissing: (key) => controller.hint(key),
+    retentionMs,
+  });
   routes.push(
     artifactRoute((address) => catalog.open(address)),
     ...surroundings.extraRoutes,
   );
+  if (webhook) hooks.push(webhookRoute(webhook.tokenFile, bundles.cache, (key) => controller.wake(key)));
 
-  const controller = new Controller(bundleReconciler(source), bundles, log);
+  for (const { type, changes } of [stores.secrets, stores.serviceAccounts])
+    controller.follow(type.kind, changes);
   controller.start();
-  const sweeper = setInterval(() => {
-    catalog
-      .sweep()
-      .catch((error: unknown) => log.warn({ error: messageOf(error) }, "cannot sweep the store"));
-  }, GRACE_MS / 5);
-  log.info({ url, storageDir: folder }, "serving artifacts");
+  const sweeper = setInterval(
+    () => void catalog.sweep().catch(logFailure("cannot sweep the store")),
+    Math.min(retentionMs / 2, LONGEST_SWEEP_GAP_MS),
+  );
+  log.info({ url, storageDir: folder, webhook: hookServer?.url }, "serving artifacts");
 
   return {
     url,
@@ -94,7 +130,7 @@ export async function startSourceService(
     },
     async stop() {
       clearInterval(sweeper);
-      await Promise.all([controller.stop(), server.close()]);
+      await Promise.all([controller.stop(), server.close(), hookServer?.close()]);
       await client.close();
       if (!settings.storageDir) await rm(folder, { recursive: true, force: true });
     },

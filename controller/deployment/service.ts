@@ -2,7 +2,7 @@ import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-d
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { findCondition } from "../../schemas/resource.ts";
-import type { Cache } from "../runtime/cache.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Referenced } from "../runtime/references.ts";
@@ -49,4 +49,17 @@ function offerOf({ status }: Bundle): string | undefined {
   return status?.artifact
     ? status.artifact.revision + status.artifact.digest
     : findCondition(status, "Ready")?.message;
+}
+
+/** The revisions that deployments run or are moving to, by the key of their Bundle. */
+export function namedRevisions(deployments: Cache<BundleDeployment>): Map<string, Set<string>> {
+  const named = new Map<string, Set<string>>();
+  for (const { metadata, spec, status } of deployments.values()) {
+    const key = keyOf({ namespace: metadata.namespace, name: spec.bundleRef.name });
+    const revisions = named.get(key) ?? new Set<string>();
+    for (const revision of [status?.appliedRevision, status?.attemptedRevision])
+      if (revision) revisions.add(revision);
+    named.set(key, revisions);
+  }
+  return named;
 }

@@ -18,7 +18,7 @@ export interface Finding {
 const MAX_MESSAGE_LENGTH = 4096;
 
 /** Ready always; Reconciling and Stalled only while true, as kstatus expects. */
-export function findingsOf(outcome: Outcome): Finding[] {
+function findingsOf(outcome: Outcome): Finding[] {
   if (outcome.kind === "ready")
     return [{ type: "Ready", status: "True", reason: "Succeeded", message: outcome.message }];
   const { reason, message } = outcome;
@@ -59,4 +59,15 @@ export function toConditions(
       previous.find(({ type, status }) => type === finding.type && status === finding.status)
         ?.lastTransitionTime ?? now,
   }));
+}
+
+/** The conditions after a pass: those that sum up its outcome, and then the reconciler's own. */
+export function withOutcome(
+  outcome: Outcome,
+  conditions: Condition[],
+  generation: number | undefined,
+  now: string,
+): Condition[] {
+  const own = conditions.filter(({ type }) => !["Ready", "Reconciling", "Stalled"].includes(type));
+  return [...toConditions(findingsOf(outcome), conditions, generation, now), ...own];
 }

@@ -8,7 +8,7 @@ import { toCanonicalJson } from "../../src/json.ts";
 import { timestamp } from "../../src/time.ts";
 import { backoffMs } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "./cache.ts";
-import { findingsOf, type Outcome, toConditions } from "./conditions.ts";
+import { type Outcome, toConditions, withOutcome } from "./conditions.ts";
 import { Dependencies } from "./dependencies.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
@@ -72,6 +72,11 @@ export class Controller<T extends Resource> {
     this.#queue.add(key);
   }
 
+  /** Like `wake`, for hints from outside, which may come often: one that is failing keeps to its backoff. */
+  hint(key: string): void {
+    if (!this.#failures.has(key)) this.#queue.add(key);
+  }
+
   async stop(): Promise<void> {
     const stopped = this.#queue.stop();
     for (const pass of this.#passes.values()) pass.abort();
@@ -116,7 +121,7 @@ export class Controller<T extends Resource> {
       ...status,
       observedGeneration: generation,
       lastHandledReconcileAt: annotations?.[ANNOTATIONS.requestedAt.key] ?? status.lastHandledReconcileAt,
-      conditions: toConditions(findingsOf(outcome), status.conditions ?? [], generation, timestamp()),
+      conditions: withOutcome(outcome, status.conditions ?? [], generation, timestamp()),
     });
     this.#queue.add(keyOf(resource.metadata), this.#delayAfter(resource, outcome));
   }
@@ -151,6 +156,16 @@ export class Controller<T extends Resource> {
     return {
       signal,
       setStatus: (fields) => Object.assign(status, fields),
+      setCondition: (type, finding) => {
+        const present = status.conditions ?? [];
+        const updated = toConditions(
+          finding ? [{ type, ...finding }] : [],
+          present,
+          resource.metadata.generation,
+          timestamp(),
+        );
+        status.conditions = [...present.filter((condition) => condition.type !== type), ...updated];
+      },
       dependOn: (kind, name) =>
         this.#dependencies.add(keyOf(resource.metadata), `${kind}/${keyOf({ namespace, name })}`),
       event: (event) => this.#report(resource, event),

@@ -1,5 +1,5 @@
 import type { Resource, ResourceDefinition } from "../../schemas/resource.ts";
-import type { Outcome } from "./conditions.ts";
+import type { Finding, Outcome } from "./conditions.ts";
 import type { ResourceEvent } from "./resources.ts";
 
 /** What a reconciler may do besides returning an outcome. */
@@ -8,6 +8,8 @@ export interface Pass<T extends Resource = Resource> {
   signal: AbortSignal;
   /** Sets fields of the status. They are written with the conditions, however the pass ends. */
   setStatus(fields: Partial<NonNullable<T["status"]>>): void;
+  /** Sets or removes a condition other than Ready, Reconciling and Stalled. It stays until it is set again. */
+  setCondition(type: string, finding: Omit<Finding, "type"> | undefined): void;
   /** Reconciles again when this object of the same namespace changes. Call it before reading the object. */
   dependOn(kind: string, name: string): void;
   event(event: ResourceEvent): void;

@@ -69,3 +69,9 @@ export async function requireReferenced(
     `the ${kind} ${namespace}/${name} does not exist; create it`,
   );
 }
+
+/** Objects that were read from a file, and so never change. */
+export function fixedReferenced(type: ResourceType, objects: KubeObject[]): Referenced {
+  const byKey = new Map(objects.map((object) => [keyOf(object.metadata), object]));
+  return { type, changes: new Cache(), get: (named) => Promise.resolve(byKey.get(keyOf(named))) };
+}

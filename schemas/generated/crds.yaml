@@ -59,6 +59,13 @@ spec:
               type: object
               required:
                 - url
+              x-kubernetes-validations:
+                - rule: "!has(self.layerSelector) || !has(self.format) || self.format == 'auto'"
+                  message: give either layerSelector or format
+                - rule: "!has(self.ignore) || !has(self.layerSelector) || !has(self.layerSelector.operation) || self.layerSelector.operation != 'copy'"
+                  message: ignore cannot change a layer that is copied
+                - rule: "!has(self.provider) || self.provider == 'generic' || !(has(self.secretRef) || has(self.serviceAccountName))"
+                  message: a cloud provider uses the controller's own identity, not secretRef or serviceAccountName
               properties:
                 suspend:
                   description: Stops reconciling, and leaves everything as it is.
@@ -74,11 +81,24 @@ spec:
                 ref:
                   description: What to pull. The default is the tag `latest`.
                   type: object
+                  x-kubernetes-validations:
+                    - rule: has(self.semver) || !has(self.semverFilter)
+                      message: semverFilter needs semver
                   properties:
                     digest:
                       description: A manifest digest. It wins over the other fields.
                       type: string
                       pattern: ^sha256:[0-9a-f]{64}$
+                    semver:
+                      description: A range, such as `3.31.x`. The highest tag in it is taken. It wins over `tag`.
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                    semverFilter:
+                      description: Only tags that match this regular expression count for `semver`.
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
                     tag:
                       description: A tag, followed as it moves.
                       type: string
@@ -95,6 +115,150 @@ spec:
                 insecure:
                   description: Speaks plain HTTP to the registry.
                   type: boolean
+                timeout:
+                  default: 60s
+                  description: How long one check, with its download, may take.
+                  type: string
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                  x-kubernetes-validations:
+                    - rule: duration(self) >= duration('100ms')
+                      message: must be at least 100ms
+                format:
+                  description: The unpack driver. The default, `auto`, goes by the media types.
+                  type: string
+                  enum:
+                    - auto
+                    - kubebundle
+                    - flux
+                    - helm
+                    - olm
+                    - plain
+                    - imgpkg
+                    - image
+                    - oras
+                layerSelector:
+                  description: Takes one tar.gz layer, as Flux does, in place of a driver.
+                  type: object
+                  properties:
+                    mediaType:
+                      description: The first layer of this type. The default is the first of all.
+                      type: string
+                      maxLength: 256
+                    operation:
+                      description: "`copy` serves the layer's own bytes. The default is `extract`."
+                      type: string
+                      enum:
+                        - extract
+                        - copy
+                ignore:
+                  description: Files to leave out, in the syntax of .gitignore.
+                  type: string
+                  maxLength: 65536
+                provider:
+                  description: Logs in with the controller's cloud identity, unless it is `generic`.
+                  type: string
+                  enum:
+                    - generic
+                    - aws
+                    - azure
+                    - gcp
+                secretRef:
+                  description: "A pull Secret: `.dockerconfigjson`, or `username` and `password`."
+                  type: object
+                  required:
+                    - name
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: A name in the same namespace.
+                serviceAccountName:
+                  description: A ServiceAccount whose `imagePullSecrets` are tried after `secretRef`.
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                certSecretRef:
+                  description: A Secret with `ca.crt`, or `tls.crt` and `tls.key`, or all three.
+                  type: object
+                  required:
+                    - name
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: A name in the same namespace.
+                proxySecretRef:
+                  description: A Secret with a proxy's `address`, and maybe `username` and `password`.
+                  type: object
+                  required:
+                    - name
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: A name in the same namespace.
+                verify:
+                  description: Serves only what has a trusted cosign signature.
+                  type: object
+                  x-kubernetes-validations:
+                    - rule: has(self.secretRef) != has(self.matchOIDCIdentity)
+                      message: give either secretRef or matchOIDCIdentity
+                    - rule: "!has(self.trustedRootSecretRef) || has(self.matchOIDCIdentity)"
+                      message: trustedRootSecretRef goes with matchOIDCIdentity
+                  properties:
+                    provider:
+                      default: cosign
+                      description: The kind of signature.
+                      type: string
+                      enum:
+                        - cosign
+                    secretRef:
+                      description: A Secret in which every key named `*.pub` is a trusted public key.
+                      type: object
+                      required:
+                        - name
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A name in the same namespace.
+                    matchOIDCIdentity:
+                      description: The identities whose keyless signatures are trusted.
+                      minItems: 1
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - issuer
+                          - subject
+                        properties:
+                          issuer:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: A regular expression.
+                          subject:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: A regular expression.
+                    trustedRootSecretRef:
+                      description: A Secret with `trusted_root.json`. The default is the public Sigstore instance.
+                      type: object
+                      required:
+                        - name
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A name in the same namespace.
             status:
               type: object
               properties:

@@ -1,5 +1,4 @@
 import { reservePort } from "../../test/bed/ports.ts";
-import { until } from "../../test/bed/until.ts";
 import type { Stage } from "./stage.ts";
 
 const BUNDLES = `apiVersion: kubebundle.dev/v1alpha1
@@ -21,10 +20,7 @@ export async function playWithoutClusters(stage: Stage): Promise<string[]> {
   const address = `127.0.0.1:${await reservePort()}`;
   stage.write("bundles.yaml", BUNDLES);
   await stage.run("cat bundles.yaml");
-  const server = await stage.background(
-    `bundle serve -f bundles.yaml --storage-dir store --artifact-addr ${address}`,
-  );
-  await until("the artifact", () => server.log.includes("serving revision"));
+  await stage.background(`bundle serve -f bundles.yaml --storage-dir store --artifact-addr ${address}`);
 
   stage.say("Fetch it, as any consumer would.");
   const fetch = `bundle fetch node-agent fetched --from http://${address}`;

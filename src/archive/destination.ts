@@ -1,4 +1,4 @@
-import { readdir, readFile, realpath } from "node:fs/promises";
+import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { FileTree } from "../../schemas/file-tree.ts";
@@ -6,7 +6,7 @@ import { digestOf, hexOf } from "../digest.ts";
 import { ifPresent, onDisk, writeFileAtomically } from "../disk.ts";
 import { Failure } from "../failure.ts";
 import { textAt, tryParseJson } from "../json.ts";
-import { replaceFolder } from "./folder.ts";
+import { replaceFolder, STAGE_PREFIX } from "./folder.ts";
 
 /**
  * Replaces a folder's content, unless that would lose a file that we did not write or that was edited since.
@@ -14,6 +14,12 @@ import { replaceFolder } from "./folder.ts";
  */
 export async function writeToFolder(folder: string, tree: FileTree, force: boolean): Promise<void> {
   const existing = await onDisk(`read ${folder}`, () => ifPresent(realpath(folder)));
+  if (folder === "" || (existing && !(await stat(existing)).isDirectory())) {
+    throw new Failure(
+      "InvalidSpec",
+      `${JSON.stringify(folder)} is not a folder; name one, or a path that is free`,
+    );
+  }
   if (existing && force) await refuseVitalFolder(folder, existing);
   else if (existing) await onDisk(`read ${folder}`, () => refuseForeignFiles(folder, existing, tree));
 
@@ -49,7 +55,7 @@ async function refuseForeignFiles(folder: string, realFolder: string, tree: File
     for (const entry of await readdir(join(realFolder, prefix), { withFileTypes: true })) {
       const path = prefix + entry.name;
       if (entry.isDirectory()) {
-        pending.push(`${path}/`);
+        if (!path.startsWith(STAGE_PREFIX)) pending.push(`${path}/`);
         continue;
       }
       const [incoming, written] = [tree.get(path), textAt(record, "files", path)];

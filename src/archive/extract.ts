@@ -39,9 +39,9 @@ export async function extractLayers(layers: Layer[], options: ExtractOptions): P
   return first.isWhole ? result : new Extraction(options, Infinity).read(layers);
 }
 
-/** Reads a tarball as we write and serve them. */
+/** Reads a tarball as we serve them: our own, or another tool's layer that was copied. */
 export async function extractTarball(bytes: Uint8Array, options: ExtractOptions): Promise<FileTree> {
-  return (await extractLayers([{ as: "strict", bytes }], options)).tree;
+  return (await extractLayers([{ as: "tar", bytes }], options)).tree;
 }
 
 type Step = (overlay: Overlay) => void;

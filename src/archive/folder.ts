@@ -7,6 +7,8 @@ import { codeOf } from "../failure.ts";
 import { mapConcurrently } from "../waiting.ts";
 import { safeEntryPath } from "./entry-path.ts";
 
+/** Of the folder in which new content is put together. One is left behind if the process is killed. */
+export const STAGE_PREFIX = ".kubebundle-";
 /** A mount point, or a folder whose parent is not ours, cannot be swapped as a whole. */
 const UNSWAPPABLE = ["EBUSY", "EACCES", "EPERM", "EROFS", "EXDEV"];
 
@@ -68,7 +70,7 @@ async function withStage(
   tree: FileTree,
   swap: (fresh: string, old: string) => Promise<void>,
 ): Promise<void> {
-  const stage = join(parent, `.kubebundle-${randomUUID()}`);
+  const stage = join(parent, STAGE_PREFIX + randomUUID());
   const [fresh, old] = [join(stage, "new"), join(stage, "old")];
   await mkdir(old, { recursive: true });
   try {

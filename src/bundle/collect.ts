@@ -1,5 +1,6 @@
-import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, join, sep } from "node:path";
+import { BUNDLEFILE } from "../../schemas/bundlefile.ts";
 import { compareText, type FileTree, type Omission } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { pathProblem } from "../archive/entry-path.ts";
@@ -75,9 +76,9 @@ class Collector {
       const path = prefix + entry.name.normalize();
       const stats = attempt(source, () => statSync(source, { throwIfNoEntry: false }));
       const shown = stats?.isDirectory() ? `${path}/` : path;
-      const origin = this.#rules.excludedBy(shown);
-      if (origin) {
-        this.#leftOut.push({ path: shown, why: `matches ${origin}` });
+      const why = this.#whyLeftOut(shown, source);
+      if (why) {
+        this.#leftOut.push({ path: shown, why });
         continue;
       }
       if (!stats)
@@ -109,6 +110,13 @@ class Collector {
       tree.set(path, { data: attempt(source, () => readFileSync(source)), executable });
     }
     return { tree, leftOut: this.#leftOut };
+  }
+
+  #whyLeftOut(path: string, source: string): string | undefined {
+    // A list of what to keep would drop the Bundlefile, and with it every variable.
+    const origin = path === BUNDLEFILE ? undefined : this.#rules.excludedBy(path);
+    if (origin) return `matches ${origin}`;
+    return path.endsWith("/") && existsSync(join(source, "oci-layout")) ? "is an OCI layout" : undefined;
   }
 
   #checkLink(link: string): void {

@@ -1,8 +1,9 @@
-import ignore from "ignore";
-import { collecting, failOnErrors, type Problem } from "../manifest/problem.ts";
-import { decodeText } from "../manifest/text.ts";
+import ignore, { type Ignore } from "ignore";
+import { parentsOf } from "../../schemas/file-tree.ts";
+import { decodeOrFail } from "../manifest/text.ts";
 
-export const IGNORE_FILES = [".sourceignore", ".bundleignore"];
+export const SOURCE_IGNORE = ".sourceignore";
+export const IGNORE_FILES = [SOURCE_IGNORE, ".bundleignore"];
 
 /** What is never meant for a cluster. A `!pattern` in an ignore file brings one back. */
 const DEFAULT_PATTERNS = [
@@ -10,43 +11,54 @@ const DEFAULT_PATTERNS = [
   [".github/", ".gitlab/", ".gitlab-ci.yml", ".circleci/", ".travis.yml", ".drone.yml"],
   [".pre-commit-config.yaml", ".yamllint*", ".goreleaser.y*ml", ".sops.yaml", "renovate.json"],
   [".vscode/", ".idea/", "*.swp", "*~", ".#*", "*.orig", "node_modules/"],
+  [".kubebundle-*/"],
   [".DS_Store", "._*", "__MACOSX/", "Thumbs.db", "desktop.ini"],
 ].flat();
 
 /** Patterns as in .gitignore, where those added last have the last word. */
 export class IgnoreRules {
-  readonly #patterns = ignore({ ignorecase: false, allowRelativePaths: true });
+  /** Each folder that has rules holds those above it too, so that a path is tested against no others. */
+  readonly #byFolder = new Map([["", newMatcher()]]);
 
   static defaults(): IgnoreRules {
     return new IgnoreRules().add("", "the default rules", DEFAULT_PATTERNS.join("\n"));
   }
 
-  /** `base` is the folder that the patterns are relative to: empty, or ending in a slash. */
+  /** `base` is the folder that the patterns are relative to: empty, or ending in a slash. Add outer folders first. */
   add(base: string, origin: string, text: string): this {
+    const matcher = this.#byFolder.get(base) ?? newMatcher().add(this.#matcherFor(base));
+    this.#byFolder.set(base, matcher);
     const folder = base.replaceAll(/[*?[\]\\]/g, "\\$&");
     for (const line of text
-      .split(/\r?\n/)
+      .split(/\r\n?|\n/)
       .filter((candidate) => /^[^#]/.test(candidate) && candidate.trim() !== "")) {
       const [, negation = "", glob = ""] = /^(!?)(.*)$/s.exec(line) ?? [];
       const isAnchored = /\/./.test(glob.trimEnd());
       const pattern = base
         ? `${negation}/${folder}${isAnchored ? glob.replace(/^\//, "") : `**/${glob}`}`
         : line;
-      this.#patterns.add({ pattern, mark: origin });
+      matcher.add({ pattern, mark: origin });
     }
     return this;
   }
 
   /** The origin of the rule that leaves a path out, if one does. A folder's path ends in a slash. */
   excludedBy(path: string): string | undefined {
-    const { ignored, rule } = this.#patterns.test(path);
+    const { ignored, rule } = this.#matcherFor(path).test(path);
     return ignored ? rule?.mark : undefined;
+  }
+
+  #matcherFor(path: string): Ignore {
+    return ["", ...parentsOf(path).map((folder) => `${folder}/`)]
+      .map((base) => this.#byFolder.get(base))
+      .findLast(Boolean) as Ignore;
   }
 }
 
+function newMatcher(): Ignore {
+  return ignore({ ignorecase: false, allowRelativePaths: true });
+}
+
 export function decodeIgnoreFile(path: string, bytes: Uint8Array): string {
-  const problems: Problem[] = [];
-  const text = collecting(problems, () => decodeText(path, bytes));
-  failOnErrors(problems);
-  return (text ?? "").normalize();
+  return decodeOrFail(path, bytes).normalize();
 }

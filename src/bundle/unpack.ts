@@ -1,20 +1,31 @@
-import { parentsOf } from "../../schemas/file-tree.ts";
+import { posix } from "node:path";
+import { BUNDLEFILE } from "../../schemas/bundlefile.ts";
+import { type FileTree, parentsOf } from "../../schemas/file-tree.ts";
 import type { Format } from "../../schemas/formats.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { isGzip } from "../archive/decompress.ts";
 import { unsafeEntry } from "../archive/entry-path.ts";
 import { type Extracted, extractLayers, type Layer } from "../archive/extract.ts";
 import { writeTarball } from "../archive/write.ts";
+import { Failure } from "../failure.ts";
 import { checkLimit } from "../limit.ts";
 import { isManifestPath } from "../manifest/objects.ts";
 import { readBlob, type Repository } from "../oci/repository.ts";
 import { mapConcurrently } from "../waiting.ts";
 import type { Driver } from "./drivers/driver.ts";
+import { type LayerSelector, selectedLayer } from "./drivers/flux.ts";
+import { decodeIgnoreFile, IgnoreRules, SOURCE_IGNORE } from "./ignore-rules.ts";
 import { findDriver, type Identified, identify, unknownFormat } from "./identify.ts";
 
 export interface UnpackOptions {
   limits: Limits;
   format?: Format | undefined;
+  /** Takes the place of a driver. */
+  layerSelector?: LayerSelector | undefined;
+  /** Patterns of files to leave out. */
+  ignore?: string | undefined;
+  /** Also gives the files that another tool's artifact excludes with its own .sourceignore. */
+  keepsIgnored?: boolean;
 }
 
 export interface Download {
@@ -27,14 +38,19 @@ export interface Download {
 export async function download(
   repository: Repository,
   version: string,
-  { limits, format }: UnpackOptions,
+  { limits, format, layerSelector }: UnpackOptions,
 ): Promise<Download> {
   const artifact = await identify(repository, version, limits);
-  const driver = findDriver(artifact, format);
+  const driver = layerSelector ? selectedLayer(layerSelector) : findDriver(artifact, format);
   const planned = driver?.layers(artifact) ?? [];
   if (!driver) throw unknownFormat(artifact, "is in no known format");
   if (planned.length === 0)
-    throw unknownFormat(artifact, `has no layer that the ${driver.name} driver reads`);
+    throw unknownFormat(
+      artifact,
+      layerSelector
+        ? "has no layer that spec.layerSelector selects"
+        : `has no layer that the ${driver.name} driver reads`,
+    );
   checkLimit(
     limits,
     "download",
@@ -50,16 +66,30 @@ export async function download(
 
 export async function unpack(
   { artifact, driver, layers }: Download,
-  { limits }: UnpackOptions,
+  options: UnpackOptions,
 ): Promise<Extracted> {
   const { keeps = () => true } = driver;
-  const { tree, leftOut } = await extractLayers(layers, { limits });
+  const { tree, leftOut } = await extractLayers(layers, options);
+  // Our own packer has applied the ignore files already.
+  const rules = rulesFor(
+    options.keepsIgnored || driver.name === "kubebundle" ? new Map() : tree,
+    options.ignore,
+  );
   // Going on without a manifest would prune its objects.
-  const lost = leftOut.find(({ path }) => keeps(path) && isManifestPath(path));
+  const lost = leftOut.find(({ path }) => keeps(path) && isManifestPath(path) && !rules.excludedBy(path));
   if (lost) throw unsafeEntry(lost.path, lost.why);
   const foreign = new Set<string>();
   for (const path of tree.keys()) {
     if (!keeps(path) && tree.delete(path)) foreign.add(parentsOf(path)[0] ?? path);
+    const origin = tree.has(path) && path !== BUNDLEFILE && rules.excludedBy(path);
+    if (origin && tree.delete(path)) leftOut.push({ path, why: `matches ${origin}` });
+  }
+  if (tree.size === 0 && leftOut.length > 0) {
+    throw new Failure(
+      "InvalidArchive",
+      `every file of ${artifact.name} is left out; check spec.ignore and its .sourceignore`,
+      { permanent: true },
+    );
   }
   if (tree.size === 0) throw unknownFormat(artifact, `holds no files for the ${driver.name} driver`);
   const others = [...foreign].map((path) => ({
@@ -69,10 +99,32 @@ export async function unpack(
   return { tree, leftOut: [...leftOut.filter(({ path }) => keeps(path)), ...others] };
 }
 
+function rulesFor(tree: FileTree, patterns: string | undefined): IgnoreRules {
+  const files = [...tree].filter(([path]) => posix.basename(path) === SOURCE_IGNORE);
+  return [
+    ...files.map(([path, { data }]) => ({
+      base: path.slice(0, -SOURCE_IGNORE.length),
+      origin: path,
+      text: decodeIgnoreFile(path, data),
+    })),
+    { base: "", origin: "spec.ignore", text: patterns ?? "" },
+  ]
+    .sort((left, right) => left.base.length - right.base.length)
+    .reduce((rules, { base, origin, text }) => rules.add(base, origin, text), new IgnoreRules());
+}
+
 /** The files as one tar.gz that is safe to hand to any consumer. Our own layer is kept byte for byte. */
 export async function toServedTarball(fetched: Download, options: UnpackOptions): Promise<Uint8Array> {
   const [layer] = fetched.layers;
-  if (layer?.as === "strict" && isGzip(layer.bytes)) {
+  const isCopy = options.layerSelector?.operation === "copy";
+  if (layer && isCopy && !isGzip(layer.bytes)) {
+    throw new Failure(
+      "InvalidArchive",
+      `the selected layer of ${fetched.artifact.name} is not a tar.gz, so it cannot be copied; extract it`,
+      { permanent: true },
+    );
+  }
+  if (layer && (isCopy || (layer.as === "strict" && isGzip(layer.bytes) && options.ignore === undefined))) {
     await extractLayers([layer], { limits: options.limits, wanted: () => false });
     return layer.bytes;
   }

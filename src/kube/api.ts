@@ -104,7 +104,7 @@ export class KubeApi {
   replace(type: ResourceType, object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
     return this.send({
       method: "PUT",
-      path: resourcePath(type, object.metadata),
+      path: resourcePath(type, object.metadata, options.subresource),
       query: writeQuery(options),
       body: object,
     });

@@ -25,7 +25,19 @@ export function findSecretFiles(tree: FileTree, objects: PlacedObject[]): Proble
   const manifests = new Set(objects.map(({ place }) => place.file));
   const inFiles = sortedFiles(tree).flatMap(([file, { data }]): Problem[] => {
     const [name, line] = [posix.basename(file), keyLine(data)];
-    if (line === undefined && !ENV_FILE.test(name) && !KEY_STORE.test(name)) return [];
+    if (line === undefined && !ENV_FILE.test(name) && !KEY_STORE.test(name)) {
+      // Kustomize reads harmless settings from such files too.
+      return /\.env$/i.test(name)
+        ? [
+            {
+              severity: "warning",
+              rule: "secret-file",
+              file,
+              message: `this may hold secrets; ${remedy} check it`,
+            },
+          ]
+        : [];
+    }
     const isManifest = isManifestPath(file) && manifests.has(file);
     const finding = ENV_FILE.test(name) ? "this is a .env file" : "this holds a private key";
     const message = `${finding}; ${remedy} ${isManifest ? "make it a variable" : "list it in .bundleignore"}`;

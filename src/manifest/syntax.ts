@@ -76,7 +76,11 @@ function parseText(file: string, text: string, limits: Limits): Syntax {
       if (!(error instanceof YAMLException)) throw error;
       if (error.reason.includes("maxDepth")) throw limitExceeded(limits, "depth", file);
       const place = { file, line: firstLine + error.mark.line, column: error.mark.column + 1 };
-      throw new ProblemError("syntax", place, `this is not valid YAML or JSON: ${error.reason}`);
+      throw new ProblemError(
+        "syntax",
+        place,
+        `this is not valid YAML or JSON: ${error.reason}${likelyCause(piece)}`,
+      );
     }
     firstLine += piece.split("\n").length - 1;
   }
@@ -116,4 +120,11 @@ function splitJsonStream(text: string): string[] {
     }
   }
   return [...pieces, text.slice(start)];
+}
+
+/** What pasting from a page leaves behind, and an editor does not show. */
+function likelyCause(text: string): string {
+  if (/^ *\u00A0|:\u00A0/m.test(text))
+    return "; the file has no-break spaces, so replace them with plain ones";
+  return /^```/m.test(text) ? "; remove the Markdown fence (```)" : "";
 }

@@ -1,11 +1,25 @@
-import { ProblemError } from "./problem.ts";
+import { collecting, failOnErrors, type Problem, ProblemError } from "./problem.ts";
 
 /** The text of a file in UTF-8 or UTF-16, with or without a byte order mark, and with "\n" line ends. */
 export function decodeText(file: string, bytes: Uint8Array): string {
+  // Joining files with `cat` leaves their marks at the start of lines.
+  return decode(file, bytes)
+    .replaceAll(/\r\n?/g, "\n")
+    .replaceAll(/^\uFEFF+/gm, "");
+}
+
+/** The same with the line ends as they are, for a file that is read on its own. */
+export function decodeOrFail(file: string, bytes: Uint8Array): string {
+  const problems: Problem[] = [];
+  const text = collecting(problems, () => decode(file, bytes));
+  failOnErrors(problems);
+  return text ?? "";
+}
+
+function decode(file: string, bytes: Uint8Array): string {
   const encoding = encodingOf(bytes);
-  let text: string;
   try {
-    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
     const lossy = new TextDecoder(encoding).decode(bytes);
     const line = lossy.slice(0, lossy.indexOf("\uFFFD")).split("\n").length;
@@ -15,8 +29,6 @@ export function decodeText(file: string, bytes: Uint8Array): string {
       `this is not valid ${encoding.toUpperCase()}; save the file as UTF-8`,
     );
   }
-  // Joining files with `cat` leaves their marks at the start of lines.
-  return text.replaceAll(/\r\n?/g, "\n").replaceAll(/^\uFEFF+/gm, "");
 }
 
 function encodingOf([first, second]: Uint8Array): string {

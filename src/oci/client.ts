@@ -31,10 +31,15 @@ export class OciClient {
   readonly limits: Limits;
   readonly #retry: RetryPolicy;
   readonly #plainHosts = new Set<string>();
-  readonly #dispatchers = new Dispatchers();
+  readonly #dispatchers: Dispatchers;
   readonly #memory = new AuthMemory();
 
-  constructor(limits: Limits, retry: RetryPolicy) {
+  constructor(
+    limits: Limits,
+    retry: RetryPolicy,
+    { allowLinkLocal = false }: { allowLinkLocal?: boolean | undefined } = {},
+  ) {
+    this.#dispatchers = new Dispatchers(allowLinkLocal);
     this.limits = limits;
     this.#retry = retry;
   }

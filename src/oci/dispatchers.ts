@@ -5,6 +5,7 @@ import { Agent, type Dispatcher, ProxyAgent } from "undici";
 import { digestOf } from "../digest.ts";
 import { Failure, messageOf } from "../failure.ts";
 import { proxyAuthorization, proxyFor } from "../proxy.ts";
+import { guardedLookup, refuseLinkLocal } from "./link-local.ts";
 
 /** PEM text. The authority is trusted besides the usual ones, since blobs are often served from elsewhere. */
 export interface TlsSettings {
@@ -28,9 +29,19 @@ export class Dispatchers {
     dispose: (pool) => void pool.close().catch(() => undefined),
   });
 
-  for(url: URL, { tls = {}, proxy = proxyFor(url) }: Route): Dispatcher {
+  readonly #allowLinkLocal: boolean;
+
+  constructor(allowLinkLocal: boolean) {
+    this.#allowLinkLocal = allowLinkLocal;
+  }
+
+  /** Every request passes through here, whether to a registry, its token service or a redirect. */
+  for(url: URL, route: Route): Dispatcher {
+    const { tls = {}, proxy = proxyFor(url) } = route;
+    if (!this.#allowLinkLocal)
+      for (const { hostname } of proxy ? [url, proxy] : [url]) refuseLinkLocal(hostname);
     const key = digestOf(JSON.stringify([tls.ca, tls.cert, tls.key, proxy]));
-    const pool = this.#pools.get(key) ?? createPool(toSecureContext(tls), proxy);
+    const pool = this.#pools.get(key) ?? createPool(toSecureContext(tls), proxy, this.#allowLinkLocal);
     this.#pools.set(key, pool);
     return pool;
   }
@@ -40,8 +51,16 @@ export class Dispatchers {
   }
 }
 
-function createPool(secureContext: SecureContext | undefined, proxy: URL | undefined): Dispatcher {
-  const connect = { secureContext, timeout: TIMEOUTS.connectTimeout };
+function createPool(
+  secureContext: SecureContext | undefined,
+  proxy: URL | undefined,
+  allowLinkLocal: boolean,
+): Dispatcher {
+  const connect = {
+    secureContext,
+    timeout: TIMEOUTS.connectTimeout,
+    lookup: allowLinkLocal ? undefined : guardedLookup,
+  };
   if (!proxy) return new Agent({ ...TIMEOUTS, connect });
   return new ProxyAgent({
     ...TIMEOUTS,

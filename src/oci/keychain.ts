@@ -60,7 +60,10 @@ export async function eraseCredentials(host: string): Promise<boolean> {
   const helper = helperFor(config, host);
   const wasInHelper =
     helper !== undefined && (await runHelper(helper, "erase", serverName(host))) !== undefined;
-  const auths = otherEntries(config, host);
+  // An entry for one path of the host would go on serving all of it.
+  const auths = Object.fromEntries(
+    Object.entries(config.auths ?? {}).filter(([key]) => splitKey(key).host !== host),
+  );
   const wasInFile = Object.keys(auths).length < Object.keys(config.auths ?? {}).length;
   if (wasInFile) await writeConfig({ ...config, auths });
   return wasInHelper || wasInFile;

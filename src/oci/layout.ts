@@ -1,7 +1,6 @@
 import { createReadStream } from "node:fs";
 import { mkdir, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { lock } from "proper-lockfile";
 import type { Limits } from "../../schemas/limits.ts";
 import { type Descriptor, ImageIndex, MEDIA_TYPES, OCI_ANNOTATIONS, Tag } from "../../schemas/oci.ts";
 import { digestMismatch, digestOf, hexOf } from "../digest.ts";
@@ -21,6 +20,7 @@ import { formatReference, isDigest, type Location } from "./reference.ts";
 import {
   type BlobContent,
   blobNotFound,
+  type ManifestReceipt,
   nameVersion,
   type RawManifest,
   type Repository,
@@ -60,10 +60,14 @@ export class Layout implements Repository {
     return readRawManifest(bytes);
   }
 
-  async putManifest(version: string, manifest: RawManifest, { isChild = false } = {}): Promise<void> {
+  async putManifest(
+    version: string,
+    manifest: RawManifest,
+    { isChild = false } = {},
+  ): Promise<ManifestReceipt> {
     const descriptor = describeManifest(manifest);
     await this.putBlob(descriptor, manifest.bytes);
-    if (isChild) return;
+    if (isChild) return { isIndexed: false };
     await this.#updateIndex((entries) => {
       if (isDigest(version)) {
         return entries.some((entry) => entry.digest === manifest.digest) ? entries : [...entries, descriptor];
@@ -73,6 +77,11 @@ export class Layout implements Repository {
       const tagged = { ...descriptor, annotations: { [OCI_ANNOTATIONS.refName]: version } };
       return [...entries.filter((entry) => !replaced(entry)), tagged];
     });
+    return { isIndexed: false };
+  }
+
+  listReferrers(): Promise<undefined> {
+    return Promise.resolve(undefined);
   }
 
   /** Other names, such as those of the images that travel with a bundle, are not tags. */
@@ -138,6 +147,8 @@ export class Layout implements Repository {
   #updateIndex(change: (entries: Descriptor[]) => Descriptor[]): Promise<void> {
     const path = join(this.#folder, "index.json");
     return onDisk(`write ${path}`, async () => {
+      // Loading it installs signal handlers, which would keep Ctrl-C from ending a long lint.
+      const { lock } = await import("proper-lockfile");
       const retries = { retries: 400, minTimeout: 5, maxTimeout: 50, randomize: true };
       const unlock = await lock(path, { realpath: false, retries });
       try {

@@ -1,8 +1,8 @@
 import type { Limits } from "../../schemas/limits.ts";
-import { type Descriptor, Digest, MEDIA_TYPES, Tag } from "../../schemas/oci.ts";
+import { Descriptor, Digest, MEDIA_TYPES, Tag } from "../../schemas/oci.ts";
 import { digestMismatch } from "../digest.ts";
 import { Failure } from "../failure.ts";
-import { textAt, tryParseJson, valueAt } from "../json.ts";
+import { objectsAt, textAt, tryParseJson, valueAt } from "../json.ts";
 import { formatBytes, limitExceeded, readAtMost, slices } from "../limit.ts";
 import { headerOf } from "../network.ts";
 import { followLink, type HttpResponse } from "./exchange.ts";
@@ -13,6 +13,7 @@ import type { RegistryHost, RegistryRequest } from "./registry-host.ts";
 import {
   type BlobContent,
   blobNotFound,
+  type ManifestReceipt,
   nameBlob,
   nameVersion,
   type RawManifest,
@@ -80,7 +81,7 @@ export class RegistryRepository implements Repository {
     return manifest;
   }
 
-  async putManifest(version: string, manifest: RawManifest): Promise<void> {
+  async putManifest(version: string, manifest: RawManifest): Promise<ManifestReceipt> {
     const response = await this.#send({
       method: "PUT",
       target: `manifests/${version}`,
@@ -93,6 +94,23 @@ export class RegistryRepository implements Repository {
         ? `if it refuses the media type ${type}, push with --format image, which uses standard types`
         : undefined;
     await this.#accepted(response, `write ${nameVersion(this, version)}`, remedy);
+    return { isIndexed: "oci-subject" in response.headers };
+  }
+
+  async listReferrers(digest: string): Promise<Descriptor[] | undefined> {
+    // Registries that lack the API answer in many ways, some with a page of HTML.
+    const isAbsent = ({ status, headers }: HttpResponse): boolean =>
+      status === 200
+        ? !headerOf(headers, "content-type")?.includes("json")
+        : [400, 401, 403, 404, 405, 406, 501].includes(status);
+    const pages = await this.#readPages(
+      `referrers/${digest}`,
+      `the referrers of ${nameVersion(this, digest)}`,
+      isAbsent,
+    );
+    return pages
+      ?.flatMap((page) => objectsAt(page, "manifests"))
+      .flatMap((entry) => Descriptor.safeParse(entry).data ?? []);
   }
 
   async hasBlob(digest: string): Promise<boolean> {
@@ -132,7 +150,11 @@ export class RegistryRepository implements Repository {
   }
 
   async listTags(): Promise<string[] | undefined> {
-    const pages = await this.#readPages("tags/list?n=1000", `the tags of ${this.name}`);
+    const pages = await this.#readPages(
+      "tags/list?n=1000",
+      `the tags of ${this.name}`,
+      ({ status }) => status === 404,
+    );
     return (
       pages && [
         ...new Set(
@@ -158,12 +180,16 @@ export class RegistryRepository implements Repository {
   }
 
   /** Follows Link headers. Undefined if the first page is not found; a list is never cut short in silence. */
-  async #readPages(first: string, subject: string): Promise<unknown[] | undefined> {
+  async #readPages(
+    first: string,
+    subject: string,
+    isAbsent: (response: HttpResponse) => boolean,
+  ): Promise<unknown[] | undefined> {
     const pages: unknown[] = [];
     let room = MAX_PAGE_BYTES;
     for (let target: string | URL = first; pages.length < MAX_PAGES;) {
       const response = await this.#send({ method: "GET", target });
-      if (pages.length === 0 && !(await this.#found(response, subject))) return undefined;
+      if (pages.length === 0 && isAbsent(response)) return response.body.dump().then(() => undefined);
       if (response.status !== 200) throw await refusal(response, `read ${subject}`);
       const bytes = await readAtMost(this.#stream(response), room);
       if (!bytes) break;

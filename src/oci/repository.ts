@@ -10,6 +10,11 @@ export interface RawManifest {
   bytes: Uint8Array;
 }
 
+export interface ManifestReceipt {
+  /** The registry itself lists the manifest among the referrers of its subject. */
+  isIndexed: boolean;
+}
+
 /** A stream is given as a function, so that a retry can start it again. */
 export type BlobContent = Uint8Array | (() => AsyncIterable<Uint8Array>);
 
@@ -23,7 +28,13 @@ export interface Repository {
   /** One that is asked for by digest has been checked against it. */
   getManifest(version: string): Promise<RawManifest | undefined>;
   /** A child is one that an index will point to. */
-  putManifest(version: string, manifest: RawManifest, options?: { isChild: boolean }): Promise<void>;
+  putManifest(
+    version: string,
+    manifest: RawManifest,
+    options?: { isChild: boolean },
+  ): Promise<ManifestReceipt>;
+  /** Undefined if there is no referrers API. */
+  listReferrers(digest: string): Promise<Descriptor[] | undefined>;
   /** Undefined if the repository does not exist. */
   listTags(): Promise<string[] | undefined>;
   hasBlob(digest: string): Promise<boolean>;

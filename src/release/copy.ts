@@ -8,7 +8,8 @@ import {
   type Reference,
   versionOf,
 } from "../oci/reference.ts";
-import { requireManifest } from "../oci/repository.ts";
+import { type RawManifest, type Repository, requireManifest } from "../oci/repository.ts";
+import { copyAttachments } from "../signature/attachments.ts";
 import { moveTags, tagsToMove } from "../oci/tags.ts";
 import { fullImageName, type ImageMirror, listImages, mirroredImage } from "../render/images.ts";
 import { type RenderInputs, survey } from "../render/survey.ts";
@@ -45,8 +46,7 @@ export function copy(from: string, to: string, options: CopyOptions): Promise<Co
     );
     const moving = await tagsToMove(target, tags, digest, options.force);
     const carried = await copyImages(open, { ...source, digest }, destination, options);
-    await copyContent(origin, target, manifest);
-    if (tags.length === 0) await target.putManifest(digest, manifest);
+    await copyUntagged(origin, target, manifest);
     await moveTags(target, moving, manifest);
     return { digest, reference: formatReference({ ...destination, tag: tags[0], digest }), ...carried };
   });
@@ -67,6 +67,13 @@ export function tag(
     await moveTags(repository, await tagsToMove(repository, tags, digest, options.force), manifest);
     return { digest, reference: formatReference({ ...reference, tag: tags[0], digest }), tags };
   });
+}
+
+/** Signatures come before any tag, so that a Bundle never sees the artifact unsigned. */
+async function copyUntagged(origin: Repository, target: Repository, manifest: RawManifest): Promise<void> {
+  await copyContent(origin, target, manifest);
+  if (!(await target.resolve(manifest.digest))) await target.putManifest(manifest.digest, manifest);
+  await copyAttachments(origin, target, manifest.digest);
 }
 
 async function copyImages(
@@ -91,11 +98,20 @@ async function copyImages(
     destination.kind === "registry"
       ? completeMirrors(names, options.withImages.mirrors, destination.host)
       : [];
+  const idle = options.withImages.mirrors.filter(
+    (mirror) => !names.some((name) => mirroredImage(name, [mirror])),
+  );
+  warnings.push(
+    ...idle.map(({ from }) => `no image of the bundle is under ${from}; check the mirror's spelling`),
+  );
   const copies: CopyResult["images"] = [];
   for (const name of names) {
     const original = parseReference(`oci://${name}`);
     // In a layout, images lie beside the bundle under their full names.
-    const origin = open(bundle.kind === "layout" && (await open(bundle).resolve(name)) ? bundle : original);
+    const isCarried = bundle.kind === "layout" && (await open(bundle).resolve(name)) !== undefined;
+    if (bundle.kind === "layout" && !isCarried)
+      warnings.push(`the layout does not hold ${name}, so it was taken from its own registry`);
+    const origin = open(isCarried ? bundle : original);
     const manifest = await requireManifest(
       origin,
       origin.location.kind === "layout" ? name : versionOf(original),
@@ -109,13 +125,11 @@ async function copyImages(
     const mirrored = mirroredImage(name, imageMirrors);
     const place = mirrored === undefined ? undefined : parseReference(`oci://${mirrored}`);
     const target = open(place ?? destination, "push");
-    const moving = await tagsToMove(
-      target,
-      [place ? (place.tag ?? manifest.digest) : name],
-      manifest.digest,
-      options.force,
-    );
-    await copyContent(origin, target, manifest);
+    // A runtime pulls a pinned image by its digest, so its tag is set only if that takes it from no other.
+    const isTagTaken = place?.digest && place.tag && (await target.resolve(place.tag));
+    const names = place ? (place.tag && !isTagTaken ? [place.tag] : []) : [name];
+    const moving = await tagsToMove(target, names, manifest.digest, options.force);
+    await copyUntagged(origin, target, manifest);
     await moveTags(target, moving, manifest);
     copies.push({ from: name, to: mirrored ?? target.name, digest: manifest.digest });
   }

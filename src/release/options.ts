@@ -18,6 +18,8 @@ export interface RegistryOptions extends CommonOptions {
   insecure?: boolean | string[] | undefined;
   /** For one registry: `host`, or else that of the operation's own reference. Others use Docker's stored logins. */
   credentials?: { username: string; password: string; host?: string | undefined } | undefined;
+  /** Permits link-local addresses, where cloud metadata services live. */
+  allowLinkLocal?: boolean | undefined;
   tls?: TlsSettings | undefined;
   onTransfer?: TransferListener | undefined;
   signal?: AbortSignal | undefined;
@@ -61,7 +63,7 @@ export async function withRegistries<T>(
     given && location.host === ownHost
       ? Promise.resolve(fromLogin(given.username, given.password))
       : findStoredCredentials(location);
-  const client = new OciClient(limitsOf(options), PATIENT);
+  const client = new OciClient(limitsOf(options), PATIENT, options);
   try {
     return await work((location, purpose) => {
       const insecure = location.kind === "registry" && plainHosts.includes(location.host);

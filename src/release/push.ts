@@ -10,12 +10,15 @@ import { putMissingBlobs } from "../oci/repository.ts";
 import { moveTags, tagsToMove } from "../oci/tags.ts";
 import { type Located, type RegistryOptions, withRegistries } from "./options.ts";
 import { type Input, packInput, type PackOptions, type PackReport } from "./pack.ts";
+import { signerFor, type Signing } from "./signing.ts";
 
 export interface PushOptions extends PackOptions, RegistryOptions {
   /** Tags besides the reference's own. */
   tags?: string[] | undefined;
   /** Lets a tag that is a version, such as 1.2.3, move to other content. */
   force?: boolean | undefined;
+  /** Signs it, before any tag moves. */
+  sign?: Signing | undefined;
 }
 
 export interface PushResult extends PackReport, Located {
@@ -49,16 +52,23 @@ export function tagsFor(
 export async function push(input: Input, ref: string, options: PushOptions = {}): Promise<PushResult> {
   const destination = parseReference(ref);
   const { packed, report } = await packInput(input, options);
+  const signer = options.sign && (await signerFor(options.sign, options));
   const { digest } = report;
   const tags = tagsFor(destination, digest, options.tags);
   return withRegistries([destination], options, async (open) => {
     const repository = open(destination, "push");
     const moving = await tagsToMove(repository, tags, digest, options.force);
     const uploaded = await putMissingBlobs(repository, [packed.config, packed.layer]);
-    const isUntagged = tags.length === 0 && !(await repository.resolve(digest));
+    const isUntagged = (tags.length === 0 || signer !== undefined) && !(await repository.resolve(digest));
     if (isUntagged) await repository.putManifest(digest, packed.manifest);
+    const signed = (await signer?.(repository, packed.manifest)) ?? [];
     await moveTags(repository, moving, packed.manifest);
     const reference = formatReference({ ...destination, tag: tags[0], digest });
-    return { ...report, reference, tags, changed: uploaded > 0 || moving.length > 0 || isUntagged };
+    return {
+      ...report,
+      reference,
+      tags,
+      changed: uploaded + moving.length + signed.length > 0 || isUntagged,
+    };
   });
 }

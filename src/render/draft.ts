@@ -12,7 +12,7 @@ import {
   type Placeholder,
   type Template,
 } from "./placeholder.ts";
-import { readAsYaml, typeOf } from "./values.ts";
+import { readAsYaml, toText, typeOf } from "./values.ts";
 
 const INTEGER_FIELDS = /^(replicas|(min|max)Replicas|port|(container|host|node|target)Port|\w+Seconds)$/;
 
@@ -83,7 +83,11 @@ function guessVariable(uses: Use[]): NonNullable<Bundlefile["variables"]>[string
   const [fallback] = defaults;
   const text = defaults.size === 1 && typeof fallback === "string" ? fallback : undefined;
   const bare = uses.filter((use) => use.mayBeTyped && use.text === use.placeholder.source);
-  const value = text !== undefined && bare.length > 0 ? (readAsYaml(text) ?? text) : text;
+  const read = text !== undefined && bare.length > 0 ? readAsYaml(text) : undefined;
+  // 1.10 is not the number 1.1, and the value of an environment variable is always text.
+  const isFaithful =
+    typeof read === "object" || (toText(read ?? "") === text && !bare.some(({ field }) => field === "value"));
+  const value = typeof read === "string" || isFaithful ? (read ?? text) : text;
   const type =
     value === undefined && bare.some(({ field }) => INTEGER_FIELDS.test(field))
       ? "integer"

@@ -5,8 +5,6 @@ import { describeBuild } from "../manifest/contents.ts";
 import type { Survey } from "./survey.ts";
 
 const IMAGE = /^[a-zA-Z0-9][\w.:-]*(\/[\w.-]+)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$/;
-/** Outside a container, only what has a repository and a version is taken for an image. */
-const QUALIFIED = /^[^:@]+(:\d+)?\/[^:@]+[:@]/;
 const WITHOUT_IMAGES = ["CustomResourceDefinition", "ConfigMap", "Secret"];
 
 export interface ImageList {
@@ -40,21 +38,25 @@ export function listImages({ bundlefile, objects, unbuiltObjects, builds }: Surv
 
 function imagesIn(value: Json | undefined, field: string): string[] {
   if (Array.isArray(value)) return value.flatMap((item) => imagesIn(item, field));
+  // Operators are told of their operands' images through arguments, the environment or a custom resource.
+  if (typeof value === "string")
+    return likely(
+      field === "args" || field === "command" ? /^--?[\w-]*image[\w-]*=(.+)$/i.exec(value)?.[1] : undefined,
+    );
   if (!isJsonObject(value)) return [];
   const certain = /^(init|ephemeral)?containers$/i.test(field)
     ? textAt(value, "image")
     : field === "volumes"
       ? textAt(value, "image", "reference")
       : undefined;
-  // Operators are told of their operands' images through a custom resource or the environment.
-  const likely =
-    field === "env" && /(^|_)IMAGE(_|$)/.test(textAt(value, "name") ?? "")
-      ? textAt(value, "value")
-      : textAt(value, "image");
-  const own =
-    certain ??
-    (likely && QUALIFIED.test(likely) && (IMAGE.test(likely) || likely.includes("${")) ? likely : undefined);
-  return [...(own ? [own] : []), ...Object.entries(value).flatMap(([key, child]) => imagesIn(child, key))];
+  const isImageVariable = field === "env" && /(^|_)IMAGE(_|$)/.test(textAt(value, "name") ?? "");
+  const own = certain ? [certain] : likely(textAt(value, isImageVariable ? "value" : "image"));
+  return [...own, ...Object.entries(value).flatMap(([key, child]) => imagesIn(child, key))];
+}
+
+/** Outside a container, only what has a tag, a digest or a placeholder is taken for an image. */
+function likely(text: string | undefined): string[] {
+  return text && (text.includes("${") || (IMAGE.test(text) && /[:@][^/]*$/.test(text))) ? [text] : [];
 }
 
 /** An image's name as a container runtime completes it: `nginx` is `docker.io/library/nginx:latest`. */

@@ -35,7 +35,10 @@ export async function render(tree: FileTree, inputs: RenderInputs, limits: Limit
   }
   failOnErrors([...problems, ...findRepeatedObjects(objects)]);
   checkLimit(limits, "objects", objects.length, "the bundle");
-  if (objects.length === 0) throw refuse("the bundle holds no objects; it needs .yaml, .yml or .json files");
+  if (objects.length === 0)
+    throw refuse(
+      `the bundle holds no objects; it needs .yaml, .yml or .json files${[...tree.keys()].some((path) => /\.(tgz|tar(\.gz)?)$/.test(path)) ? ", and if they are in its tarball, the format flux unpacks that" : ""}`,
+    );
 
   const unknown = variables.unused.filter(
     ({ name, isGiven }) => isGiven && !Object.hasOwn(bundlefile?.variables ?? {}, name),

@@ -130,7 +130,9 @@ export class Variables {
     const declared = this.#declared.get(name);
     if (!declared && this.#dialect.isStrict) return readAsYaml(text);
     const type = declared ? (declared.type ?? "string") : typeOf(value ?? "");
-    const typed = convert(text, type);
+    // In `${NAME:=""}` the quotes are YAML's, as clusterctl's users write them.
+    const unquoted = (value ?? "") === "" && /^["']/.test(text) ? readAsYaml(text) : text;
+    const typed = convert(unquoted, type);
     if (typed === undefined)
       this.#refuse(place, `this placeholder does not give ${article(type)}, which is the type of ${name}`);
     return typed ?? text;

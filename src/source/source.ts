@@ -1,66 +1,78 @@
+import { LRUCache } from "lru-cache";
 import type { Artifact, Bundle } from "../../schemas/bundle.ts";
+import { durationMs } from "../../schemas/duration.ts";
 import { download, toServedTarball } from "../bundle/unpack.ts";
+import { digestOf } from "../digest.ts";
 import { Failure } from "../failure.ts";
-import type { OciClient } from "../oci/client.ts";
-import { DEFAULT_TAG, isDigest, parseReference } from "../oci/reference.ts";
+import { toCanonicalJson } from "../json.ts";
+import type { Access, OciClient } from "../oci/client.ts";
+import { DEFAULT_TAG } from "../oci/reference.ts";
 import { type Repository, requireDigest } from "../oci/repository.ts";
+import { type Trust, type Verified, verifyDigest } from "../signature/verify.ts";
 import { timestamp } from "../time.ts";
 import { withDeadline } from "../waiting.ts";
 import { toArtifactPath } from "./artifact-path.ts";
+import { CloudLogins } from "./cloud/logins.ts";
+import { admit, type SourcePolicy } from "./policy.ts";
+import { manifestDigestOf, toRevision, unpackOptionsOf } from "./revision.ts";
 import type { ArtifactStore } from "./store.ts";
-
-const TIMEOUT_MS = 60_000;
+import { chooseTag, describeSkipped } from "./versions.ts";
 
 export interface SourceOptions {
   client: OciClient;
   store: ArtifactStore;
+  policy: SourcePolicy;
   /** What artifact URLs start with, without a last slash. */
   baseUrl: string;
-  /** Only for Bundles from the user's own file: a tenant must not read the controller's disk. */
-  allowLayouts: boolean;
+}
+
+/** What a Bundle's Secrets hold. */
+export interface Secrets extends Pick<Access, "credentials" | "tls" | "proxy"> {
+  /** Present exactly when the Bundle has `spec.verify`. */
+  trust?: Trust | undefined;
+}
+
+export interface Refreshed {
+  artifact: Artifact;
+  verified: Verified | undefined;
+  skipped: string[];
 }
 
 /** Turns Bundles into stored artifacts. */
 export class Source {
   readonly #options: SourceOptions;
+  readonly #cloud = new CloudLogins();
+  /** By Bundle, digest and trust, so that an unchanged tag costs no more requests and a changed key verifies again. */
+  readonly #verified = new LRUCache<string, Verified>({ max: 20_000 });
 
   constructor(options: SourceOptions) {
     this.#options = options;
   }
 
-  /** The artifact that the Bundle names now. When this returns, its file is in the store. */
-  refresh(bundle: Bundle, signal: AbortSignal): Promise<Artifact> {
-    return this.#withRepository(bundle, signal, async (repository) => {
-      const { ref } = bundle.spec;
-      const version = ref?.digest ?? ref?.tag ?? DEFAULT_TAG;
+  /** The artifact that the Bundle names now. When this returns, it is verified and its file is in the store. */
+  refresh(bundle: Bundle, secrets: Secrets, signal: AbortSignal): Promise<Refreshed> {
+    return this.#withRepository(bundle, secrets, signal, async (repository) => {
+      const { tag, skipped } = await selectTag(repository, bundle);
       // The tag is read this once, so that it cannot move between checking and pulling.
-      const digest = await requireDigest(repository, version);
-      const revision = isDigest(version) ? digest : `${version}@${digest}`;
+      const digest = await requireDigest(repository, bundle.spec.ref?.digest ?? tag ?? DEFAULT_TAG);
+      const verified = await this.#verify(bundle, repository, digest, secrets);
+      const revision = toRevision(bundle.spec, tag, digest);
 
       const previous = bundle.status?.artifact?.revision === revision ? bundle.status.artifact : undefined;
-      if (
-        previous &&
-        (await this.#options.store.has({ digest: previous.digest, reader: bundle.metadata.uid }))
-      ) {
-        return this.addressed(bundle, previous);
-      }
-      const fetched = await this.#fetch(bundle, repository, digest);
-      const lastUpdateTime = previous?.digest === fetched.digest ? previous.lastUpdateTime : timestamp();
-      return this.addressed(bundle, { ...fetched, revision, lastUpdateTime });
+      const isStored =
+        previous && (await this.#options.store.has({ digest: previous.digest, reader: bundle.metadata.uid }));
+      const artifact = isStored ? previous : await this.#fetch(bundle, repository, revision);
+      const lastUpdateTime =
+        previous?.digest === artifact.digest ? previous.lastUpdateTime : artifact.lastUpdateTime;
+      return { artifact: this.addressed(bundle, { ...artifact, lastUpdateTime }), verified, skipped };
     });
   }
 
-  /** Fetches an earlier artifact again by its manifest digest, under the Bundle's present spec. */
-  refill(bundle: Bundle, artifact: Artifact, signal: AbortSignal): Promise<void> {
-    return this.#withRepository(bundle, signal, async (repository) => {
-      const manifestDigest = artifact.revision.slice(artifact.revision.indexOf("@") + 1);
-      const { digest } = await this.#fetch(bundle, repository, manifestDigest);
-      if (digest !== artifact.digest) {
-        throw new Failure(
-          "ArtifactUnavailable",
-          `revision ${artifact.revision} no longer unpacks to ${artifact.digest}`,
-        );
-      }
+  /** Fetches an earlier revision by its digest, under the Bundle's present url, credentials and trust. */
+  fetchRevision(bundle: Bundle, secrets: Secrets, revision: string, signal: AbortSignal): Promise<Artifact> {
+    return this.#withRepository(bundle, secrets, signal, async (repository) => {
+      await this.#verify(bundle, repository, manifestDigestOf(revision), secrets);
+      return this.#fetch(bundle, repository, revision);
     });
   }
 
@@ -70,39 +82,81 @@ export class Source {
     return { ...artifact, path, url: `${this.#options.baseUrl}/${path}` };
   }
 
-  async #fetch(
-    bundle: Bundle,
+  async #verify(
+    { metadata, spec }: Bundle,
     repository: Repository,
-    manifestDigest: string,
-  ): Promise<Pick<Artifact, "digest" | "size" | "metadata">> {
-    const { client, store } = this.#options;
-    const fetched = await download(repository, manifestDigest, { limits: client.limits });
-    const tarball = await toServedTarball(fetched, { limits: client.limits });
-    return {
-      digest: await store.put(tarball, bundle.metadata.uid),
-      size: tarball.length,
-      ...metadataFrom(fetched.artifact.annotations),
-    };
+    digest: string,
+    { trust }: Secrets,
+  ): Promise<Verified | undefined> {
+    if (!trust) return undefined;
+    const key = digestOf(toCanonicalJson([metadata.uid, spec.url, digest, trust]));
+    const verified =
+      this.#verified.get(key) ?? (await verifyDigest(repository, digest, trust, this.#options.client.limits));
+    this.#verified.set(key, verified);
+    return verified;
   }
 
-  #withRepository<T>(
-    { spec }: Bundle,
+  /** Downloads are never shared between Bundles: each must be able to pull the content itself. */
+  async #fetch(bundle: Bundle, repository: Repository, revision: string): Promise<Artifact> {
+    const { client, store } = this.#options;
+    const options = { ...unpackOptionsOf(bundle.spec), limits: client.limits };
+    const fetched = await download(repository, manifestDigestOf(revision), options);
+    const tarball = await toServedTarball(fetched, options);
+    const digest = await store.put(tarball, bundle.metadata.uid);
+    return this.addressed(bundle, {
+      revision,
+      digest,
+      size: tarball.length,
+      lastUpdateTime: timestamp(),
+      ...metadataFrom(fetched.artifact.annotations),
+    });
+  }
+
+  async #withRepository<T>(
+    bundle: Bundle,
+    secrets: Secrets,
     parent: AbortSignal,
     work: (repository: Repository) => Promise<T>,
   ): Promise<T> {
-    const location = parseReference(spec.url);
-    if (location.tag ?? location.digest) {
-      throw new Failure("InvalidSpec", `spec.url (${spec.url}) has a tag or digest; move it to spec.ref`, {
-        permanent: true,
-      });
-    }
-    if (location.kind === "layout" && !this.#options.allowLayouts) {
-      throw new Failure("InvalidSpec", "spec.url must start with oci:// in a cluster", { permanent: true });
-    }
-    return withDeadline(TIMEOUT_MS, parent, (signal) =>
-      work(this.#options.client.open(location, { insecure: spec.insecure, signal })),
-    );
+    const { insecure, timeout, provider = "generic" } = bundle.spec;
+    const location = admit(bundle, this.#options.policy);
+    return withDeadline(durationMs(timeout), parent, async (signal) => {
+      const credentials =
+        provider === "generic" ? secrets.credentials : this.#cloud.sourceFor(provider, insecure ?? false);
+      try {
+        return await work(this.#options.client.open(location, { ...secrets, credentials, insecure, signal }));
+      } catch (error) {
+        if (!signal.aborted || parent.aborted) throw error;
+        throw new Failure(
+          "RegistryUnreachable",
+          `${bundle.spec.url} did not answer in full within spec.timeout (${timeout}); check the registry, or raise the timeout`,
+          { cause: error },
+        );
+      }
+    });
   }
+}
+
+/** A digest wins over a range, and a range over a tag. Tags are listed only for a range. */
+async function selectTag(
+  repository: Repository,
+  { spec: { ref = {} } }: Bundle,
+): Promise<{ tag: string | undefined; skipped: string[] }> {
+  if (ref.digest) return { tag: undefined, skipped: [] };
+  if (ref.semver === undefined) return { tag: ref.tag ?? DEFAULT_TAG, skipped: [] };
+  const tags = await repository.listTags();
+  if (!tags)
+    throw new Failure(
+      "ArtifactNotFound",
+      `${repository.name} was not found; check spec.url, or push to it first`,
+    );
+  const choice = chooseTag(tags, ref.semver, ref.semverFilter);
+  if (choice.tag) return choice;
+  const filter = ref.semverFilter === undefined ? "" : ` and matches ${ref.semverFilter}`;
+  throw new Failure(
+    "ArtifactNotFound",
+    `no tag of ${repository.name} is in the range ${ref.semver}${filter}; push one, or widen the range${describeSkipped(choice)}`,
+  );
 }
 
 const MAX_METADATA_BYTES = 32 * 1024;

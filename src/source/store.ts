@@ -3,6 +3,8 @@ import { type FileHandle, mkdir, open, readdir, rm, stat, writeFile } from "node
 import { join } from "node:path";
 import { digestOf, hexOf, shortHash } from "../digest.ts";
 import { ifPresent, onDisk, PARTIAL_SUFFIX, writeFileAtomically } from "../disk.ts";
+import { codeOf, Failure } from "../failure.ts";
+import { formatBytes } from "../limit.ts";
 
 /** One Bundle's right to read one file, which it earns by downloading the content with its own credentials. */
 export interface Claim {
@@ -17,13 +19,23 @@ export interface StoredFile {
   size: number;
 }
 
+export interface Capacity {
+  maxBytes: number;
+  /** What is not given up to make room. */
+  essential: () => Claim[];
+}
+
 interface Entry {
+  size: number;
+  storedAtMs: number;
   /** When each reader, by the hash of its UID, last wanted the file. */
   wantedAtMs: Map<string, number>;
   /** The file's identity and change time when its content was last found to match its digest. */
   checked?: string;
 }
 
+/** A file that was just stored is not essential yet only because its status is still being written. */
+const UNANNOUNCED_MS = 2000;
 const CLAIM_FILE = /^([0-9a-f]{64})\.([0-9a-f]{16})\.claim$/;
 const CONTENT_FILE = /^([0-9a-f]{64})\.tar\.gz$/;
 
@@ -33,21 +45,24 @@ const CONTENT_FILE = /^([0-9a-f]{64})\.tar\.gz$/;
  */
 export class ArtifactStore {
   readonly #folder: string;
+  readonly #capacity: Capacity;
   readonly #entries = new Map<string, Entry>();
   #lastChange: Promise<unknown> = Promise.resolve();
 
-  private constructor(folder: string) {
+  private constructor(folder: string, capacity: Capacity) {
+    this.#capacity = capacity;
     this.#folder = folder;
   }
 
-  static open(root: string): Promise<ArtifactStore> {
-    const store = new ArtifactStore(join(root, "artifacts-v1"));
+  static open(root: string, capacity: Capacity): Promise<ArtifactStore> {
+    const store = new ArtifactStore(join(root, "artifacts-v1"), capacity);
     return onDisk(`use ${root} for storage`, async () => {
       await mkdir(store.#folder, { recursive: true, mode: 0o700 });
       for (const name of await readdir(store.#folder)) {
         const [, hex, reader] = CLAIM_FILE.exec(name) ?? CONTENT_FILE.exec(name) ?? [];
         const entry = hex ? store.#entry(hex) : undefined;
         if (reader) entry?.wantedAtMs.set(reader, Date.now());
+        else if (entry) entry.size = (await stat(join(store.#folder, name))).size;
         if (name.endsWith(PARTIAL_SUFFIX)) await rm(join(store.#folder, name), { force: true });
       }
       return store;
@@ -59,8 +74,16 @@ export class ArtifactStore {
     const digest = digestOf(content);
     const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
     return this.#change("store the artifact", async () => {
-      await writeFileAtomically(this.#contentPath(hex), content, 0o600);
+      await this.#makeRoom(hex, content.length);
+      const write = (): Promise<void> => writeFileAtomically(this.#contentPath(hex), content, 0o600);
+      await write().catch(async (error: unknown) => {
+        if (codeOf((error as Error).cause) !== "ENOSPC") throw error;
+        await this.#evict(Infinity, hex);
+        await write();
+      });
       const entry = this.#entry(hex);
+      entry.size = content.length;
+      entry.storedAtMs = Date.now();
       entry.checked = stampOf(await stat(this.#contentPath(hex)));
       await writeFile(this.#claimPath(hex, readerHash), "");
       entry.wantedAtMs.set(readerHash, Date.now());
@@ -110,11 +133,38 @@ export class ArtifactStore {
           wantedAtMs.delete(reader);
           await rm(this.#claimPath(hex, reader), { force: true });
         }
-        if (wantedAtMs.size > 0) continue;
-        this.#entries.delete(hex);
-        await rm(this.#contentPath(hex), { force: true });
+        if (wantedAtMs.size === 0) await this.#remove(hex);
       }
     });
+  }
+
+  async #makeRoom(hex: string, size: number): Promise<void> {
+    const { maxBytes } = this.#capacity;
+    let excess = size - maxBytes;
+    for (const [other, entry] of this.#entries) if (other !== hex) excess += entry.size;
+    if (excess <= 0 || (size <= maxBytes && (await this.#evict(excess, hex)) >= excess)) return;
+    const message = `the store has no room for ${formatBytes(size)} within its limit of ${formatBytes(maxBytes)}; raise --storage-limit, or delete Bundles`;
+    throw new Failure("StorageOperationFailed", message);
+  }
+
+  /** Removes files that are not essential, oldest first, until so many bytes are free. They can be fetched again. */
+  async #evict(bytes: number, spared: string): Promise<number> {
+    const kept = new Set([spared, ...this.#capacity.essential().map(({ digest }) => hexOf(digest))]);
+    let freed = 0;
+    for (const [hex, { size, storedAtMs }] of this.#entries) {
+      if (freed >= bytes) break;
+      if (kept.has(hex) || Date.now() - storedAtMs < UNANNOUNCED_MS) continue;
+      await this.#remove(hex);
+      freed += size;
+    }
+    return freed;
+  }
+
+  async #remove(hex: string): Promise<void> {
+    const readers = [...(this.#entries.get(hex)?.wantedAtMs.keys() ?? [])];
+    this.#entries.delete(hex);
+    for (const path of [this.#contentPath(hex), ...readers.map((reader) => this.#claimPath(hex, reader))])
+      await rm(path, { force: true });
   }
 
   /** One at a time, so that a sweep cannot remove a file that is being stored again. */
@@ -125,7 +175,7 @@ export class ArtifactStore {
   }
 
   #entry(hex: string): Entry {
-    const entry = this.#entries.get(hex) ?? { wantedAtMs: new Map<string, number>() };
+    const entry = this.#entries.get(hex) ?? { size: 0, storedAtMs: 0, wantedAtMs: new Map<string, number>() };
     this.#entries.set(hex, entry);
     return entry;
   }

@@ -117,6 +117,28 @@ describe("push", () => {
   });
 });
 
+it("lists the images of containers, arguments and custom resources, and warns of one that is not settled", async () => {
+  const container = {
+    args: ["--solver-image=quay.example/solver:v1", "--image-pull-policy=Always"],
+    env: [{ name: "RELATED_IMAGE_DB", value: "${DB}" }],
+  };
+  const custom = {
+    apiVersion: "x.example/v1",
+    kind: "X",
+    metadata: { name: "a" },
+    spec: { image: "redis:7", machine: { image: "ubuntu" } },
+  };
+  expect(
+    await bed.json([
+      "images",
+      bed.files({ "a.yaml": [workload("DaemonSet", "a", { image: "busybox", container }), custom] }),
+    ]),
+  ).toEqual({
+    images: ["busybox", "quay.example/solver:v1", "redis:7"],
+    warnings: [expect.stringContaining('"${DB}" is not settled')],
+  });
+});
+
 it("diffs by object and field, masks Secrets, and passes over formatting", async () => {
   const agent = (image) => workload("DaemonSet", "agent", { image });
   const before = [
@@ -179,6 +201,7 @@ describe("copy", () => {
     const objects = [
       workload("DaemonSet", "a", { image: `${outside.host}/team/app:\${TAG}` }),
       workload("DaemonSet", "b", { image: pinned }),
+      workload("DaemonSet", "c", { image: pinned.replace("tools/init", "team/app:1.0.0") }),
     ];
     const { digest } = await bed.json([
       "push",

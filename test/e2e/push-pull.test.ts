@@ -180,6 +180,16 @@ describe("pull into a folder that has files", () => {
     ]);
   });
 
+  it("passes over what an interrupted pull left, and never replaces a file", async () => {
+    const [v1, , folder] = await twoVersions();
+    await bed.json(["pull", v1, "."], { cwd: writeFiles(folder, { ".kubebundle-1/new/a.yaml": "half" }) });
+    expect(await bed.bundle(["pull", v1, join(folder, "a.yaml"), "--force"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("is not a folder"),
+    });
+    expect(readFiles(folder)).toEqual(FILES);
+  });
+
   it.each([
     ["notes.txt", /notes\.txt was not written by kubebundle/],
     ["a.yaml", /a\.yaml was changed since it was pulled/],

@@ -73,6 +73,15 @@ describe("the real registry behind TLS and a password", () => {
     ).toMatchObject(failure(/401/));
   });
 
+  it("never sends the environment's password to another registry than the one that it is for", async () => {
+    const env = { KUBEBUNDLE_PASSWORD: LOGIN.password, KUBEBUNDLE_REGISTRY: "https://other.example" };
+    expect(await bed.bundle([...args, "-u", LOGIN.username], { env })).toMatchObject(failure(/401/));
+    expect(
+      (await bed.bundle(["login", registry.host, "-u", LOGIN.username, "--ca-file", registry.ca], { env }))
+        .code,
+    ).toBe(2);
+  });
+
   it.each([
     ["the file", () => dockerConfig({ psFormat: "kept" })],
     ["a store", () => ({ ...dockerConfig({ psFormat: "kept", credsStore: "test" }), ...helper() })],

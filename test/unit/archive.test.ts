@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { gunzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
 import { DEFAULT_LIMITS as limits } from "../../schemas/limits.ts";
-import { extractTarball } from "../../src/archive/extract.ts";
+import { extractLayers, extractTarball } from "../../src/archive/extract.ts";
 import { readTarEntries } from "../../src/archive/tar-entries.ts";
 import { writeTarball } from "../../src/archive/write.ts";
 import { digestOf } from "../../src/digest.ts";
@@ -68,7 +68,9 @@ describe("reading refuses", () => {
       /both a file and a folder/,
     ],
   ])("%j", async (entries, message) => {
-    await expect(extractTarball(await rawTarball(entries), { limits })).rejects.toThrow(message);
+    await expect(
+      extractLayers([{ as: "strict", bytes: await rawTarball(entries) }], { limits }),
+    ).rejects.toThrow(message);
   });
 
   it("an archive that is cut off anywhere, or is no archive", async () => {

@@ -73,3 +73,14 @@ it("gives an accented name one spelling", () => {
     "\u00e9.yaml",
   ]);
 });
+
+it("keeps the Bundlefile under a list of what to keep, and leaves out a layout", () => {
+  const folder = bed.files({
+    ".sourceignore": "/*\n!/sub\n",
+    Bundlefile: "",
+    "sub/a.yaml": "",
+    "sub/out/oci-layout": "",
+    "sub/out/index.json": "",
+  });
+  expect([...collectFiles(folder, { limits }).tree.keys()]).toEqual(["Bundlefile", "sub/a.yaml"]);
+});

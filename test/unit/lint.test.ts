@@ -65,6 +65,7 @@ it.each([
   ["an API that is gone, with no range", OLD, /^warning removed-api/],
   ["nothing", { "README.md": "soon", "a.yaml": "# later" }, /^error empty/],
   ["a .env file", { ...GOOD, "x/.env.local": "A=b" }, /^error secret-file x\/\.env\.local/],
+  ["a named .env file", { ...GOOD, "prod.env": "A=b" }, /^warning secret-file prod\.env/],
   ["a private key", { ...GOOD, "deploy-key": `\n${KEY}` }, /^error secret-file deploy-key:2/],
   ["a key in a Secret", { "a.yaml": [{ ...secret("a"), data: { key: btoa(KEY) } }] }, /^warning secret-file/],
   [

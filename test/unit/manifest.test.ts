@@ -83,6 +83,8 @@ it.each([
     /labels\["ready"\] is not a string/,
   ],
   ["a: {{ .Values.a }}", /quote any \{\{ template/],
+  ["a: 1\n\u00A0\u00A0b\nc: 2", /no-break spaces/],
+  ["```yaml\na: 1\n```", /Markdown fence/],
   ["a: .inf", /JSON cannot hold/],
 ])("explains what is wrong with %j", (content, message) => {
   expect(read(content).problems).toEqual([expect.stringMatching(message)]);

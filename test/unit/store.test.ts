@@ -5,10 +5,11 @@ import { ArtifactStore } from "../../src/source/store.ts";
 import { useBed } from "../support/files.ts";
 
 const bed = useBed();
+const ROOMY = { maxBytes: Infinity, essential: () => [] };
 
 async function filled() {
   const root = bed.folder();
-  const store = await ArtifactStore.open(root);
+  const store = await ArtifactStore.open(root, ROOMY);
   const claim = { digest: await store.put(Buffer.from("content"), "one"), reader: "one" };
   const tarballs = () => readdirSync(root, { recursive: true }).filter((path) => path.endsWith(".tar.gz"));
   return { root, store, claim, tarballs };
@@ -19,7 +20,7 @@ it("keeps equal content once, but only for those who downloaded it", async () =>
   expect(await store.has({ ...claim, reader: "two" })).toBe(false);
   await store.put(Buffer.from("content"), "two");
   expect(tarballs()).toHaveLength(1);
-  const reopened = await ArtifactStore.open(root);
+  const reopened = await ArtifactStore.open(root, ROOMY);
   expect(
     await Promise.all(["one", "two", "three"].map((reader) => reopened.has({ ...claim, reader }))),
   ).toEqual([true, true, false]);
@@ -42,4 +43,16 @@ it("sweeps only what is neither wanted nor within its grace period", async () =>
   expect(tarballs()).toHaveLength(1);
   await store.sweep([], 0);
   expect(tarballs()).toEqual([]);
+});
+
+it("makes room by giving up what is not essential, and says so when that is not enough", async () => {
+  const { root, store, claim } = await filled();
+  const other = { digest: await store.put(Buffer.from("earlier"), "one"), reader: "one" };
+  const small = await ArtifactStore.open(root, { maxBytes: 15, essential: () => [claim] });
+  await expect(small.put(Buffer.from("far too much content"), "one")).rejects.toThrow(
+    /limit of 15 B; raise --storage-limit/,
+  );
+  expect(await small.has(other)).toBe(true);
+  await small.put(Buffer.from("newest"), "one");
+  expect([await small.has(claim), await small.has(other)]).toEqual([true, false]);
 });

@@ -72,6 +72,12 @@ describe("declared variables", () => {
     ).toEqual([420, "0644", ["10.0.0.0/8"], "x: y"]);
   });
 
+  it("read the quotes of an unquoted placeholder's own default as YAML", async () => {
+    expect(await valueOf('\n- ${B:=""}\n- ${B:="1"}\n- ${Q}', { Q: '"kept"' }, "variables: {B: {}}")).toEqual(
+      ["", "1", '"kept"'],
+    );
+  });
+
   it("refuse a value of another type without showing it", async () => {
     await expect(valueOf("${N}", { N: "hunter2" }, DECLARED)).rejects.toThrow(
       /^(?!.*hunter2).*N is not an integer/s,
@@ -135,7 +141,7 @@ it("takes some parts or all, and names the ones that there are", async () => {
 
 it("drafts a Bundlefile from the placeholders that look like variables", () => {
   const body =
-    "image: app:${TAG:-v1}\nreplicas: ${COUNT}\ndebug: ${DEBUG:=false}\nscript: cd ${HOME} && ls ${DIR} ${POD_CIDR}";
+    "image: app:${TAG:-v1}\nreplicas: ${COUNT}\ndebug: ${DEBUG:=false}\nversion: ${V:=1.10}\nvalue: ${ENV:=true}\nscript: cd ${HOME} && ls ${DIR} ${POD_CIDR}";
   expect(draftBundlefile("app", toTree({ "a.yaml": HEAD + body }), DEFAULT_LIMITS)).toMatchObject({
     bundlefile: {
       variables: {
@@ -143,6 +149,8 @@ it("drafts a Bundlefile from the placeholders that look like variables", () => {
         COUNT: { type: "integer" },
         DEBUG: { type: "boolean", default: false },
         POD_CIDR: {},
+        V: { default: "1.10" },
+        ENV: { default: "true" },
       },
     },
     leftAlone: ["DIR", "HOME"],

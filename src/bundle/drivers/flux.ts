@@ -7,3 +7,20 @@ export const flux: Driver = {
   recognises: (image) => hasLayer(image, CONTENT),
   layers: (image) => oneLayer(image, CONTENT, "tar"),
 };
+
+export interface LayerSelector {
+  mediaType?: string | undefined;
+  operation?: "extract" | "copy" | undefined;
+}
+
+/** Flux's `layerSelector`: the first layer of exactly that type, and no other. */
+export function selectedLayer({ mediaType }: LayerSelector): Driver {
+  return {
+    ...flux,
+    layers: ({ manifest }) =>
+      manifest.layers
+        .filter((layer) => layer.mediaType === (mediaType || layer.mediaType))
+        .slice(0, 1)
+        .map((descriptor) => ({ as: "tar", descriptor })),
+  };
+}

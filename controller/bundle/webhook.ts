@@ -1,0 +1,110 @@
+import { createHash, createHmac, timingSafeEqual } from "node:crypto";
+import type { IncomingMessage } from "node:http";
+import type { Bundle } from "../../schemas/bundle.ts";
+import { readWholeFile } from "../../src/disk.ts";
+import { Failure } from "../../src/failure.ts";
+import { refuseMethod, type Route, sendJson, sendText } from "../../src/http-server.ts";
+import { objectsAt, textAt, tryParseJson } from "../../src/json.ts";
+import { readAtMost } from "../../src/limit.ts";
+import { headerOf } from "../../src/network.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+
+const MAX_BODY_BYTES = 1024 * 1024;
+const MIN_TOKEN_LENGTH = 16;
+
+/** Allows a burst, and then so many a second. */
+export class RateLimit {
+  readonly #burst: number;
+  readonly #perSecond: number;
+  #spent = 0;
+  #atMs = 0;
+
+  constructor(burst: number, perSecond: number) {
+    this.#burst = burst;
+    this.#perSecond = perSecond;
+  }
+
+  take(nowMs: number): boolean {
+    this.#spent = Math.max(0, this.#spent - (Math.max(0, nowMs - this.#atMs) / 1000) * this.#perSecond);
+    this.#atMs = nowMs;
+    return this.#spent + 1 <= this.#burst && ++this.#spent > 0;
+  }
+}
+
+/** The repositories, without their host, in which a request says that something was pushed. Undefined if it is in no known form. */
+export function pushedRepositories(body: unknown): string[] | undefined {
+  const events = objectsAt(body, "events");
+  // Our own pulls are reported too, and acting on those would never end.
+  const isManifestPush = (event: object): boolean =>
+    textAt(event, "action") === "push" && /manifest|index/.test(textAt(event, "target", "mediaType") ?? "");
+  if (events.length > 0)
+    return events.filter(isManifestPush).flatMap((event) => textAt(event, "target", "repository") ?? []);
+  const ofHarbor = textAt(body, "event_data", "repository", "repo_full_name");
+  if (ofHarbor) return textAt(body, "type") === "PUSH_ARTIFACT" ? [ofHarbor] : [];
+  const reference = textAt(body, "reference") ?? textAt(body, "repository");
+  return reference ? [repositoryOf(reference)] : undefined;
+}
+
+/** The host is left out because a registry seldom knows the name that Bundles use for it. */
+function repositoryOf(reference: string): string {
+  return reference.replace(/^oci:\/\/[^/]*\/|^(localhost|[^/]*[.:][^/]*)\//, "").split(/[:@]/)[0] ?? "";
+}
+
+/** Read for each request, so that a mounted Secret can be rotated. */
+export async function readWebhookToken(path: string): Promise<string> {
+  const token = (await readWholeFile(path)).toString().trim();
+  if (token.length >= MIN_TOKEN_LENGTH) return token;
+  throw new Failure(
+    "InvalidSpec",
+    `the webhook token in ${path} is shorter than ${MIN_TOKEN_LENGTH} characters; write a random one, as from openssl rand -hex 32`,
+  );
+}
+
+function isAuthentic({ headers }: IncomingMessage, body: Buffer, token: string): boolean {
+  const hashOf = (text: string): Buffer => createHash("sha256").update(text).digest();
+  const equals = (given: string | undefined, expected: string): boolean =>
+    timingSafeEqual(hashOf(given ?? ""), hashOf(expected));
+  const [, scheme = "", value = ""] = /^(\w+) +(.*)$/.exec(headers.authorization ?? "") ?? [];
+  const password =
+    scheme.toLowerCase() === "basic"
+      ? Buffer.from(value, "base64")
+          .toString()
+          .replace(/^[^:]*:/, "")
+      : value;
+  return (
+    equals(password, token) ||
+    equals(
+      headerOf(headers, "x-hub-signature-256"),
+      `sha256=${createHmac("sha256", token).update(body).digest("hex")}`,
+    )
+  );
+}
+
+/** `POST /webhook`. A request is only a hint: it makes Bundles ask their registry now, and says nothing that they believe. */
+export function webhookRoute(tokenFile: string, bundles: Cache<Bundle>, wake: (key: string) => void): Route {
+  // Two budgets, so that strangers cannot use up the registry's.
+  const [triggers, refusals] = [new RateLimit(50, 10), new RateLimit(10, 1)];
+  return async (request, response, path) => {
+    if (path !== "/webhook") return false;
+    if (refuseMethod(request, response, ["POST"])) return true;
+    const tooMany = (): true => sendText(response.setHeader("retry-after", "1"), 429, "too many requests");
+    const body = await readAtMost(request.iterator({ destroyOnReturn: false }), MAX_BODY_BYTES);
+    if (!body) return sendText(response.setHeader("connection", "close"), 413, "the body is over 1 MiB");
+    if (!isAuthentic(request, body, await readWebhookToken(tokenFile))) {
+      return refusals.take(Date.now())
+        ? sendText(response, 401, "send the token as Authorization: Bearer TOKEN")
+        : tooMany();
+    }
+
+    const repositories = pushedRepositories(tryParseJson(body));
+    if (!repositories)
+      return sendText(response, 400, 'send a registry\'s notification, or {"reference": "oci://HOST/REPO"}');
+    if (repositories.length > 0 && !triggers.take(Date.now())) return tooMany();
+    const matching =
+      repositories.length > 0
+        ? [...bundles.values()].filter(({ spec }) => repositories.includes(repositoryOf(spec.url)))
+        : [];
+    for (const { metadata } of matching) wake(keyOf(metadata));
+    return sendJson(response, 202, { bundles: matching.length });
+  };
+}

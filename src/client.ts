@@ -1,0 +1,11 @@
+// The package's export for consumers. Whatever is exported here must keep working in every later release.
+export type { Artifact } from "../schemas/bundle.ts";
+export type { FileTree } from "../schemas/file-tree.ts";
+export {
+  type BundleClient,
+  connect,
+  type ConnectOptions,
+  type Revision,
+  type WaitOptions,
+} from "./consumer/client.ts";
+export { Failure } from "./failure.ts";

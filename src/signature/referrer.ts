@@ -1,0 +1,121 @@
+import { createHash, createPublicKey, type KeyObject } from "node:crypto";
+import type { Limits } from "../../schemas/limits.ts";
+import { type Descriptor, MEDIA_TYPES } from "../../schemas/oci.ts";
+import { hexOf } from "../digest.ts";
+import { objectsAt, textAt, tryParseJson, valueAt } from "../json.ts";
+import { isIndex, parseImageManifest, toRawManifest } from "../oci/manifest.ts";
+import { findReferrers, putReferrer } from "../oci/referrers.ts";
+import { putMissingBlobs, type Repository, requireManifest, toBlob } from "../oci/repository.ts";
+import { signBytes } from "./algorithms.ts";
+import { type Candidate, type Dismissed, MAX_CANDIDATES, readSmallBlob, unlessDamaged } from "./candidate.ts";
+
+const BUNDLE_FAMILY = "application/vnd.dev.sigstore.bundle";
+const BUNDLE_TYPE = `${BUNDLE_FAMILY}.v0.3+json`;
+const EMPTY_TYPE = "application/vnd.oci.empty.v1+json";
+const STATEMENT_TYPE = "application/vnd.in-toto+json";
+/** Any other predicate, such as an SBOM, says something about the artifact without vouching for it. */
+const SIGN_PREDICATE = "https://sigstore.dev/cosign/sign/v1";
+
+/** What DSSE signs. */
+function encodeForSigning(payload: Uint8Array): Buffer {
+  return Buffer.concat([
+    Buffer.from(`DSSEv1 ${STATEMENT_TYPE.length} ${STATEMENT_TYPE} ${payload.length} `),
+    payload,
+  ]);
+}
+
+/** Cosign 3's format: a Sigstore bundle in a manifest whose subject is the artifact. */
+export async function* readReferrers(
+  repository: Repository,
+  digest: string,
+  limits: Limits,
+): AsyncGenerator<Candidate | Dismissed> {
+  const referrers = await unlessDamaged(() => findReferrers(repository, digest));
+  if ("dismissed" in referrers) {
+    yield referrers;
+    return;
+  }
+  // The artifactType in an index cannot be relied on: cosign 3.0 writes that of the empty config.
+  for (const referrer of referrers
+    .filter((entry) => !isIndex(entry))
+    .reverse()
+    .slice(0, MAX_CANDIDATES)) {
+    const found = await unlessDamaged(async () => {
+      const { layers } = parseImageManifest(await requireManifest(repository, referrer.digest));
+      const layer = layers.find(({ mediaType }) => mediaType.startsWith(BUNDLE_FAMILY));
+      return layer && toCandidate(tryParseJson(await readSmallBlob(repository, layer, limits)), digest);
+    });
+    if (found) yield found;
+  }
+}
+
+function toCandidate(bundle: unknown, digest: string): Candidate | Dismissed {
+  const envelope = valueAt(bundle, "dsseEnvelope");
+  const payload = Buffer.from(textAt(envelope, "payload") ?? "", "base64");
+  const statement = tryParseJson(payload);
+  if (textAt(envelope, "payloadType") !== STATEMENT_TYPE)
+    return { dismissed: "a statement that is not a signature" };
+  if (textAt(statement, "predicateType") !== SIGN_PREDICATE) return { dismissed: "an attestation" };
+  if (
+    !objectsAt(statement, "subject").some((subject) => textAt(subject, "digest", "sha256") === hexOf(digest))
+  ) {
+    return { dismissed: "a signature of another digest" };
+  }
+  const material = valueAt(bundle, "verificationMaterial");
+  const hasCertificate = valueAt(material, "certificate") ?? valueAt(material, "x509CertificateChain");
+  const signatures = objectsAt(envelope, "signatures").slice(0, 16);
+  return {
+    format: "bundle",
+    signedBytes: encodeForSigning(payload),
+    signatures: signatures.map((signature) => Buffer.from(textAt(signature, "sig") ?? "", "base64")),
+    // Rebuilt from what was checked above, so that the verifier cannot be shown other content than we read.
+    keyless: hasCertificate
+      ? {
+          mediaType: textAt(bundle, "mediaType"),
+          verificationMaterial: material,
+          dsseEnvelope: { payloadType: STATEMENT_TYPE, payload: payload.toString("base64"), signatures },
+        }
+      : undefined,
+  };
+}
+
+export async function writeReferrer(
+  repository: Repository,
+  subject: Descriptor,
+  key: KeyObject,
+): Promise<void> {
+  const statement = {
+    _type: "https://in-toto.io/Statement/v1",
+    subject: [{ digest: { sha256: hexOf(subject.digest) } }],
+    predicateType: SIGN_PREDICATE,
+    predicate: {},
+  };
+  const payload = Buffer.from(JSON.stringify(statement));
+  const hint = createHash("sha256")
+    .update(createPublicKey(key).export({ type: "spki", format: "der" }))
+    .digest("base64");
+  const sig = signBytes(key, encodeForSigning(payload)).toString("base64");
+  const bundle = {
+    mediaType: BUNDLE_TYPE,
+    verificationMaterial: { publicKey: { hint } },
+    dsseEnvelope: { payload: payload.toString("base64"), payloadType: STATEMENT_TYPE, signatures: [{ sig }] },
+  };
+  const [config, layer] = [
+    toBlob(EMPTY_TYPE, Buffer.from("{}")),
+    toBlob(BUNDLE_TYPE, Buffer.from(JSON.stringify(bundle))),
+  ];
+  await putMissingBlobs(repository, [config, layer]);
+  const manifest = toRawManifest({
+    schemaVersion: 2,
+    mediaType: MEDIA_TYPES.ociManifest,
+    artifactType: BUNDLE_TYPE,
+    config: config.descriptor,
+    layers: [layer.descriptor],
+    subject,
+    annotations: {
+      "dev.sigstore.bundle.content": "dsse-envelope",
+      "dev.sigstore.bundle.predicateType": SIGN_PREDICATE,
+    },
+  });
+  await putReferrer(repository, subject.digest, manifest);
+}

@@ -1,0 +1,31 @@
+import { createPublicKey, type KeyObject } from "node:crypto";
+import type { Limits } from "../../schemas/limits.ts";
+import { describeManifest } from "../oci/manifest.ts";
+import type { RawManifest, Repository } from "../oci/repository.ts";
+import type { SignatureFormat } from "./algorithms.ts";
+import { writeClassic } from "./classic.ts";
+import { writeReferrer } from "./referrer.ts";
+import { isMadeWith, READERS } from "./verify.ts";
+
+/** Signs a manifest that is in the repository, and gives the formats in which this key had not signed it yet. */
+export async function signManifest(
+  repository: Repository,
+  manifest: RawManifest,
+  key: KeyObject,
+  formats: SignatureFormat[],
+  limits: Limits,
+): Promise<SignatureFormat[]> {
+  const publicKey = createPublicKey(key);
+  const added = await Promise.all(
+    formats.map(async (format) => {
+      for await (const item of READERS[format](repository, manifest.digest, limits)) {
+        if (!("dismissed" in item) && (await isMadeWith(publicKey, item))) return [];
+      }
+      await (format === "classic"
+        ? writeClassic(repository, manifest.digest, key)
+        : writeReferrer(repository, describeManifest(manifest), key));
+      return [format];
+    }),
+  );
+  return added.flat();
+}

@@ -1,0 +1,71 @@
+import type { KeyObject } from "node:crypto";
+import type { Limits } from "../../schemas/limits.ts";
+import { Failure, listSome } from "../failure.ts";
+import { nameVersion, type Repository } from "../oci/repository.ts";
+import { isSignedBy, type SignatureFormat } from "./algorithms.ts";
+import type { Candidate } from "./candidate.ts";
+import { readClassic } from "./classic.ts";
+import type { Identity, IdentityPattern } from "./keyless.ts";
+import { readPublicKeys } from "./keys.ts";
+import { readReferrers } from "./referrer.ts";
+
+/** Who may have signed: any of some keys, as PEM by name, or else any of some identities. */
+export type Trust =
+  { keys: Record<string, string> } | { identities: IdentityPattern[]; trustedRoot?: string | undefined };
+
+export type Signer = { key: string } | Identity;
+export type Verified = Signer & { format: SignatureFormat };
+
+export const READERS = { classic: readClassic, bundle: readReferrers };
+
+export async function isMadeWith(key: KeyObject, { signedBytes, signatures }: Candidate): Promise<boolean> {
+  for (const signature of signatures) if (await isSignedBy(key, signedBytes, signature)) return true;
+  return false;
+}
+
+/** Gives who signed, or why the signature does not count. */
+async function checkFor(
+  trust: Trust,
+): Promise<(candidate: Candidate) => Promise<Signer | string> | Signer | string> {
+  const isEmpty = ("keys" in trust ? Object.keys(trust.keys) : trust.identities).length === 0;
+  if (isEmpty) throw new Failure("InvalidKey", "there is nobody to trust; give a public key or an identity");
+  if ("identities" in trust)
+    return (await import("./keyless.ts")).keylessCheck(trust.identities, trust.trustedRoot);
+  const keys = Object.entries(trust.keys).flatMap(([name, pem]) =>
+    readPublicKeys(pem, name).map((key) => ({ name, key })),
+  );
+  return async (candidate) => {
+    for (const { name, key } of keys) if (await isMadeWith(key, candidate)) return { key: name };
+    return `a signature that was not made with ${listSome(Object.keys(trust.keys))}`;
+  };
+}
+
+/** Fails unless this very digest has a signature, in either format, by someone who is trusted. */
+export async function verifyDigest(
+  repository: Repository,
+  digest: string,
+  trust: Trust,
+  limits: Limits,
+): Promise<Verified> {
+  const check = await checkFor(trust);
+  const found = new Set<string>();
+  for (const read of Object.values(READERS)) {
+    for await (const item of read(repository, digest, limits)) {
+      const signer = "dismissed" in item ? item.dismissed : await check(item);
+      if (typeof signer === "string") found.add(signer);
+      else return { ...signer, format: (item as Candidate).format };
+    }
+  }
+  const finding =
+    found.size === 0
+      ? "is not signed"
+      : `has no trusted signature, only ${listSome([...found].sort(), 3, "; ")}`;
+  throw new Failure(
+    "VerificationFailed",
+    `${nameVersion(repository, digest)} ${finding}; sign it, or trust its signer`,
+  );
+}
+
+export function describeSigner(signer: Signer): string {
+  return "key" in signer ? `the key ${signer.key}` : `${signer.subject} of ${signer.issuer}`;
+}
