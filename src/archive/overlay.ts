@@ -60,7 +60,8 @@ export class Overlay {
 
   /** The limits apply again here, since a few links can stand for a great many files. */
   flatten(): { tree: FileTree; leftOut: Omission[] } {
-    const [tree, leftOut]: [FileTree, Omission[]] = [new Map(), []];
+    const tree: FileTree = new Map();
+    const leftOut: Omission[] = [];
     let [bytes, folders] = [0, 0];
     const walk = (folder: Folder, prefix: string, above: Set<Folder>): void => {
       for (const [name, child] of folder.children) {

@@ -1,11 +1,10 @@
 import { createHash } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { gzip } from "libdeflate";
 import { pack } from "tar-stream";
 import { compareText, type FileTree, parentsOf } from "../../schemas/file-tree.ts";
+import { gzipMember } from "./compressor.ts";
 
-// Both values, and the compressor's version, decide the digest of every bundle.
-const GZIP_LEVEL = 6;
+// This value decides the digest of every bundle that is larger.
 const GZIP_MEMBER_BYTES = 4 * 1024 * 1024;
 
 export interface Tarball {
@@ -27,7 +26,7 @@ export async function writeTarball(tree: FileTree, mtime = new Date(0)): Promise
     if (members.length > 0) await nextTurn();
     hash.update(block);
     tarSize += block.length;
-    members.push(gzip(block, GZIP_LEVEL));
+    members.push(gzipMember(block));
   }
   return { bytes: Buffer.concat(members), tarDigest: `sha256:${hash.digest("hex")}`, tarSize };
 }

@@ -83,8 +83,8 @@ function annotationsOf({
   format,
   annotations = {},
 }: PackSettings): Record<string, string> | undefined {
-  const all = new Map([
-    [OCI_ANNOTATIONS.title as string, bundlefile?.name],
+  const all = new Map<string, string | undefined>([
+    [OCI_ANNOTATIONS.title, bundlefile?.name],
     [OCI_ANNOTATIONS.version, bundlefile?.version],
     [OCI_ANNOTATIONS.description, bundlefile?.description],
     [OCI_ANNOTATIONS.created, created && timestamp(created)],

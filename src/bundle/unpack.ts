@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { BUNDLEFILE } from "../../schemas/bundlefile.ts";
-import { type FileTree, parentsOf } from "../../schemas/file-tree.ts";
+import { parentsOf, type TreeFile } from "../../schemas/file-tree.ts";
 import type { Format } from "../../schemas/formats.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { isGzip } from "../archive/decompress.ts";
@@ -72,7 +72,7 @@ export async function unpack(
   const { tree, leftOut } = await extractLayers(layers, options);
   // Our own packer has applied the ignore files already.
   const rules = rulesFor(
-    options.keepsIgnored || driver.name === "kubebundle" ? new Map() : tree,
+    options.keepsIgnored || driver.name === "kubebundle" ? [] : [...tree],
     options.ignore,
   );
   // Going on without a manifest would prune its objects.
@@ -99,8 +99,8 @@ export async function unpack(
   return { tree, leftOut: [...leftOut.filter(({ path }) => keeps(path)), ...others] };
 }
 
-function rulesFor(tree: FileTree, patterns: string | undefined): IgnoreRules {
-  const files = [...tree].filter(([path]) => posix.basename(path) === SOURCE_IGNORE);
+function rulesFor(candidates: [string, TreeFile][], patterns: string | undefined): IgnoreRules {
+  const files = candidates.filter(([path]) => posix.basename(path) === SOURCE_IGNORE);
   return [
     ...files.map(([path, { data }]) => ({
       base: path.slice(0, -SOURCE_IGNORE.length),

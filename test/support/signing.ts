@@ -1,5 +1,5 @@
 import { createHash, generateKeyPairSync, sign } from "node:crypto";
-import { initializeCA, initializeCTLog, initializeTLog } from "@sigstore/mock";
+import { initializeCA, initializeTLog } from "@sigstore/mock";
 import { describeManifest } from "../../src/oci/manifest.ts";
 import { attachmentTag, putReferrer } from "../../src/oci/referrers.ts";
 import { pushRaw, withRepository } from "./artifacts.ts";
@@ -16,18 +16,35 @@ const sha256 = (bytes) => createHash("sha256").update(bytes);
 const base64 = (bytes) => Buffer.from(bytes).toString("base64");
 const newPair = () => generateKeyPairSync("ec", { namedCurve: "P-256" });
 
-/** Sigstore's own mocks of Fulcio, a certificate log and Rekor, which sign as keyless cosign does. Nothing listens. */
-export async function mockAuthority() {
-  const certificateLog = await initializeCTLog(newPair());
-  // The mock leaves out the length that RFC 6962 puts before each timestamp in a certificate.
-  const withLength = async (...entry) => {
-    const timestamp = Buffer.from(await certificateLog.log(...entry));
-    return Buffer.concat([Buffer.from([0, timestamp.length]), timestamp]);
+/** Issues the timestamps of RFC 6962, section 3.2. Those of Sigstore's own mock come out malformed. */
+function mockCertificateLog() {
+  const pair = newPair();
+  const publicKey = pair.publicKey.export({ type: "spki", format: "der" });
+  const number = (value, bytes) => Buffer.from(value.toString(16).padStart(2 * bytes, "0"), "hex");
+  const sized = (content, bytes) => Buffer.concat([number(content.length, bytes), content]);
+  const log = (precertificate, issuerId) => {
+    const der = Buffer.from(precertificate);
+    const toBeSigned = der.subarray(4, 8 + der.readUInt16BE(6));
+    const [time, noExtensions] = [number(Date.now(), 8), number(0, 2)];
+    const signed = Buffer.concat([
+      number(0, 2),
+      time,
+      number(1, 2),
+      Buffer.from(issuerId),
+      sized(toBeSigned, 3),
+      noExtensions,
+    ]);
+    const signature = Buffer.concat([number(0x0403, 2), sized(sign("sha256", signed, pair.privateKey), 2)]);
+    return sized(Buffer.concat([number(0, 1), sha256(publicKey).digest(), time, noExtensions, signature]), 2);
   };
-  const [ca, log] = [
-    await initializeCA(newPair(), { log: withLength }),
-    await initializeTLog("https://rekor.invalid", newPair()),
-  ];
+  return { publicKey, log };
+}
+
+/** Sigstore's own mocks of Fulcio and Rekor, which sign as keyless cosign does. Nothing listens. */
+export async function mockAuthority() {
+  const certificateLog = mockCertificateLog();
+  const ca = await initializeCA(newPair(), certificateLog);
+  const log = await initializeTLog("https://rekor.invalid", newPair());
   const validFor = { start: "2020-01-01T00:00:00Z" };
   const logOf = (key) => ({
     baseUrl: "https://rekor.invalid",
