@@ -10,6 +10,8 @@ import { headerOf } from "../../src/network.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
+/** The distribution registry announces a manifest just before it moves the tag, so the first look can be too early. */
+const LOOK_AGAIN_MS = [1000, 5000];
 const MIN_TOKEN_LENGTH = 16;
 
 /** Allows a burst, and then so many a second. */
@@ -104,7 +106,10 @@ export function webhookRoute(tokenFile: string, bundles: Cache<Bundle>, wake: (k
       repositories.length > 0
         ? [...bundles.values()].filter(({ spec }) => repositories.includes(repositoryOf(spec.url)))
         : [];
-    for (const { metadata } of matching) wake(keyOf(metadata));
+    const keys = matching.map(({ metadata }) => keyOf(metadata));
+    keys.forEach(wake);
+    if (keys.length > 0)
+      for (const delayMs of LOOK_AGAIN_MS) setTimeout(() => keys.forEach(wake), delayMs).unref();
     return sendJson(response, 202, { bundles: matching.length });
   };
 }

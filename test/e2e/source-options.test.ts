@@ -10,6 +10,7 @@ import { until } from "../bed/until.ts";
 import { pushRaw } from "../support/artifacts.ts";
 import { rawTarball, useBed } from "../support/files.ts";
 import { configMap } from "../support/objects.ts";
+import { inFrontOf } from "../support/private-registry.ts";
 import { blackHole } from "../support/servers.ts";
 import { Tenant, uniqueName } from "../support/tenant.ts";
 
@@ -212,6 +213,27 @@ it("checks at once when the real registry announces a push", async () => {
   const bundle = await tenant.bundle("announced", { url });
   await bundle.ready();
   await bundle.ready(await ship("2"));
+});
+
+it("looks again when a push is announced before its tag moves", async () => {
+  const name = uniqueName("addon");
+  const [stale, fresh] = [
+    await tenant.push(name, [configMap("stale")]),
+    await tenant.push(name, [configMap("fresh")], "next"),
+  ];
+  let looks = -Infinity;
+  const { host } = await inFrontOf(bed, tenant.registry, (request) => {
+    if (request.url.endsWith("/stable") && ++looks > 1) request.url = request.url.replace(/stable$/, "next");
+  });
+  const bundle = await tenant.bundle(name, { url: tenant.url(name).replace(tenant.registry, host) });
+  await bundle.ready(stale);
+  looks = 0;
+  await fetch(hook, {
+    method: "POST",
+    headers: { authorization: `Bearer ${TOKEN}` },
+    body: JSON.stringify({ reference: tenant.url(name) }),
+  });
+  await bundle.ready(fresh.replace("next", "stable"));
 });
 
 it("takes a pipeline's call only with the token, and limits strangers without locking it out", async () => {
