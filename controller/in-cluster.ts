@@ -6,7 +6,7 @@ import type { ClusterAccess } from "../src/kube/access.ts";
 import { hasStatus } from "../src/kube/api-error.ts";
 import { KubeApi, resourcePath } from "../src/kube/api.ts";
 import { Connection } from "../src/kube/connection.ts";
-import { SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
+import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
 import { type SourceSettings, startSourceService } from "./bundle/service.ts";
 import { ExternalArtifacts } from "./bundle/external-artifacts.ts";
 import { namedRevisions, startApplierService } from "./deployment/service.ts";
@@ -42,7 +42,9 @@ export async function startController(
   const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, log);
   const secrets = new ClusterReferenced(api, SECRET);
   const serviceAccounts = new ClusterReferenced(api, SERVICE_ACCOUNT);
+  const configMaps = new ClusterReferenced(api, CONFIG_MAP);
   await Promise.all([
+    configMaps.fill(namespace, log),
     serviceAccounts.fill(namespace, log),
     fillCache(bundles.cache, api, { type: BUNDLE, namespace }, log),
     fillCache(deployments.cache, api, { type: BUNDLE_DEPLOYMENT, namespace }, log),
@@ -63,7 +65,7 @@ export async function startController(
   const applier = startApplierService({
     deployments,
     bundles: bundles.cache,
-    secrets,
+    stores: { secrets, configMaps },
     readArtifact: (bundle, artifact) => source.read(bundle, artifact),
     limits,
     log,

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { PartName, Substitution, VariableName } from "./bundlefile.ts";
 import { Duration } from "./duration.ts";
+import { Patch } from "./patch.ts";
 import {
   API_VERSION,
   CommonSpec,
@@ -12,6 +13,7 @@ import {
   type Resource,
   type ResourceDefinition,
 } from "./resource.ts";
+import { rule } from "./rule.ts";
 
 const AnyValue = z
   .unknown()
@@ -26,6 +28,37 @@ const Target = z.strictObject({
       }).describe("The Secret that holds the kubeconfig."),
     })
     .describe("A kubeconfig with its credentials inline. It may not run a command or name a file."),
+});
+
+const VariablesSource = z
+  .strictObject({
+    secretRef: LocalReference.optional(),
+    configMapRef: LocalReference.optional(),
+    optional: z.boolean().optional().describe("Goes on without it if it does not exist."),
+  })
+  .check(
+    rule(
+      "has(self.secretRef) != has(self.configMapRef)",
+      "give either secretRef or configMapRef",
+      (source) => !source.secretRef !== !source.configMapRef,
+    ),
+  );
+
+const SecretCopy = z.strictObject({
+  from: ObjectName.describe("A Secret in this namespace."),
+  to: z.strictObject({
+    namespace: NamespaceName.optional().describe("The default is `defaultNamespace`."),
+    name: ObjectName.optional().describe("The default is the same name."),
+  }),
+});
+
+const ImagePrefix = z
+  .string()
+  .max(256)
+  .regex(/^[\w.:-]+(\/[\w.-]+)*\/?$/, "must be a registry, with or without the start of a repository");
+const ImageMirror = z.strictObject({
+  from: ImagePrefix.describe("Such as `quay.io`."),
+  to: ImagePrefix.describe("Such as `mirror.site/quay`."),
 });
 
 export const BundleDeploymentSpec = CommonSpec.extend({
@@ -54,6 +87,36 @@ export const BundleDeploymentSpec = CommonSpec.extend({
       "x-kubernetes-list-type": "map",
       "x-kubernetes-list-map-keys": ["name"],
     }),
+  variablesFrom: z
+    .array(VariablesSource)
+    .max(64)
+    .optional()
+    .describe(
+      "ConfigMaps and Secrets whose keys are variables. Later ones win, and `variables` wins over all.",
+    ),
+  secrets: z.array(SecretCopy).max(64).optional().describe("Secrets to copy to the target and keep current."),
+  objects: z
+    .array(z.looseObject({}).meta({ "x-kubernetes-preserve-unknown-fields": true }))
+    .max(64)
+    .optional()
+    .describe("More objects to apply with the bundle's."),
+  patches: z.array(Patch).max(256).optional().describe("Changes to the objects, as in a kustomization."),
+  imageMirrors: z
+    .array(ImageMirror)
+    .max(256)
+    .optional()
+    .describe("Renames container images. The longest `from` that fits wins."),
+  defaultNamespace: NamespaceName.optional().describe(
+    "For namespaced objects that name none. The default is `default`.",
+  ),
+  createNamespace: z
+    .boolean()
+    .optional()
+    .describe("Creates `defaultNamespace` if it is missing. It is never changed or deleted."),
+  driftDetection: z
+    .enum(["Watch", "Interval"])
+    .default("Watch")
+    .describe("Whether an edit in the target is repaired at once, or on the interval."),
   deletionPolicy: z
     .enum(["Delete", "Orphan"])
     .default("Delete")

@@ -37,6 +37,8 @@ export const REASONS = {
   HealthCheckFailed: "An applied object reports a failure. Nothing is pruned until it is healthy.",
   PruneFailed: "An object that is no longer wanted could not be deleted. It stays in the inventory.",
   Applied: "Event only: objects were created or changed in the cluster.",
+  DriftRepaired: "Event only: an object was edited or deleted in the cluster, and has been put back.",
+  DriftFight: "Event only: something keeps changing an object back, so repairs are slowing down.",
   Pruned: "Event only: objects were deleted from the cluster, or released and left in it.",
 } as const;
 

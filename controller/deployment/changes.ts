@@ -4,7 +4,8 @@ import { listSome } from "../../src/failure.ts";
 import type { ResourceEvent } from "../runtime/resources.ts";
 
 const EVENTS: [ResourceEvent["reason"], Change["action"][]][] = [
-  ["Applied", ["created", "updated", "adopted", "repaired"]],
+  ["Applied", ["created", "updated", "adopted"]],
+  ["DriftRepaired", ["repaired"]],
   ["Pruned", ["deleted", "released"]],
 ];
 
@@ -12,7 +13,9 @@ const EVENTS: [ResourceEvent["reason"], Change["action"][]][] = [
 export function eventsFor(changes: Change[]): ResourceEvent[] {
   return EVENTS.flatMap(([reason, actions]) => {
     const parts = actions.flatMap((action) => {
-      const names = changes.filter((change) => change.action === action).map(({ id }) => describeId(id));
+      const names = changes
+        .filter((change) => change.action === action)
+        .map(({ id, by }) => describeId(id) + (by ? ` (changed by ${by})` : ""));
       return names.length > 0 ? [`${action} ${listSome(names.sort(), 8)}`] : [];
     });
     return parts.length > 0 ? [{ type: "Normal" as const, reason, message: parts.join("; ") }] : [];

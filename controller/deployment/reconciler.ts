@@ -1,19 +1,20 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
-import type { Json } from "../../schemas/json.ts";
+import type { KubeObject } from "../../schemas/object.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { Inventory } from "../../src/apply/inventory.ts";
 import { type Owner, ownerOf } from "../../src/apply/owner.ts";
 import type { Change, Session } from "../../src/apply/session.ts";
-import { sync, uninstall } from "../../src/apply/sync.ts";
+import { sync, type SyncOptions, uninstall } from "../../src/apply/sync.ts";
 import { Failure, listSome, plural } from "../../src/failure.ts";
-import type { RenderInputs } from "../../src/render/survey.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
 import { eventsFor } from "./changes.ts";
+import { Fights } from "./fights.ts";
+import { concealSecrets, type InputStores, readInputs } from "./inputs.ts";
 import type { Renderings } from "./renderings.ts";
-import type { Targets } from "./targets.ts";
+import type { Target, Targets } from "./targets.ts";
 
 const HEALTH_RECHECK_MS = 5000;
 const WAY_OUT = "to delete the deployment and leave its objects, set spec.deletionPolicy to Orphan";
@@ -23,11 +24,15 @@ export interface DeploymentSurroundings {
   deployments: Cache<BundleDeployment>;
   renderings: Renderings;
   targets: Targets;
+  stores: InputStores;
+  /** Asks for another pass, no later than after this time. */
+  requeue: (key: string, delayMs: number) => void;
 }
 
 export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   readonly definition = BUNDLE_DEPLOYMENT;
   readonly #around: DeploymentSurroundings;
+  readonly #fights = new Map<string, Fights>();
 
   constructor(surroundings: DeploymentSurroundings) {
     this.#around = surroundings;
@@ -50,7 +55,10 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
 
     const { revision } = artifact;
     pass.setStatus({ attemptedRevision: revision });
-    const { objects, warnings } = await this.#around.renderings.of(bundle, artifact, inputsOf(deployment));
+    const inputs = await readInputs(deployment, this.#around.stores, pass);
+    const { objects: rendered, warnings } = await this.#around.renderings.of(bundle, artifact, inputs.render);
+    concealSecrets(rendered, pass);
+    const objects = [...rendered, ...inputs.copies];
     const awaited = await this.#inTarget(deployment, pass, async (session) => {
       const rival = this.#rivalOf(deployment, session, pass);
       if (rival) {
@@ -59,7 +67,9 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       }
       await pass.holdDeletion();
       session.inventory.holder = deployment.metadata.name;
-      return sync(session, objects, { onApplied: () => pass.setStatus({ appliedRevision: revision }) });
+      return this.#syncAndWatch(deployment, session, objects, () =>
+        pass.setStatus({ appliedRevision: revision }),
+      );
     });
     if (awaited.length > 0) return waitingFor(awaited);
     const notes = warnings.length > 0 ? `; warning: ${listSome(warnings, 3, "; ")}` : "";
@@ -118,21 +128,45 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
 
   forget(key: string): void {
     this.#around.targets.release(key);
+    this.#fights.delete(key);
+  }
+
+  async #syncAndWatch(
+    { metadata, spec }: BundleDeployment,
+    session: Session & Target,
+    objects: KubeObject[],
+    onApplied: () => void,
+  ): Promise<string[]> {
+    const [key, { drift, owner, inventory }] = [keyOf(metadata), session];
+    const onDrift = (): void => this.#around.requeue(key, this.#fights.get(key)?.pauseMs(Date.now()) ?? 0);
+    const onPlaced: SyncOptions["onPlaced"] = (wanted) =>
+      drift.observe(key, owner, spec.driftDetection === "Watch" ? wanted : [], onDrift);
+    const awaited = await sync(session, objects, { ...spec, onPlaced, onApplied });
+    // After a failure the retry does the repairing, and a watch would only defeat its backoff.
+    drift.expect(key, (id) => inventory.get(id)?.fingerprint);
+    return awaited;
   }
 
   async #inTarget<T>(
     deployment: BundleDeployment,
     pass: Pass<BundleDeployment>,
-    work: (session: Session) => Promise<T>,
+    work: (session: Session & Target) => Promise<T>,
   ): Promise<T> {
     const target = await this.#around.targets.connect(deployment, pass);
-    const owner = ownerFor(deployment);
+    const [key, owner] = [keyOf(deployment.metadata), ownerFor(deployment)];
+    // Our own writes are no drift, and those of an uninstall least of all.
+    target.drift.expect(key, () => undefined);
     const inventory = await Inventory.load(target.api, owner);
     const changes: Change[] = [];
     try {
       return await work({ ...target, owner, inventory, onChange: (change) => changes.push(change) });
     } finally {
       for (const event of eventsFor(changes)) pass.event(event);
+      const fights = this.#fights.get(key) ?? new Fights();
+      this.#fights.set(key, fights);
+      const messages = fights.note(changes, Date.now());
+      if (messages.length > 0)
+        pass.event({ type: "Warning", reason: "DriftFight", message: listSome(messages, 3, "\n") });
     }
   }
 
@@ -149,15 +183,6 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
     );
     return holder && ownerFor(holder).name === owner.name ? holder.metadata.name : undefined;
   }
-}
-
-function inputsOf({ spec: { path, parts, substitution, variables = [] } }: BundleDeployment): RenderInputs {
-  return {
-    path,
-    parts,
-    substitution,
-    values: Object.fromEntries(variables.map(({ name, value }) => [name, value as Json])),
-  };
 }
 
 function ownerFor({ metadata, spec }: BundleDeployment): Owner {

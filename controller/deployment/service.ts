@@ -5,8 +5,8 @@ import { findCondition } from "../../schemas/resource.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
-import type { Referenced } from "../runtime/references.ts";
 import type { Resources } from "../runtime/resources.ts";
+import type { InputStores } from "./inputs.ts";
 import { DeploymentReconciler } from "./reconciler.ts";
 import { type ArtifactReader, Renderings } from "./renderings.ts";
 import { Targets } from "./targets.ts";
@@ -14,27 +14,29 @@ import { Targets } from "./targets.ts";
 export interface ApplierSurroundings {
   deployments: Resources<BundleDeployment>;
   bundles: Cache<Bundle>;
-  secrets: Referenced;
+  stores: InputStores;
   readArtifact: ArtifactReader;
   limits: Limits;
   log: Log;
 }
 
 export function startApplierService(surroundings: ApplierSurroundings): { stop(): Promise<void> } {
-  const { deployments, bundles, secrets, readArtifact, limits, log } = surroundings;
-  const targets = new Targets(secrets);
+  const { deployments, bundles, stores, readArtifact, limits, log } = surroundings;
+  const targets = new Targets(stores.secrets);
   const renderings = new Renderings(readArtifact, limits);
   const reconciler = new DeploymentReconciler({
     bundles,
     deployments: deployments.cache,
     renderings,
     targets,
+    stores,
+    requeue: (key, delayMs) => controller.requeue(key, delayMs),
   });
 
-  const controller = new Controller(reconciler, deployments, log);
+  const controller: Controller<BundleDeployment> = new Controller(reconciler, deployments, log);
   controller.follow(BUNDLE.kind, bundles, (before, after) => offerOf(before) !== offerOf(after));
   controller.follow(BUNDLE_DEPLOYMENT.kind, deployments.cache, () => false);
-  controller.follow(secrets.type.kind, secrets.changes);
+  for (const { type, changes } of [stores.secrets, stores.configMaps]) controller.follow(type.kind, changes);
   controller.start();
   return {
     async stop() {

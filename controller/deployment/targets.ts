@@ -1,4 +1,5 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { DriftWatches } from "../../src/apply/drift.ts";
 import { digestOf } from "../../src/digest.ts";
 import { Failure, listSome } from "../../src/failure.ts";
 import { valueAt } from "../../src/json.ts";
@@ -14,6 +15,7 @@ import { type Referenced, requireReferenced } from "../runtime/references.ts";
 interface Cluster {
   connection: Connection;
   kinds: DiscoveryCache;
+  drift: DriftWatches;
   /** The keys of the deployments that use it. */
   users: Set<string>;
 }
@@ -21,6 +23,7 @@ interface Cluster {
 export interface Target {
   api: KubeApi;
   discovery: Discovery;
+  drift: DriftWatches;
 }
 
 /** One connection for each kubeconfig in use. It closes when the last deployment moves to another or goes. */
@@ -50,17 +53,15 @@ export class Targets {
 
     const [user, identity] = [keyOf(metadata), `${metadata.namespace}/${name}/${digestOf(kubeconfig)}`];
     if (this.#clusterOfUser.get(user) !== identity) this.release(user);
-    const cluster: Cluster = this.#clusters.get(identity) ?? {
-      connection: new Connection(accessFromUntrusted(kubeconfig.toString(), origin)),
-      kinds: new Map(),
-      users: new Set(),
-    };
+    const cluster =
+      this.#clusters.get(identity) ??
+      toCluster(new Connection(accessFromUntrusted(kubeconfig.toString(), origin)));
     this.#clusters.set(identity, cluster);
     this.#clusterOfUser.set(user, identity);
     cluster.users.add(user);
 
     const api = new KubeApi(cluster.connection, { signal: pass.signal });
-    return { api, discovery: new Discovery(api, cluster.kinds) };
+    return { api, discovery: new Discovery(api, cluster.kinds), drift: cluster.drift };
   }
 
   release(user: string): void {
@@ -68,6 +69,7 @@ export class Targets {
     const cluster = this.#clusters.get(identity);
     this.#clusterOfUser.delete(user);
     cluster?.users.delete(user);
+    cluster?.drift.release(user);
     if (cluster?.users.size !== 0) return;
     cluster.connection.close();
     this.#clusters.delete(identity);
@@ -76,4 +78,8 @@ export class Targets {
   close(): void {
     for (const user of [...this.#clusterOfUser.keys()]) this.release(user);
   }
+}
+
+function toCluster(connection: Connection): Cluster {
+  return { connection, kinds: new Map(), drift: new DriftWatches(new KubeApi(connection)), users: new Set() };
 }

@@ -8,6 +8,7 @@ import { toCanonicalJson } from "../../src/json.ts";
 import { timestamp } from "../../src/time.ts";
 import { backoffMs } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "./cache.ts";
+import { Concealment } from "./concealment.ts";
 import { type Outcome, toConditions, withOutcome } from "./conditions.ts";
 import { Dependencies } from "./dependencies.ts";
 import type { Log } from "./log.ts";
@@ -77,6 +78,10 @@ export class Controller<T extends Resource> {
     if (!this.#failures.has(key)) this.#queue.add(key);
   }
 
+  requeue(key: string, delayMs: number): void {
+    this.#queue.add(key, delayMs);
+  }
+
   async stop(): Promise<void> {
     const stopped = this.#queue.stop();
     for (const pass of this.#passes.values()) pass.abort();
@@ -112,7 +117,9 @@ export class Controller<T extends Resource> {
       return this.#writeStatus(resource, suspendedStatus(resource));
 
     const status: CommonStatus = { ...resource.status };
-    const outcome = await this.#attempt(resource, this.#passFor(resource, status, signal));
+    const concealment = new Concealment();
+    const attempt = await this.#attempt(resource, this.#passFor(resource, status, concealment, signal));
+    const outcome = { ...attempt, message: concealment.applyTo(attempt.message) };
     if (deletionTimestamp && outcome.kind === "ready") {
       this.#report(resource, { type: "Normal", reason: "Succeeded", message: outcome.message });
       return this.#changeFinalizers(resource, (present) => present.filter((name) => name !== FINALIZER));
@@ -151,7 +158,7 @@ export class Controller<T extends Resource> {
     }
   }
 
-  #passFor(resource: T, status: CommonStatus, signal: AbortSignal): Pass<T> {
+  #passFor(resource: T, status: CommonStatus, concealment: Concealment, signal: AbortSignal): Pass<T> {
     const { namespace } = resource.metadata;
     return {
       signal,
@@ -168,7 +175,8 @@ export class Controller<T extends Resource> {
       },
       dependOn: (kind, name) =>
         this.#dependencies.add(keyOf(resource.metadata), `${kind}/${keyOf({ namespace, name })}`),
-      event: (event) => this.#report(resource, event),
+      event: (event) => this.#report(resource, { ...event, message: concealment.applyTo(event.message) }),
+      conceal: (values) => concealment.add(values),
       holdDeletion: () =>
         this.#changeFinalizers(resource, (present) => [...new Set([...present, FINALIZER])]),
     };

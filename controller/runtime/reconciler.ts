@@ -13,6 +13,8 @@ export interface Pass<T extends Resource = Resource> {
   /** Reconciles again when this object of the same namespace changes. Call it before reading the object. */
   dependOn(kind: string, name: string): void;
   event(event: ResourceEvent): void;
+  /** Keeps these texts out of this pass's Ready condition, events and log lines. */
+  conceal(values: string[]): void;
   /** Adds the finalizer. Call it before the first write that a deletion would have to undo. */
   holdDeletion(): Promise<void>;
 }

@@ -502,6 +502,156 @@ spec:
                       value:
                         x-kubernetes-preserve-unknown-fields: true
                         description: Text, or a value of the variable's type.
+                variablesFrom:
+                  description: ConfigMaps and Secrets whose keys are variables. Later ones win, and `variables` wins over all.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-validations:
+                      - rule: has(self.secretRef) != has(self.configMapRef)
+                        message: give either secretRef or configMapRef
+                    properties:
+                      secretRef:
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: A name in the same namespace.
+                      configMapRef:
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: A name in the same namespace.
+                      optional:
+                        description: Goes on without it if it does not exist.
+                        type: boolean
+                secrets:
+                  description: Secrets to copy to the target and keep current.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - from
+                      - to
+                    properties:
+                      from:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: A Secret in this namespace.
+                      to:
+                        type: object
+                        properties:
+                          namespace:
+                            description: The default is `defaultNamespace`.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          name:
+                            description: The default is the same name.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                objects:
+                  description: More objects to apply with the bundle's.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties: {}
+                patches:
+                  description: Changes to the objects, as in a kustomization.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - patch
+                    properties:
+                      patch:
+                        type: string
+                        minLength: 1
+                        maxLength: 262144
+                        description: "YAML: a strategic merge patch, or a JSON Patch. Variables work in it."
+                      target:
+                        description: What to patch. Without it, the object that the patch itself names.
+                        type: object
+                        properties:
+                          group:
+                            description: A regular expression for the whole API group.
+                            type: string
+                            maxLength: 1024
+                          version:
+                            description: The same, for the version.
+                            type: string
+                            maxLength: 1024
+                          kind:
+                            description: The same, for the kind.
+                            type: string
+                            maxLength: 1024
+                          name:
+                            description: The same, for the name.
+                            type: string
+                            maxLength: 1024
+                          namespace:
+                            description: The same, for the namespace as the manifest gives it.
+                            type: string
+                            maxLength: 1024
+                          labelSelector:
+                            description: As kubectl's `--selector`.
+                            type: string
+                            maxLength: 1024
+                          annotationSelector:
+                            description: The same, over annotations.
+                            type: string
+                            maxLength: 1024
+                imageMirrors:
+                  description: Renames container images. The longest `from` that fits wins.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - from
+                      - to
+                    properties:
+                      from:
+                        type: string
+                        maxLength: 256
+                        pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                        description: Such as `quay.io`.
+                      to:
+                        type: string
+                        maxLength: 256
+                        pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                        description: Such as `mirror.site/quay`.
+                defaultNamespace:
+                  description: For namespaced objects that name none. The default is `default`.
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                createNamespace:
+                  description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
+                  type: boolean
+                driftDetection:
+                  default: Watch
+                  description: Whether an edit in the target is repaired at once, or on the interval.
+                  type: string
+                  enum:
+                    - Watch
+                    - Interval
                 deletionPolicy:
                   default: Delete
                   description: Whether deleting the deployment uninstalls its objects or leaves them.

@@ -3,7 +3,7 @@ import type { KubeObject } from "../../schemas/object.ts";
 import { shortHash } from "../digest.ts";
 import { Failure, listSome } from "../failure.ts";
 import { adoptedEntries } from "./adoption.ts";
-import { patchOwnership } from "./managed-fields.ts";
+import { overruled, patchOwnership } from "./managed-fields.ts";
 import { fingerprintOf, isOwnedBy, type OtherOwner, otherOwners } from "./owner.ts";
 import type { Wanted } from "./place.ts";
 import { withAnnotations } from "./prepare.ts";
@@ -33,7 +33,11 @@ export function applyObject(session: Session, wanted: Wanted): Promise<KubeObjec
       fingerprint: fingerprintOf(result, owner),
     });
     if (result.metadata.resourceVersion !== live?.metadata.resourceVersion) {
-      session.onChange({ id, action: entry?.hash === hash ? "repaired" : actionOn(live, session) });
+      session.onChange(
+        entry?.hash === hash
+          ? { id, action: "repaired", by: live && overruled(live, result) }
+          : { id, action: actionOn(live, session) },
+      );
     }
     return result;
   });

@@ -1,5 +1,7 @@
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
 import type { KubeObject, ManagedFieldsEntry, ResourceType } from "../../schemas/object.ts";
+import { toCanonicalJson } from "../json.ts";
+import { isDeploymentEntry } from "./owner.ts";
 import type { Session } from "./session.ts";
 
 /** Holds the fields of a deployment that let go of an object, so that the next owner can adopt them. */
@@ -45,4 +47,14 @@ export function patchOwnership(
 ): Promise<KubeObject> {
   const metadata = { resourceVersion: live.metadata.resourceVersion, ...change };
   return api.patch(type, live.metadata, { metadata }, { fieldManager: owner.fieldManager });
+}
+
+/** The managers that lost fields between two states of an object. One that removed a field left no trace. */
+export function overruled(before: KubeObject, after: KubeObject): string | undefined {
+  const keyOf = ({ manager, fieldsV1 }: ManagedFieldsEntry): string => toCanonicalJson([manager, fieldsV1]);
+  const kept = new Set(after.metadata.managedFields?.map(keyOf));
+  const losers = before.metadata.managedFields?.filter(
+    (entry) => !isDeploymentEntry(entry) && !kept.has(keyOf(entry)),
+  );
+  return [...new Set(losers?.map(({ manager }) => manager))].join(" and ") || undefined;
 }

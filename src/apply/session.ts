@@ -13,6 +13,8 @@ export const PARALLEL_REQUESTS = 16;
 export interface Change {
   id: ObjectId;
   action: "created" | "updated" | "adopted" | "repaired" | "deleted" | "released";
+  /** For a repair, the field managers whose edits were undone, where that is known. */
+  by?: string | undefined;
 }
 
 /** One pass of one deployment over one cluster. */

@@ -1,6 +1,8 @@
 import { describeId, idKey, type KubeObject } from "../../schemas/object.ts";
 import { Failure } from "../failure.ts";
-import { CRD } from "../kube/types.ts";
+import { hasStatus } from "../kube/api-error.ts";
+import type { KubeApi } from "../kube/api.ts";
+import { CRD, NAMESPACE } from "../kube/types.ts";
 import { healthOf } from "./health.ts";
 import { entryId } from "./inventory.ts";
 import { placeObjects, type Wanted } from "./place.ts";
@@ -9,6 +11,10 @@ import { combineFailures, type ObjectFailure, type Session } from "./session.ts"
 import { applyInStages } from "./stages.ts";
 
 export interface SyncOptions {
+  defaultNamespace?: string | undefined;
+  createNamespace?: boolean | undefined;
+  /** Called with every object of a known kind, before any is written. */
+  onPlaced?: (wanted: Wanted[]) => void;
   /** Called once every object has been accepted, before any is known to be healthy. */
   onApplied?: () => void;
 }
@@ -23,7 +29,10 @@ export async function sync(
   options: SyncOptions = {},
 ): Promise<string[]> {
   const { inventory } = session;
-  const { wanted, failures: unplaced } = await placeObjects(objects, session.discovery, "default");
+  const { defaultNamespace = "default" } = options;
+  const { wanted, failures: unplaced } = await placeObjects(objects, session.discovery, defaultNamespace);
+  if (options.createNamespace) await ensureNamespace(session.api, defaultNamespace);
+  options.onPlaced?.(wanted);
   for (const item of wanted) recordIntent(session, item);
   await inventory.save();
 
@@ -83,4 +92,14 @@ function checkHealth(wanted: Wanted[], live: Map<string, KubeObject>): string[] 
   }
   if (failures.length > 0) throw combineFailures(failures, "HealthCheckFailed");
   return awaited;
+}
+
+/** It is not made ours: adopting one that exists would strip its labels, such as its Pod Security level. */
+async function ensureNamespace(api: KubeApi, name: string): Promise<void> {
+  if (await api.get(NAMESPACE, { name })) return;
+  await api
+    .create(NAMESPACE, { apiVersion: NAMESPACE.apiVersion, kind: NAMESPACE.kind, metadata: { name } })
+    .catch((error: unknown) => {
+      if (!hasStatus(error, 409)) throw error;
+    });
 }

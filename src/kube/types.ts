@@ -6,6 +6,8 @@ function core(kind: string, plural: string, namespaced = true): ResourceType {
 }
 
 export const SECRET = core("Secret", "secrets");
+export const CONFIG_MAP = core("ConfigMap", "configmaps");
+export const NAMESPACE = core("Namespace", "namespaces", false);
 export const SERVICE_ACCOUNT = core("ServiceAccount", "serviceaccounts");
 export const SERVICE = core("Service", "services");
 export const EVENT = core("Event", "events");

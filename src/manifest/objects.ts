@@ -33,7 +33,7 @@ function flatten(value: Json): Json[] {
   return (items ?? []).flatMap((item) => flatten(isJsonObject(item) ? { ...implied, ...item } : item));
 }
 
-function toObject(value: Json, place: Place, keepsPlaceholders = false): KubeObject {
+export function toObject(value: Json, place: Place, keepsPlaceholders = false): KubeObject {
   const refuse = (message: string): ProblemError => new ProblemError("incomplete-object", place, message);
   if (!isJsonObject(value) || (value.apiVersion === undefined && value.kind === undefined)) {
     throw refuse(

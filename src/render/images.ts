@@ -1,5 +1,6 @@
 import { compareText } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json } from "../../schemas/json.ts";
+import type { KubeObject } from "../../schemas/object.ts";
 import { textAt } from "../json.ts";
 import { describeBuild } from "../manifest/contents.ts";
 import type { Survey } from "./survey.ts";
@@ -17,9 +18,9 @@ export interface ImageList {
 
 /** The container images that a bundle names, as they are written. */
 export function listImages({ bundlefile, objects, unbuiltObjects, builds }: Survey): ImageList {
-  const named = [...objects, ...unbuiltObjects]
-    .filter(({ object }) => !WITHOUT_IMAGES.includes(object.kind))
-    .flatMap(({ object }) => imagesIn(object, ""));
+  const named: string[] = [];
+  for (const { object } of [...objects, ...unbuiltObjects])
+    renameImages(object, (image) => (named.push(image), image));
   const all = [...new Set([...named, ...(bundlefile?.images ?? [])])].sort(compareText);
   return {
     images: all.filter((image) => IMAGE.test(image)),
@@ -36,27 +37,37 @@ export function listImages({ bundlefile, objects, unbuiltObjects, builds }: Surv
   };
 }
 
-function imagesIn(value: Json | undefined, field: string): string[] {
-  if (Array.isArray(value)) return value.flatMap((item) => imagesIn(item, field));
-  // Operators are told of their operands' images through arguments, the environment or a custom resource.
-  if (typeof value === "string")
-    return likely(
-      field === "args" || field === "command" ? /^--?[\w-]*image[\w-]*=(.+)$/i.exec(value)?.[1] : undefined,
-    );
-  if (!isJsonObject(value)) return [];
-  const certain = /^(init|ephemeral)?containers$/i.test(field)
-    ? textAt(value, "image")
-    : field === "volumes"
-      ? textAt(value, "image", "reference")
-      : undefined;
-  const isImageVariable = field === "env" && /(^|_)IMAGE(_|$)/.test(textAt(value, "name") ?? "");
-  const own = certain ? [certain] : likely(textAt(value, isImageVariable ? "value" : "image"));
-  return [...own, ...Object.entries(value).flatMap(([key, child]) => imagesIn(child, key))];
+/** A copy of the object with each image renamed. Listing and mirroring share it, so that they find the same ones. */
+function renameImages(object: KubeObject, rename: (image: string) => string): KubeObject {
+  // Outside a container, only what has a tag, a digest or a placeholder is taken for an image.
+  const ifLikely = (text: string): string =>
+    text.includes("${") || (IMAGE.test(text) && /[:@][^/]*$/.test(text)) ? rename(text) : text;
+
+  function visit(value: Json | undefined, path: string[], holder: Json): Json | undefined {
+    if (Array.isArray(value)) return value.map((item) => visit(item, path, holder) ?? null);
+    if (isJsonObject(value))
+      return Object.fromEntries(
+        Object.entries(value).map(([key, child]) => [key, visit(child, [key, ...path.slice(0, 2)], value)]),
+      );
+    if (typeof value !== "string" || value === "") return value;
+    const [field, parent = "", grandparent] = path;
+    if (field === "image")
+      return /^(init|ephemeral)?containers$/i.test(parent) ? rename(value) : ifLikely(value);
+    if (field === "reference" && parent === "image" && grandparent === "volumes") return rename(value);
+    // Operators are also told of their operands' images through the environment and arguments.
+    if (field === "value" && parent === "env" && /(^|_)IMAGE(_|$)/.test(textAt(holder, "name") ?? ""))
+      return ifLikely(value);
+    const [, flag, image] =
+      field === "args" || field === "command" ? (/^(--?(?=[\w-]*image)[\w-]+=)(.+)$/i.exec(value) ?? []) : [];
+    return flag && image ? flag + ifLikely(image) : value;
+  }
+  return WITHOUT_IMAGES.includes(object.kind) ? object : (visit(object, [], null) as KubeObject);
 }
 
-/** Outside a container, only what has a tag, a digest or a placeholder is taken for an image. */
-function likely(text: string | undefined): string[] {
-  return text && (text.includes("${") || (IMAGE.test(text) && /[:@][^/]*$/.test(text))) ? [text] : [];
+export function withMirroredImages(object: KubeObject, mirrors: ImageMirror[]): KubeObject {
+  return mirrors.length === 0
+    ? object
+    : renameImages(object, (image) => mirroredImage(image, mirrors) ?? image);
 }
 
 /** An image's name as a container runtime completes it: `nginx` is `docker.io/library/nginx:latest`. */

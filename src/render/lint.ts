@@ -34,7 +34,7 @@ export function lint(tree: FileTree, found: Survey, limits: Limits): Problem[] {
           "the bundle holds no objects; it needs .yaml, .yml or .json files that no ignore file leaves out",
       });
     }
-    for (const { name } of variables.unused) {
+    for (const name of variables.unused) {
       problems.push({
         severity: "warning",
         rule: "unused-variable",

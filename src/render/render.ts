@@ -5,8 +5,10 @@ import { Failure, listSome } from "../failure.ts";
 import { checkLimit } from "../limit.ts";
 import { describeBuild } from "../manifest/contents.ts";
 import { findRepeatedObjects } from "../manifest/objects.ts";
-import { failOnErrors, formatPlace, formatProblem } from "../manifest/problem.ts";
+import { collecting, failOnErrors, formatPlace, formatProblem, type Problem } from "../manifest/problem.ts";
+import { withMirroredImages } from "./images.ts";
 import { withoutIgnored } from "./lint.ts";
+import { applyPatches } from "./patches.ts";
 import { type RenderInputs, survey } from "./survey.ts";
 
 export interface Rendering {
@@ -16,9 +18,14 @@ export interface Rendering {
 
 /** A bundle's files as the objects to apply. It fails as a whole: a partial result would prune the rest. */
 export async function render(tree: FileTree, inputs: RenderInputs, limits: Limits): Promise<Rendering> {
-  const { bundlefile, objects, builds, variables, problems } = await Promise.resolve(
-    survey(tree, inputs, limits, { keepsPlaceholders: false }),
-  );
+  const {
+    bundlefile,
+    objects: unpatched,
+    patches,
+    builds,
+    variables,
+    problems,
+  } = await Promise.resolve(survey(tree, inputs, limits, { keepsPlaceholders: false }));
   const refuse = (message: string): Failure => new Failure("InvalidManifest", message, { permanent: true });
   if (builds[0])
     throw refuse(
@@ -33,7 +40,16 @@ export async function render(tree: FileTree, inputs: RenderInputs, limits: Limit
       `these variables have no value: ${listSome(names, 100)}; give them with --set NAME=VALUE or in spec.variables`,
     );
   }
-  failOnErrors([...problems, ...findRepeatedObjects(objects)]);
+  failOnErrors(problems);
+  const warnings = withoutIgnored(problems, bundlefile).map(formatProblem);
+  const faults: Problem[] = [];
+  const objects =
+    collecting(faults, () =>
+      applyPatches(unpatched, patches, (place, message) =>
+        warnings.push(`${formatPlace(place)}: ${message}`),
+      ),
+    ) ?? [];
+  failOnErrors([...faults, ...findRepeatedObjects(objects)]);
   checkLimit(limits, "objects", objects.length, "the bundle");
   if (objects.length === 0)
     throw refuse(
@@ -41,15 +57,13 @@ export async function render(tree: FileTree, inputs: RenderInputs, limits: Limit
     );
 
   const unknown = variables.unused.filter(
-    ({ name, isGiven }) => isGiven && !Object.hasOwn(bundlefile?.variables ?? {}, name),
+    (name) => Object.hasOwn(inputs.values ?? {}, name) && !Object.hasOwn(bundlefile?.variables ?? {}, name),
   );
   return {
-    objects: objects.map(({ object }) => object),
+    objects: objects.map(({ object }) => withMirroredImages(object, inputs.imageMirrors ?? [])),
     warnings: [
-      ...withoutIgnored(problems, bundlefile).map(formatProblem),
-      ...unknown.map(
-        ({ name }) => `a value is given for ${name}, which the bundle neither declares nor uses`,
-      ),
+      ...warnings,
+      ...unknown.map((name) => `a value is given for ${name}, which the bundle neither declares nor uses`),
     ],
   };
 }

@@ -1,12 +1,16 @@
 import { BUNDLEFILE, type Bundlefile } from "../../schemas/bundlefile.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
+import type { Patch } from "../../schemas/patch.ts";
 import { Failure, listSome } from "../failure.ts";
+import { escapeForYaml, toJson } from "../json.ts";
 import { isWithin, normalPath, readBundlefile } from "../manifest/bundlefile.ts";
 import { type Build, classify } from "../manifest/contents.ts";
-import { type Reading, startReading } from "../manifest/documents.ts";
+import { readDocuments, type Reading, startReading } from "../manifest/documents.ts";
 import { isManifestPath, type PlacedObject, readObjects } from "../manifest/objects.ts";
 import type { Problem } from "../manifest/problem.ts";
+import type { ImageMirror } from "./images.ts";
+import type { ReadPatch } from "./patches.ts";
 import { type VariableInputs, Variables } from "./variables.ts";
 
 export interface RenderInputs extends VariableInputs {
@@ -14,6 +18,10 @@ export interface RenderInputs extends VariableInputs {
   parts?: string[] | undefined;
   /** Only this folder or file. */
   path?: string | undefined;
+  /** More objects. Their strings have lost their quotes, so a placeholder in one always gives a string. */
+  objects?: object[] | undefined;
+  patches?: Patch[] | undefined;
+  imageMirrors?: ImageMirror[] | undefined;
 }
 
 export interface Survey {
@@ -22,6 +30,8 @@ export interface Survey {
   otherFiles: Set<string>;
   /** With their variables replaced where these have values. */
   objects: PlacedObject[];
+  /** Not yet applied. */
+  patches: ReadPatch[];
   builds: Build[];
   /** The whole objects among a kustomization's inputs, as they are before it is built. */
   unbuiltObjects: PlacedObject[];
@@ -53,13 +63,25 @@ export function survey(
 
   const { manifests, builds, buildInputs } = classify(tree, limits);
   const plain = new Set(manifests);
-  const objects = manifests.filter(isSelected).flatMap((path) => read(path, reading));
+  const objects = [
+    ...manifests.filter(isSelected).flatMap((path) => read(path, reading)),
+    ...(inputs.objects ?? []).flatMap((object, index) =>
+      readObjects(`spec.objects[${index}]`, Buffer.from(escapeForYaml(toJson(object))), reading),
+    ),
+  ];
+  const patches = (inputs.patches ?? []).flatMap(({ patch, target }, index) =>
+    readDocuments(`spec.patches[${index}]`, Buffer.from(patch), reading).map((document) => ({
+      ...document,
+      target,
+    })),
+  );
   const lenient: Reading = { ...reading, problems: [] };
   const unbuiltObjects = buildInputs.filter(isSelected).flatMap((path) => read(path, lenient));
   return {
     bundlefile,
     otherFiles: new Set([...tree.keys()].filter((path) => isSelected(path) && !plain.has(path))),
     objects,
+    patches,
     builds: builds.filter(({ folder }) =>
       roots.every((choices) => choices.some((root) => isWithin(folder, root) || isWithin(root, folder))),
     ),

@@ -25,6 +25,8 @@ import { convert, readAsYaml, toText, typeOf } from "./values.ts";
 export interface VariableInputs {
   /** They win over the Bundlefile's defaults. */
   values?: Record<string, Json> | undefined;
+  /** The same, below `values`, from sources that may well hold more than this bundle needs. */
+  offered?: Record<string, string> | undefined;
   /** It wins over the Bundlefile's. */
   substitution?: Substitution | undefined;
 }
@@ -51,13 +53,13 @@ export class Variables {
 
   constructor(
     bundlefile: Bundlefile | undefined,
-    { values = {}, substitution }: VariableInputs,
+    { values = {}, offered, substitution }: VariableInputs,
     limits: Limits,
   ) {
     this.#declared = new Map(
       Object.entries(bundlefile?.variables ?? {}).map(([name, variable]) => [name, variable ?? {}]),
     );
-    this.#given = new Map(Object.entries(values));
+    this.#given = new Map(Object.entries({ ...offered, ...values }));
     this.#names = new Set([...this.#declared.keys(), ...this.#given.keys()]);
     this.#dialect = {
       isVariable: (name) => this.#names.has(name),
@@ -72,10 +74,8 @@ export class Variables {
   }
 
   /** Declared or given names that no placeholder has asked for so far. */
-  get unused(): { name: string; isGiven: boolean }[] {
-    return [...this.#names]
-      .filter((name) => !this.#used.has(name))
-      .map((name) => ({ name, isGiven: this.#given.has(name) }));
+  get unused(): string[] {
+    return [...this.#names].filter((name) => !this.#used.has(name));
   }
 
   describe(name: string): string | undefined {

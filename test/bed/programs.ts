@@ -32,6 +32,7 @@ const PROGRAMS = {
   oras: { conda: "oras=1.2.3", version: [["version"], /Version:\s+1\.[2-9]/] },
   crane: { conda: "crane=0.21.6", version: [["version"], /\b0\.2\d/] },
   helm: { conda: "kubernetes-helm=4.2.0", version: [["version"], /Version:"v4\./] },
+  kustomize: { conda: "kustomize=5.8.1", version: [["version"], /^v?5\.[7-9]/] },
   zstd: { conda: "zstd=1.5.7", version: [["--version"], /v1\.[4-9]/] },
   openssl: { conda: "openssl=3", version: [["version"], /^OpenSSL 3/] },
   "node-20": { file: "node", conda: "nodejs=20.20.2", version: [["--version"], /^v20\./] },

@@ -97,9 +97,9 @@ it("prunes only once the new version is healthy", async () => {
   expect(await exist([agent("old"), agent("new")])).toEqual([false, true]);
 });
 
-it("repairs an edit and a deletion", async () => {
+it("repairs an edit and a deletion on a reconcile, where drift is not watched", async () => {
   const [edited, deleted] = await configMaps("edited", "deleted");
-  const addOn = await tenant.addOn([edited, deleted]);
+  const addOn = await tenant.addOn([edited, deleted], { driftDetection: "Interval" });
   await addOn.ready();
   await tenant.workload.apply({ ...edited, data: { key: "edited" } }, "someone");
   await tenant.workload.api.delete(await tenant.workload.typeOf(deleted), deleted);

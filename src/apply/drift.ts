@@ -1,0 +1,119 @@
+import { setMaxListeners } from "node:events";
+import type { KubeObject, ObjectId, ResourceType } from "../../schemas/object.ts";
+import { hasStatus } from "../kube/api-error.ts";
+import type { KubeApi } from "../kube/api.ts";
+import { listAndWatch } from "../kube/watch.ts";
+import { fingerprintOf, type Owner } from "./owner.ts";
+
+export interface Watched {
+  id: ObjectId;
+  type: ResourceType;
+}
+
+interface Observed {
+  id: ObjectId;
+  /** Its fingerprint as last heard, or GONE. */
+  seen?: string;
+  expected?: string | undefined;
+}
+
+interface Subscriber {
+  owner: Owner;
+  onDrift: () => void;
+  /** By watch, then by name. */
+  objects: Map<string, Map<string, Observed>>;
+}
+
+const GONE = "gone";
+/** Every quiet watch is opened again this often, and a fleet has thousands. */
+const TIMING = { quietMs: 5 * 60_000, openMs: 10_000 };
+
+/** Notices when applied objects of one cluster are edited or deleted, with one metadata watch for each kind and namespace. */
+export class DriftWatches {
+  readonly #api: KubeApi;
+  readonly #watches = new Map<string, AbortController>();
+  readonly #subscribers = new Map<string, Subscriber>();
+
+  constructor(api: KubeApi) {
+    this.#api = api;
+  }
+
+  /** Call it before applying, so that no change is missed in between. Nothing is reported until `expect`. */
+  observe(user: string, owner: Owner, watched: Watched[], onDrift: () => void): void {
+    const objects: Subscriber["objects"] = new Map();
+    for (const { id, type } of watched) {
+      const key = `${type.apiVersion}/${type.plural}/${id.namespace}`;
+      objects.set(key, (objects.get(key) ?? new Map<string, Observed>()).set(id.name, { id }));
+      if (!this.#watches.has(key)) this.#start(key, type, id.namespace);
+    }
+    this.#subscribers.set(user, { owner, onDrift, objects });
+    this.#stopUnused();
+  }
+
+  /** Says how the objects were left. One without a fingerprint is not in order anyway, and is not reported. */
+  expect(user: string, fingerprintFor: (id: ObjectId) => string | undefined): void {
+    const subscriber = this.#subscribers.get(user);
+    const all = [...(subscriber?.objects.values() ?? [])].flatMap((named) => [...named.values()]);
+    for (const observed of all) observed.expected = fingerprintFor(observed.id);
+    if (all.some(hasDrifted)) subscriber?.onDrift();
+  }
+
+  release(user: string): void {
+    if (this.#subscribers.delete(user)) this.#stopUnused();
+  }
+
+  #start(key: string, type: ResourceType, namespace: string): void {
+    const end = new AbortController();
+    setMaxListeners(0, end.signal);
+    this.#watches.set(key, end);
+    const handler = {
+      onList: (objects: KubeObject[]) => {
+        const listed = new Map(objects.map((object) => [object.metadata.name, object]));
+        this.#hear(key, (named) => [...named.keys()].map((name) => [name, listed.get(name)]));
+      },
+      onChange: (object: KubeObject, deleted: boolean) =>
+        this.#hear(key, () => [[object.metadata.name, deleted ? undefined : object]]),
+      onError: (error: unknown) => {
+        // The interval takes over, and the next pass tries again.
+        if (hasStatus(error, 401, 403, 405)) this.#stop(key);
+      },
+    };
+    void listAndWatch(
+      this.#api.with({ signal: end.signal }),
+      { type, namespace, metadataOnly: true },
+      handler,
+      TIMING,
+    );
+  }
+
+  #hear(
+    key: string,
+    newsFor: (named: Map<string, Observed>) => [name: string, live: KubeObject | undefined][],
+  ): void {
+    for (const { owner, onDrift, objects } of this.#subscribers.values()) {
+      const named = objects.get(key);
+      let isDrift = false;
+      for (const [name, live] of named ? newsFor(named) : []) {
+        const observed = named?.get(name);
+        if (!observed) continue;
+        observed.seen = live && !live.metadata.deletionTimestamp ? fingerprintOf(live, owner) : GONE;
+        isDrift ||= hasDrifted(observed);
+      }
+      if (isDrift) onDrift();
+    }
+  }
+
+  #stopUnused(): void {
+    const used = new Set([...this.#subscribers.values()].flatMap(({ objects }) => [...objects.keys()]));
+    for (const key of this.#watches.keys()) if (!used.has(key)) this.#stop(key);
+  }
+
+  #stop(key: string): void {
+    this.#watches.get(key)?.abort();
+    this.#watches.delete(key);
+  }
+}
+
+function hasDrifted({ seen, expected }: Observed): boolean {
+  return seen !== undefined && expected !== undefined && seen !== expected;
+}
