@@ -66,6 +66,7 @@ export async function startController(
     deployments,
     bundles: bundles.cache,
     stores: { secrets, configMaps },
+    local: access,
     readArtifact: (bundle, artifact) => source.read(bundle, artifact),
     limits,
     log,

@@ -29,6 +29,18 @@ export const ANNOTATIONS = {
     meaning:
       "Followed by the owner's hash. The value is a hash of the content that it wants. The object changes once all its owners want the same.",
   },
+  wave: {
+    key: "kubebundle.dev/wave",
+    on: "Applied objects",
+    meaning:
+      "A whole number; the default is 0. A wave gets new content only once the lower ones are applied and healthy.",
+  },
+  apply: {
+    key: "kubebundle.dev/apply",
+    on: "Applied objects",
+    meaning:
+      "`IfAbsent` creates the object if it is missing, and never changes it. `Recreate` deletes it and creates it again when a change is refused only because fields are immutable.",
+  },
   prune: {
     key: "kubebundle.dev/prune",
     on: "Applied objects",

@@ -20,15 +20,28 @@ const AnyValue = z
   .refine((value) => value !== undefined && value !== null, "is required")
   .meta({ "x-kubernetes-preserve-unknown-fields": true });
 
-const Target = z.strictObject({
-  kubeConfig: z
-    .strictObject({
-      secretRef: LocalReference.extend({
-        key: z.string().min(1).max(253).optional().describe("The default is `value`, then `value.yaml`."),
-      }).describe("The Secret that holds the kubeconfig."),
-    })
-    .describe("A kubeconfig with its credentials inline. It may not run a command or name a file."),
-});
+const Target = z
+  .strictObject({
+    kubeConfig: z
+      .strictObject({
+        secretRef: LocalReference.extend({
+          key: z.string().min(1).max(253).optional().describe("The default is `value`, then `value.yaml`."),
+        }).describe("The Secret that holds the kubeconfig."),
+      })
+      .optional()
+      .describe("A kubeconfig with its credentials inline. It may not run a command or name a file."),
+    local: z
+      .strictObject({})
+      .optional()
+      .describe("The management cluster itself, always as a ServiceAccount of this namespace."),
+  })
+  .check(
+    rule(
+      "has(self.kubeConfig) != has(self.local)",
+      "give exactly one target",
+      (target) => !target.kubeConfig !== !target.local,
+    ),
+  );
 
 const VariablesSource = z
   .strictObject({
@@ -64,11 +77,14 @@ const ImageMirror = z.strictObject({
 export const BundleDeploymentSpec = CommonSpec.extend({
   bundleRef: LocalReference.describe("The Bundle to apply."),
   target: Target.describe("The cluster to apply it to. Immutable."),
+  serviceAccountName: ObjectName.optional().describe(
+    "Acts in the target as this ServiceAccount of the deployment's namespace. For `local` the default is `default`.",
+  ),
   instance: ObjectName.optional().describe(
     "The deployment's identity in the target. The default is its name. Immutable.",
   ),
   inventoryNamespace: NamespaceName.optional().describe(
-    "Where the inventory Secret is kept in the target. The default is `kube-system`. Immutable.",
+    "Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. Immutable.",
   ),
   path: z.string().max(1024).optional().describe("Applies only this folder or file of the bundle."),
   parts: z.array(PartName).min(1).max(100).optional().describe("Applies only these parts of the Bundlefile."),
@@ -113,6 +129,10 @@ export const BundleDeploymentSpec = CommonSpec.extend({
     .boolean()
     .optional()
     .describe("Creates `defaultNamespace` if it is missing. It is never changed or deleted."),
+  prune: z
+    .enum(["AfterHealthy", "BeforeApply", "Never"])
+    .default("AfterHealthy")
+    .describe("When objects that have left the bundle are deleted."),
   driftDetection: z
     .enum(["Watch", "Interval"])
     .default("Watch")
@@ -122,7 +142,16 @@ export const BundleDeploymentSpec = CommonSpec.extend({
     .default("Delete")
     .describe("Whether deleting the deployment uninstalls its objects or leaves them."),
   interval: Duration.default("10m").describe("How often the target is checked and repaired."),
-}).meta({ "x-kubernetes-validations": ["target", "instance", "inventoryNamespace"].map(immutable) });
+}).meta({
+  "x-kubernetes-validations": [
+    ...["target", "instance", "inventoryNamespace"].map(immutable),
+    {
+      rule: "has(self.inventoryNamespace) || has(self.target.local) || has(self.serviceAccountName) == has(oldSelf.serviceAccountName)",
+      message:
+        "adding or removing serviceAccountName would move the inventory, which is immutable; create another resource instead",
+    },
+  ],
+});
 export type BundleDeploymentSpec = z.infer<typeof BundleDeploymentSpec>;
 
 export const BundleDeploymentStatus = CommonStatus.extend({

@@ -14,7 +14,7 @@ import { eventsFor } from "./changes.ts";
 import { Fights } from "./fights.ts";
 import { concealSecrets, type InputStores, readInputs } from "./inputs.ts";
 import type { Renderings } from "./renderings.ts";
-import type { Target, Targets } from "./targets.ts";
+import { serviceAccountOf, type Target, type Targets } from "./targets.ts";
 
 const HEALTH_RECHECK_MS = 5000;
 const WAY_OUT = "to delete the deployment and leave its objects, set spec.deletionPolicy to Orphan";
@@ -185,8 +185,13 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   }
 }
 
-function ownerFor({ metadata, spec }: BundleDeployment): Owner {
-  return ownerOf(metadata.namespace, spec.instance ?? metadata.name, spec.inventoryNamespace);
+function ownerFor(deployment: BundleDeployment): Owner {
+  const { metadata, spec } = deployment;
+  return ownerOf(
+    metadata.namespace,
+    spec.instance ?? metadata.name,
+    spec.inventoryNamespace ?? (serviceAccountOf(deployment) && metadata.namespace),
+  );
 }
 
 function whyNoArtifact(key: string, bundle: Bundle | undefined): string {

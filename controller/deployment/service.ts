@@ -2,6 +2,7 @@ import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-d
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { findCondition } from "../../schemas/resource.ts";
+import type { ClusterAccess } from "../../src/kube/access.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
@@ -15,6 +16,8 @@ export interface ApplierSurroundings {
   deployments: Resources<BundleDeployment>;
   bundles: Cache<Bundle>;
   stores: InputStores;
+  /** The management cluster. */
+  local: ClusterAccess;
   readArtifact: ArtifactReader;
   limits: Limits;
   log: Log;
@@ -22,7 +25,7 @@ export interface ApplierSurroundings {
 
 export function startApplierService(surroundings: ApplierSurroundings): { stop(): Promise<void> } {
   const { deployments, bundles, stores, readArtifact, limits, log } = surroundings;
-  const targets = new Targets(stores.secrets);
+  const targets = new Targets(stores.secrets, surroundings.local);
   const renderings = new Renderings(readArtifact, limits);
   const reconciler = new DeploymentReconciler({
     bundles,

@@ -3,6 +3,7 @@ import { DriftWatches } from "../../src/apply/drift.ts";
 import { digestOf } from "../../src/digest.ts";
 import { Failure, listSome } from "../../src/failure.ts";
 import { valueAt } from "../../src/json.ts";
+import type { ClusterAccess } from "../../src/kube/access.ts";
 import { KubeApi } from "../../src/kube/api.ts";
 import { Connection } from "../../src/kube/connection.ts";
 import { Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
@@ -26,17 +27,39 @@ export interface Target {
   drift: DriftWatches;
 }
 
-/** One connection for each kubeconfig in use. It closes when the last deployment moves to another or goes. */
+/** One connection for each kubeconfig and identity in use. It closes when the last deployment moves to another or goes. */
 export class Targets {
   readonly #secrets: Referenced;
+  readonly #local: ClusterAccess;
   readonly #clusters = new Map<string, Cluster>();
   readonly #clusterOfUser = new Map<string, string>();
 
-  constructor(secrets: Referenced) {
+  constructor(secrets: Referenced, local: ClusterAccess) {
+    this.#local = local;
     this.#secrets = secrets;
   }
 
-  async connect({ metadata, spec }: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Target> {
+  async connect(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Target> {
+    const { metadata } = deployment;
+    const account = serviceAccountOf(deployment);
+    const impersonate = account && `system:serviceaccount:${metadata.namespace}:${account}`;
+    const { source, access } = await this.#locate(deployment, pass);
+    const [user, identity] = [keyOf(metadata), `${source} ${impersonate ?? ""}`];
+    if (this.#clusterOfUser.get(user) !== identity) this.release(user);
+    const cluster = this.#clusters.get(identity) ?? toCluster(new Connection(access()), impersonate);
+    this.#clusters.set(identity, cluster);
+    this.#clusterOfUser.set(user, identity);
+    cluster.users.add(user);
+
+    const api = new KubeApi(cluster.connection, { signal: pass.signal, impersonate });
+    return { api, discovery: new Discovery(api, cluster.kinds), drift: cluster.drift };
+  }
+
+  async #locate(
+    { metadata, spec }: BundleDeployment,
+    pass: Pass<BundleDeployment>,
+  ): Promise<{ source: string; access: () => ClusterAccess }> {
+    if (!spec.target.kubeConfig) return { source: "local", access: () => this.#local };
     const { name, key } = spec.target.kubeConfig.secretRef;
     const secret = await requireReferenced(this.#secrets, metadata.namespace, name, pass);
     const origin = `the Secret ${metadata.namespace}/${name}`;
@@ -50,18 +73,10 @@ export class Targets {
         `${origin} has no key "${key ?? "value"}" (its keys: ${keys}); set secretRef.key`,
       );
     }
-
-    const [user, identity] = [keyOf(metadata), `${metadata.namespace}/${name}/${digestOf(kubeconfig)}`];
-    if (this.#clusterOfUser.get(user) !== identity) this.release(user);
-    const cluster =
-      this.#clusters.get(identity) ??
-      toCluster(new Connection(accessFromUntrusted(kubeconfig.toString(), origin)));
-    this.#clusters.set(identity, cluster);
-    this.#clusterOfUser.set(user, identity);
-    cluster.users.add(user);
-
-    const api = new KubeApi(cluster.connection, { signal: pass.signal });
-    return { api, discovery: new Discovery(api, cluster.kinds), drift: cluster.drift };
+    return {
+      source: `${origin} ${digestOf(kubeconfig)}`,
+      access: () => accessFromUntrusted(kubeconfig.toString(), origin),
+    };
   }
 
   release(user: string): void {
@@ -80,6 +95,16 @@ export class Targets {
   }
 }
 
-function toCluster(connection: Connection): Cluster {
-  return { connection, kinds: new Map(), drift: new DriftWatches(new KubeApi(connection)), users: new Set() };
+function toCluster(connection: Connection, impersonate: string | undefined): Cluster {
+  return {
+    connection,
+    kinds: new Map(),
+    drift: new DriftWatches(new KubeApi(connection, { impersonate })),
+    users: new Set(),
+  };
+}
+
+/** The controller's own rights are never lent to a tenant, so a local target always has one. */
+export function serviceAccountOf({ spec }: BundleDeployment): string | undefined {
+  return spec.serviceAccountName ?? (spec.target.kubeConfig ? undefined : "default");
 }

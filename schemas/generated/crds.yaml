@@ -410,6 +410,8 @@ spec:
                   message: instance is immutable; create another resource instead
                 - rule: has(self.inventoryNamespace) == has(oldSelf.inventoryNamespace) && (!has(self.inventoryNamespace) || self.inventoryNamespace == oldSelf.inventoryNamespace)
                   message: inventoryNamespace is immutable; create another resource instead
+                - rule: has(self.inventoryNamespace) || has(self.target.local) || has(self.serviceAccountName) == has(oldSelf.serviceAccountName)
+                  message: adding or removing serviceAccountName would move the inventory, which is immutable; create another resource instead
               properties:
                 suspend:
                   description: Stops reconciling, and leaves everything as it is.
@@ -427,15 +429,16 @@ spec:
                       description: A name in the same namespace.
                 target:
                   type: object
-                  required:
-                    - kubeConfig
                   description: The cluster to apply it to. Immutable.
+                  x-kubernetes-validations:
+                    - rule: has(self.kubeConfig) != has(self.local)
+                      message: give exactly one target
                   properties:
                     kubeConfig:
+                      description: A kubeconfig with its credentials inline. It may not run a command or name a file.
                       type: object
                       required:
                         - secretRef
-                      description: A kubeconfig with its credentials inline. It may not run a command or name a file.
                       properties:
                         secretRef:
                           type: object
@@ -453,13 +456,22 @@ spec:
                               type: string
                               minLength: 1
                               maxLength: 253
+                    local:
+                      description: The management cluster itself, always as a ServiceAccount of this namespace.
+                      type: object
+                      properties: {}
+                serviceAccountName:
+                  description: Acts in the target as this ServiceAccount of the deployment's namespace. For `local` the default is `default`.
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 instance:
                   description: The deployment's identity in the target. The default is its name. Immutable.
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 inventoryNamespace:
-                  description: Where the inventory Secret is kept in the target. The default is `kube-system`. Immutable.
+                  description: Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. Immutable.
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -645,6 +657,14 @@ spec:
                 createNamespace:
                   description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
                   type: boolean
+                prune:
+                  default: AfterHealthy
+                  description: When objects that have left the bundle are deleted.
+                  type: string
+                  enum:
+                    - AfterHealthy
+                    - BeforeApply
+                    - Never
                 driftDetection:
                   default: Watch
                   description: Whether an edit in the target is repaired at once, or on the interval.

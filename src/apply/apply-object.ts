@@ -2,11 +2,13 @@ import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { shortHash } from "../digest.ts";
 import { Failure, listSome } from "../failure.ts";
+import { hasStatus } from "../kube/api-error.ts";
 import { adoptedEntries } from "./adoption.ts";
 import { overruled, patchOwnership } from "./managed-fields.ts";
 import { fingerprintOf, isOwnedBy, type OtherOwner, otherOwners } from "./owner.ts";
 import type { Wanted } from "./place.ts";
 import { withAnnotations } from "./prepare.ts";
+import { verdictOn } from "./prune-policy.ts";
 import { type Change, retryingConflicts, type Session } from "./session.ts";
 import { disagreements, restoredEntries } from "./sharing.ts";
 
@@ -20,7 +22,7 @@ export function applyObject(session: Session, wanted: Wanted): Promise<KubeObjec
     if (live?.metadata.deletionTimestamp) return live;
     if (live && entry?.hash === hash && entry.fingerprint === fingerprintOf(live, owner)) return live;
 
-    const result = await write(session, wanted, live);
+    const result = live && wanted.mode === "IfAbsent" ? live : await writeOrRecreate(session, wanted, live);
     const { apiVersion, kind } = type;
     const { namespace, name } = id;
     inventory.set({
@@ -46,6 +48,38 @@ export function applyObject(session: Session, wanted: Wanted): Promise<KubeObjec
 function actionOn(live: KubeObject | undefined, { owner }: Session): Change["action"] {
   if (!live) return "created";
   return isOwnedBy(live, owner) ? "updated" : "adopted";
+}
+
+/** Only if every fault that the server lists is an immutable field: with any other, the new object would be refused too. */
+function isImmutableChange(error: unknown): boolean {
+  return (
+    hasStatus(error, 422) &&
+    error.causes.length > 0 &&
+    error.causes.every(({ message }) =>
+      /immutable|cannot change roleRef|updates to .* are forbidden|may not change once set/.test(message),
+    )
+  );
+}
+
+async function writeOrRecreate(
+  session: Session,
+  wanted: Wanted,
+  live: KubeObject | undefined,
+): Promise<KubeObject> {
+  try {
+    return await write(session, wanted, live);
+  } catch (error) {
+    if (!live || wanted.mode !== "Recreate" || !isImmutableChange(error)) throw error;
+    // It is a deletion like any other, so what a prune would keep is kept.
+    const entry = session.inventory.get(wanted.id);
+    if (
+      !entry ||
+      verdictOn(entry, live, session.owner, { uids: new Set(), containers: new Set() }) !== "delete"
+    )
+      throw error;
+    await session.api.delete(wanted.type, live);
+    return (await session.api.get(wanted.type, wanted.id)) ?? write(session, wanted, undefined);
+  }
 }
 
 async function write(session: Session, wanted: Wanted, live: KubeObject | undefined): Promise<KubeObject> {

@@ -11,11 +11,12 @@ import { Failure } from "../failure.ts";
 import { objectsAt, textAt, toCanonicalJson } from "../json.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import { CRD, isOfType } from "../kube/types.ts";
+import { type Directions, directionsOf } from "./directions.ts";
 import { prepare } from "./prepare.ts";
 import { asObjectFailure, type ObjectFailure } from "./session.ts";
 
 /** An object that is ready to send, with its place in the cluster. */
-export interface Wanted {
+export interface Wanted extends Directions {
   id: ObjectId;
   type: ResourceType;
   object: KubeObject;
@@ -40,6 +41,7 @@ export async function placeObjects(
   const defined = new Map(objects.filter((object) => isOfType(object, CRD)).flatMap(typesDefinedBy));
   const results = await Promise.all(
     objects.map(async (source): Promise<Wanted | ObjectFailure> => {
+      const directions = directionsOf(source);
       try {
         const own = defined.get(`${source.apiVersion}/${source.kind}`);
         const type = own?.type ?? (await discovery.find(source.apiVersion, source.kind));
@@ -49,6 +51,7 @@ export async function placeObjects(
           type.namespaced ? source.metadata.namespace || defaultNamespace : undefined,
         );
         return {
+          ...directions,
           id: idOf(object),
           type,
           object,

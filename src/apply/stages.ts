@@ -16,14 +16,22 @@ export interface Applied {
 }
 
 /**
- * Applies stage by stage. Once an object is refused, later stages get no new content, since a DaemonSet must not
- * roll without the ConfigMap or role that it needs. They are still repaired.
+ * Applies wave by wave, and each stage by stage. While an earlier wave is not healthy or an object is refused, what
+ * follows gets no new content: a DaemonSet must not roll without its ConfigMap. It is still repaired.
  */
 export async function applyInStages(session: Session, wanted: Wanted[]): Promise<Applied> {
   const { live, failures }: Applied = { live: new Map<string, KubeObject>(), failures: [] };
   const established = new Map<string, Promise<void>>();
-  for (const stage of inGroups(wanted, ({ id }) => stageOf(id))) {
-    const isHeld = failures.some((failure) => !mayPassByItself(failure));
+  const isBehind = (wave: number): boolean =>
+    wanted.some((item) => {
+      const applied = live.get(idKey(item.id));
+      return (
+        waveOf(item) < wave && waveOf(item) > -Infinity && (!applied || healthOf(applied).state !== "current")
+      );
+    });
+  for (const stage of inGroups(wanted, waveOf).flatMap((wave) => inGroups(wave, ({ id }) => stageOf(id)))) {
+    const isHeld =
+      failures.some((failure) => !mayPassByItself(failure)) || isBehind(waveOf(stage[0] as Wanted));
     const due = stage.filter(({ id, hash }) => !isHeld || session.inventory.get(id)?.hash === hash);
     const results = await mapConcurrently(due, PARALLEL_REQUESTS, async (item) => {
       try {
@@ -43,6 +51,11 @@ export async function applyInStages(session: Session, wanted: Wanted[]): Promise
     failures.push(...results.flat());
   }
   return { live, failures };
+}
+
+/** Namespaces and CRDs that name no wave come before all of them, since any wave may need them. */
+function waveOf({ id, wave }: Wanted): number {
+  return wave ?? (stageOf(id) === 0 ? -Infinity : 0);
 }
 
 /** The webhook's backend, or the operator that defines the kind, may be in a later stage of this very bundle. */

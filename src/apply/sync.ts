@@ -1,5 +1,5 @@
 import { describeId, idKey, type KubeObject } from "../../schemas/object.ts";
-import { Failure } from "../failure.ts";
+import { Failure, plural } from "../failure.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/api.ts";
 import { CRD, NAMESPACE } from "../kube/types.ts";
@@ -13,6 +13,8 @@ import { applyInStages } from "./stages.ts";
 export interface SyncOptions {
   defaultNamespace?: string | undefined;
   createNamespace?: boolean | undefined;
+  /** The default is AfterHealthy. Under Never, stale objects stay listed, and go on uninstall. */
+  prune?: "AfterHealthy" | "BeforeApply" | "Never" | undefined;
   /** Called with every object of a known kind, before any is written. */
   onPlaced?: (wanted: Wanted[]) => void;
   /** Called once every object has been accepted, before any is known to be healthy. */
@@ -33,21 +35,52 @@ export async function sync(
   const { wanted, failures: unplaced } = await placeObjects(objects, session.discovery, defaultNamespace);
   if (options.createNamespace) await ensureNamespace(session.api, defaultNamespace);
   options.onPlaced?.(wanted);
+  const unlisted = new Set(wanted.filter(({ id }) => !inventory.get(id)).map(({ id }) => idKey(id)));
   for (const item of wanted) recordIntent(session, item);
   await inventory.save();
 
+  // With an object of an unknown kind, what is wanted is not fully known.
+  const isPrunedFirst = options.prune === "BeforeApply" && unplaced.length === 0;
+  const going = isPrunedFirst ? await pruneStale(session, wanted) : [];
+  if (going.length > 0) return going;
+
   const { live, failures } = await applyInStages(session, wanted);
+  // What we were never allowed to touch could not be seen to be gone either, and would block every later prune.
+  const doubtful = new Set(
+    failures.filter(({ failure }) => !hasStatus(failure, 403)).map(({ id }) => idKey(id)),
+  );
+  if (doubtful.size < failures.length) {
+    for (const { id } of wanted)
+      if (unlisted.has(idKey(id)) && !live.has(idKey(id)) && !doubtful.has(idKey(id))) inventory.drop(id);
+  }
   await inventory.save();
   if (failures.length + unplaced.length > 0) throw combineFailures([...failures, ...unplaced], "ApplyFailed");
-  options.onApplied?.();
+  const isWhole = live.size === wanted.length;
+  if (isWhole) options.onApplied?.();
 
   const awaited = checkHealth(wanted, live);
-  if (awaited.length > 0) return awaited;
+  if (!isWhole) return [...awaited, `${plural(wanted.length - live.size, "object")} of later waves`];
+  return awaited.length > 0 || options.prune === "Never" ? awaited : pruneStale(session, wanted, live);
+}
 
+async function pruneStale(
+  session: Session,
+  wanted: Wanted[],
+  live?: Map<string, KubeObject>,
+): Promise<string[]> {
   const wantedKeys = new Set(wanted.map(({ id }) => idKey(id)));
-  const stale = inventory.entries.filter((entry) => !wantedKeys.has(idKey(entryId(entry))));
+  const stale = session.inventory.entries.filter((entry) => !wantedKeys.has(idKey(entryId(entry))));
+  if (stale.length === 0) return [];
+  // Only an object of the same kind and name can be a stale one under another API group.
+  const staleNames = new Set(
+    stale.map(({ kind, namespace, name }) => idKey({ group: "", kind, namespace, name })),
+  );
+  const namesakes = wanted.filter(({ id }) => staleNames.has(idKey({ ...id, group: "" })));
+  const present = await Promise.all(
+    namesakes.map(async ({ id, type }) => live?.get(idKey(id)) ?? session.api.get(type, id)),
+  );
   return prune(session, stale, {
-    uids: new Set([...live.values()].flatMap(({ metadata }) => metadata.uid ?? [])),
+    uids: new Set(present.flatMap((object) => object?.metadata.uid ?? [])),
     containers: new Set(
       wanted.flatMap(({ id, type }) => [
         `Namespace/${id.namespace}`,
@@ -85,7 +118,9 @@ function checkHealth(wanted: Wanted[], live: Map<string, KubeObject>): string[] 
   const failures: ObjectFailure[] = [];
   const awaited: string[] = [];
   for (const { id } of wanted) {
-    const health = healthOf(live.get(idKey(id)) as KubeObject);
+    const applied = live.get(idKey(id));
+    if (!applied) continue;
+    const health = healthOf(applied);
     if (health.state === "failed")
       failures.push({ id, failure: new Failure("HealthCheckFailed", health.why) });
     if (health.state === "progressing") awaited.push(`${describeId(id)} (${health.why})`);

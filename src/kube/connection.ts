@@ -55,12 +55,16 @@ export class Connection {
   async #send(link: Link, request: RawRequest, credentials: Credentials): Promise<RawResponse> {
     const { server } = this.access;
     const isPrivate = server.protocol === "https:" || isLoopback(server.hostname);
+    // The groups that a kubeconfig impersonates would otherwise lend their rights to the user that a caller does.
+    const own = Object.entries(credentials.headers).filter(
+      ([name]) => !(name.startsWith("impersonate-") && "impersonate-user" in request.headers),
+    );
     const answersBefore = link.answers;
     try {
       const response = await link.lane.send({
         ...request,
         path: server.pathname.replace(/\/$/, "") + request.path,
-        headers: { "user-agent": USER_AGENT, ...(isPrivate && credentials.headers), ...request.headers },
+        headers: { "user-agent": USER_AGENT, ...(isPrivate && Object.fromEntries(own)), ...request.headers },
       });
       link.answers++;
       return response;
