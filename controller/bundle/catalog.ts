@@ -1,13 +1,16 @@
 import type { Artifact, Bundle } from "../../schemas/bundle.ts";
 import { Failure, messageOf } from "../../src/failure.ts";
 import type { ArtifactAddress } from "../../src/source/artifact-path.ts";
+import { mayStayInService, type SourcePolicy } from "../../src/source/policy.ts";
+import { hasOptionsOf } from "../../src/source/revision.ts";
 import type { ArtifactStore, Claim, StoredFile } from "../../src/source/store.ts";
-import { SharedWork } from "../../src/waiting.ts";
+import { mapConcurrently, SharedWork } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
 export interface CatalogOptions {
   bundles: Cache<Bundle>;
   store: ArtifactStore;
+  policy: SourcePolicy;
   /** Stores a revision of a Bundle again. */
   fetch: (bundle: Bundle, revision: string) => Promise<Artifact>;
   /** The revisions that deployments still name, by the key of their Bundle. */
@@ -36,19 +39,23 @@ export class Catalog {
     this.#options = options;
     options.bundles.onChange((key, before, after) => {
       const [replaced, current] = [before?.status?.artifact, after?.status?.artifact];
-      if (!before || !replaced || replaced.revision === current?.revision) return;
-      // One that is withdrawn, and not replaced, gets no grace.
-      if (current) this.#remember(before, replaced);
-      else for (const [id, { bundleKey }] of this.#earlier) if (bundleKey === key) this.#earlier.delete(id);
+      if (before && after && replaced && current && mayStayInService(after, options.policy)) {
+        if (replaced.revision !== current.revision && mayStayInService(before, options.policy))
+          this.#remember(before, replaced);
+      } else if (replaced) {
+        // What is withdrawn, and not replaced, gets no grace, and neither does anything from before it.
+        for (const [id, { bundleKey }] of this.#earlier) if (bundleKey === key) this.#earlier.delete(id);
+      }
     });
   }
 
   /** Undefined if nothing names this artifact. A miss in the store is fetched from the registry again. */
-  async open(address: ArtifactAddress): Promise<StoredFile | undefined> {
+  async open(address: ArtifactAddress, { isOwnCheck = false } = {}): Promise<StoredFile | undefined> {
     const { bundles, store, onMissing } = this.#options;
     const bundle = bundles.get(keyOf(address));
     const current = bundle?.status?.artifact;
-    if (bundle?.metadata.uid !== address.uid || !current) return undefined;
+    if (bundle?.metadata.uid !== address.uid || !current || !mayStayInService(bundle, this.#options.policy))
+      return undefined;
     const revision =
       current.digest === address.digest ? current.revision : await this.#findEarlier(bundle, address.digest);
     if (revision === undefined) return undefined;
@@ -61,10 +68,15 @@ export class Catalog {
         throw new Error("it no longer unpacks to the same bytes");
       return await store.read(claim);
     } catch (error) {
-      if (revision === current.revision) onMissing(keyOf(address));
+      if (revision === current.revision && !isOwnCheck) onMissing(keyOf(address));
       const message = `revision ${revision} of Bundle ${keyOf(address)} is not in the store and cannot be fetched again: ${messageOf(error)}`;
       throw new Failure("ArtifactUnavailable", message, { cause: error });
     }
+  }
+
+  /** Puts the file back if it is missing, or fails. */
+  async requireFile({ metadata }: Bundle, { digest }: Pick<Artifact, "digest">): Promise<void> {
+    await (await this.open({ ...metadata, digest }, { isOwnCheck: true }))?.handle.close();
   }
 
   /** The present artifacts, which the store keeps even when it is full. */
@@ -85,7 +97,11 @@ export class Catalog {
     }
     const current = this.current();
     await store.sweep([...current, ...[...this.#earlier.values()].map(({ claim }) => claim)], retentionMs);
-    for (const claim of current) if (!(await store.has(claim).catch(() => false))) onMissing(claim.bundleKey);
+    // A Bundle that is failing on a newer digest would never fetch its last good one again by itself.
+    await mapConcurrently(current, 4, async ({ bundleKey, digest }) => {
+      const bundle = this.#options.bundles.get(bundleKey);
+      if (bundle) await this.requireFile(bundle, { digest }).catch(() => onMissing(bundleKey));
+    });
   }
 
   /** After a restart only a named revision's manifest digest is known, so it is fetched once to learn its file's. */
@@ -96,7 +112,12 @@ export class Catalog {
     );
     if (known) return known.revision;
     for (const revision of this.#options.namedRevisions().get(keyOf(bundle.metadata)) ?? []) {
-      if (revision === bundle.status?.artifact?.revision || this.#earlier.has(`${uid}/${revision}`)) continue;
+      if (
+        !hasOptionsOf(bundle.spec, revision) ||
+        revision === bundle.status?.artifact?.revision ||
+        this.#earlier.has(`${uid}/${revision}`)
+      )
+        continue;
       const artifact = await this.#fetch(bundle, revision);
       this.#remember(bundle, artifact);
       if (artifact.digest === digest) return revision;

@@ -1,39 +1,49 @@
-import { BUNDLE, type Bundle, SOURCE_VERIFIED } from "../../schemas/bundle.ts";
+import { type Artifact, BUNDLE, type Bundle, SOURCE_VERIFIED } from "../../schemas/bundle.ts";
 import type { Reason } from "../../schemas/reasons.ts";
-import { findCondition } from "../../schemas/resource.ts";
 import { Failure } from "../../src/failure.ts";
 import { describeSigner } from "../../src/signature/verify.ts";
-import type { SourcePolicy } from "../../src/source/policy.ts";
-import type { Source } from "../../src/source/source.ts";
+import { mayStayInService, type SourcePolicy } from "../../src/source/policy.ts";
+import type { Secrets, Source } from "../../src/source/source.ts";
 import { describeSkipped } from "../../src/source/versions.ts";
-import type { Reconciler } from "../runtime/reconciler.ts";
+import type { Pass, Reconciler } from "../runtime/reconciler.ts";
 import { readSecrets, type SecretStores } from "./secrets.ts";
 
 const VERDICTS: Reason[] = ["VerificationFailed", "InvalidKey"];
 
-export function bundleReconciler(
-  source: Source,
-  stores: SecretStores,
-  policy: SourcePolicy,
-): Reconciler<Bundle> {
+export interface BundleSurroundings {
+  source: Source;
+  stores: SecretStores;
+  policy: SourcePolicy;
+  /** Fails unless the artifact's file is in the store, or can be put back. */
+  requireFile: (bundle: Bundle, artifact: Artifact) => Promise<void>;
+}
+
+export function bundleReconciler({
+  source,
+  stores,
+  policy,
+  requireFile,
+}: BundleSurroundings): Reconciler<Bundle> {
+  /** The last good artifact stays in the status, however the pass ends. */
+  function keepLastGood(bundle: Bundle, pass: Pass<Bundle>): Artifact | undefined {
+    const previous = bundle.status?.artifact;
+    const artifact =
+      previous && mayStayInService(bundle, policy) ? source.addressed(bundle, previous) : undefined;
+    pass.setStatus({ artifact });
+    if (!bundle.spec.verify) pass.setCondition(SOURCE_VERIFIED, undefined);
+    return artifact;
+  }
+
   return {
     definition: BUNDLE,
     groupOf: ({ spec }) => spec.url.split("/")[2] ?? "",
-    async reconcile(bundle, pass) {
-      const { verify } = bundle.spec;
-      // A failure keeps the last artifact in service, but one from before verification was asked for is not "good".
-      const previous = bundle.status?.artifact;
-      const wasVerified = verify !== undefined && findCondition(bundle.status, SOURCE_VERIFIED) !== undefined;
-      const isKept = previous && (wasVerified || !(verify ?? policy.requireVerification));
-      pass.setStatus({ artifact: isKept ? source.addressed(bundle, previous) : undefined });
-      if (!verify) pass.setCondition(SOURCE_VERIFIED, undefined);
 
+    async reconcile(bundle, pass) {
+      const kept = keepLastGood(bundle, pass);
+      let secrets: Secrets | undefined;
       try {
-        const { artifact, verified, skipped } = await source.refresh(
-          bundle,
-          await readSecrets(bundle, stores, pass),
-          pass.signal,
-        );
+        secrets = await readSecrets(bundle, stores, pass);
+        const { artifact, verified, skipped } = await source.refresh(bundle, secrets, pass.signal);
         pass.setStatus({ artifact });
         if (verified) {
           pass.setCondition(SOURCE_VERIFIED, {
@@ -47,15 +57,30 @@ export function bundleReconciler(
           message: `serving revision ${artifact.revision}${describeSkipped({ skipped })}`,
         };
       } catch (error) {
-        if (error instanceof Failure && VERDICTS.includes(error.reason)) {
+        if (!(error instanceof Failure) || !bundle.spec.verify) throw error;
+        const { reason, message } = error;
+        if (VERDICTS.includes(reason)) {
+          pass.setCondition(SOURCE_VERIFIED, { status: "False", reason, message });
+        } else if (kept && !(secrets?.trust && source.hasVerified(bundle, kept.revision, secrets.trust))) {
           pass.setCondition(SOURCE_VERIFIED, {
-            status: "False",
-            reason: error.reason,
-            message: error.message,
+            status: "Unknown",
+            reason,
+            message: `the present keys or identities could not be tried: ${message}`,
           });
         }
         throw error;
       }
+    },
+
+    async whileSuspended(bundle, pass) {
+      const kept = keepLastGood(bundle, pass);
+      if (kept) return requireFile(bundle, kept);
+      if (bundle.status?.artifact)
+        throw new Failure(
+          "VerificationFailed",
+          "its artifact was never verified, and so is withdrawn; resume it, with spec.verify set",
+          { permanent: true },
+        );
     },
   };
 }

@@ -12,11 +12,12 @@ import type { SourcePolicy } from "../../src/source/policy.ts";
 import { artifactRoute } from "../../src/source/server.ts";
 import { Source } from "../../src/source/source.ts";
 import { ArtifactStore } from "../../src/source/store.ts";
+import { SharedWork } from "../../src/waiting.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Resources } from "../runtime/resources.ts";
 import { Catalog, type CatalogOptions } from "./catalog.ts";
-import { bundleReconciler } from "./reconciler.ts";
+import { bundleReconciler, type BundleSurroundings } from "./reconciler.ts";
 import { readSecrets, type SecretStores } from "./secrets.ts";
 import { readWebhookToken, webhookRoute } from "./webhook.ts";
 
@@ -81,10 +82,13 @@ export async function startSourceService(
   const policy = { ...settings.policy, allowLayouts };
   const client = new OciClient(settings.limits, IMPATIENT, settings);
   const source = new Source({ client, store, policy, baseUrl: url });
-  const controller = new Controller(bundleReconciler(source, stores, policy), bundles, log);
+  const requireFile: BundleSurroundings["requireFile"] = (bundle, artifact) =>
+    catalog.requireFile(bundle, artifact);
+  const controller = new Controller(bundleReconciler({ source, stores, policy, requireFile }), bundles, log);
   const catalog: Catalog = new Catalog({
     bundles: bundles.cache,
     store,
+    policy,
     fetch: async (bundle, revision) =>
       source.fetchRevision(
         bundle,
@@ -93,22 +97,22 @@ export async function startSourceService(
         signal,
       ),
     namedRevisions,
-    onMissing: (key) => controller.hint(key),
+    onMissing: (key) => controller.nudge(key, { unlessFailing: true }),
     retentionMs,
   });
   routes.push(
     artifactRoute((address) => catalog.open(address)),
     ...surroundings.extraRoutes,
   );
-  if (webhook) hooks.push(webhookRoute(webhook.tokenFile, bundles.cache, (key) => controller.wake(key)));
+  if (webhook) hooks.push(webhookRoute(webhook.tokenFile, bundles.cache, (key) => controller.nudge(key)));
 
   for (const { type, changes } of [stores.secrets, stores.serviceAccounts])
     controller.follow(type.kind, changes);
   controller.start();
-  const sweeper = setInterval(
-    () => void catalog.sweep().catch(logFailure("cannot sweep the store")),
-    Math.min(retentionMs / 2, LONGEST_SWEEP_GAP_MS),
-  );
+  const sweeps = new SharedWork<void>();
+  const sweep = (): void =>
+    void sweeps.run("", () => catalog.sweep().catch(logFailure("cannot sweep the store")));
+  const sweeper = setInterval(sweep, Math.min(retentionMs / 2, LONGEST_SWEEP_GAP_MS));
   log.info({ url, storageDir: folder, webhook: hookServer?.url }, "serving artifacts");
 
   return {

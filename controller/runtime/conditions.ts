@@ -71,3 +71,24 @@ export function withOutcome(
   const own = conditions.filter(({ type }) => !["Ready", "Reconciling", "Stalled"].includes(type));
   return [...toConditions(findingsOf(outcome), conditions, generation, now), ...own];
 }
+
+/** Keeps what the last reconcile found, whose own generation shows how old it is, but not a failure that nobody is retrying. */
+export function whileSuspended(
+  conditions: Condition[],
+  generation: number | undefined,
+  now: string,
+): Condition[] {
+  const kept = conditions.filter(({ type }) => type !== "Reconciling");
+  const ready = kept.find(({ type }) => type === "Ready");
+  if (ready && conditions.every(({ reason }) => reason !== "ProgressingWithRetry")) return kept;
+  const suspended: Finding = {
+    type: "Ready",
+    status: "False",
+    reason: "Suspended",
+    message: "spec.suspend is true",
+  };
+  return [
+    ...toConditions([suspended], conditions, generation, now),
+    ...kept.filter((condition) => condition !== ready),
+  ];
+}

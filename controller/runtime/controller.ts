@@ -9,7 +9,7 @@ import { timestamp } from "../../src/time.ts";
 import { backoffMs } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "./cache.ts";
 import { Concealment } from "./concealment.ts";
-import { type Outcome, toConditions, withOutcome } from "./conditions.ts";
+import { type Outcome, toConditions, whileSuspended, withOutcome } from "./conditions.ts";
 import { Dependencies } from "./dependencies.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
@@ -28,6 +28,7 @@ export class Controller<T extends Resource> {
   readonly #queue: WorkQueue;
   readonly #dependencies = new Dependencies();
   readonly #failures = new Map<string, number>();
+  readonly #notBeforeMs = new Map<string, number>();
   readonly #passes = new Map<string, AbortController>();
 
   constructor(reconciler: Reconciler<T>, resources: Resources<T>, log: Log) {
@@ -73,9 +74,11 @@ export class Controller<T extends Resource> {
     this.#queue.add(key);
   }
 
-  /** Like `wake`, for hints from outside, which may come often: one that is failing keeps to its backoff. */
-  hint(key: string): void {
-    if (!this.#failures.has(key)) this.#queue.add(key);
+  /** Like `wake`, for hints from outside, which may come often and so never override a server's Retry-After. */
+  nudge(key: string, { unlessFailing = false } = {}): void {
+    const isHeld =
+      (this.#notBeforeMs.get(key) ?? 0) > Date.now() || (unlessFailing && this.#failures.has(key));
+    if (!isHeld) this.wake(key);
   }
 
   requeue(key: string, delayMs: number): void {
@@ -90,6 +93,7 @@ export class Controller<T extends Resource> {
 
   async #run(key: string): Promise<void> {
     this.#dependencies.clear(key);
+    this.#notBeforeMs.delete(key);
     const resource = this.#resources.cache.get(key);
     if (!resource) {
       this.#failures.delete(key);
@@ -113,12 +117,15 @@ export class Controller<T extends Resource> {
   async #handle(resource: T, signal: AbortSignal): Promise<void> {
     const { deletionTimestamp, finalizers = [], generation, annotations } = resource.metadata;
     if (deletionTimestamp && !finalizers.includes(FINALIZER)) return;
-    if (resource.spec.suspend && !deletionTimestamp)
-      return this.#writeStatus(resource, suspendedStatus(resource));
 
     const status: CommonStatus = { ...resource.status };
     const concealment = new Concealment();
     const attempt = await this.#attempt(resource, this.#passFor(resource, status, concealment, signal));
+    if (!attempt) {
+      this.#failures.delete(keyOf(resource.metadata));
+      const conditions = whileSuspended(status.conditions ?? [], generation, timestamp());
+      return this.#writeStatus(resource, { ...status, observedGeneration: generation, conditions });
+    }
     const outcome = { ...attempt, message: concealment.applyTo(attempt.message) };
     if (deletionTimestamp && outcome.kind === "ready") {
       this.#report(resource, { type: "Normal", reason: "Succeeded", message: outcome.message });
@@ -133,7 +140,8 @@ export class Controller<T extends Resource> {
     this.#queue.add(keyOf(resource.metadata), this.#delayAfter(resource, outcome));
   }
 
-  async #attempt(resource: T, pass: Pass<T>): Promise<Outcome> {
+  /** Undefined for a suspended resource about which there is nothing new to say. */
+  async #attempt(resource: T, pass: Pass<T>): Promise<Outcome | undefined> {
     const reconciler = this.#reconciler;
     try {
       // A CRD that is newer than this controller may hold fields that would otherwise be ignored.
@@ -143,7 +151,11 @@ export class Controller<T extends Resource> {
         throw new Failure("InvalidSpec", message, { permanent: true });
       }
       const checked = { ...resource, spec: spec.data };
-      if (!resource.metadata.deletionTimestamp) return await reconciler.reconcile(checked, pass);
+      if (!resource.metadata.deletionTimestamp) {
+        if (!checked.spec.suspend) return await reconciler.reconcile(checked, pass);
+        await reconciler.whileSuspended?.(checked, pass);
+        return undefined;
+      }
       return (await reconciler.finalize?.(checked, pass)) ?? { kind: "ready", message: "nothing to undo" };
     } catch (error) {
       pass.signal.throwIfAborted();
@@ -217,6 +229,7 @@ export class Controller<T extends Resource> {
     const intervalMs = (durationMs(resource.spec.interval) || LONGEST_RETRY_MS) * (1 - Math.random() / 10);
     if (outcome.kind === "failed") {
       const askedMs = Math.min(outcome.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS);
+      if (askedMs > 0) this.#notBeforeMs.set(key, Date.now() + askedMs);
       return Math.max(askedMs, this.#nextRetryMs(key, Math.min(intervalMs, LONGEST_RETRY_MS)));
     }
     if (outcome.kind === "waiting" && outcome.recheckMs)
@@ -239,16 +252,4 @@ function inputOf({ metadata: { uid, generation, deletionTimestamp, annotations }
 
 function fieldsOf({ kind, metadata: { namespace, name } }: Resource): Record<string, string> {
   return { kind, namespace, name };
-}
-
-/** Keeps the last Ready condition, whose own generation shows how old it is. */
-function suspendedStatus({ status, metadata: { generation } }: Resource): CommonStatus {
-  const kept = status?.conditions?.filter(({ type }) => type !== "Reconciling") ?? [];
-  const never = toConditions(
-    [{ type: "Ready", status: "False", reason: "Suspended", message: "spec.suspend is true" }],
-    [],
-    generation,
-    timestamp(),
-  );
-  return { ...status, observedGeneration: generation, conditions: kept.length > 0 ? kept : never };
 }

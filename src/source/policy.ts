@@ -1,4 +1,5 @@
-import type { Bundle } from "../../schemas/bundle.ts";
+import { type Bundle, SOURCE_VERIFIED } from "../../schemas/bundle.ts";
+import { findCondition } from "../../schemas/resource.ts";
 import { Failure, listSome } from "../failure.ts";
 import { type Location, normalHost, parseReference, type RegistryLocation } from "../oci/reference.ts";
 
@@ -56,4 +57,12 @@ export function admit({ metadata, spec }: Bundle, policy: SourcePolicy): Locatio
     );
   }
   return location;
+}
+
+/** False for an artifact from before verification was asked for, which is not a good one to keep in service. */
+export function mayStayInService(
+  { spec, status }: Bundle,
+  { requireVerification }: Pick<SourcePolicy, "requireVerification">,
+): boolean {
+  return spec.verify ? findCondition(status, SOURCE_VERIFIED) !== undefined : !requireVerification;
 }

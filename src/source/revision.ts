@@ -13,11 +13,21 @@ export function unpackOptionsOf({
 
 /** Flux wakes only when the revision changes, so options that change the served bytes are part of it. */
 export function toRevision(spec: BundleSpec, tag: string | undefined, digest: string): string {
-  const options = toCanonicalJson(unpackOptionsOf(spec));
-  const name = [tag, options === "{}" ? undefined : shortHash(options).slice(0, 8)].filter(Boolean).join("+");
+  const mark = optionsMark(spec);
+  const name = (tag ?? "") + (mark ? `+${mark}` : "");
   return name ? `${name}@${digest}` : digest;
 }
 
 export function manifestDigestOf(revision: string): string {
   return revision.slice(revision.indexOf("@") + 1);
+}
+
+/** Whether the spec's unpack options are those that the revision was made with. */
+export function hasOptionsOf(spec: BundleSpec, revision: string): boolean {
+  return /\+(\w+)@/.exec(revision)?.[1] === optionsMark(spec);
+}
+
+function optionsMark(spec: BundleSpec): string | undefined {
+  const options = toCanonicalJson(unpackOptionsOf(spec));
+  return options === "{}" ? undefined : shortHash(options).slice(0, 8);
 }

@@ -14,7 +14,7 @@ import { withDeadline } from "../waiting.ts";
 import { toArtifactPath } from "./artifact-path.ts";
 import { CloudLogins } from "./cloud/logins.ts";
 import { admit, type SourcePolicy } from "./policy.ts";
-import { manifestDigestOf, toRevision, unpackOptionsOf } from "./revision.ts";
+import { hasOptionsOf, manifestDigestOf, toRevision, unpackOptionsOf } from "./revision.ts";
 import type { ArtifactStore } from "./store.ts";
 import { chooseTag, describeSkipped } from "./versions.ts";
 
@@ -71,9 +71,16 @@ export class Source {
   /** Fetches an earlier revision by its digest, under the Bundle's present url, credentials and trust. */
   fetchRevision(bundle: Bundle, secrets: Secrets, revision: string, signal: AbortSignal): Promise<Artifact> {
     return this.#withRepository(bundle, secrets, signal, async (repository) => {
+      if (!hasOptionsOf(bundle.spec, revision))
+        throw new Failure("ArtifactUnavailable", "it was unpacked with other options than the spec has now");
       await this.#verify(bundle, repository, manifestDigestOf(revision), secrets);
       return this.#fetch(bundle, repository, revision);
     });
+  }
+
+  /** Whether this process has seen the revision pass under this very trust. */
+  hasVerified(bundle: Bundle, revision: string, trust: Trust): boolean {
+    return this.#verified.has(verdictKey(bundle, manifestDigestOf(revision), trust));
   }
 
   /** The artifact with the URL at which this process serves it. */
@@ -83,13 +90,13 @@ export class Source {
   }
 
   async #verify(
-    { metadata, spec }: Bundle,
+    bundle: Bundle,
     repository: Repository,
     digest: string,
     { trust }: Secrets,
   ): Promise<Verified | undefined> {
     if (!trust) return undefined;
-    const key = digestOf(toCanonicalJson([metadata.uid, spec.url, digest, trust]));
+    const key = verdictKey(bundle, digest, trust);
     const verified =
       this.#verified.get(key) ?? (await verifyDigest(repository, digest, trust, this.#options.client.limits));
     this.#verified.set(key, verified);
@@ -135,6 +142,10 @@ export class Source {
       }
     });
   }
+}
+
+function verdictKey({ metadata, spec }: Bundle, digest: string, trust: Trust): string {
+  return digestOf(toCanonicalJson([metadata.uid, spec.url, digest, trust]));
 }
 
 /** A digest wins over a range, and a range over a tag. Tags are listed only for a range. */

@@ -12,18 +12,30 @@ export interface Choice {
 /** A range as Flux reads it: commas and `!=` are allowed, and naming any prerelease lets all prereleases in. */
 export function parseRange(text: string): (version: string) => boolean {
   try {
-    const alternatives = text.split("||").map((alternative) => {
-      const options = { includePrerelease: /\d-[0-9A-Za-z]/.test(alternative) };
-      const exclusion = /!=\s*([^\s,]+)/g;
-      const excluded = Array.from(
-        alternative.matchAll(exclusion),
-        ([, version = ""]) => new Range(version, options),
-      );
-      return {
-        range: new Range(alternative.replaceAll(exclusion, " ").replaceAll(",", " "), options),
-        excluded,
-      };
-    });
+    const alternatives = text
+      .replaceAll("=>", ">=")
+      .replaceAll("=<", "<=")
+      .split("||")
+      .map((alternative) => {
+        // To the library an empty range means every version, so a stray "||" would bring a major upgrade.
+        if (!/[\dxX*]/.test(alternative)) throw new Error("empty");
+        const options = { includePrerelease: /[\dxX*]-[0-9A-Za-z]/.test(alternative) };
+        const exclusion = /!=\s*([^\s,]+)/g;
+        const excluded = Array.from(
+          alternative.matchAll(exclusion),
+          ([, version = ""]) => new Range(version, options),
+        );
+        return {
+          range: new Range(
+            alternative
+              .replaceAll(exclusion, " ")
+              .replaceAll(",", " ")
+              .replaceAll(/(?<=[xX*])-0/g, ""),
+            options,
+          ),
+          excluded,
+        };
+      });
     return (version) =>
       alternatives.some(
         ({ range, excluded }) => range.test(version) && !excluded.some((other) => other.test(version)),

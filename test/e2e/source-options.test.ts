@@ -187,6 +187,34 @@ it("heals a corrupt store unasked, and is not Ready while it cannot", async () =
   expect(digestOf(await download(artifact))).toBe(artifact.digest);
 });
 
+it("puts back the last good file of a Bundle that is failing or suspended, and says when it cannot", async () => {
+  let isDown = false;
+  const { host } = await inFrontOf(
+    bed,
+    tenant.registry,
+    (_request, response) => isDown && response.writeHead(503).end(),
+  );
+  const name = uniqueName("addon");
+  await tenant.push(name, [configMap(name)]);
+  const bundle = await tenant.bundle(name, { url: tenant.url(name).replace(tenant.registry, host) });
+  const { digest } = (await bundle.ready()).status.artifact;
+  const file = () => stored().find((path) => path.includes(digest.slice(7)));
+  await bundle.patch({ spec: { ref: { tag: "absent" } } });
+  await bundle.reason("ArtifactNotFound");
+  rmSync(join(tenant.controller.storageDir, file()));
+  await until("the file", file);
+
+  await bundle.patch({ spec: { ref: { tag: "stable" } } });
+  await bundle.ready();
+  await bundle.patch({ spec: { suspend: true } });
+  isDown = true;
+  rmSync(join(tenant.controller.storageDir, file()));
+  await bundle.reason("ArtifactUnavailable");
+  isDown = false;
+  await bundle.reason("Suspended");
+  expect(file()).toBeDefined();
+});
+
 it("reports a store that is full or cannot be written", async () => {
   const small = await new Tenant(bed).start({ args: ["--storage-limit", "50"] });
   await small.push("a", [configMap("a")]);

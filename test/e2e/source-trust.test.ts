@@ -105,6 +105,30 @@ it("withdraws an artifact that was never verified once verification is asked for
   expect((await bundle.ready()).status.conditions).toHaveLength(1);
 });
 
+it.each([
+  ["moves on to a signed one", { ref: { tag: "signed" } }, "Succeeded"],
+  ["is suspended", { suspend: true }, "VerificationFailed"],
+])("stops serving an unsigned revision when a Bundle gets verify and %s", async (_name, spec, reason) => {
+  const name = uniqueName("addon");
+  await release(name, { signed: false });
+  await tenant.push(name, [configMap("signed")], "signed");
+  await sign(`${tenant.url(name)}:signed`, { key }, {});
+  await tenant.put(secret(name, { "release.pub": pub }));
+  const bundle = await tenant.bundle(name);
+  const { url } = (await bundle.ready()).status.artifact;
+  await bundle.patch({ spec: { ...spec, verify: { secretRef: { name } } } });
+  expect((await bundle.reason(reason)).status.artifact?.url).not.toBe(url);
+  expect(await statusCode(url)).toBe(404);
+});
+
+it("does not go on saying SourceVerified once its keys are gone", async () => {
+  const { name, bundle } = await verifiedBundle();
+  await tenant.management.kubectl(["delete", "secret", "-n", tenant.namespace, name]);
+  expect(findCondition((await bundle.reason("SecretUnavailable")).status, "SourceVerified").status).toBe(
+    "Unknown",
+  );
+});
+
 it("verifies keylessly, and again when the policy changes", async () => {
   const [name, authority] = [uniqueName("addon"), await mockAuthority()];
   const revision = await release(name, { signed: false });

@@ -31,6 +31,8 @@ describe("a range", () => {
     ["~0.9 || 7.x", undefined, "0.9.0"],
     [">=1.0.0-0", undefined, "2.1.0-beta.1"],
     [">=1.0.0-0", "-rc", "2.0.0-rc.1"],
+    ["2.0.x-0", undefined, "2.0.0-rc.1"],
+    ["=>1.0.0", undefined, "1.2.3_abc"],
     ["3.x", undefined, undefined],
   ])("%s with the filter %s takes %s", (range, filter, tag) => {
     expect(chooseTag(TAGS, range, filter).tag).toBe(tag);
@@ -38,7 +40,8 @@ describe("a range", () => {
 
   it("names the tags that are nearly versions, and refuses what is no range or pattern", () => {
     expect(chooseTag(TAGS, "*", undefined).skipped).toEqual(["1.2.0067", "v1.14"]);
-    expect(() => chooseTag(TAGS, "recent", undefined)).toThrow(/is not a range/);
+    for (const range of ["recent", "1.x ||", " ", ","])
+      expect(() => chooseTag(TAGS, range, undefined)).toThrow(/is not a range/);
     expect(() => chooseTag(TAGS, "*", "(")).toThrow(/semverFilter is not a valid regular expression/);
   });
 });
