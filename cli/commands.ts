@@ -45,6 +45,8 @@ export const COMMANDS: Record<string, CommandEntry> = {
   keygen: { group: PIPELINES, summary: "Make a key pair for signing", load: () => import("./keygen.ts") },
   sign: { group: PIPELINES, summary: "Sign an artifact", load: () => import("./sign.ts") },
   verify: { group: PIPELINES, summary: "Check an artifact's signature", load: () => import("./verify.ts") },
+  apply: { group: STANDALONE, summary: "Apply a bundle to a cluster", load: () => import("./apply.ts") },
+  delete: { group: STANDALONE, summary: "Uninstall what apply installed", load: () => import("./delete.ts") },
   serve: {
     group: STANDALONE,
     summary: "Serve the Bundles of a file over HTTP",
@@ -52,6 +54,11 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   install: { group: OPERATORS, summary: "Install the CRDs in a cluster", load: () => import("./install.ts") },
   controller: { group: OPERATORS, summary: "Run the controller", load: () => import("./controller.ts") },
+  approve: {
+    group: OPERATORS,
+    summary: "Let a step that waits for approval go ahead",
+    load: () => import("./approve.ts"),
+  },
   fetch: {
     group: OPERATORS,
     summary: "Download what a Bundle serves into a folder",

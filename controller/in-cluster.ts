@@ -9,6 +9,7 @@ import { Connection } from "../src/kube/connection.ts";
 import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
 import { type SourceSettings, startSourceService } from "./bundle/service.ts";
 import { ExternalArtifacts } from "./bundle/external-artifacts.ts";
+import { locator } from "./deployment/locate.ts";
 import { namedRevisions, startApplierService } from "./deployment/service.ts";
 import { fillCache } from "./runtime/cache.ts";
 import type { Log } from "./runtime/log.ts";
@@ -66,8 +67,8 @@ export async function startController(
     deployments,
     bundles: bundles.cache,
     stores: { secrets, configMaps },
-    local: access,
-    readArtifact: (bundle, artifact) => source.read(bundle, artifact),
+    locate: locator({ secrets, local: access, allowLinkLocal: settings.allowLinkLocal }),
+    artifacts: source,
     limits,
     log,
   });

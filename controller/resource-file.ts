@@ -13,6 +13,7 @@ import { fixedReferenced, type Referenced } from "./runtime/references.ts";
 /** Documents that stand in for a management cluster. They get the namespace, UID and checks that one would give. */
 export class ResourceFile {
   readonly warnings: Problem[];
+  readonly namespaces: string[];
   readonly #unread: Set<PlacedObject>;
 
   constructor(file: string, bytes: Uint8Array, namespace: string, limits: Limits) {
@@ -28,6 +29,7 @@ export class ResourceFile {
     }
     failOnErrors([...reading.problems, ...findRepeatedObjects(objects)]);
     this.warnings = reading.problems;
+    this.namespaces = [...new Set(objects.flatMap(({ object }) => object.metadata.namespace ?? []))];
     this.#unread = new Set(objects);
   }
 

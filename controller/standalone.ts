@@ -60,7 +60,7 @@ export async function startStandalone(
   };
 }
 
-function withLayoutIn(folder: string, bundle: Bundle): Bundle {
+export function withLayoutIn(folder: string, bundle: Bundle): Bundle {
   const url = bundle.spec.url.replace(
     /^oci-layout:(.*)/s,
     (_all, path: string) => `oci-layout:${resolve(folder, path)}`,

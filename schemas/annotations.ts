@@ -17,6 +17,11 @@ export const ANNOTATIONS = {
     on: "BundleDeployment",
     meaning: "Set by `clusterctl move`. Deleting the deployment then leaves its cluster untouched.",
   },
+  approved: {
+    key: "kubebundle.dev/approved",
+    on: "BundleDeployment",
+    meaning: "Set by `bundle approve`: ids from `status.pendingApprovals`, joined by commas.",
+  },
   ownerPrefix: {
     key: "kubebundle.dev/owner-",
     on: "Applied objects",

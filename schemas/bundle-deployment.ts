@@ -1,17 +1,20 @@
 import { z } from "zod";
 import { PartName, Substitution, VariableName } from "./bundlefile.ts";
 import { Duration } from "./duration.ts";
-import { Patch } from "./patch.ts";
+import { Patch, PatchTarget } from "./patch.ts";
 import {
   API_VERSION,
   CommonSpec,
   CommonStatus,
+  findCondition,
   immutable,
   LocalReference,
   NamespaceName,
   ObjectName,
+  PendingApprovals,
   type Resource,
   type ResourceDefinition,
+  Timestamp,
 } from "./resource.ts";
 import { rule } from "./rule.ts";
 
@@ -74,8 +77,65 @@ const ImageMirror = z.strictObject({
   to: ImagePrefix.describe("Such as `mirror.site/quay`."),
 });
 
+export const Revision = z
+  .string()
+  .max(256)
+  .regex(
+    /^([\w.+-]+@)?sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$/,
+    "must be a revision as a status gives it, such as 1.2.3@sha256:…",
+  );
+
+export const Cel = z.string().min(1).max(4096);
+
+const Dependency = z.strictObject({
+  name: ObjectName.describe("A deployment in this namespace."),
+  until: z
+    .enum(["Ready", "Applied"])
+    .optional()
+    .describe("`Applied` does not wait for its health. The default is `Ready`."),
+  version: z
+    .string()
+    .min(1)
+    .max(256)
+    .optional()
+    .describe("A semver range that its `status.appliedVersion` must be in."),
+  optional: z.boolean().optional().describe("Goes on without it if it does not exist."),
+});
+export type Dependency = z.infer<typeof Dependency>;
+
+const IgnoredFields = z.strictObject({
+  target: PatchTarget.optional().describe("Which objects. The default is all."),
+  paths: z
+    .array(
+      z
+        .string()
+        .max(1024)
+        .regex(/^(\/[^/]+)+$/, "must be a JSON Pointer, such as /spec/replicas"),
+    )
+    .min(1)
+    .max(64)
+    .describe("JSON Pointers. `*` stands for every item of a list."),
+});
+export type IgnoredFields = z.infer<typeof IgnoredFields>;
+
+const HealthCheck = z.strictObject({
+  apiVersion: z.string().min(1).max(317).describe("Only its group counts."),
+  kind: z.string().min(1).max(63),
+  inProgress: Cel.optional().describe("CEL over the object's top-level fields, tried first."),
+  failed: Cel.optional().describe("The same, tried second."),
+  current: Cel.describe("The same, tried last. True means healthy."),
+});
+export type HealthCheck = z.infer<typeof HealthCheck>;
+
+const HandOver = z.strictObject({
+  managers: z.array(z.string().min(1).max(128)).min(1).max(16).describe("The field managers that take over."),
+  except: z.array(PatchTarget).max(64).optional().describe("Objects that are never handed over."),
+});
+export type HandOver = z.infer<typeof HandOver>;
+
 export const BundleDeploymentSpec = CommonSpec.extend({
   bundleRef: LocalReference.describe("The Bundle to apply."),
+  revision: Revision.optional().describe("Applies this revision of the Bundle, not its latest."),
   target: Target.describe("The cluster to apply it to. Immutable."),
   serviceAccountName: ObjectName.optional().describe(
     "Acts in the target as this ServiceAccount of the deployment's namespace. For `local` the default is `default`.",
@@ -129,6 +189,24 @@ export const BundleDeploymentSpec = CommonSpec.extend({
     .boolean()
     .optional()
     .describe("Creates `defaultNamespace` if it is missing. It is never changed or deleted."),
+  dependsOn: z.array(Dependency).max(32).optional().describe("New input waits for these. Repairs do not."),
+  mode: z
+    .enum(["Reconcile", "InstallOnce", "HandOver"])
+    .default("Reconcile")
+    .describe(
+      "Whether the objects are kept for good, until their first success, or until another tool has them.",
+    ),
+  handOver: HandOver.optional().describe("For the mode `HandOver`."),
+  ignoreFields: z
+    .array(IgnoredFields)
+    .max(64)
+    .optional()
+    .describe("Fields that are set on creation, and then left to others."),
+  healthChecks: z
+    .array(HealthCheck)
+    .max(64)
+    .optional()
+    .describe("Health rules for kinds, as Flux's `healthCheckExprs`."),
   prune: z
     .enum(["AfterHealthy", "BeforeApply", "Never"])
     .default("AfterHealthy")
@@ -142,25 +220,65 @@ export const BundleDeploymentSpec = CommonSpec.extend({
     .default("Delete")
     .describe("Whether deleting the deployment uninstalls its objects or leaves them."),
   interval: Duration.default("10m").describe("How often the target is checked and repaired."),
-}).meta({
-  "x-kubernetes-validations": [
-    ...["target", "instance", "inventoryNamespace"].map(immutable),
-    {
-      rule: "has(self.inventoryNamespace) || has(self.target.local) || has(self.serviceAccountName) == has(oldSelf.serviceAccountName)",
-      message:
-        "adding or removing serviceAccountName would move the inventory, which is immutable; create another resource instead",
-    },
-  ],
-});
+  timeout: Duration.default("5m").describe(
+    "How long a wait for health may go without progress before it counts as failed.",
+  ),
+})
+  .check(
+    rule(
+      "(self.mode == 'HandOver') == has(self.handOver)",
+      "mode HandOver and handOver go together",
+      (spec) => (spec.mode === "HandOver") === (spec.handOver !== undefined),
+    ),
+  )
+  .meta({
+    "x-kubernetes-validations": [
+      ...["target", "instance", "inventoryNamespace"].map(immutable),
+      {
+        rule: "has(self.inventoryNamespace) || has(self.target.local) || has(self.serviceAccountName) == has(oldSelf.serviceAccountName)",
+        message:
+          "adding or removing serviceAccountName would move the inventory, which is immutable; create another resource instead",
+      },
+    ],
+  });
 export type BundleDeploymentSpec = z.infer<typeof BundleDeploymentSpec>;
+
+const HistoryEntry = z.object({
+  revision: z.string(),
+  appliedAt: Timestamp.describe("When all its objects had been accepted."),
+  healthy: z.boolean().describe("Whether it then became Ready."),
+});
+export type HistoryEntry = z.infer<typeof HistoryEntry>;
+
+/** Conditions that are true once a mode has come to its end. */
+export const [INSTALLED, HANDED_OVER] = ["Installed", "HandedOver"];
 
 export const BundleDeploymentStatus = CommonStatus.extend({
   appliedRevision: z.string().optional().describe("The last revision of which every object was applied."),
+  appliedVersion: z
+    .string()
+    .optional()
+    .describe("That revision's version: its Bundlefile's, or else its tag."),
+  appliedGeneration: z.int().optional().describe("The last generation of which every object was applied."),
+  history: z
+    .array(HistoryEntry)
+    .optional()
+    .describe("The last ten revisions that were applied, latest first."),
+  pendingApprovals: PendingApprovals,
   attemptedRevision: z.string().optional().describe("The revision of the last attempt."),
 });
 export type BundleDeploymentStatus = z.infer<typeof BundleDeploymentStatus>;
 
 export type BundleDeployment = Resource<BundleDeploymentSpec, BundleDeploymentStatus>;
+
+/** InstallOnce or HandOver has come to its end, so the cluster is no longer touched. */
+export function hasFinished({ spec, status }: BundleDeployment): boolean {
+  return (
+    spec.mode !== "Reconcile" &&
+    !spec.handOver?.except?.length &&
+    [INSTALLED, HANDED_OVER].some((type) => findCondition(status, type)?.status === "True")
+  );
+}
 
 export const BUNDLE_DEPLOYMENT: ResourceDefinition<BundleDeploymentSpec> = {
   apiVersion: API_VERSION,

@@ -15,7 +15,8 @@ export function toStructuralSchema(schema: z.ZodType): JsonObject {
     io: "input",
     override({ zodSchema, jsonSchema }) {
       const rules = celRulesOf(zodSchema);
-      if (rules.length > 0) jsonSchema["x-kubernetes-validations"] = rules;
+      const others = z.globalRegistry.get(zodSchema)?.["x-kubernetes-validations"] as unknown[] | undefined;
+      if (rules.length > 0) jsonSchema["x-kubernetes-validations"] = [...rules, ...(others ?? [])];
     },
   });
   return makeStructural(converted as JsonObject);

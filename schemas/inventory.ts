@@ -16,13 +16,21 @@ export const InventoryEntry = z.object({
   hash: z.string().optional(),
   /** Of the live object's generation and our fields, just after that apply. */
   fingerprint: z.string().optional(),
+  /** A Job that removes itself was seen to complete with this content. */
+  completed: z.literal(true).optional(),
+  /** Another tool has taken it over. */
+  handedOver: z.literal(true).optional(),
 });
 export type InventoryEntry = z.infer<typeof InventoryEntry>;
 
 export const InventoryDocument = z.object({
   version: z.literal(INVENTORY_VERSION),
-  /** The name of the BundleDeployment that holds the instance. */
+  /** The name of the BundleDeployment that holds the instance, or empty for `bundle apply`. */
   holder: z.string(),
+  /** Of the last set of objects that was let through, so that `dependsOn` can tell what is new. */
+  input: z.string().optional(),
+  /** The revision with which InstallOnce or HandOver came to its end. */
+  finished: z.string().optional(),
   entries: z.array(InventoryEntry),
 });
 export type InventoryDocument = z.infer<typeof InventoryDocument>;

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "./json.ts";
+import { isJsonObject, type Json, type JsonObject } from "./json.ts";
 
 // These are type aliases because an interface is not assignable to JsonObject's index signature.
 
@@ -69,4 +69,25 @@ export function groupKind({ group, kind }: Pick<ObjectId, "group" | "kind">): st
 /** As messages name an object: `DaemonSet kube-system/calico-node`. */
 export function describeId({ kind, namespace, name }: ObjectId): string {
   return namespace ? `${kind} ${namespace}/${name}` : `${kind} ${name}`;
+}
+
+export function isSecret({ apiVersion, kind }: ObjectHeader): boolean {
+  return apiVersion === "v1" && kind === "Secret";
+}
+
+/** The text under each key of a ConfigMap or a Secret. */
+export function dataOf(object: KubeObject): [string, string][] {
+  const entries = (field: Json | undefined): [string, string][] =>
+    Object.entries(isJsonObject(field) ? field : {}).map(([key, value]) => [
+      key,
+      typeof value === "string" ? value : "",
+    ]);
+  if (!isSecret(object)) return entries(object.data);
+  return [
+    ...entries(object.data).map(([key, value]): [string, string] => [
+      key,
+      Buffer.from(value, "base64").toString(),
+    ]),
+    ...entries(object.stringData),
+  ];
 }

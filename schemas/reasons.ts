@@ -33,6 +33,13 @@ export const REASONS = {
   InstanceConflict: "Another deployment already uses this instance name in the same cluster.",
   OwnershipConflict:
     "Another deployment owns one of the objects and wants different content. As an Event on a Bundle: its ExternalArtifact's name is taken.",
+  DependencyNotReady: "New input waits for a deployment in `dependsOn`. What is applied is still repaired.",
+  DependencyCycle: "Deployments depend on each other in a circle.",
+  ApprovalRequired:
+    "A step waits for `bundle approve`. `status.pendingApprovals` lists what would be approved.",
+  StoredVersionDropped: "A CRD lacks a version in which the cluster has stored objects. Nothing was written.",
+  TimedOut: "Nothing has moved for `spec.timeout`. Nothing is pruned, and the wait goes on.",
+  HandedOver: "Another tool has taken over objects, and they are no longer touched.",
   ApplyFailed: "The cluster refused an object. Nothing is pruned until every object is accepted.",
   HealthCheckFailed: "An applied object reports a failure. Nothing is pruned until it is healthy.",
   PruneFailed: "An object that is no longer wanted could not be deleted. It stays in the inventory.",

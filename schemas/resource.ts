@@ -51,6 +51,16 @@ export const CommonStatus = z.object({
 });
 export type CommonStatus = z.infer<typeof CommonStatus>;
 
+export const PendingApproval = z.object({
+  id: z.string().describe("Stands for exactly this step, so that an approval never covers another."),
+  message: z.string().describe("What would happen."),
+});
+export type PendingApproval = z.infer<typeof PendingApproval>;
+export const PendingApprovals = z
+  .array(PendingApproval)
+  .optional()
+  .describe("What waits for `bundle approve`.");
+
 export type Resource<Spec = CommonSpec, Status = CommonStatus> = ObjectHeader & {
   metadata: { namespace: string; uid: string };
   spec: Spec;

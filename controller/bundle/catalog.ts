@@ -26,6 +26,8 @@ interface Earlier {
   claim: Claim;
   revision: string;
   untilMs: number;
+  /** Present if it was resolved as a pin, with what it was resolved under. */
+  pin?: { artifact: Artifact; basis: string } | undefined;
 }
 
 /** Says which artifacts are in service, from the resources alone, so that any replica can serve them. */
@@ -71,6 +73,23 @@ export class Catalog {
       if (revision === current.revision && !isOwnCheck) onMissing(keyOf(address));
       const message = `revision ${revision} of Bundle ${keyOf(address)} is not in the store and cannot be fetched again: ${messageOf(error)}`;
       throw new Failure("ArtifactUnavailable", message, { cause: error });
+    }
+  }
+
+  /** A revision under the Bundle's present url, credentials and trust. `basis` changes with any of them. */
+  async resolve(bundle: Bundle, revision: string, basis: string): Promise<Artifact> {
+    const current = bundle.status?.artifact;
+    if (current?.revision === revision) return current;
+    const known = this.#earlier.get(`${bundle.metadata.uid}/${revision}`)?.pin;
+    if (known?.basis === basis) return known.artifact;
+    try {
+      const artifact = await this.#fetch(bundle, revision, basis);
+      this.#remember(bundle, artifact, { artifact, basis });
+      return artifact;
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      const message = `revision ${revision} cannot be had from the Bundle ${keyOf(bundle.metadata)} as it is now: ${error.message}`;
+      throw new Failure("ArtifactUnavailable", message, { cause: error, retryAfterMs: error.retryAfterMs });
     }
   }
 
@@ -125,14 +144,15 @@ export class Catalog {
     return undefined;
   }
 
-  #fetch(bundle: Bundle, revision: string): Promise<Artifact> {
-    return this.#fetches.run(`${bundle.metadata.uid}/${revision}`, () =>
+  #fetch(bundle: Bundle, revision: string, basis = ""): Promise<Artifact> {
+    return this.#fetches.run(`${bundle.metadata.uid}/${revision}/${basis}`, () =>
       this.#options.fetch(bundle, revision),
     );
   }
 
-  #remember({ metadata }: Bundle, { digest, revision }: Artifact): void {
+  #remember({ metadata }: Bundle, { digest, revision }: Artifact, pin?: Earlier["pin"]): void {
     const earlier = {
+      pin,
       bundleKey: keyOf(metadata),
       claim: { digest, reader: metadata.uid },
       revision,

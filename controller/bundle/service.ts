@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Artifact, Bundle } from "../../schemas/bundle.ts";
+import type { Bundle } from "../../schemas/bundle.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { readVerified } from "../../src/digest.ts";
 import { onDisk } from "../../src/disk.ts";
@@ -13,6 +13,8 @@ import { artifactRoute } from "../../src/source/server.ts";
 import { Source } from "../../src/source/source.ts";
 import { ArtifactStore } from "../../src/source/store.ts";
 import { SharedWork } from "../../src/waiting.ts";
+import type { Artifacts } from "../runtime/artifacts.ts";
+import { keyOf } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Resources } from "../runtime/resources.ts";
@@ -48,10 +50,8 @@ export interface SourceSurroundings {
   signal: AbortSignal;
 }
 
-export interface SourceService {
+export interface SourceService extends Artifacts {
   url: string;
-  /** The bytes of an artifact, checked against its digest. */
-  read(bundle: Bundle, artifact: Artifact): Promise<Uint8Array>;
   stop(): Promise<void>;
 }
 
@@ -117,6 +117,20 @@ export async function startSourceService(
 
   return {
     url,
+    async resolve(bundle, revision, pass) {
+      const { namespace, generation } = bundle.metadata;
+      const basis = [String(generation)];
+      if (revision !== bundle.status?.artifact?.revision) {
+        await readSecrets(bundle, stores, {
+          dependOn(kind, name) {
+            pass.dependOn(kind, name);
+            const { changes } = kind === stores.secrets.type.kind ? stores.secrets : stores.serviceAccounts;
+            basis.push(changes.get(keyOf({ namespace, name }))?.metadata.resourceVersion ?? "");
+          },
+        });
+      }
+      return catalog.resolve(bundle, revision, basis.join());
+    },
     async read({ metadata }, artifact) {
       const file = await catalog.open({ ...metadata, digest: artifact.digest });
       if (!file)

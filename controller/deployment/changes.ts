@@ -6,6 +6,7 @@ import type { ResourceEvent } from "../runtime/resources.ts";
 const EVENTS: [ResourceEvent["reason"], Change["action"][]][] = [
   ["Applied", ["created", "updated", "adopted"]],
   ["DriftRepaired", ["repaired"]],
+  ["HandedOver", ["handed over"]],
   ["Pruned", ["deleted", "released"]],
 ];
 
@@ -15,7 +16,10 @@ export function eventsFor(changes: Change[]): ResourceEvent[] {
     const parts = actions.flatMap((action) => {
       const names = changes
         .filter((change) => change.action === action)
-        .map(({ id, by }) => describeId(id) + (by ? ` (changed by ${by})` : ""));
+        .map(
+          ({ id, by }) =>
+            describeId(id) + (by ? ` (${action === "repaired" ? "changed by" : "to"} ${by})` : ""),
+        );
       return names.length > 0 ? [`${action} ${listSome(names.sort(), 8)}`] : [];
     });
     return parts.length > 0 ? [{ type: "Normal" as const, reason, message: parts.join("; ") }] : [];

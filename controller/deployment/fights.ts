@@ -18,7 +18,7 @@ export class Fights {
       .filter(({ id }) => (counts.get(describeId(id)) ?? 0) >= TOLERATED_REPAIRS)
       .map(
         ({ id, by }) =>
-          `${describeId(id)} keeps being changed back${by ? ` by ${by}` : ""}, so repairs are slowing down; stop that, or patch the field out of the bundle`,
+          `${describeId(id)} keeps being changed back${by ? ` by ${by}` : ""}, so repairs are slowing down; stop that, or leave the field to it with spec.ignoreFields`,
       );
   }
 

@@ -1,8 +1,9 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { VariableName } from "../../schemas/bundlefile.ts";
-import { isJsonObject, type Json } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { isOfType, SECRET } from "../../src/kube/types.ts";
+import type { Json } from "../../schemas/json.ts";
+import { dataOf, type KubeObject } from "../../schemas/object.ts";
+import { secretValuesIn } from "../../src/concealment.ts";
+import { SECRET } from "../../src/kube/types.ts";
 import type { RenderInputs } from "../../src/render/survey.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import { readReferenced, type Referenced, requireReferenced } from "../runtime/references.ts";
@@ -19,31 +20,6 @@ export interface Inputs {
 }
 
 type Reader = Pick<Pass, "dependOn" | "conceal">;
-
-/** The text under each key of a ConfigMap or a Secret. */
-function dataOf(object: KubeObject): [string, string][] {
-  const entries = (field: Json | undefined): [string, string][] =>
-    Object.entries(isJsonObject(field) ? field : {}).map(([key, value]) => [
-      key,
-      typeof value === "string" ? value : "",
-    ]);
-  if (!isOfType(object, SECRET)) return entries(object.data);
-  return [
-    ...entries(object.data).map(([key, value]): [string, string] => [
-      key,
-      Buffer.from(value, "base64").toString(),
-    ]),
-    ...entries(object.stringData),
-  ];
-}
-
-export function concealSecrets(objects: KubeObject[], pass: Pick<Pass, "conceal">): void {
-  pass.conceal(
-    objects
-      .filter((object) => isOfType(object, SECRET))
-      .flatMap((secret) => dataOf(secret).map(([, value]) => value)),
-  );
-}
 
 /** Gathers all that a deployment adds to its bundle, from its own namespace. */
 export async function readInputs(
@@ -84,7 +60,7 @@ export async function readInputs(
       };
     }),
   );
-  concealSecrets([...sources, ...copies], pass);
+  pass.conceal(secretValuesIn([...sources, ...copies]));
 
   const offered = Object.fromEntries(
     sources.flatMap(dataOf).filter(([key]) => VariableName.safeParse(key).success),

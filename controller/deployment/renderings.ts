@@ -8,21 +8,20 @@ import { toCanonicalJson } from "../../src/json.ts";
 import { isReadByRender, type RenderInputs } from "../../src/render/survey.ts";
 import { render, type Rendering } from "../../src/render/render.ts";
 import { SharedWork } from "../../src/waiting.ts";
-
-export type ArtifactReader = (bundle: Bundle, artifact: Artifact) => Promise<Uint8Array>;
+import type { Artifacts } from "../runtime/artifacts.ts";
 
 /** Counted in bytes of source text; the parsed objects take a few times that. */
 const CACHE_BYTES = 16 * 1024 * 1024;
 
 /** Renders once per distinct input, however many clusters want the result. */
 export class Renderings {
-  readonly #read: ArtifactReader;
+  readonly #artifacts: Artifacts;
   readonly #limits: Limits;
   readonly #done = new LRUCache<string, Rendering>({ maxSize: CACHE_BYTES });
   readonly #running = new SharedWork<Rendering>();
 
-  constructor(read: ArtifactReader, limits: Limits) {
-    this.#read = read;
+  constructor(artifacts: Artifacts, limits: Limits) {
+    this.#artifacts = artifacts;
     this.#limits = limits;
   }
 
@@ -33,7 +32,7 @@ export class Renderings {
   }
 
   async #render(key: string, bundle: Bundle, artifact: Artifact, inputs: RenderInputs): Promise<Rendering> {
-    const tarball = await this.#read(bundle, artifact);
+    const tarball = await this.#artifacts.read(bundle, artifact);
     try {
       const tree = await extractTarball(tarball, { limits: this.#limits, wanted: isReadByRender });
       const rendering = await render(tree, inputs, this.#limits);

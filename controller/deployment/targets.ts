@@ -1,17 +1,11 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { DriftWatches } from "../../src/apply/drift.ts";
-import { digestOf } from "../../src/digest.ts";
-import { Failure, listSome } from "../../src/failure.ts";
-import { valueAt } from "../../src/json.ts";
-import type { ClusterAccess } from "../../src/kube/access.ts";
 import { KubeApi } from "../../src/kube/api.ts";
 import { Connection } from "../../src/kube/connection.ts";
 import { Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
-import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
-import { secretValue } from "../../src/kube/types.ts";
 import { keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import { type Referenced, requireReferenced } from "../runtime/references.ts";
+import type { Locate } from "./locate.ts";
 
 interface Cluster {
   connection: Connection;
@@ -29,21 +23,17 @@ export interface Target {
 
 /** One connection for each kubeconfig and identity in use. It closes when the last deployment moves to another or goes. */
 export class Targets {
-  readonly #secrets: Referenced;
-  readonly #local: ClusterAccess;
+  readonly #locate: Locate;
   readonly #clusters = new Map<string, Cluster>();
   readonly #clusterOfUser = new Map<string, string>();
 
-  constructor(secrets: Referenced, local: ClusterAccess) {
-    this.#local = local;
-    this.#secrets = secrets;
+  constructor(locate: Locate) {
+    this.#locate = locate;
   }
 
-  async connect(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Target> {
+  async connect(deployment: BundleDeployment, pass: Pick<Pass, "dependOn" | "signal">): Promise<Target> {
     const { metadata } = deployment;
-    const account = serviceAccountOf(deployment);
-    const impersonate = account && `system:serviceaccount:${metadata.namespace}:${account}`;
-    const { source, access } = await this.#locate(deployment, pass);
+    const { source, access, impersonate } = await this.#locate(deployment, pass);
     const [user, identity] = [keyOf(metadata), `${source} ${impersonate ?? ""}`];
     if (this.#clusterOfUser.get(user) !== identity) this.release(user);
     const cluster = this.#clusters.get(identity) ?? toCluster(new Connection(access()), impersonate);
@@ -53,30 +43,6 @@ export class Targets {
 
     const api = new KubeApi(cluster.connection, { signal: pass.signal, impersonate });
     return { api, discovery: new Discovery(api, cluster.kinds), drift: cluster.drift };
-  }
-
-  async #locate(
-    { metadata, spec }: BundleDeployment,
-    pass: Pass<BundleDeployment>,
-  ): Promise<{ source: string; access: () => ClusterAccess }> {
-    if (!spec.target.kubeConfig) return { source: "local", access: () => this.#local };
-    const { name, key } = spec.target.kubeConfig.secretRef;
-    const secret = await requireReferenced(this.#secrets, metadata.namespace, name, pass);
-    const origin = `the Secret ${metadata.namespace}/${name}`;
-    const kubeconfig = key
-      ? secretValue(secret, key)
-      : (secretValue(secret, "value") ?? secretValue(secret, "value.yaml"));
-    if (!kubeconfig) {
-      const keys = listSome(Object.keys(valueAt(secret, "data") ?? {})) || "none";
-      throw new Failure(
-        "SecretUnavailable",
-        `${origin} has no key "${key ?? "value"}" (its keys: ${keys}); set secretRef.key`,
-      );
-    }
-    return {
-      source: `${origin} ${digestOf(kubeconfig)}`,
-      access: () => accessFromUntrusted(kubeconfig.toString(), origin),
-    };
   }
 
   release(user: string): void {
@@ -102,9 +68,4 @@ function toCluster(connection: Connection, impersonate: string | undefined): Clu
     drift: new DriftWatches(new KubeApi(connection, { impersonate })),
     users: new Set(),
   };
-}
-
-/** The controller's own rights are never lent to a tenant, so a local target always has one. */
-export function serviceAccountOf({ spec }: BundleDeployment): string | undefined {
-  return spec.serviceAccountName ?? (spec.target.kubeConfig ? undefined : "default");
 }

@@ -13,6 +13,8 @@ export interface Referenced {
   /** Tells of changes. It may hold no more than each object's name and version. */
   readonly changes: Cache<ObjectHeader>;
   get(named: Named): Promise<KubeObject | undefined>;
+  /** Makes the next `get` ask again, in case the watch has missed a change. */
+  distrust?(named: Named): void;
 }
 
 /** Watches the metadata of every object of a kind, and holds the content only of those that were asked for. */
@@ -31,6 +33,10 @@ export class ClusterReferenced implements Referenced {
 
   fill(namespace: string | undefined, log: Log): Promise<void> {
     return fillCache(this.changes, this.#api, { type: this.type, namespace, metadataOnly: true }, log);
+  }
+
+  distrust(named: Named): void {
+    this.#held.delete(keyOf(named));
   }
 
   async get(named: Named): Promise<KubeObject | undefined> {

@@ -404,6 +404,8 @@ spec:
                 - bundleRef
                 - target
               x-kubernetes-validations:
+                - rule: (self.mode == 'HandOver') == has(self.handOver)
+                  message: mode HandOver and handOver go together
                 - rule: has(self.target) == has(oldSelf.target) && (!has(self.target) || self.target == oldSelf.target)
                   message: target is immutable; create another resource instead
                 - rule: has(self.instance) == has(oldSelf.instance) && (!has(self.instance) || self.instance == oldSelf.instance)
@@ -427,6 +429,11 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: A name in the same namespace.
+                revision:
+                  description: Applies this revision of the Bundle, not its latest.
+                  type: string
+                  maxLength: 256
+                  pattern: ^([\w.+-]+@)?sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$
                 target:
                   type: object
                   description: The cluster to apply it to. Immutable.
@@ -657,6 +664,177 @@ spec:
                 createNamespace:
                   description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
                   type: boolean
+                dependsOn:
+                  description: New input waits for these. Repairs do not.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: A deployment in this namespace.
+                      until:
+                        description: "`Applied` does not wait for its health. The default is `Ready`."
+                        type: string
+                        enum:
+                          - Ready
+                          - Applied
+                      version:
+                        description: A semver range that its `status.appliedVersion` must be in.
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                      optional:
+                        description: Goes on without it if it does not exist.
+                        type: boolean
+                mode:
+                  default: Reconcile
+                  description: Whether the objects are kept for good, until their first success, or until another tool has them.
+                  type: string
+                  enum:
+                    - Reconcile
+                    - InstallOnce
+                    - HandOver
+                handOver:
+                  description: For the mode `HandOver`.
+                  type: object
+                  required:
+                    - managers
+                  properties:
+                    managers:
+                      minItems: 1
+                      maxItems: 16
+                      type: array
+                      description: The field managers that take over.
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 128
+                    except:
+                      description: Objects that are never handed over.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          group:
+                            description: A regular expression for the whole API group.
+                            type: string
+                            maxLength: 1024
+                          version:
+                            description: The same, for the version.
+                            type: string
+                            maxLength: 1024
+                          kind:
+                            description: The same, for the kind.
+                            type: string
+                            maxLength: 1024
+                          name:
+                            description: The same, for the name.
+                            type: string
+                            maxLength: 1024
+                          namespace:
+                            description: The same, for the namespace as the manifest gives it.
+                            type: string
+                            maxLength: 1024
+                          labelSelector:
+                            description: As kubectl's `--selector`.
+                            type: string
+                            maxLength: 1024
+                          annotationSelector:
+                            description: The same, over annotations.
+                            type: string
+                            maxLength: 1024
+                ignoreFields:
+                  description: Fields that are set on creation, and then left to others.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - paths
+                    properties:
+                      target:
+                        description: Which objects. The default is all.
+                        type: object
+                        properties:
+                          group:
+                            description: A regular expression for the whole API group.
+                            type: string
+                            maxLength: 1024
+                          version:
+                            description: The same, for the version.
+                            type: string
+                            maxLength: 1024
+                          kind:
+                            description: The same, for the kind.
+                            type: string
+                            maxLength: 1024
+                          name:
+                            description: The same, for the name.
+                            type: string
+                            maxLength: 1024
+                          namespace:
+                            description: The same, for the namespace as the manifest gives it.
+                            type: string
+                            maxLength: 1024
+                          labelSelector:
+                            description: As kubectl's `--selector`.
+                            type: string
+                            maxLength: 1024
+                          annotationSelector:
+                            description: The same, over annotations.
+                            type: string
+                            maxLength: 1024
+                      paths:
+                        minItems: 1
+                        maxItems: 64
+                        type: array
+                        description: JSON Pointers. `*` stands for every item of a list.
+                        items:
+                          type: string
+                          maxLength: 1024
+                          pattern: ^(\/[^/]+)+$
+                healthChecks:
+                  description: Health rules for kinds, as Flux's `healthCheckExprs`.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - apiVersion
+                      - kind
+                      - current
+                    properties:
+                      apiVersion:
+                        type: string
+                        minLength: 1
+                        maxLength: 317
+                        description: Only its group counts.
+                      kind:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                      inProgress:
+                        description: CEL over the object's top-level fields, tried first.
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                      failed:
+                        description: The same, tried second.
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                      current:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: The same, tried last. True means healthy.
                 prune:
                   default: AfterHealthy
                   description: When objects that have left the bundle are deleted.
@@ -682,6 +860,15 @@ spec:
                 interval:
                   default: 10m
                   description: How often the target is checked and repaired.
+                  type: string
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                  x-kubernetes-validations:
+                    - rule: duration(self) >= duration('100ms')
+                      message: must be at least 100ms
+                timeout:
+                  default: 5m
+                  description: How long a wait for health may go without progress before it counts as failed.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -734,6 +921,47 @@ spec:
                 appliedRevision:
                   description: The last revision of which every object was applied.
                   type: string
+                appliedVersion:
+                  description: "That revision's version: its Bundlefile's, or else its tag."
+                  type: string
+                appliedGeneration:
+                  description: The last generation of which every object was applied.
+                  type: integer
+                  format: int64
+                history:
+                  description: The last ten revisions that were applied, latest first.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - revision
+                      - appliedAt
+                      - healthy
+                    properties:
+                      revision:
+                        type: string
+                      appliedAt:
+                        type: string
+                        format: date-time
+                        description: When all its objects had been accepted.
+                      healthy:
+                        type: boolean
+                        description: Whether it then became Ready.
+                pendingApprovals:
+                  description: What waits for `bundle approve`.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - id
+                      - message
+                    properties:
+                      id:
+                        type: string
+                        description: Stands for exactly this step, so that an approval never covers another.
+                      message:
+                        type: string
+                        description: What would happen.
                 attemptedRevision:
                   description: The revision of the last attempt.
                   type: string

@@ -4,6 +4,10 @@ import { shortHash } from "../digest.ts";
 import { Failure, listSome } from "../failure.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { adoptedEntries } from "./adoption.ts";
+import { isExpiringJob, withoutTtl } from "./expiring-jobs.ts";
+import { handOver, successorOf } from "./hand-over.ts";
+import { conditionOf } from "./health.ts";
+import { leavingAlone } from "./ignored-fields.ts";
 import { overruled, patchOwnership } from "./managed-fields.ts";
 import { fingerprintOf, isOwnedBy, type OtherOwner, otherOwners } from "./owner.ts";
 import type { Wanted } from "./place.ts";
@@ -12,37 +16,68 @@ import { verdictOn } from "./prune-policy.ts";
 import { type Change, retryingConflicts, type Session } from "./session.ts";
 import { disagreements, restoredEntries } from "./sharing.ts";
 
-/** Brings one object to its wanted content, records it in the inventory, and gives it as it then is. */
-export function applyObject(session: Session, wanted: Wanted): Promise<KubeObject> {
+/**
+ * Brings one object to its wanted content, records it in the inventory, and gives it as it then is.
+ * Undefined if it needs nothing more from us: it is handed over, or a Job that has completed and gone.
+ */
+export function applyObject(session: Session, wanted: Wanted): Promise<KubeObject | undefined> {
   const { api, owner, inventory } = session;
   const { id, type, hash } = wanted;
   return retryingConflicts(async () => {
+    if (inventory.get(id)?.handedOver) return undefined;
     const live = await api.get(type, id);
+    const successor = live && successorOf(live, wanted.handOverTo);
+    if (successor) return handOver(session, wanted, live, successor).then(() => undefined);
     const entry = inventory.get(id);
+    if (entry?.completed && (!live || live.metadata.deletionTimestamp)) return undefined;
     if (live?.metadata.deletionTimestamp) return live;
-    if (live && entry?.hash === hash && entry.fingerprint === fingerprintOf(live, owner)) return live;
 
-    const result = live && wanted.mode === "IfAbsent" ? live : await writeOrRecreate(session, wanted, live);
-    const { apiVersion, kind } = type;
-    const { namespace, name } = id;
-    inventory.set({
-      apiVersion,
-      kind,
-      namespace,
-      name,
-      uid: result.metadata.uid,
-      hash,
-      fingerprint: fingerprintOf(result, owner),
-    });
-    if (result.metadata.resourceVersion !== live?.metadata.resourceVersion) {
-      session.onChange(
-        entry?.hash === hash
-          ? { id, action: "repaired", by: live && overruled(live, result) }
-          : { id, action: actionOn(live, session) },
-      );
+    const isApplied = live && entry?.hash === hash;
+    if (
+      isApplied &&
+      isExpiringJob(wanted) &&
+      !entry.completed &&
+      conditionOf(live, "Complete")?.status === "True"
+    ) {
+      inventory.set({ ...entry, completed: true, fingerprint: undefined });
+      await inventory.save();
+    } else if (isApplied && entry.fingerprint === fingerprintOf(live, owner)) {
+      return live;
     }
-    return result;
+    return writeAndRecord(session, wanted, live);
   });
+}
+
+async function writeAndRecord(
+  session: Session,
+  wanted: Wanted,
+  live: KubeObject | undefined,
+): Promise<KubeObject> {
+  const { owner, inventory } = session;
+  const { id, type, hash } = wanted;
+  const entry = inventory.get(id);
+  const due = isExpiringJob(wanted) && !entry?.completed ? withoutTtl(wanted) : wanted;
+  const result = live && wanted.mode === "IfAbsent" ? live : await writeOrRecreate(session, due, live);
+  inventory.set({
+    apiVersion: type.apiVersion,
+    kind: type.kind,
+    namespace: id.namespace,
+    name: id.name,
+    uid: result.metadata.uid,
+    // A recreated object that is still going is not yet the wanted one.
+    hash: result.metadata.deletionTimestamp ? undefined : hash,
+    fingerprint: fingerprintOf(result, owner),
+    completed: entry?.completed,
+  });
+  if (result.metadata.resourceVersion !== live?.metadata.resourceVersion) {
+    const isRepair = entry?.hash === hash && entry.fingerprint !== undefined;
+    session.onChange(
+      isRepair
+        ? { id, action: "repaired", by: live && overruled(live, result) }
+        : { id, action: actionOn(live, session) },
+    );
+  }
+  return result;
 }
 
 function actionOn(live: KubeObject | undefined, { owner }: Session): Change["action"] {
@@ -51,7 +86,7 @@ function actionOn(live: KubeObject | undefined, { owner }: Session): Change["act
 }
 
 /** Only if every fault that the server lists is an immutable field: with any other, the new object would be refused too. */
-function isImmutableChange(error: unknown): boolean {
+export function isImmutableChange(error: unknown): boolean {
   return (
     hasStatus(error, 422) &&
     error.causes.length > 0 &&
@@ -140,7 +175,7 @@ function wishFor({ hash }: Wanted, live: KubeObject): string {
 }
 
 /** With `live`, the write fails with 409 if the object has changed since, so no decision rests on an old read. */
-function send(
+export function send(
   { api, owner }: Session,
   wanted: Wanted,
   live: KubeObject | undefined,
@@ -148,10 +183,13 @@ function send(
 ): Promise<KubeObject> {
   const statesWish =
     live && (otherOwners(live, owner).length > 0 || live.metadata.annotations?.[owner.wishKey]);
-  const marked = withAnnotations(wanted.object, {
-    [owner.annotation.key]: owner.annotation.value,
-    ...(statesWish && { [owner.wishKey]: wishFor(wanted, live) }),
-  });
+  const marked = withAnnotations(
+    live ? leavingAlone(wanted.object, wanted.ignored, live, owner) : wanted.object,
+    {
+      [owner.annotation.key]: owner.annotation.value,
+      ...(statesWish && { [owner.wishKey]: wishFor(wanted, live) }),
+    },
+  );
   marked.metadata.resourceVersion = live?.metadata.resourceVersion;
   return api.apply(wanted.type, marked, { fieldManager: owner.fieldManager, ...options });
 }

@@ -1,18 +1,16 @@
 import { setMaxListeners } from "node:events";
-import type { KubeObject, ObjectId, ResourceType } from "../../schemas/object.ts";
+import { idKey, type KubeObject } from "../../schemas/object.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/api.ts";
 import { listAndWatch } from "../kube/watch.ts";
+import { successorOf } from "./hand-over.ts";
 import { fingerprintOf, type Owner } from "./owner.ts";
+import type { Wanted } from "./place.ts";
 
-export interface Watched {
-  id: ObjectId;
-  type: ResourceType;
-}
+export type Watched = Pick<Wanted, "id" | "type" | "handOverTo">;
 
-interface Observed {
-  id: ObjectId;
-  /** Its fingerprint as last heard, or GONE. */
+interface Observed extends Omit<Watched, "type"> {
+  /** Its mark as last heard. */
   seen?: string;
   expected?: string | undefined;
 }
@@ -24,7 +22,6 @@ interface Subscriber {
   objects: Map<string, Map<string, Observed>>;
 }
 
-const GONE = "gone";
 /** Every quiet watch is opened again this often, and a fleet has thousands. */
 const TIMING = { quietMs: 5 * 60_000, openMs: 10_000 };
 
@@ -41,28 +38,32 @@ export class DriftWatches {
   /** Call it before applying, so that no change is missed in between. Nothing is reported until `expect`. */
   observe(user: string, owner: Owner, watched: Watched[], onDrift: () => void): void {
     const objects: Subscriber["objects"] = new Map();
-    for (const { id, type } of watched) {
+    for (const { id, type, handOverTo } of watched) {
       const key = `${type.apiVersion}/${type.plural}/${id.namespace}`;
-      objects.set(key, (objects.get(key) ?? new Map<string, Observed>()).set(id.name, { id }));
+      objects.set(key, (objects.get(key) ?? new Map<string, Observed>()).set(id.name, { id, handOverTo }));
       if (!this.#watches.has(key)) this.#start(key, type, id.namespace);
     }
     this.#subscribers.set(user, { owner, onDrift, objects });
     this.#stopUnused();
   }
 
-  /** Says how the objects were left. One without a fingerprint is not in order anyway, and is not reported. */
-  expect(user: string, fingerprintFor: (id: ObjectId) => string | undefined): void {
+  /** Says how the objects were left. One that is not among them was not in order anyway, and is not reported. */
+  expect(user: string, inOrder: ReadonlyMap<string, KubeObject>): void {
     const subscriber = this.#subscribers.get(user);
-    const all = [...(subscriber?.objects.values() ?? [])].flatMap((named) => [...named.values()]);
-    for (const observed of all) observed.expected = fingerprintFor(observed.id);
-    if (all.some(hasDrifted)) subscriber?.onDrift();
+    if (!subscriber) return;
+    const all = [...subscriber.objects.values()].flatMap((named) => [...named.values()]);
+    for (const observed of all) {
+      const live = inOrder.get(idKey(observed.id));
+      observed.expected = live && markOf(live, subscriber.owner, observed);
+    }
+    if (all.some(hasDrifted)) subscriber.onDrift();
   }
 
   release(user: string): void {
     if (this.#subscribers.delete(user)) this.#stopUnused();
   }
 
-  #start(key: string, type: ResourceType, namespace: string): void {
+  #start(key: string, type: Watched["type"], namespace: string): void {
     const end = new AbortController();
     setMaxListeners(0, end.signal);
     this.#watches.set(key, end);
@@ -96,7 +97,7 @@ export class DriftWatches {
       for (const [name, live] of named ? newsFor(named) : []) {
         const observed = named?.get(name);
         if (!observed) continue;
-        observed.seen = live && !live.metadata.deletionTimestamp ? fingerprintOf(live, owner) : GONE;
+        observed.seen = markOf(live, owner, observed);
         isDrift ||= hasDrifted(observed);
       }
       if (isDrift) onDrift();
@@ -116,4 +117,12 @@ export class DriftWatches {
 
 function hasDrifted({ seen, expected }: Observed): boolean {
   return seen !== undefined && expected !== undefined && seen !== expected;
+}
+
+/** Changes with whatever calls for another pass. */
+function markOf(live: KubeObject | undefined, owner: Owner, { handOverTo }: Observed): string {
+  if (!live) return "gone";
+  return live.metadata.deletionTimestamp
+    ? "going"
+    : fingerprintOf(live, owner) + (successorOf(live, handOverTo) ?? "");
 }

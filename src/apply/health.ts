@@ -15,17 +15,18 @@ export function failed(why: string): Health {
 }
 
 /** kstatus's rules, except that a Job must finish, a failed Pod fails and an APIService must be available. */
-export function healthOf(live: KubeObject): Health {
+export function healthOf(live: KubeObject, ownRule?: (live: KubeObject) => Health): Health {
   if (live.metadata.deletionTimestamp) return progressing("it is being deleted");
   const observed = numberAt(live, "status", "observedGeneration");
   if (observed !== undefined && observed < (live.metadata.generation ?? 0)) return UNSEEN;
+  if (ownRule) return ownRule(live);
   const [stalled, reconciling] = [conditionOf(live, "Stalled"), conditionOf(live, "Reconciling")];
   if (reconciling?.status === "True") return progressing(explain(reconciling));
   if (stalled?.status === "True") return failed(explain(stalled));
   return (RULES.get(groupKind(idOf(live))) ?? byReadyCondition)(live);
 }
 
-const UNSEEN = progressing("its controller has not seen the change yet");
+export const UNSEEN = progressing("its controller has not seen the change yet");
 
 export function conditionOf(live: KubeObject, type: string): JsonObject | undefined {
   return objectsAt(live, "status", "conditions").find((condition) => condition.type === type);

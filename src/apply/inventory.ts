@@ -25,11 +25,14 @@ export function entryId({ apiVersion, kind, namespace, name }: InventoryEntry): 
 export class Inventory {
   /** Undefined until the instance is first claimed. */
   holder: string | undefined;
+  input: string | undefined;
+  finished: string | undefined;
   readonly #api: KubeApi;
   readonly #owner: Owner;
   readonly #entries = new Map<string, InventoryEntry>();
   #secret: KubeObject | undefined;
   #saved: string | undefined;
+  #saving = Promise.resolve();
 
   private constructor(api: KubeApi, owner: Owner, secret: KubeObject | undefined) {
     this.#api = api;
@@ -37,7 +40,7 @@ export class Inventory {
     this.#secret = secret;
     if (!secret) return;
     const document = decode(secret);
-    this.holder = document.holder;
+    ({ holder: this.holder, input: this.input, finished: this.finished } = document);
     for (const entry of document.entries) this.set(entry);
     this.#saved = this.#serialise();
   }
@@ -63,7 +66,13 @@ export class Inventory {
   }
 
   /** Writes only if something changed, and fails if another process wrote since we read. */
-  async save(): Promise<void> {
+  save(): Promise<void> {
+    // Objects are applied in parallel, and each write must know the version that the last one left.
+    const write = (): Promise<void> => this.#write();
+    return (this.#saving = this.#saving.then(write, write));
+  }
+
+  async #write(): Promise<void> {
     const text = this.#serialise();
     if (text === this.#saved) return;
     const secret: KubeObject = {
@@ -86,7 +95,8 @@ export class Inventory {
     const entries = [...this.#entries]
       .sort(([left], [right]) => compareText(left, right))
       .map(([, entry]) => entry);
-    const document: InventoryDocument = { version: INVENTORY_VERSION, holder: this.holder ?? "", entries };
+    const { holder = "", input, finished } = this;
+    const document: InventoryDocument = { version: INVENTORY_VERSION, holder, input, finished, entries };
     return toCanonicalJson(document);
   }
 }

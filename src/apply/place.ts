@@ -1,3 +1,4 @@
+import type { HandOver, IgnoredFields } from "../../schemas/bundle-deployment.ts";
 import {
   describeId,
   idKey,
@@ -11,6 +12,7 @@ import { Failure } from "../failure.ts";
 import { objectsAt, textAt, toCanonicalJson } from "../json.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import { CRD, isOfType } from "../kube/types.ts";
+import { matcherFor } from "../manifest/target.ts";
 import { type Directions, directionsOf } from "./directions.ts";
 import { prepare } from "./prepare.ts";
 import { asObjectFailure, type ObjectFailure } from "./session.ts";
@@ -23,6 +25,28 @@ export interface Wanted extends Directions {
   hash: string;
   /** The name of its CRD, if that is in the same bundle. */
   definedBy: string | undefined;
+  /** JSON Pointers to the fields that are left to others. */
+  ignored: string[];
+  /** The field managers that may take it over. */
+  handOverTo: string[];
+  /** It comes from the deployment, not from the bundle. */
+  isExtra: boolean;
+}
+
+export interface PlaceOptions {
+  defaultNamespace?: string | undefined;
+  ignoreFields?: IgnoredFields[] | undefined;
+  handOver?: HandOver | undefined;
+  /** Those among the objects that do not come from the bundle. */
+  extras?: ReadonlySet<KubeObject> | undefined;
+}
+
+export interface Placed {
+  wanted: Wanted[];
+  /** The objects of kinds that the cluster does not know. */
+  unplaced: ObjectFailure[];
+  /** Equal for equal content. */
+  digest: string;
 }
 
 export function kindNotServed({ apiVersion, kind }: Pick<ResourceType, "apiVersion" | "kind">): Failure {
@@ -36,8 +60,10 @@ export function kindNotServed({ apiVersion, kind }: Pick<ResourceType, "apiVersi
 export async function placeObjects(
   objects: KubeObject[],
   discovery: Discovery,
-  defaultNamespace: string,
-): Promise<{ wanted: Wanted[]; failures: ObjectFailure[] }> {
+  { defaultNamespace = "default", ignoreFields = [], handOver, extras }: PlaceOptions,
+): Promise<Placed> {
+  const ignores = ignoreFields.map(({ target = {}, paths }) => ({ selects: matcherFor(target), paths }));
+  const exceptions = handOver?.except?.map(matcherFor) ?? [];
   const defined = new Map(objects.filter((object) => isOfType(object, CRD)).flatMap(typesDefinedBy));
   const results = await Promise.all(
     objects.map(async (source): Promise<Wanted | ObjectFailure> => {
@@ -50,12 +76,16 @@ export async function placeObjects(
           source,
           type.namespaced ? source.metadata.namespace || defaultNamespace : undefined,
         );
+        const ignored = ignores.flatMap(({ selects, paths }) => (selects(object) ? paths : []));
         return {
           ...directions,
+          ignored,
+          handOverTo: exceptions.some((selects) => selects(object)) ? [] : (handOver?.managers ?? []),
+          isExtra: extras?.has(source) ?? false,
           id: idOf(object),
           type,
           object,
-          hash: shortHash(toCanonicalJson(object)),
+          hash: shortHash(toCanonicalJson(object) + ignored.join()),
           definedBy: own?.name,
         };
       } catch (error) {
@@ -72,7 +102,13 @@ export async function placeObjects(
     }
     seen.add(idKey(id));
   }
-  return { wanted, failures: results.filter((result) => "failure" in result) };
+  const digest = shortHash(
+    results
+      .map((result) => ("hash" in result ? result.hash : idKey(result.id)))
+      .sort()
+      .join(),
+  );
+  return { wanted, unplaced: results.filter((result) => "failure" in result), digest };
 }
 
 function typesDefinedBy(crd: KubeObject): [string, { type: ResourceType; name: string }][] {

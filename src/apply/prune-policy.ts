@@ -1,10 +1,11 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import type { InventoryEntry } from "../../schemas/inventory.ts";
 import { groupKind, idOf, type KubeObject } from "../../schemas/object.ts";
+import { successorOf } from "./hand-over.ts";
 import { appliedEntry, isOwnedBy, isWantedByOthers, type Owner } from "./owner.ts";
 
 /** Deleting one of these destroys data that the bundle never held. */
-const PROTECTED_KINDS = [
+export const PROTECTED_KINDS = [
   "Namespace",
   "PersistentVolumeClaim",
   "CustomResourceDefinition.apiextensions.k8s.io",
@@ -21,7 +22,9 @@ export interface Spared {
   /** The Namespaces and CRDs that wanted objects would go down with, as `Kind/name`. */
   containers: ReadonlySet<string>;
   /** Lets go of every object and deletes none. */
-  everything?: boolean;
+  everything?: boolean | undefined;
+  /** Whatever one of these field managers has written is theirs. */
+  managers?: readonly string[] | undefined;
 }
 
 /** What to do with a listed object that is no longer wanted. Every doubt falls on the side of keeping it. */
@@ -33,7 +36,7 @@ export function verdictOn(entry: InventoryEntry, live: KubeObject, owner: Owner,
   }
   // Someone's copy of our object has the annotation too, but neither its UID nor our entry.
   const isCopy = uid !== entry.uid && !appliedEntry(live, owner);
-  if (isCopy || isWantedByOthers(live, owner)) return "release";
+  if (isCopy || isWantedByOthers(live, owner) || successorOf(live, spared.managers ?? [])) return "release";
   if (spared.everything || spared.containers.has(`${live.kind}/${name}`)) return "release";
 
   const kind = groupKind(idOf(live));

@@ -51,7 +51,7 @@ async function removeObject(
   entry: InventoryEntry,
   spared: Spared,
 ): Promise<KubeObject | undefined> {
-  const found = await findListed(session, entry);
+  const found = entry.handedOver ? undefined : await findListed(session, entry);
   if (!found) return undefined;
   const { type, live } = found;
   const id = entryId(entry);
@@ -73,7 +73,7 @@ async function removeObject(
 }
 
 /** Undefined only if the cluster says that the object, or its whole kind, does not exist. */
-async function findListed(
+export async function findListed(
   session: Session,
   entry: InventoryEntry,
 ): Promise<{ type: ResourceType; live: KubeObject } | undefined> {

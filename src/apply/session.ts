@@ -1,4 +1,4 @@
-import { describeId, type ObjectId } from "../../schemas/object.ts";
+import { describeId, type KubeObject, type ObjectId } from "../../schemas/object.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import { Failure, listSome } from "../failure.ts";
 import { hasStatus, isClusterWide } from "../kube/api-error.ts";
@@ -12,7 +12,7 @@ export const PARALLEL_REQUESTS = 16;
 
 export interface Change {
   id: ObjectId;
-  action: "created" | "updated" | "adopted" | "repaired" | "deleted" | "released";
+  action: "created" | "updated" | "adopted" | "repaired" | "deleted" | "released" | "handed over";
   /** For a repair, the field managers whose edits were undone, where that is known. */
   by?: string | undefined;
 }
@@ -23,6 +23,8 @@ export interface Session {
   discovery: Discovery;
   owner: Owner;
   inventory: Inventory;
+  /** The objects that this pass has applied or found in order, by `idKey`. */
+  live: Map<string, KubeObject>;
   onChange: (change: Change) => void;
 }
 

@@ -1,17 +1,18 @@
-import { idKey, type KubeObject } from "../../schemas/object.ts";
+import { idKey } from "../../schemas/object.ts";
 import { hasStatus, isAbsent } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/api.ts";
 import { CRD } from "../kube/types.ts";
 import { backoffMs, mapConcurrently, pause } from "../waiting.ts";
 import { applyObject } from "./apply-object.ts";
 import { healthOf } from "./health.ts";
+import type { Judge } from "./judge.ts";
 import { inGroups, stageOf } from "./order.ts";
 import { kindNotServed, type Wanted } from "./place.ts";
 import { asObjectFailure, type ObjectFailure, PARALLEL_REQUESTS, type Session } from "./session.ts";
 
 export interface Applied {
-  /** The objects that were applied, or found in order, by `idKey`. */
-  live: Map<string, KubeObject>;
+  /** The keys of the objects that are as they should be. Those that are still ours to look after are in `session.live`. */
+  done: Set<string>;
   failures: ObjectFailure[];
 }
 
@@ -19,19 +20,19 @@ export interface Applied {
  * Applies wave by wave, and each stage by stage. While an earlier wave is not healthy or an object is refused, what
  * follows gets no new content: a DaemonSet must not roll without its ConfigMap. It is still repaired.
  */
-export async function applyInStages(session: Session, wanted: Wanted[]): Promise<Applied> {
-  const { live, failures }: Applied = { live: new Map<string, KubeObject>(), failures: [] };
+export async function applyInStages(session: Session, wanted: Wanted[], judge: Judge): Promise<Applied> {
+  const { done, failures }: Applied = { done: new Set<string>(), failures: [] };
   const established = new Map<string, Promise<void>>();
-  const isBehind = (wave: number): boolean =>
-    wanted.some((item) => {
-      const applied = live.get(idKey(item.id));
-      return (
-        waveOf(item) < wave && waveOf(item) > -Infinity && (!applied || healthOf(applied).state !== "current")
-      );
-    });
+  const isBehind = async (wave: number): Promise<boolean> => {
+    for (const item of wanted.filter((other) => waveOf(other) < wave && waveOf(other) > -Infinity)) {
+      const live = session.live.get(idKey(item.id));
+      if (!done.has(idKey(item.id)) || (live && (await judge.of(live)).state !== "current")) return true;
+    }
+    return false;
+  };
   for (const stage of inGroups(wanted, waveOf).flatMap((wave) => inGroups(wave, ({ id }) => stageOf(id)))) {
     const isHeld =
-      failures.some((failure) => !mayPassByItself(failure)) || isBehind(waveOf(stage[0] as Wanted));
+      failures.some((failure) => !mayPassByItself(failure)) || (await isBehind(waveOf(stage[0] as Wanted)));
     const due = stage.filter(({ id, hash }) => !isHeld || session.inventory.get(id)?.hash === hash);
     const results = await mapConcurrently(due, PARALLEL_REQUESTS, async (item) => {
       try {
@@ -40,7 +41,9 @@ export async function applyInStages(session: Session, wanted: Wanted[]): Promise
             established.set(item.definedBy, untilEstablished(session.api, item.definedBy));
           await established.get(item.definedBy);
         }
-        live.set(idKey(item.id), await applyObject(session, item));
+        const live = await applyObject(session, item);
+        if (live) session.live.set(idKey(item.id), live);
+        done.add(idKey(item.id));
         return [];
       } catch (error) {
         if (!hasStatus(error, 404) || isAbsent(error)) return [asObjectFailure(item.id, error)];
@@ -50,7 +53,7 @@ export async function applyInStages(session: Session, wanted: Wanted[]): Promise
     });
     failures.push(...results.flat());
   }
-  return { live, failures };
+  return { done, failures };
 }
 
 /** Namespaces and CRDs that name no wave come before all of them, since any wave may need them. */

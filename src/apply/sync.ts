@@ -1,110 +1,130 @@
-import { describeId, idKey, type KubeObject } from "../../schemas/object.ts";
-import { Failure, plural } from "../failure.ts";
+import type { HandOver } from "../../schemas/bundle-deployment.ts";
+import { describeId, idKey, idOf } from "../../schemas/object.ts";
+import { Failure, listSome, plural } from "../failure.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/api.ts";
-import { CRD, NAMESPACE } from "../kube/types.ts";
-import { healthOf } from "./health.ts";
-import { entryId } from "./inventory.ts";
-import { placeObjects, type Wanted } from "./place.ts";
+import { NAMESPACE, SERVICE } from "../kube/types.ts";
+import { findBlockers } from "./blockers.ts";
+import type { HealthRules } from "./health-checks.ts";
+import { Judge } from "./judge.ts";
+import type { Placed, Wanted } from "./place.ts";
 import { prune } from "./prune.ts";
 import { combineFailures, type ObjectFailure, type Session } from "./session.ts";
 import { applyInStages } from "./stages.ts";
+import { sparedFor, staleEntries } from "./stale.ts";
 
 export interface SyncOptions {
   defaultNamespace?: string | undefined;
   createNamespace?: boolean | undefined;
   /** The default is AfterHealthy. Under Never, stale objects stay listed, and go on uninstall. */
   prune?: "AfterHealthy" | "BeforeApply" | "Never" | undefined;
-  /** Called with every object of a known kind, before any is written. */
-  onPlaced?: (wanted: Wanted[]) => void;
+  handOver?: HandOver | undefined;
+  healthRules?: HealthRules | undefined;
   /** Called once every object has been accepted, before any is known to be healthy. */
   onApplied?: () => void;
+}
+
+export interface Synced {
+  /** Empty once all is done. */
+  awaited: string[];
+  /** What a person should know besides: why an object was let pass, or what blocks one. */
+  notes: string[];
+}
+
+export function describeWait({ awaited, notes }: Synced): string {
+  return [listSome(awaited), ...notes.slice(0, 3)].join("; ");
 }
 
 /**
  * One pass towards the wanted objects: record, apply, check health, prune. It never waits for long: it gives
  * what is awaited, and is called again. It can be cut off anywhere, as the inventory is written first.
  */
-export async function sync(
-  session: Session,
-  objects: KubeObject[],
-  options: SyncOptions = {},
-): Promise<string[]> {
+export async function sync(session: Session, placed: Placed, options: SyncOptions = {}): Promise<Synced> {
   const { inventory } = session;
-  const { defaultNamespace = "default" } = options;
-  const { wanted, failures: unplaced } = await placeObjects(objects, session.discovery, defaultNamespace);
-  if (options.createNamespace) await ensureNamespace(session.api, defaultNamespace);
-  options.onPlaced?.(wanted);
-  const unlisted = new Set(wanted.filter(({ id }) => !inventory.get(id)).map(({ id }) => idKey(id)));
+  const { wanted, unplaced } = placed;
+  const pruneStale = async (): Promise<string[]> => {
+    const stale = staleEntries(session, wanted);
+    if (stale.length === 0) return [];
+    return prune(session, stale, {
+      ...(await sparedFor(session, wanted, stale)),
+      managers: options.handOver?.managers,
+    });
+  };
+  if (inventory.input === undefined && !(await hasOwnService(session.api)))
+    return { awaited: ["Service default/kubernetes, so that no other Service takes its address"], notes: [] };
+  if (options.createNamespace) await ensureNamespace(session.api, options.defaultNamespace ?? "default");
+  const unlisted = wanted.filter(({ id }) => !inventory.get(id));
   for (const item of wanted) recordIntent(session, item);
+  inventory.input = placed.digest;
   await inventory.save();
 
   // With an object of an unknown kind, what is wanted is not fully known.
-  const isPrunedFirst = options.prune === "BeforeApply" && unplaced.length === 0;
-  const going = isPrunedFirst ? await pruneStale(session, wanted) : [];
-  if (going.length > 0) return going;
+  const going = options.prune === "BeforeApply" && unplaced.length === 0 ? await pruneStale() : [];
+  if (going.length > 0) {
+    await repair(session, wanted);
+    return { awaited: going, notes: [] };
+  }
 
-  const { live, failures } = await applyInStages(session, wanted);
+  const judge = new Judge(session, wanted, options.healthRules);
+  const { done, failures } = await applyInStages(session, wanted, judge);
   // What we were never allowed to touch could not be seen to be gone either, and would block every later prune.
   const doubtful = new Set(
     failures.filter(({ failure }) => !hasStatus(failure, 403)).map(({ id }) => idKey(id)),
   );
   if (doubtful.size < failures.length) {
-    for (const { id } of wanted)
-      if (unlisted.has(idKey(id)) && !live.has(idKey(id)) && !doubtful.has(idKey(id))) inventory.drop(id);
+    for (const { id } of unlisted) if (!done.has(idKey(id)) && !doubtful.has(idKey(id))) inventory.drop(id);
   }
   await inventory.save();
   if (failures.length + unplaced.length > 0) throw combineFailures([...failures, ...unplaced], "ApplyFailed");
-  const isWhole = live.size === wanted.length;
-  if (isWhole) options.onApplied?.();
+  const held = wanted.length - done.size;
+  if (held === 0) options.onApplied?.();
 
-  const awaited = checkHealth(wanted, live);
-  if (!isWhole) return [...awaited, `${plural(wanted.length - live.size, "object")} of later waves`];
-  return awaited.length > 0 || options.prune === "Never" ? awaited : pruneStale(session, wanted, live);
+  const { awaited, notes } = await checkHealth(session, wanted, judge);
+  if (held > 0) return { awaited: [...awaited, `${plural(held, "object")} of later waves`], notes };
+  return { awaited: awaited.length > 0 || options.prune === "Never" ? awaited : await pruneStale(), notes };
 }
 
-async function pruneStale(
-  session: Session,
-  wanted: Wanted[],
-  live?: Map<string, KubeObject>,
-): Promise<string[]> {
-  const wantedKeys = new Set(wanted.map(({ id }) => idKey(id)));
-  const stale = session.inventory.entries.filter((entry) => !wantedKeys.has(idKey(entryId(entry))));
-  if (stale.length === 0) return [];
-  // Only an object of the same kind and name can be a stale one under another API group.
-  const staleNames = new Set(
-    stale.map(({ kind, namespace, name }) => idKey({ group: "", kind, namespace, name })),
-  );
-  const namesakes = wanted.filter(({ id }) => staleNames.has(idKey({ ...id, group: "" })));
-  const present = await Promise.all(
-    namesakes.map(async ({ id, type }) => live?.get(idKey(id)) ?? session.api.get(type, id)),
-  );
-  return prune(session, stale, {
-    uids: new Set(present.flatMap((object) => object?.metadata.uid ?? [])),
-    containers: new Set(
-      wanted.flatMap(({ id, type }) => [
-        `Namespace/${id.namespace}`,
-        `${CRD.kind}/${type.plural}.${id.group}`,
-      ]),
-    ),
-  });
+/** Those of these objects that were applied with this very content. */
+export function alreadyApplied({ inventory }: Session, candidates: Wanted[]): Wanted[] {
+  const applied = candidates.filter(({ id, hash }) => inventory.get(id)?.hash === hash);
+  return [...new Map(applied.map((item) => [idKey(item.id), item])).values()];
 }
 
-/** Removes, or lets go of, all that the inventory lists, and then the inventory. Gives what is awaited, as `sync` does. */
-export async function uninstall(session: Session, { keepObjects = false } = {}): Promise<string[]> {
-  const awaited = await prune(session, session.inventory.entries, {
-    uids: new Set(),
-    containers: new Set(),
+/** Puts back what was already applied, while new input has to wait. It adds nothing and prunes nothing. */
+export async function repair(session: Session, candidates: Wanted[]): Promise<void> {
+  const applied = alreadyApplied(session, candidates);
+  if (applied.length === 0) return;
+  await applyInStages(session, applied, new Judge(session, applied));
+  await session.inventory.save();
+}
+
+export interface UninstallOptions {
+  keepObjects?: boolean | undefined;
+  handOver?: HandOver | undefined;
+}
+
+/** Removes, or lets go of, all that the inventory lists. Gives what is awaited. */
+export function removeAll(session: Session, { keepObjects, handOver }: UninstallOptions): Promise<string[]> {
+  const spared = {
+    uids: new Set<string>(),
+    containers: new Set<string>(),
     everything: keepObjects,
-  });
+    managers: handOver?.managers,
+  };
+  return prune(session, session.inventory.entries, spared);
+}
+
+/** The same, and then the inventory goes too. */
+export async function uninstall(session: Session, options: UninstallOptions = {}): Promise<string[]> {
+  const awaited = await removeAll(session, options);
   if (awaited.length === 0) await session.inventory.remove();
   return awaited;
 }
 
 /** An object that is about to change loses its hash, or a crash and then a revert would take it for unchanged. */
-function recordIntent({ inventory }: Session, { id, type, hash }: Wanted): void {
+function recordIntent({ inventory }: Session, { id, type, hash, handOverTo }: Wanted): void {
   const entry = inventory.get(id);
-  if (entry?.hash === hash) return;
+  if (entry?.hash === hash || (entry?.handedOver && handOverTo.length > 0)) return;
   inventory.set({
     apiVersion: type.apiVersion,
     kind: type.kind,
@@ -114,23 +134,46 @@ function recordIntent({ inventory }: Session, { id, type, hash }: Wanted): void 
   });
 }
 
-function checkHealth(wanted: Wanted[], live: Map<string, KubeObject>): string[] {
-  const failures: ObjectFailure[] = [];
-  const awaited: string[] = [];
-  for (const { id } of wanted) {
-    const applied = live.get(idKey(id));
-    if (!applied) continue;
-    const health = healthOf(applied);
-    if (health.state === "failed")
-      failures.push({ id, failure: new Failure("HealthCheckFailed", health.why) });
-    if (health.state === "progressing") awaited.push(`${describeId(id)} (${health.why})`);
+async function checkHealth(session: Session, wanted: Wanted[], judge: Judge): Promise<Synced> {
+  const present = wanted.flatMap(({ id }) => session.live.get(idKey(id)) ?? []);
+  const verdicts = await Promise.all(present.map(async (live) => ({ live, health: await judge.of(live) })));
+  const unhealthy = verdicts.flatMap(({ live, health }) =>
+    health.state === "current" ? [] : [{ live, ...health }],
+  );
+  const blockers =
+    unhealthy.length > 0
+      ? await findBlockers(
+          session,
+          unhealthy.map(({ live }) => live),
+          staleEntries(session, wanted),
+        )
+      : [];
+  const failures = unhealthy
+    .filter(({ state }) => state === "failed")
+    .map(({ live, why }): ObjectFailure => ({
+      id: idOf(live),
+      failure: new Failure("HealthCheckFailed", why),
+    }));
+  if (failures.length > 0) {
+    const { message } = combineFailures(failures, "HealthCheckFailed");
+    throw new Failure("HealthCheckFailed", listSome([message, ...blockers], 3, "; "));
   }
-  if (failures.length > 0) throw combineFailures(failures, "HealthCheckFailed");
-  return awaited;
+  return {
+    awaited: unhealthy.map(({ live, why }) => `${describeId(idOf(live))} (${why})`),
+    notes: [...blockers, ...judge.notes],
+  };
+}
+
+/** A new API server answers before it has made this Service. One who may not look goes on. */
+function hasOwnService(api: KubeApi): Promise<boolean> {
+  return api.get(SERVICE, { namespace: "default", name: "kubernetes" }).then(Boolean, (error: unknown) => {
+    if (!hasStatus(error, 403)) throw error;
+    return true;
+  });
 }
 
 /** It is not made ours: adopting one that exists would strip its labels, such as its Pod Security level. */
-async function ensureNamespace(api: KubeApi, name: string): Promise<void> {
+export async function ensureNamespace(api: KubeApi, name: string): Promise<void> {
   if (await api.get(NAMESPACE, { name })) return;
   await api
     .create(NAMESPACE, { apiVersion: NAMESPACE.apiVersion, kind: NAMESPACE.kind, metadata: { name } })

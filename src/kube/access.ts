@@ -12,6 +12,8 @@ export interface ClusterAccess {
   serverName?: string | undefined;
   skipVerify?: boolean | undefined;
   proxy?: URL | undefined;
+  /** Set for an address that a tenant chose. */
+  refusesLinkLocal?: boolean | undefined;
   /** The namespace for commands that name none. */
   namespace: string;
   /** Called for every request, so that credentials can rotate. */

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
-import { connect as connectTcp, isIP, type Socket } from "node:net";
+import { connect as connectTcp, isIP, type LookupFunction, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
+import { guardedLookup } from "../link-local.ts";
 import { proxyAuthorization } from "../proxy.ts";
 import { withDeadline } from "../waiting.ts";
 import type { ClusterAccess, Credentials } from "./access.ts";
@@ -15,12 +16,13 @@ export function dial(access: ClusterAccess, { cert, key }: Credentials): Promise
   const { server, proxy, serverName, ca, skipVerify } = access;
   const port = Number(server.port || (server.protocol === "https:" ? 443 : 80));
   const host = server.hostname.replace(/^\[(.*)\]$/, "$1");
+  const lookup = access.refusesLinkLocal ? guardedLookup : undefined;
   return withDeadline(CONNECT_TIMEOUT_MS, undefined, async (signal) => {
     let socket: Socket | undefined;
     try {
       socket = proxy
-        ? await openTunnel(proxy, `${server.hostname}:${port}`, signal)
-        : connectTcp({ host, port });
+        ? await openTunnel(proxy, `${server.hostname}:${port}`, lookup, signal)
+        : connectTcp({ host, port, lookup });
       if (socket.connecting) await once(socket, "connect", { signal });
       socket
         .setNoDelay()
@@ -49,7 +51,12 @@ export function dial(access: ClusterAccess, { cert, key }: Credentials): Promise
   });
 }
 
-async function openTunnel(proxy: URL, authority: string, signal: AbortSignal): Promise<Socket> {
+async function openTunnel(
+  proxy: URL,
+  authority: string,
+  lookup: LookupFunction | undefined,
+  signal: AbortSignal,
+): Promise<Socket> {
   const authorization = proxyAuthorization(proxy);
   const headers = { host: authority, ...(authorization && { "proxy-authorization": authorization }) };
   const send = proxy.protocol === "https:" ? httpsRequest : httpRequest;
@@ -58,6 +65,7 @@ async function openTunnel(proxy: URL, authority: string, signal: AbortSignal): P
     path: authority,
     headers,
     agent: false,
+    lookup,
     signal,
   }).end();
   const [{ statusCode = 0 }, socket] = (await once(request, "connect")) as [IncomingMessage, Socket];

@@ -1,6 +1,7 @@
 import { CORE_SCHEMA, load, YAMLException } from "js-yaml";
 import { Kubeconfig, type KubeconfigCluster, KubeconfigUser } from "../../schemas/kubeconfig.ts";
 import { describeIssues, Failure, listSome } from "../failure.ts";
+import { refuseLinkLocal } from "../link-local.ts";
 import { proxyFor } from "../proxy.ts";
 import type { ClusterAccess, Credentials } from "./access.ts";
 
@@ -82,7 +83,11 @@ const COMMAND_FIELDS = ["exec", "auth-provider"] as const;
 const FILE_FIELDS = ["tokenFile", "token-file", "client-certificate", "client-key"] as const;
 
 /** For a kubeconfig that a tenant wrote, which must not reach the controller's own programs or files. */
-export function accessFromUntrusted(text: string, origin: string): ClusterAccess {
+export function accessFromUntrusted(
+  text: string,
+  origin: string,
+  { allowLinkLocal = false } = {},
+): ClusterAccess {
   const context = selectContext([parseKubeconfig(text, origin)], undefined, origin);
   const command = COMMAND_FIELDS.find((field) => context.user[field]);
   const file = context.cluster["certificate-authority"]
@@ -98,7 +103,10 @@ export function accessFromUntrusted(text: string, origin: string): ClusterAccess
       origin,
       `uses "${file}", but may not name a file; inline it with kubectl config view --flatten`,
     );
-  return toAccess(context, origin);
+  const access = toAccess(context, origin);
+  if (allowLinkLocal) return access;
+  for (const url of [access.server, access.proxy]) if (url) refuseLinkLocal(url.hostname);
+  return { ...access, refusesLinkLocal: true };
 }
 
 export function inlineCredentials(user: KubeconfigUser): Credentials {

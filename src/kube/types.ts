@@ -11,6 +11,14 @@ export const NAMESPACE = core("Namespace", "namespaces", false);
 export const SERVICE_ACCOUNT = core("ServiceAccount", "serviceaccounts");
 export const SERVICE = core("Service", "services");
 export const EVENT = core("Event", "events");
+export const NODE = core("Node", "nodes", false);
+export const POD = core("Pod", "pods");
+export const STORAGE_CLASS: ResourceType = {
+  apiVersion: "storage.k8s.io/v1",
+  kind: "StorageClass",
+  plural: "storageclasses",
+  namespaced: false,
+};
 export const CRD: ResourceType = {
   apiVersion: "apiextensions.k8s.io/v1",
   kind: "CustomResourceDefinition",

@@ -5,7 +5,7 @@ import { Agent, type Dispatcher, ProxyAgent } from "undici";
 import { digestOf } from "../digest.ts";
 import { Failure, messageOf } from "../failure.ts";
 import { proxyAuthorization, proxyFor } from "../proxy.ts";
-import { guardedLookup, refuseLinkLocal } from "./link-local.ts";
+import { guardedLookup, refuseLinkLocal } from "../link-local.ts";
 
 /** PEM text. The authority is trusted besides the usual ones, since blobs are often served from elsewhere. */
 export interface TlsSettings {

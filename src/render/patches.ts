@@ -6,8 +6,7 @@ import { textAt } from "../json.ts";
 import type { Document } from "../manifest/documents.ts";
 import { type PlacedObject, toObject } from "../manifest/objects.ts";
 import { type Place, ProblemError } from "../manifest/problem.ts";
-import { parseSelector } from "../manifest/selector.ts";
-import { compilePattern } from "../pattern.ts";
+import { matcherFor } from "../manifest/target.ts";
 import { strategicMerge } from "./strategic-merge.ts";
 
 /** One document of a patch, with its variables replaced. */
@@ -41,28 +40,6 @@ export function applyPatches(
       return patched ? [{ ...placed, object: toObject(patched, place) }] : [];
     });
   }, objects);
-}
-
-function matcherFor({
-  labelSelector = "",
-  annotationSelector = "",
-  ...patterns
-}: PatchTarget): (object: KubeObject) => boolean {
-  const [hasLabels, hasAnnotations] = [parseSelector(labelSelector), parseSelector(annotationSelector)];
-  const tests = Object.entries(patterns)
-    .filter(([, pattern]) => pattern)
-    .map(([field, pattern]) => ({
-      field: field as keyof typeof patterns,
-      fits: compilePattern(`^(?:${pattern})$`, `a patch's target.${field}`),
-    }));
-  return (object) => {
-    const facts = { ...idOf(object), version: object.apiVersion.replace(/.*\//, "") };
-    return (
-      tests.every(({ field, fits }) => fits(facts[field])) &&
-      hasLabels(object.metadata.labels) &&
-      hasAnnotations(object.metadata.annotations)
-    );
-  };
 }
 
 function namedBy(patch: Json): (object: KubeObject) => boolean {

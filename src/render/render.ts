@@ -1,3 +1,4 @@
+import type { Bundlefile } from "../../schemas/bundlefile.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import type { KubeObject } from "../../schemas/object.ts";
@@ -9,10 +10,13 @@ import { collecting, failOnErrors, formatPlace, formatProblem, type Problem } fr
 import { withMirroredImages } from "./images.ts";
 import { withoutIgnored } from "./lint.ts";
 import { applyPatches } from "./patches.ts";
-import { type RenderInputs, survey } from "./survey.ts";
+import { INLINE_OBJECTS, type RenderInputs, survey } from "./survey.ts";
 
 export interface Rendering {
   objects: KubeObject[];
+  /** Those among the objects that come from `inputs.objects`. */
+  inline: KubeObject[];
+  bundlefile: Bundlefile | undefined;
   warnings: string[];
 }
 
@@ -59,8 +63,11 @@ export async function render(tree: FileTree, inputs: RenderInputs, limits: Limit
   const unknown = variables.unused.filter(
     (name) => Object.hasOwn(inputs.values ?? {}, name) && !Object.hasOwn(bundlefile?.variables ?? {}, name),
   );
+  const mirrored = objects.map(({ object }) => withMirroredImages(object, inputs.imageMirrors ?? []));
   return {
-    objects: objects.map(({ object }) => withMirroredImages(object, inputs.imageMirrors ?? [])),
+    objects: mirrored,
+    inline: mirrored.filter((_, index) => objects[index]?.place.file.startsWith(INLINE_OBJECTS)),
+    bundlefile,
     warnings: [
       ...warnings,
       ...unknown.map((name) => `a value is given for ${name}, which the bundle neither declares nor uses`),

@@ -39,6 +39,9 @@ export interface Survey {
   problems: Problem[];
 }
 
+/** Stands for a file name in the places of `inputs.objects`. */
+export const INLINE_OBJECTS = "spec.objects";
+
 /** Of any other file only the name matters. */
 export function isReadByRender(path: string): boolean {
   return isManifestPath(path) || path === BUNDLEFILE || path.endsWith("Kustomization");
@@ -66,7 +69,7 @@ export function survey(
   const objects = [
     ...manifests.filter(isSelected).flatMap((path) => read(path, reading)),
     ...(inputs.objects ?? []).flatMap((object, index) =>
-      readObjects(`spec.objects[${index}]`, Buffer.from(escapeForYaml(toJson(object))), reading),
+      readObjects(`${INLINE_OBJECTS}[${index}]`, Buffer.from(escapeForYaml(toJson(object))), reading),
     ),
   ];
   const patches = (inputs.patches ?? []).flatMap(({ patch, target }, index) =>

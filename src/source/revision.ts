@@ -31,3 +31,8 @@ function optionsMark(spec: BundleSpec): string | undefined {
   const options = toCanonicalJson(unpackOptionsOf(spec));
   return options === "{}" ? undefined : shortHash(options).slice(0, 8);
 }
+
+/** The tag that a revision was found under, if any. */
+export function tagOf(revision: string): string | undefined {
+  return /^([^+@]+)[+@]/.exec(revision)?.[1];
+}

@@ -7,7 +7,7 @@ export class Hopeless extends Error {}
 export async function until<T>(
   what: string,
   check: () => T | Promise<T>,
-  timeoutMs = 90_000,
+  timeoutMs = Number(process.env.KUBEBUNDLE_WAIT_MS ?? 90_000),
 ): Promise<Exclude<T, false | undefined | null>> {
   const untilMs = Date.now() + timeoutMs;
   for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 1.5, 200)) {

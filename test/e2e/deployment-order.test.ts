@@ -1,14 +1,13 @@
 import { expect, it } from "vitest";
 import { NEVER_READY } from "../bed/nodes.ts";
 import { useBed } from "../support/files.ts";
-import { configMap, inNamespace, widget, widgetCrd, workload } from "../support/objects.ts";
+import { configMap, inNamespace, marked, widget, widgetCrd, workload } from "../support/objects.ts";
 import { useTenant } from "../support/tenant.ts";
 
 const bed = useBed();
 const tenant = useTenant(bed);
-const marked = (name, value) => ({ annotations: { [`kubebundle.dev/${name}`]: value } });
-const exist = (objects) =>
-  Promise.all(objects.map(async (object) => (await tenant.live(object)) !== undefined));
+
+const exist = (objects) => tenant.exist(objects);
 
 it("holds a wave until the lower ones are healthy, and puts a custom resource before its operator", async () => {
   const name = await tenant.workloadNamespace();
@@ -50,17 +49,18 @@ it("gives a DaemonSet no new content while its ConfigMap is refused, and prunes 
 
 it("prunes before applying, or never, when told to", async () => {
   const name = await tenant.workloadNamespace();
-  const [first, second, stuck] = inNamespace(name, [
+  const [kept, first, second, stuck] = inNamespace(name, [
+    configMap("kept"),
     configMap("first"),
     configMap("second"),
     workload("DaemonSet", "stuck", { image: NEVER_READY }),
   ]);
-  const addOn = await tenant.addOn([first], { prune: "Never" });
+  const addOn = await tenant.addOn([kept, first], { prune: "Never" });
   await addOn.ready();
-  await addOn.ready(await addOn.ship([second]));
+  await addOn.ready(await addOn.ship([kept, second]));
   expect(await exist([first, second])).toEqual([true, true]);
   await addOn.patch({ spec: { prune: "BeforeApply" } });
-  await addOn.ship([stuck]);
+  await addOn.ship([kept, stuck]);
   await addOn.reason("Progressing", "stuck");
   expect(await exist([first, second, stuck])).toEqual([false, false, true]);
 });

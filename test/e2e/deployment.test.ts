@@ -24,8 +24,7 @@ async function configMaps(...names) {
     names.map((name) => configMap(name)),
   );
 }
-const exist = (objects) =>
-  Promise.all(objects.map(async (object) => (await tenant.live(object)) !== undefined));
+const exist = (objects) => tenant.exist(objects);
 
 it("installs definitions first, updates and prunes with a new version, and uninstalls", async () => {
   const name = uniqueName("apps");
@@ -88,12 +87,13 @@ it("sends every field and every character as kubectl would read them", async () 
 it("prunes only once the new version is healthy", async () => {
   const name = await tenant.workloadNamespace();
   const agent = (suffix, image) => workload("DaemonSet", `agent-${suffix}`, { namespace: name, image });
-  const addOn = await tenant.addOn([agent("old")]);
+  const settings = configMap("settings", {}, { namespace: name });
+  const addOn = await tenant.addOn([settings, agent("old")]);
   await addOn.ready();
-  await addOn.ship([agent("new", NEVER_READY)]);
+  await addOn.ship([settings, agent("new", NEVER_READY)]);
   await addOn.reason("Progressing", `DaemonSet ${name}/agent-new .0 of 2 pods are ready`);
   expect(await exist([agent("old")])).toEqual([true]);
-  await addOn.ready(await addOn.ship([agent("new")]));
+  await addOn.ready(await addOn.ship([settings, agent("new")]));
   expect(await exist([agent("old"), agent("new")])).toEqual([false, true]);
 });
 
@@ -231,13 +231,13 @@ describe("bad input names its cause, loses nothing, and mends by itself", () => 
       "does not serve Widget in absent.example/v1",
     ],
   ])("%s", async (_name, content, reason, words) => {
-    const [object] = await configMaps("a");
-    const addOn = await tenant.addOn([object]);
+    const [object, kept] = await configMaps("a", "kept");
+    const addOn = await tenant.addOn([object, kept]);
     const { appliedRevision } = (await addOn.ready()).status;
     const before = await tenant.live(object);
-    await addOn.ship(content);
+    await addOn.ship(Array.isArray(content) ? [kept, ...content] : content);
     expect((await addOn.reason(reason, words)).status.appliedRevision).toBe(appliedRevision);
-    await addOn.ready(await addOn.ship([object]));
+    await addOn.ready(await addOn.ship([object, kept]));
     expect(await tenant.live(object)).toEqual(before);
   });
 
@@ -284,11 +284,11 @@ describe("bad input names its cause, loses nothing, and mends by itself", () => 
 
   it("a dead workload cluster, during an update and during deletion", async () => {
     const link = await relay(bed, address());
-    const [first, second] = await configMaps("first", "second");
-    const addOn = await tenant.addOn([first], await targetAt(link.host));
+    const [kept, first, second] = await configMaps("kept", "first", "second");
+    const addOn = await tenant.addOn([kept, first], await targetAt(link.host));
     await addOn.ready();
     link.goDown();
-    const revision = await addOn.ship([second]);
+    const revision = await addOn.ship([kept, second]);
     await addOn.reason("ClusterUnreachable", `cannot reach the cluster at ${link.host}`);
     expect(await exist([first, second])).toEqual([true, false]);
     link.isDown = false;

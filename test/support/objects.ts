@@ -50,3 +50,20 @@ export function widget(group, name, metadata = {}, fields = { spec: { size: 1 } 
 export function inNamespace(name, objects) {
   return objects.map((object) => ({ ...object, metadata: { ...object.metadata, namespace: name } }));
 }
+
+/** The metadata of an object with one of our annotations. */
+export function marked(name, value) {
+  return { annotations: { [`kubebundle.dev/${name}`]: value } };
+}
+
+export function job(name, spec = {}, metadata = {}) {
+  const template = {
+    spec: { restartPolicy: "Never", containers: [{ name: "app", image: "registry.example/app:1" }] },
+  };
+  return {
+    apiVersion: "batch/v1",
+    kind: "Job",
+    metadata: { name, ...metadata },
+    spec: { template, ...spec },
+  };
+}

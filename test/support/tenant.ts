@@ -118,6 +118,32 @@ export class Tenant {
     return this.workload.get(apiVersion, kind, metadata.name, metadata.namespace);
   }
 
+  exist(objects) {
+    return Promise.all(objects.map(async (object) => (await this.live(object)) !== undefined));
+  }
+
+  /** Plays the part of the object's own controller. */
+  async setStatus(object, status) {
+    await this.workload.api.patch(
+      await this.workload.typeOf(object),
+      object.metadata,
+      { status },
+      { subresource: "status" },
+    );
+  }
+
+  async remove(object) {
+    await this.workload.api.delete(await this.workload.typeOf(object), object);
+  }
+
+  /** The writes to the workload cluster whose path has one of these words in it. */
+  async writesTo(...words) {
+    const writes = (await this.workload.writes()).filter(({ user }) => user.username === "applier");
+    return writes
+      .map(({ verb, requestURI }) => `${verb} ${requestURI}`)
+      .filter((line) => words.some((word) => line.includes(word)));
+  }
+
   async inventory(name, inventoryNamespace = "kube-system") {
     const found = await this.workload.get(
       "v1",

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { pushedRepositories, RateLimit } from "../../controller/bundle/webhook.ts";
 import { proxyPath } from "../../src/consumer/cluster.ts";
-import { refuseLinkLocal } from "../../src/oci/link-local.ts";
+import { refuseLinkLocal } from "../../src/link-local.ts";
 import { parseReference } from "../../src/oci/reference.ts";
 import { cloudRegistry } from "../../src/source/cloud/logins.ts";
 import { isAllowedRegistry } from "../../src/source/policy.ts";

@@ -1,3 +1,5 @@
+import { dataOf, isSecret, type KubeObject } from "../schemas/object.ts";
+
 /** Shorter texts, such as "1" or "yes", would blot out unrelated words and give the value away by doing so. */
 const SHORTEST = 4;
 
@@ -23,4 +25,8 @@ export class Concealment {
       .sort((left, right) => right.length - left.length)
       .reduce((text, form) => text.replaceAll(form, "***"), message);
   }
+}
+
+export function secretValuesIn(objects: KubeObject[]): string[] {
+  return objects.filter(isSecret).flatMap((secret) => dataOf(secret).map(([, value]) => value));
 }

@@ -1,6 +1,6 @@
 import { lookup, type LookupAddress } from "node:dns";
 import { BlockList, isIP, type LookupFunction } from "node:net";
-import { Failure } from "../failure.ts";
+import { Failure } from "./failure.ts";
 
 /** Cloud metadata services live here, and hand the node's credentials to whoever asks. */
 const LINK_LOCAL = new BlockList();

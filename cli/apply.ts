@@ -1,0 +1,151 @@
+import { type Command, Option } from "commander";
+import { durationMs } from "../schemas/duration.ts";
+import type { KubeObject } from "../schemas/object.ts";
+import { NamespaceName } from "../schemas/resource.ts";
+import { type Placed, placeObjects } from "../src/apply/place.ts";
+import { preview } from "../src/apply/preview.ts";
+import { describeWipeOut, refuseDroppedVersions, wipedOut } from "../src/apply/safeguards.ts";
+import { combineFailures, type Session } from "../src/apply/session.ts";
+import { describeWait, sync, type SyncOptions } from "../src/apply/sync.ts";
+import { Concealment, secretValuesIn } from "../src/concealment.ts";
+import { Failure, plural } from "../src/failure.ts";
+import { render } from "../src/render/render.ts";
+import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "./shared/bundle-source.ts";
+import { formatObjectChange } from "./shared/changes.ts";
+import { addInstanceOptions, Instance, type InstanceFlags, nameArgument } from "./shared/instance.ts";
+import { Misuse } from "./shared/misuse.ts";
+import { printNote, printResult, printWarning } from "./shared/output.ts";
+import { addRenderOptions, type RenderFlags, renderInputs } from "./shared/render-inputs.ts";
+
+interface Flags
+  extends
+    InstanceFlags,
+    SourceFlags,
+    RenderFlags,
+    Pick<SyncOptions, "defaultNamespace" | "createNamespace" | "prune"> {
+  filename?: string;
+  dryRun?: boolean;
+  approve?: boolean;
+}
+
+/** With a file, its documents say all the rest. */
+const FILE_FLAGS = [
+  "filename",
+  "timeout",
+  "output",
+  "kubeconfig",
+  "context",
+  "namespace",
+  "limit",
+  "allowLinkLocal",
+];
+
+export function define(command: Command): void {
+  command
+    .description(
+      "Apply a bundle once, wait for its health, and prune what it no longer has. It needs no controller.",
+    )
+    .argument("[source]", SOURCE_HELP)
+    .option("-f, --filename <file>", "run the Bundle and BundleDeployment documents of this file instead")
+    .option("--dry-run", "show what would change, and exit with 1 if anything would")
+    .option(
+      "--default-namespace <name>",
+      "for objects that name none (default: -n)",
+      nameArgument(NamespaceName),
+    )
+    .option("--create-namespace", "create that namespace if it is missing")
+    .addOption(
+      new Option("--prune <when>", "when old objects are deleted (default: AfterHealthy)").choices([
+        "AfterHealthy",
+        "BeforeApply",
+        "Never",
+      ]),
+    )
+    .option("--approve", "go on although everything that is installed would be pruned");
+  addSourceOptions(addRenderOptions(addInstanceOptions(command, { isNameRequired: false }))).action(
+    async (source: string | undefined, flags: Flags) => {
+      if (flags.filename === undefined) {
+        if (!source || !flags.name)
+          throw new Misuse(
+            "give a source and --name, or -f with a file of Bundle and BundleDeployment documents",
+          );
+        return applySource(source, flags);
+      }
+      const extra = command.options.find(
+        (option) =>
+          !FILE_FLAGS.includes(option.attributeName()) &&
+          command.getOptionValueSource(option.attributeName()) === "cli",
+      );
+      if (source ?? extra) throw new Misuse(`${extra?.long ?? "a source"} does not go with -f`);
+      const { applyFile } = await import("./shared/apply-file.ts");
+      return applyFile(flags.filename, durationMs(flags.timeout), flags);
+    },
+  );
+}
+
+async function applySource(source: string, flags: Flags): Promise<void> {
+  const { objects, warnings } = await render(
+    await loadBundle(source, flags),
+    await renderInputs(flags),
+    flags.limit,
+  );
+  warnings.forEach(printWarning);
+  const instance = await Instance.open(flags);
+  const options = { ...flags, defaultNamespace: flags.defaultNamespace ?? instance.namespace };
+  if (flags.dryRun)
+    return concealing(objects, async () => dryRun(await instance.session(), objects, options));
+
+  const synced = await instance.converge((session) =>
+    concealing(objects, async () => {
+      const placed = await placeObjects(objects, session.discovery, options);
+      const wipeOut = unapprovedWipeOut(session, placed, flags);
+      if (wipeOut) throw new Failure("ApprovalRequired", wipeOut);
+      await refuseDroppedVersions(session, placed);
+      Object.assign(session.inventory, { holder: "", finished: undefined });
+      return sync(session, placed, options);
+    }),
+  );
+  const count = plural(objects.length, "object");
+  if (synced.awaited.length === 0) synced.notes.forEach(printNote);
+  printResult(flags, instance.report(synced.awaited), () =>
+    synced.awaited.length > 0
+      ? `${flags.name ?? ""}: not waiting for ${describeWait(synced)}; run this again to finish and prune`
+      : `${flags.name ?? ""}: ${count} applied and healthy`,
+  );
+}
+
+async function dryRun(session: Session, objects: KubeObject[], flags: Flags): Promise<void> {
+  const placed = await placeObjects(objects, session.discovery, flags);
+  await refuseDroppedVersions(session, placed);
+  const { changes, failures } = await preview(session, placed, flags);
+  const wipeOut = unapprovedWipeOut(session, placed, flags);
+  if (wipeOut) printWarning(wipeOut);
+  printResult(flags, { differs: changes.length > 0, objects: changes }, () =>
+    changes.map(formatObjectChange).join("\n"),
+  );
+  if (failures.length > 0) throw combineFailures(failures, "ApplyFailed");
+  if (changes.length > 0) process.exitCode = 1;
+  else printNote("no difference");
+}
+
+function unapprovedWipeOut(
+  { inventory }: Session,
+  placed: Placed,
+  { approve, prune }: Flags,
+): string | undefined {
+  const doomed = approve || prune === "Never" ? [] : wipedOut(inventory.entries, placed);
+  return doomed.length > 0
+    ? `this bundle ${describeWipeOut(doomed)}; check --name, and if that is meant, add --approve`
+    : undefined;
+}
+
+async function concealing<T>(objects: KubeObject[], work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    const concealment = new Concealment();
+    concealment.add(secretValuesIn(objects));
+    throw new Failure(error.reason, concealment.applyTo(error.message), error);
+  }
+}

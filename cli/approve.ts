@@ -1,0 +1,48 @@
+import type { Command } from "commander";
+import { approvalsOf } from "../controller/runtime/approvals.ts";
+import { ANNOTATIONS } from "../schemas/annotations.ts";
+import { BUNDLE_DEPLOYMENT } from "../schemas/bundle-deployment.ts";
+import { PendingApprovals } from "../schemas/resource.ts";
+import { Failure, listSome } from "../src/failure.ts";
+import { valueAt } from "../src/json.ts";
+import { collect } from "./shared/arguments.ts";
+import { addClusterOptions, type ClusterFlags, connectToCluster } from "./shared/cluster.ts";
+import { type OutputFlags, outputOption, printResult } from "./shared/output.ts";
+import { findResource } from "./shared/resource-argument.ts";
+
+/** Earlier ones are kept, since a fleet comes to the same step cluster by cluster. */
+const MAX_KEPT = 20;
+
+export function define(command: Command): void {
+  command
+    .description("Approve what a resource lists in status.pendingApprovals, and nothing that comes later.")
+    .argument("<resource>", "NAME, or KIND/NAME")
+    .option("--id <id>", "approve only this one (repeatable)", collect)
+    .addOption(outputOption());
+  addClusterOptions(command, "the resource's namespace").action(
+    async (text: string, flags: ClusterFlags & OutputFlags & { id?: string[] }) => {
+      const { api, namespace } = await connectToCluster(flags);
+      const { type, resource } = await findResource(api, [BUNDLE_DEPLOYMENT], namespace, text);
+      const pending = PendingApprovals.parse(valueAt(resource, "status", "pendingApprovals")) ?? [];
+      const unknown = flags.id?.filter((id) => !pending.some((approval) => approval.id === id)) ?? [];
+      if (pending.length === 0 || unknown.length > 0) {
+        const problem =
+          pending.length === 0
+            ? "waits for no approval"
+            : `does not wait for ${listSome(unknown)}, but for ${listSome(pending.map(({ id }) => id))}`;
+        throw new Failure(
+          "InvalidSpec",
+          `the ${type.kind} ${namespace}/${resource.metadata.name} ${problem}`,
+        );
+      }
+      const approved = pending.filter(({ id }) => flags.id?.includes(id) ?? true);
+      const ids = [...new Set([...approvalsOf(resource).slice(-MAX_KEPT), ...approved.map(({ id }) => id)])];
+      await api.patch(type, resource.metadata, {
+        metadata: { annotations: { [ANNOTATIONS.approved.key]: ids.join() } },
+      });
+      printResult(flags, { approved }, () =>
+        approved.map(({ message }) => `approved: ${message}`).join("\n"),
+      );
+    },
+  );
+}

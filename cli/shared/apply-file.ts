@@ -1,0 +1,110 @@
+import { dirname } from "node:path";
+import { type Bootstrap, startBootstrap } from "../../controller/bootstrap.ts";
+import { ResourceFile } from "../../controller/resource-file.ts";
+import { keyOf } from "../../controller/runtime/cache.ts";
+import { createLog } from "../../controller/runtime/log.ts";
+import { describeId, idOf } from "../../schemas/object.ts";
+import type { Reason } from "../../schemas/reasons.ts";
+import { findCondition, type Resource } from "../../schemas/resource.ts";
+import { Failure } from "../../src/failure.ts";
+import { loadOwnAccess } from "../../src/kube/own-access.ts";
+import { formatPlace, formatProblem } from "../../src/manifest/problem.ts";
+import { pause } from "../../src/waiting.ts";
+import type { LimitFlags } from "./arguments.ts";
+import type { ClusterFlags } from "./cluster.ts";
+import { readFileArgument } from "./input.ts";
+import { type OutputFlags, printNote, printResult, printWarning } from "./output.ts";
+import { Retries } from "./retries.ts";
+
+export interface FileFlags extends ClusterFlags, LimitFlags, OutputFlags {
+  allowLinkLocal?: boolean;
+}
+
+const POLL_MS = 50;
+const FOR_EVER = 2 ** 31 - 1;
+
+/** Runs the documents of a file until every deployment is Ready, and fails as soon as one cannot be. */
+export async function applyFile(filename: string, patienceMs: number, flags: FileFlags): Promise<void> {
+  const file = new ResourceFile(
+    filename,
+    await readFileArgument(filename, flags.limit),
+    flags.namespace ?? "default",
+    flags.limit,
+  );
+  const running = await startBootstrap(file, {
+    folder: dirname(filename),
+    ownCluster: () => loadOwnAccess(flags),
+    isClusterNamed: (flags.kubeconfig ?? flags.context) !== undefined,
+    settings: {
+      artifactAddr: { host: "127.0.0.1", port: 0 },
+      storageLimit: Infinity,
+      retentionMs: FOR_EVER,
+      policy: { allowedRegistries: [], requireVerification: false, cloudIdentityNamespaces: file.namespaces },
+      allowLinkLocal: flags.allowLinkLocal,
+      limits: flags.limit,
+    },
+    log: createLog("error"),
+  });
+  for (const warning of file.warnings) printWarning(formatProblem(warning));
+  for (const { object, place } of file.unread)
+    printWarning(`${formatPlace(place)}: ${describeId(idOf(object))} is not used by apply -f`);
+  try {
+    await untilReady(running, patienceMs);
+  } finally {
+    await running.stop();
+  }
+  const items = [...running.deployments.values()].map(({ metadata: { namespace, name }, spec, status }) => ({
+    namespace,
+    name,
+    revision: status?.appliedRevision,
+    suspended: spec.suspend ?? false,
+  }));
+  printResult(flags, { deployments: items }, () =>
+    items.map(({ name, revision }) => `${name}: ${revision ?? "suspended"}`).join("\n"),
+  );
+}
+
+async function untilReady({ bundles, deployments }: Bootstrap, patienceMs: number): Promise<void> {
+  const watched = new Map<string, { message: string; retries: Retries }>();
+  const isSettled = (resource: Resource): boolean => {
+    const { kind, metadata, spec, status } = resource;
+    const ready = findCondition(status, "Ready");
+    if (!ready || spec.suspend) return spec.suspend ?? false;
+    const name = `${kind} ${keyOf(metadata)}`;
+    const state = watched.get(name) ?? { message: "", retries: new Retries(patienceMs) };
+    if (state.message !== ready.message) printNote(`${name}: ${ready.message}`);
+    watched.set(name, { ...state, message: ready.message });
+    const isRetrying = findCondition(status, "Reconciling")?.reason === "ProgressingWithRetry";
+    const isHopeless = findCondition(status, "Stalled") !== undefined || ready.reason === "ApprovalRequired";
+    const failure = new Failure(ready.reason as Reason, `${name} is not Ready`, { permanent: isHopeless });
+    if (isRetrying || isHopeless) state.retries.tolerate(failure, ready.message);
+    else if (ready.reason !== "BundleNotReady") state.retries.reset();
+    return ready.status === "True";
+  };
+  const deadlock = new Retries(patienceMs);
+  for (;;) {
+    const used = new Set(
+      [...deployments.values()].map(({ metadata, spec }) =>
+        keyOf({ ...metadata, name: spec.bundleRef.name }),
+      ),
+    );
+    const resources: Resource[] = [
+      ...[...bundles.values()].filter(({ metadata }) => used.has(keyOf(metadata))),
+      ...deployments.values(),
+    ];
+    if (resources.map(isSettled).every(Boolean)) return;
+    // A wait that has just ended takes a pass to show, so one look is not enough.
+    if (isDeadlocked(resources))
+      deadlock.tolerate(new Failure("DependencyNotReady", "what is still awaited will never come"), "");
+    else deadlock.reset();
+    await pause(POLL_MS, undefined);
+  }
+}
+
+/** Everything that is not Ready waits for something else, such as a suspended Bundle or a version that nobody runs. */
+function isDeadlocked(resources: Resource[]): boolean {
+  return resources.every(({ spec, status }) => {
+    const reason = findCondition(status, "Ready")?.reason ?? "";
+    return spec.suspend === true || ["Succeeded", "BundleNotReady", "DependencyNotReady"].includes(reason);
+  });
+}

@@ -1,0 +1,90 @@
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
+import type { Limits } from "../../schemas/limits.ts";
+import { findCondition } from "../../schemas/resource.ts";
+import { type Placed, placeObjects } from "../../src/apply/place.ts";
+import type { Session } from "../../src/apply/session.ts";
+import { secretValuesIn } from "../../src/concealment.ts";
+import { Failure } from "../../src/failure.ts";
+import { tagOf } from "../../src/source/revision.ts";
+import type { Artifacts } from "../runtime/artifacts.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+import { type InputStores, readInputs } from "./inputs.ts";
+import { Renderings } from "./renderings.ts";
+
+/** One revision as one deployment would apply it. */
+export interface Content {
+  revision: string;
+  version: string | undefined;
+  placed: Placed;
+  warnings: string[];
+}
+
+export interface ContentSources {
+  bundles: Cache<Bundle>;
+  artifacts: Artifacts;
+  stores: InputStores;
+  limits: Limits;
+}
+
+function bundleKeyOf({ metadata, spec }: BundleDeployment): string {
+  return keyOf({ namespace: metadata.namespace, name: spec.bundleRef.name });
+}
+
+/** The revision that a deployment is to reach. Undefined while its Bundle has none. */
+export function wantedRevision(deployment: BundleDeployment, bundles: Cache<Bundle>): string | undefined {
+  return deployment.spec.revision ?? bundles.get(bundleKeyOf(deployment))?.status?.artifact?.revision;
+}
+
+/** Takes a deployment from its Bundle and inputs to objects that are ready to send. */
+export class Contents {
+  readonly #sources: ContentSources;
+  readonly #renderings: Renderings;
+
+  constructor(sources: ContentSources) {
+    this.#sources = sources;
+    this.#renderings = new Renderings(sources.artifacts, sources.limits);
+  }
+
+  /** Without a revision, the Bundle's latest. */
+  async of(
+    deployment: BundleDeployment,
+    revision: string | undefined,
+    { discovery }: Pick<Session, "discovery">,
+    pass: Pick<Pass, "dependOn" | "conceal">,
+  ): Promise<Content> {
+    const { bundles, artifacts, stores } = this.#sources;
+    pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
+    const bundle = bundles.get(bundleKeyOf(deployment));
+    const latest = bundle?.status?.artifact;
+    if (!bundle || !latest)
+      throw new Failure("BundleNotReady", whyNoArtifact(bundleKeyOf(deployment), bundle));
+    const artifact = await artifacts.resolve(bundle, revision ?? latest.revision, pass);
+
+    const inputs = await readInputs(deployment, stores, pass);
+    const { objects, inline, bundlefile, warnings } = await this.#renderings.of(
+      bundle,
+      artifact,
+      inputs.render,
+    );
+    pass.conceal(secretValuesIn(objects));
+    const extras = new Set([...inline, ...inputs.copies]);
+    const placed = await placeObjects([...objects, ...inputs.copies], discovery, {
+      ...deployment.spec,
+      extras,
+    });
+    return {
+      revision: artifact.revision,
+      version: bundlefile?.version ?? tagOf(artifact.revision),
+      placed,
+      warnings,
+    };
+  }
+}
+
+function whyNoArtifact(key: string, bundle: Bundle | undefined): string {
+  if (!bundle) return `the Bundle ${key} does not exist; create it, or mend spec.bundleRef`;
+  const ready = findCondition(bundle.status, "Ready");
+  return `the Bundle ${key} has no artifact yet${ready ? `: ${ready.message}` : ""}`;
+}

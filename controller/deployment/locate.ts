@@ -1,0 +1,81 @@
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { type Owner, ownerOf } from "../../src/apply/owner.ts";
+import { digestOf } from "../../src/digest.ts";
+import { Failure, listSome } from "../../src/failure.ts";
+import { valueAt } from "../../src/json.ts";
+import type { ClusterAccess } from "../../src/kube/access.ts";
+import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
+import { secretValue } from "../../src/kube/types.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+import { type Referenced, requireReferenced } from "../runtime/references.ts";
+
+/** How to reach a deployment's cluster. */
+export interface Location {
+  /** Equal for equal credentials. */
+  source: string;
+  access: () => ClusterAccess;
+  impersonate?: string | undefined;
+}
+
+export type Locate = (deployment: BundleDeployment, pass: Pick<Pass, "dependOn">) => Promise<Location>;
+
+export interface LocatorOptions {
+  secrets: Referenced;
+  /** The management cluster, if there is one. */
+  local?: ClusterAccess;
+  allowLinkLocal?: boolean | undefined;
+}
+
+export function kubeconfigSecretOf({
+  spec: { target },
+}: BundleDeployment): { name: string; key?: string | undefined } | undefined {
+  return target.kubeConfig?.secretRef;
+}
+
+export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Locate {
+  return async (deployment, pass) => {
+    const { namespace } = deployment.metadata;
+    const account = serviceAccountOf(deployment);
+    const impersonate = account && `system:serviceaccount:${namespace}:${account}`;
+    const reference = kubeconfigSecretOf(deployment);
+    if (!reference && local) return { source: "local", access: () => local, impersonate };
+    if (!reference)
+      throw new Failure(
+        "InvalidSpec",
+        "there is no management cluster here; give the deployment another target",
+      );
+
+    const { name, key } = reference;
+    const secret = await requireReferenced(secrets, namespace, name, pass);
+    const origin = `the Secret ${namespace}/${name}`;
+    const kubeconfig = key
+      ? secretValue(secret, key)
+      : (secretValue(secret, "value") ?? secretValue(secret, "value.yaml"));
+    if (!kubeconfig) {
+      const keys = listSome(Object.keys(valueAt(secret, "data") ?? {})) || "none";
+      throw new Failure(
+        "SecretUnavailable",
+        `${origin} has no key "${key ?? "value"}" (its keys: ${keys}); set secretRef.key`,
+      );
+    }
+    const access = (): ClusterAccess => ({
+      ...accessFromUntrusted(kubeconfig.toString(), origin, { allowLinkLocal }),
+      forgetCredentials: () => secrets.distrust?.({ namespace, name }),
+    });
+    return { source: `${origin} ${digestOf(kubeconfig)}`, access, impersonate };
+  };
+}
+
+/** The controller's own rights are never lent to a tenant, so a local target always has one. */
+function serviceAccountOf({ spec }: BundleDeployment): string | undefined {
+  return spec.serviceAccountName ?? (spec.target.local && "default");
+}
+
+export function ownerFor(deployment: BundleDeployment): Owner {
+  const { metadata, spec } = deployment;
+  return ownerOf(
+    metadata.namespace,
+    spec.instance ?? metadata.name,
+    spec.inventoryNamespace ?? (serviceAccountOf(deployment) && metadata.namespace),
+  );
+}

@@ -1,0 +1,65 @@
+import { type BundleDeployment, type Dependency, hasFinished } from "../../schemas/bundle-deployment.ts";
+import { findCondition } from "../../schemas/resource.ts";
+import { Failure, listSome } from "../../src/failure.ts";
+import { tagVersion } from "../../src/oci/tags.ts";
+import { parseRange } from "../../src/range.ts";
+
+export interface Neighbours {
+  /** A deployment of the same namespace. */
+  find(name: string): BundleDeployment | undefined;
+  wantedRevision(deployment: BundleDeployment): string | undefined;
+}
+
+/** Fails unless every entry of `dependsOn` is met. */
+export function requirePrerequisites(deployment: BundleDeployment, neighbours: Neighbours): void {
+  const cycle = findCycle(
+    deployment.metadata.name,
+    (name) =>
+      (name === deployment.metadata.name ? deployment : neighbours.find(name))?.spec.dependsOn?.map(
+        (entry) => entry.name,
+      ) ?? [],
+  );
+  if (cycle)
+    throw new Failure(
+      "DependencyCycle",
+      `dependsOn goes in a circle: ${cycle.join(" -> ")}; remove one of these entries`,
+      { permanent: true },
+    );
+  const unmet = (deployment.spec.dependsOn ?? []).flatMap((dependency) => {
+    const why = whyUnmet(dependency, neighbours);
+    return why ? [`the deployment ${dependency.name}, which ${why}`] : [];
+  });
+  if (unmet.length > 0) throw new Failure("DependencyNotReady", `waiting for ${listSome(unmet, 3, "; ")}`);
+}
+
+/** The shortest way from `start` back to itself. */
+export function findCycle(start: string, nextOf: (name: string) => string[]): string[] | undefined {
+  const paths = new Map([[start, [start]]]);
+  for (const [name, path] of paths) {
+    for (const next of nextOf(name)) {
+      if (next === start) return [...path, next];
+      if (!paths.has(next)) paths.set(next, [...path, next]);
+    }
+  }
+  return undefined;
+}
+
+function whyUnmet(
+  { name, until = "Ready", version, optional }: Dependency,
+  neighbours: Neighbours,
+): string | undefined {
+  const fits = version === undefined ? undefined : parseRange(version, "a version in spec.dependsOn");
+  const other = neighbours.find(name);
+  if (!other) return optional ? undefined : "does not exist";
+  const { metadata, spec, status = {} } = other;
+  if (metadata.deletionTimestamp) return "is being deleted";
+  if (!status.appliedRevision) return "is not applied yet";
+  // When two Bundles move together, the other's Ready may still speak of its old revision.
+  const wanted = neighbours.wantedRevision(other) ?? status.appliedRevision;
+  const isBehind = status.appliedRevision !== wanted || status.appliedGeneration !== metadata.generation;
+  if (isBehind && !spec.suspend && !hasFinished(other)) return "has yet to apply its latest input";
+  if (until === "Ready" && findCondition(status, "Ready")?.status !== "True") return "is not Ready";
+  if (fits && !fits(tagVersion(status.appliedVersion ?? "")?.version ?? ""))
+    return `runs ${status.appliedVersion ?? "no known version"}, and not ${version ?? ""}`;
+  return undefined;
+}

@@ -1,0 +1,69 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { type BundleDeployment, hasFinished } from "../../schemas/bundle-deployment.ts";
+import { uninstall } from "../../src/apply/sync.ts";
+import { Failure } from "../../src/failure.ts";
+import type { Pass, Progress } from "../runtime/reconciler.ts";
+import type { Visits } from "./visits.ts";
+import { waitingFor } from "./waits.ts";
+
+const WAY_OUT = "to delete the deployment and leave its objects, set spec.deletionPolicy to Orphan";
+
+/** What deleting a deployment does in its cluster. */
+export async function remove(
+  deployment: BundleDeployment,
+  visits: Visits,
+  pass: Pass<BundleDeployment>,
+): Promise<Progress> {
+  const { metadata, spec } = deployment;
+  const isMoving = ANNOTATIONS.deleteForMove.key in (metadata.annotations ?? {});
+  const keepsObjects = spec.deletionPolicy === "Orphan" || hasFinished(deployment);
+  if (isMoving || (keepsObjects && spec.suspend))
+    return { kind: "ready", message: "left the cluster untouched" };
+  if (keepsObjects) return orphan(deployment, visits, pass);
+  if (spec.suspend)
+    return {
+      kind: "waiting",
+      reason: "Suspended",
+      message: `it is suspended: resume it to uninstall, or, ${WAY_OUT}`,
+    };
+  try {
+    return await visits.run(deployment, pass, async (visit): Promise<Progress> => {
+      if (visit.inventory.holder !== metadata.name)
+        return {
+          kind: "ready",
+          message: "the cluster has no inventory of this deployment, so nothing was removed",
+        };
+      const awaited = await uninstall(visit, {
+        handOver: spec.handOver,
+        keepObjects: visit.inventory.finished !== undefined,
+      });
+      return awaited.length > 0
+        ? waitingFor({ awaited, notes: [WAY_OUT] })
+        : { kind: "ready", message: "uninstalled" };
+    });
+  } catch (error) {
+    throw error instanceof Failure
+      ? new Failure(error.reason, `cannot uninstall: ${error.message}; ${WAY_OUT}`, error)
+      : error;
+  }
+}
+
+/** Marks that stayed would stand in a successor's way. But this is also the way out from a dead cluster, so it is tried once. */
+async function orphan(
+  deployment: BundleDeployment,
+  visits: Visits,
+  pass: Pass<BundleDeployment>,
+): Promise<Progress> {
+  try {
+    await visits.run(deployment, pass, async (visit) => {
+      if (visit.inventory.holder === deployment.metadata.name) await uninstall(visit, { keepObjects: true });
+    });
+    return { kind: "ready", message: "left the objects in the cluster" };
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return {
+      kind: "ready",
+      message: `left the objects in the cluster, with this deployment's marks on them: ${error.message}`,
+    };
+  }
+}

@@ -1,0 +1,54 @@
+import type { InventoryEntry } from "../../schemas/inventory.ts";
+import { describeId, idOf, type KubeObject } from "../../schemas/object.ts";
+import { numberAt, objectsAt, textAt, valueAt } from "../json.ts";
+import { isClusterWide } from "../kube/api-error.ts";
+import type { Session } from "./session.ts";
+
+const WORKLOADS = ["DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Pod"];
+
+/** What a workload's pods hold that another's may then not get. */
+export function exclusiveHoldings(workload: KubeObject): string[] {
+  const pod = valueAt(workload, "spec", "template", "spec") ?? workload.spec;
+  // On the host's network every declared port is a host port.
+  const field = valueAt(pod, "hostNetwork") === true ? "containerPort" : "hostPort";
+  const ports = objectsAt(pod, "containers")
+    .flatMap((container) => objectsAt(container, "ports"))
+    .flatMap((port) => {
+      const number = numberAt(port, field);
+      return number ? [`the host port ${number}/${textAt(port, "protocol") ?? "TCP"}`] : [];
+    });
+  const claims = objectsAt(pod, "volumes").flatMap(
+    (volume) => textAt(volume, "persistentVolumeClaim", "claimName") ?? [],
+  );
+  return [...ports, ...claims.map((name) => `the volume claim ${workload.metadata.namespace ?? ""}/${name}`)];
+}
+
+/** Names each old workload that stays until a new one is healthy, while holding what that one needs. */
+export async function findBlockers(
+  { api, discovery }: Session,
+  unhealthy: KubeObject[],
+  stale: InventoryEntry[],
+): Promise<string[]> {
+  const needy = unhealthy.filter((object) => exclusiveHoldings(object).length > 0);
+  if (needy.length === 0) return [];
+  const read = async (entry: InventoryEntry): Promise<KubeObject | undefined> => {
+    try {
+      const type = await discovery.find(entry.apiVersion, entry.kind);
+      return type && (await api.get(type, entry));
+    } catch (error) {
+      if (isClusterWide(error)) throw error;
+      return undefined;
+    }
+  };
+  const olds = await Promise.all(stale.filter(({ kind }) => WORKLOADS.includes(kind)).map(read));
+  return olds.flatMap((old) =>
+    needy.flatMap((next) => {
+      const held = old && exclusiveHoldings(old).find((holding) => exclusiveHoldings(next).includes(holding));
+      return held
+        ? [
+            `the old ${describeId(idOf(old))} holds ${held}, which ${describeId(idOf(next))} needs; prune: BeforeApply removes it first`,
+          ]
+        : [];
+    }),
+  );
+}

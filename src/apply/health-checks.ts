@@ -1,0 +1,36 @@
+import type { HealthCheck } from "../../schemas/bundle-deployment.ts";
+import { groupKind, groupOf, type KubeObject } from "../../schemas/object.ts";
+import { compileExpression } from "../expression.ts";
+import { CURRENT, failed, type Health, progressing } from "./health.ts";
+
+/** A deployment's own health rules, by group and kind. */
+export type HealthRules = ReadonlyMap<string, (live: KubeObject) => Health>;
+
+export function compileHealthChecks(checks: HealthCheck[] = []): HealthRules {
+  return new Map(
+    checks.map((check, index) => {
+      const steps = (["inProgress", "failed", "current"] as const).flatMap((name) => {
+        const source = check[name];
+        return source
+          ? [{ name, evaluate: compileExpression(source, `spec.healthChecks[${index}].${name}`) }]
+          : [];
+      });
+      const rule = (live: KubeObject): Health => {
+        for (const { name, evaluate } of steps) {
+          const result = evaluate(live);
+          // A field that the object's controller has not set yet is the usual cause.
+          if ("error" in result)
+            return progressing(`its check "${name}" cannot be evaluated: ${result.error}`);
+          if (typeof result.value !== "boolean")
+            return failed(`its check "${name}" gives neither true nor false; mend it`);
+          if (!result.value) continue;
+          return name === "current"
+            ? CURRENT
+            : (name === "failed" ? failed : progressing)(`its check "${name}" is true`);
+        }
+        return progressing('its check "current" is false');
+      };
+      return [groupKind({ group: groupOf(check.apiVersion), kind: check.kind }), rule];
+    }),
+  );
+}

@@ -1,0 +1,84 @@
+import { describe, expect, it } from "vitest";
+import { withRevision } from "../../controller/deployment/history.ts";
+import { exclusiveHoldings } from "../../src/apply/blockers.ts";
+import { excusableShortfall, isWellElsewhere } from "../../src/apply/down-nodes.ts";
+import { Patience } from "../../src/apply/patience.ts";
+import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
+
+// Pure decisions: nothing here opens a connection.
+
+it("counts time from the last new state, so a slow rollout goes on and a flapping one does not", () => {
+  const patience = new Patience();
+  const stalled = (state, nowMs, input = "v1") => patience.stalledForMs(input, [state], nowMs);
+  expect([
+    stalled("1 of 9", 0),
+    stalled("2 of 9", 10),
+    stalled("3 of 9", 20),
+    stalled("2 of 9", 30),
+    stalled("3 of 9", 40),
+  ]).toEqual([0, 0, 0, 10, 20]);
+  expect(stalled("3 of 9", 50, "v2")).toBe(0);
+});
+
+it("keeps ten revisions, and remembers that one was healthy", () => {
+  const history = Array.from({ length: 12 }).reduce(
+    (present, _, index) => withRevision(present, `r${index}`, true, "then"),
+    undefined,
+  );
+  expect([history.length, history[0].revision]).toEqual([10, "r11"]);
+  expect(withRevision(history, "r11", false, "now")).toEqual(history);
+});
+
+describe("dead nodes", () => {
+  const daemonSet = (numberAvailable, updatedNumberScheduled = 4) => ({
+    metadata: { annotations: { "deprecated.daemonset.template.generation": "2" } },
+    status: { desiredNumberScheduled: 4, numberAvailable, updatedNumberScheduled },
+  });
+  const pod = (nodeName, status, generation = "2") => ({
+    metadata: { labels: { "pod-template-generation": generation } },
+    spec: { nodeName },
+    status: { conditions: [{ type: "Ready", status }] },
+  });
+
+  it("excuse at most half of the pods", () => {
+    expect([daemonSet(3), daemonSet(4, 2), daemonSet(1), daemonSet(4)].map(excusableShortfall)).toEqual([
+      1,
+      2,
+      undefined,
+      undefined,
+    ]);
+  });
+
+  it("excuse no pod on another node", () => {
+    const judge = (other) => isWellElsewhere(daemonSet(3), [pod("dead", "False", "1"), other], ["dead"]);
+    expect([judge(pod("up", "True")), judge(pod("up", "False")), judge(pod("up", "True", "1"))]).toEqual([
+      true,
+      false,
+      false,
+    ]);
+  });
+});
+
+it("finds the ports and claims that a pod holds", () => {
+  const spec = {
+    hostNetwork: true,
+    containers: [{ ports: [{ containerPort: 53, protocol: "UDP" }] }],
+    volumes: [{ persistentVolumeClaim: { claimName: "data" } }],
+  };
+  expect(exclusiveHoldings({ metadata: { namespace: "a" }, spec })).toEqual([
+    "the host port 53/UDP",
+    "the volume claim a/data",
+  ]);
+});
+
+it.each([
+  { server: "https://169.254.1.2" },
+  { server: "https://api.example", "proxy-url": "http://[fe80::1]" },
+])("refuses a tenant's kubeconfig with %j", (cluster) => {
+  const text = JSON.stringify({
+    clusters: [{ name: "a", cluster }],
+    contexts: [{ name: "a", context: { cluster: "a" } }],
+  });
+  expect(() => accessFromUntrusted(text, "it")).toThrow(/link-local/);
+  expect(accessFromUntrusted(text, "it", { allowLinkLocal: true }).refusesLinkLocal).toBeUndefined();
+});
