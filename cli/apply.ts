@@ -9,6 +9,7 @@ import { combineFailures, type Session } from "../src/apply/session.ts";
 import { describeWait, sync, type SyncOptions } from "../src/apply/sync.ts";
 import { Concealment, secretValuesIn } from "../src/concealment.ts";
 import { Failure, plural } from "../src/failure.ts";
+import { askVersion } from "../src/kube/version.ts";
 import { render } from "../src/render/render.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "./shared/bundle-source.ts";
 import { formatObjectChange } from "./shared/changes.ts";
@@ -31,6 +32,8 @@ interface Flags
 /** With a file, its documents say all the rest. */
 const FILE_FLAGS = [
   "filename",
+  "force",
+  "approve",
   "timeout",
   "output",
   "kubeconfig",
@@ -84,13 +87,11 @@ export function define(command: Command): void {
 }
 
 async function applySource(source: string, flags: Flags): Promise<void> {
-  const { objects, warnings } = await render(
-    await loadBundle(source, flags),
-    await renderInputs(flags),
-    flags.limit,
-  );
-  warnings.forEach(printWarning);
+  const tree = await loadBundle(source, flags);
   const instance = await Instance.open(flags);
+  const builtIns = { KUBERNETES_VERSION: await askVersion(instance.api) };
+  const { objects, warnings } = await render(tree, { ...(await renderInputs(flags)), builtIns }, flags.limit);
+  warnings.forEach(printWarning);
   const options = { ...flags, defaultNamespace: flags.defaultNamespace ?? instance.namespace };
   if (flags.dryRun)
     return concealing(objects, async () => dryRun(await instance.session(), objects, options));

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { approvalsOf } from "../controller/runtime/approvals.ts";
 import { ANNOTATIONS } from "../schemas/annotations.ts";
 import { BUNDLE_DEPLOYMENT } from "../schemas/bundle-deployment.ts";
+import { BUNDLE_SET } from "../schemas/bundle-set.ts";
 import { PendingApprovals } from "../schemas/resource.ts";
 import { Failure, listSome } from "../src/failure.ts";
 import { valueAt } from "../src/json.ts";
@@ -22,7 +23,7 @@ export function define(command: Command): void {
   addClusterOptions(command, "the resource's namespace").action(
     async (text: string, flags: ClusterFlags & OutputFlags & { id?: string[] }) => {
       const { api, namespace } = await connectToCluster(flags);
-      const { type, resource } = await findResource(api, [BUNDLE_DEPLOYMENT], namespace, text);
+      const { type, resource } = await findResource(api, [BUNDLE_SET, BUNDLE_DEPLOYMENT], namespace, text);
       const pending = PendingApprovals.parse(valueAt(resource, "status", "pendingApprovals")) ?? [];
       const unknown = flags.id?.filter((id) => !pending.some((approval) => approval.id === id)) ?? [];
       if (pending.length === 0 || unknown.length > 0) {

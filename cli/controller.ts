@@ -6,7 +6,7 @@ import { addClusterOptions, type ClusterFlags } from "./shared/cluster.ts";
 import { addServingOptions, runUntilSignal, type ServingFlags, sourceSettings } from "./shared/serving.ts";
 
 export function define(command: Command): void {
-  command.description("Reconcile Bundles and BundleDeployments, and serve artifacts.");
+  command.description("Reconcile Bundles, BundleDeployments and BundleSets, and serve artifacts.");
   addClusterOptions(command, "watch only this namespace (default: all)");
   addServingOptions(command).action(async (flags: ClusterFlags & ServingFlags) => {
     const settings = { ...sourceSettings(flags), namespace: flags.namespace };

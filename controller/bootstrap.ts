@@ -9,8 +9,10 @@ import { KubeApi } from "../src/kube/api.ts";
 import { Connection } from "../src/kube/connection.ts";
 import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
 import { type SourceSettings, startSourceService } from "./bundle/service.ts";
+import type { CommandRights } from "./deployment/admission.ts";
 import { kubeconfigSecretOf, type Locate, locator, ownerFor } from "./deployment/locate.ts";
 import { namedRevisions, startApplierService } from "./deployment/service.ts";
+import { Targets } from "./deployment/targets.ts";
 import type { ResourceFile } from "./resource-file.ts";
 import { type Cache, keyOf } from "./runtime/cache.ts";
 import type { Log } from "./runtime/log.ts";
@@ -31,6 +33,7 @@ export interface BootstrapOptions {
   ownCluster: () => Promise<ClusterAccess>;
   /** The caller named that cluster, so it may stand in for a kubeconfig Secret that the file lacks. */
   isClusterNamed: boolean;
+  rights: CommandRights;
   settings: SourceSettings;
   log: Log;
 }
@@ -66,7 +69,8 @@ export async function startBootstrap(file: ResourceFile, options: BootstrapOptio
     deployments,
     bundles: bundles.cache,
     stores,
-    locate,
+    targets: new Targets(locate),
+    command: options.rights,
     artifacts: source,
     limits: settings.limits,
     log,

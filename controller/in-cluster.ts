@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../schemas/bundle-deployment.ts";
+import { BUNDLE_SET, type BundleSet } from "../schemas/bundle-set.ts";
 import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
 import { Failure } from "../src/failure.ts";
 import type { ClusterAccess } from "../src/kube/access.ts";
@@ -11,10 +12,13 @@ import { type SourceSettings, startSourceService } from "./bundle/service.ts";
 import { ExternalArtifacts } from "./bundle/external-artifacts.ts";
 import { locator } from "./deployment/locate.ts";
 import { namedRevisions, startApplierService } from "./deployment/service.ts";
+import { Targets } from "./deployment/targets.ts";
 import { fillCache } from "./runtime/cache.ts";
+import { Clusters } from "./runtime/clusters.ts";
 import type { Log } from "./runtime/log.ts";
 import { ClusterReferenced } from "./runtime/references.ts";
 import { ClusterResources } from "./runtime/resources.ts";
+import { startSetService } from "./set/service.ts";
 
 export interface ControllerSettings extends SourceSettings {
   /** All namespaces when absent. */
@@ -41,6 +45,8 @@ export async function startController(
 
   const bundles = new ClusterResources<Bundle>(api, BUNDLE, log);
   const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, log);
+  const sets = new ClusterResources<BundleSet>(api, BUNDLE_SET, log);
+  const clusters = new Clusters(api, namespace, log);
   const secrets = new ClusterReferenced(api, SECRET);
   const serviceAccounts = new ClusterReferenced(api, SERVICE_ACCOUNT);
   const configMaps = new ClusterReferenced(api, CONFIG_MAP);
@@ -49,6 +55,8 @@ export async function startController(
     serviceAccounts.fill(namespace, log),
     fillCache(bundles.cache, api, { type: BUNDLE, namespace }, log),
     fillCache(deployments.cache, api, { type: BUNDLE_DEPLOYMENT, namespace }, log),
+    fillCache(sets.cache, api, { type: BUNDLE_SET, namespace }, log),
+    clusters.start(),
     secrets.fill(namespace, log),
   ]);
 
@@ -63,19 +71,28 @@ export async function startController(
   });
   const externalArtifacts = new ExternalArtifacts(api, bundles, log);
   externalArtifacts.start(namespace);
-  const applier = startApplierService({
-    deployments,
+  const targets = new Targets(locator({ secrets, local: access, allowLinkLocal: settings.allowLinkLocal }));
+  const shared = {
     bundles: bundles.cache,
     stores: { secrets, configMaps },
-    locate: locator({ secrets, local: access, allowLinkLocal: settings.allowLinkLocal }),
+    clusters,
     artifacts: source,
     limits,
     log,
+  };
+  const applier = startApplierService({ ...shared, deployments, targets });
+  const fleet = startSetService({
+    ...shared,
+    api,
+    resources: sets,
+    deployments: deployments.cache,
+    asker: targets,
+    signal,
   });
   log.info({ server: access.server.host, namespace }, "controller started");
   return {
     async stop() {
-      const stopped = Promise.all([applier.stop(), source.stop(), externalArtifacts.stop()]);
+      const stopped = Promise.all([fleet.stop(), applier.stop(), source.stop(), externalArtifacts.stop()]);
       shutdown.abort();
       await stopped;
       connection.close();
@@ -85,7 +102,7 @@ export async function startController(
 
 /** A mistake in the set-up should end the process with its cause, not fill the log with retries. */
 async function checkInstalled(api: KubeApi, namespace: string | undefined): Promise<void> {
-  for (const type of [BUNDLE, BUNDLE_DEPLOYMENT]) {
+  for (const type of [BUNDLE, BUNDLE_DEPLOYMENT, BUNDLE_SET]) {
     try {
       await api.send({ path: resourcePath(type, { namespace }), query: { limit: 1 } });
     } catch (error) {

@@ -9,17 +9,45 @@ export interface AnnotationDefinition {
 export const ANNOTATIONS = {
   requestedAt: {
     key: "reconcile.fluxcd.io/requestedAt",
-    on: "Bundle, BundleDeployment",
+    on: "Bundle, BundleDeployment, BundleSet",
     meaning: "Any new value reconciles at once, and is then copied to `status.lastHandledReconcileAt`.",
   },
   deleteForMove: {
     key: "clusterctl.cluster.x-k8s.io/delete-for-move",
-    on: "BundleDeployment",
-    meaning: "Set by `clusterctl move`. Deleting the deployment then leaves its cluster untouched.",
+    on: "BundleDeployment, BundleSet",
+    meaning:
+      "Set by `clusterctl move`. The resource is then paused, and deleting it leaves its clusters untouched.",
+  },
+  paused: {
+    key: "cluster.x-k8s.io/paused",
+    on: "Cluster, BundleDeployment, BundleSet",
+    meaning: "With any value, as a Cluster's `spec.paused`: nothing is applied, changed or deleted.",
+  },
+  rollout: {
+    key: "kubebundle.dev/rollout",
+    on: "BundleSet",
+    meaning:
+      "The controller's record, as JSON: the target and stable releases, the stages passed, a soak and a failure.",
+  },
+  release: {
+    key: "kubebundle.dev/release",
+    on: "A set's deployments",
+    meaning: "The release that it runs.",
+  },
+  previousRelease: {
+    key: "kubebundle.dev/previous-release",
+    on: "A set's deployments",
+    meaning:
+      "The release that a rollback would return it to. It is removed once the new one is stable and healthy.",
+  },
+  kubernetesVersion: {
+    key: "kubebundle.dev/kubernetes-version",
+    on: "A set's deployments",
+    meaning: "The version for which its bundle was chosen.",
   },
   approved: {
     key: "kubebundle.dev/approved",
-    on: "BundleDeployment",
+    on: "BundleDeployment, BundleSet",
     meaning: "Set by `bundle approve`: ids from `status.pendingApprovals`, joined by commas.",
   },
   ownerPrefix: {
@@ -55,3 +83,7 @@ export const ANNOTATIONS = {
 } as const satisfies Record<string, AnnotationDefinition>;
 
 export const FINALIZER = "kubebundle.dev/finalizer";
+
+export const SET_LABEL = "kubebundle.dev/set";
+export const CLUSTER_NAME_LABEL = "cluster.x-k8s.io/cluster-name";
+export const CLUSTERCTL_LABEL = "clusterctl.cluster.x-k8s.io";

@@ -25,6 +25,9 @@ const AnyValue = z
 
 const Target = z
   .strictObject({
+    cluster: LocalReference.optional().describe(
+      "A Cluster API Cluster, reached through its kubeconfig Secret.",
+    ),
     kubeConfig: z
       .strictObject({
         secretRef: LocalReference.extend({
@@ -40,16 +43,54 @@ const Target = z
   })
   .check(
     rule(
-      "has(self.kubeConfig) != has(self.local)",
+      "[has(self.cluster), has(self.kubeConfig), has(self.local)].exists_one(given, given)",
       "give exactly one target",
-      (target) => !target.kubeConfig !== !target.local,
+      (target) => Object.values(target).filter(Boolean).length === 1,
     ),
   );
 
+const NameWithBuiltIns = z
+  .string()
+  .max(253)
+  .regex(
+    /^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$/,
+    "must be a lower-case DNS name, which may hold built-in variables",
+  );
+const SourceReference = z.strictObject({
+  name: NameWithBuiltIns.describe("A name in the same namespace. Built-in variables work in it."),
+});
+
+export const Cel = z.string().min(1).max(4096);
+
+export const Variables = z
+  .array(
+    z
+      .strictObject({
+        name: VariableName,
+        value: AnyValue.optional().describe(
+          "Text, or a value of the variable's type. Built-in variables work in it.",
+        ),
+        expression: Cel.optional().describe("CEL over `cluster`, `controlPlane` and `infrastructure`."),
+      })
+      .refine(
+        ({ value, expression }) => (value === undefined) !== (expression === undefined),
+        "give either value or expression",
+      )
+      // The API server's CEL cannot see a field that has no type.
+      .meta({ oneOf: [{ required: ["value"] }, { required: ["expression"] }] }),
+  )
+  .max(1000)
+  .optional()
+  .meta({
+    description: "Values for the bundle's variables.",
+    "x-kubernetes-list-type": "map",
+    "x-kubernetes-list-map-keys": ["name"],
+  });
+
 const VariablesSource = z
   .strictObject({
-    secretRef: LocalReference.optional(),
-    configMapRef: LocalReference.optional(),
+    secretRef: SourceReference.optional(),
+    configMapRef: SourceReference.optional(),
     optional: z.boolean().optional().describe("Goes on without it if it does not exist."),
   })
   .check(
@@ -61,10 +102,10 @@ const VariablesSource = z
   );
 
 const SecretCopy = z.strictObject({
-  from: ObjectName.describe("A Secret in this namespace."),
+  from: NameWithBuiltIns.describe("A Secret in this namespace. Built-in variables work in its name."),
   to: z.strictObject({
     namespace: NamespaceName.optional().describe("The default is `defaultNamespace`."),
-    name: ObjectName.optional().describe("The default is the same name."),
+    name: NameWithBuiltIns.optional().describe("The default is the same name."),
   }),
 });
 
@@ -84,8 +125,6 @@ export const Revision = z
     /^([\w.+-]+@)?sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$/,
     "must be a revision as a status gives it, such as 1.2.3@sha256:…",
   );
-
-export const Cel = z.string().min(1).max(4096);
 
 const Dependency = z.strictObject({
   name: ObjectName.describe("A deployment in this namespace."),
@@ -133,7 +172,7 @@ const HandOver = z.strictObject({
 });
 export type HandOver = z.infer<typeof HandOver>;
 
-export const BundleDeploymentSpec = CommonSpec.extend({
+export const DeploymentFields = CommonSpec.extend({
   bundleRef: LocalReference.describe("The Bundle to apply."),
   revision: Revision.optional().describe("Applies this revision of the Bundle, not its latest."),
   target: Target.describe("The cluster to apply it to. Immutable."),
@@ -149,20 +188,7 @@ export const BundleDeploymentSpec = CommonSpec.extend({
   path: z.string().max(1024).optional().describe("Applies only this folder or file of the bundle."),
   parts: z.array(PartName).min(1).max(100).optional().describe("Applies only these parts of the Bundlefile."),
   substitution: Substitution.optional(),
-  variables: z
-    .array(
-      z.strictObject({
-        name: VariableName,
-        value: AnyValue.describe("Text, or a value of the variable's type."),
-      }),
-    )
-    .max(1000)
-    .optional()
-    .meta({
-      description: "Values for the bundle's variables.",
-      "x-kubernetes-list-type": "map",
-      "x-kubernetes-list-map-keys": ["name"],
-    }),
+  variables: Variables,
   variablesFrom: z
     .array(VariablesSource)
     .max(64)
@@ -223,24 +249,24 @@ export const BundleDeploymentSpec = CommonSpec.extend({
   timeout: Duration.default("5m").describe(
     "How long a wait for health may go without progress before it counts as failed.",
   ),
-})
-  .check(
-    rule(
-      "(self.mode == 'HandOver') == has(self.handOver)",
-      "mode HandOver and handOver go together",
-      (spec) => (spec.mode === "HandOver") === (spec.handOver !== undefined),
-    ),
-  )
-  .meta({
-    "x-kubernetes-validations": [
-      ...["target", "instance", "inventoryNamespace"].map(immutable),
-      {
-        rule: "has(self.inventoryNamespace) || has(self.target.local) || has(self.serviceAccountName) == has(oldSelf.serviceAccountName)",
-        message:
-          "adding or removing serviceAccountName would move the inventory, which is immutable; create another resource instead",
-      },
-    ],
-  });
+});
+
+export const HAND_OVER_RULE = rule<{ mode: string; handOver?: unknown }>(
+  "(self.mode == 'HandOver') == has(self.handOver)",
+  "mode HandOver and handOver go together",
+  (spec) => (spec.mode === "HandOver") === (spec.handOver !== undefined),
+);
+
+export const BundleDeploymentSpec = DeploymentFields.check(HAND_OVER_RULE).meta({
+  "x-kubernetes-validations": [
+    ...["target", "instance", "inventoryNamespace"].map(immutable),
+    {
+      rule: "has(self.inventoryNamespace) || has(self.target.local) || has(self.serviceAccountName) == has(oldSelf.serviceAccountName)",
+      message:
+        "adding or removing serviceAccountName would move the inventory, which is immutable; create another resource instead",
+    },
+  ],
+});
 export type BundleDeploymentSpec = z.infer<typeof BundleDeploymentSpec>;
 
 const HistoryEntry = z.object({
@@ -289,6 +315,7 @@ export const BUNDLE_DEPLOYMENT: ResourceDefinition<BundleDeploymentSpec> = {
   description: "One Bundle, kept applied in one cluster.",
   spec: BundleDeploymentSpec,
   status: BundleDeploymentStatus,
+  move: "move",
   columns: [
     { name: "Bundle", jsonPath: ".spec.bundleRef.name" },
     { name: "Revision", jsonPath: ".status.appliedRevision", wide: true },

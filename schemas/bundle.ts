@@ -179,6 +179,7 @@ export const BUNDLE: ResourceDefinition<BundleSpec> = {
   description: "An OCI artifact that is pulled, checked, unpacked and served over HTTP as a tar.gz.",
   spec: BundleSpec,
   status: BundleStatus,
+  move: "move",
   columns: [
     { name: "URL", jsonPath: ".spec.url" },
     { name: "Revision", jsonPath: ".status.artifact.revision", wide: true },

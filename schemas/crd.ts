@@ -1,12 +1,14 @@
 import { z } from "zod";
+import { CLUSTERCTL_LABEL } from "./annotations.ts";
 import { BUNDLE_DEPLOYMENT } from "./bundle-deployment.ts";
+import { BUNDLE_SET } from "./bundle-set.ts";
 import { BUNDLE } from "./bundle.ts";
 import { isJsonObject, type JsonObject } from "./json.ts";
 import type { KubeObject } from "./object.ts";
-import { GROUP, type ResourceDefinition, VERSION } from "./resource.ts";
+import { GROUP, type PrinterColumn, type ResourceDefinition, VERSION } from "./resource.ts";
 import { celRulesOf } from "./rule.ts";
 
-export const RESOURCES: ResourceDefinition[] = [BUNDLE, BUNDLE_DEPLOYMENT];
+export const RESOURCES: ResourceDefinition[] = [BUNDLE, BUNDLE_DEPLOYMENT, BUNDLE_SET];
 
 /** The structural schema that a CRD needs, which is a stricter dialect than zod's OpenAPI output. */
 export function toStructuralSchema(schema: z.ZodType): JsonObject {
@@ -32,6 +34,7 @@ function makeStructural(node: JsonObject): JsonObject {
     result.additionalProperties = makeStructural(additionalProperties);
   }
   if (isJsonObject(items)) result.items = makeStructural(items);
+  if (result["x-kubernetes-int-or-string"]) result.anyOf = [{ type: "integer" }, { type: "string" }];
   if (result.type === "integer") {
     result.format = "int64";
     if (result.minimum === Number.MIN_SAFE_INTEGER) delete result.minimum;
@@ -42,7 +45,7 @@ function makeStructural(node: JsonObject): JsonObject {
 
 export function toCrd(resource: ResourceDefinition): KubeObject {
   const ready = '.status.conditions[?(@.type=="Ready")]';
-  const columns = [
+  const columns: PrinterColumn[] = [
     ...resource.columns,
     { name: "Ready", jsonPath: `${ready}.status` },
     { name: "Status", jsonPath: `${ready}.message` },
@@ -53,7 +56,7 @@ export function toCrd(resource: ResourceDefinition): KubeObject {
     metadata: {
       name: `${resource.plural}.${GROUP}`,
       // `clusterctl move` looks only at kinds whose CRD has this label.
-      labels: { "clusterctl.cluster.x-k8s.io": "" },
+      labels: { [CLUSTERCTL_LABEL]: "", [`${CLUSTERCTL_LABEL}/${resource.move}`]: "" },
     },
     spec: {
       group: GROUP,
@@ -73,9 +76,9 @@ export function toCrd(resource: ResourceDefinition): KubeObject {
           storage: true,
           subresources: { status: {} },
           additionalPrinterColumns: [
-            ...columns.map(({ name, jsonPath, wide }) => ({
+            ...columns.map(({ name, type = "string", jsonPath, wide }) => ({
               name,
-              type: "string",
+              type,
               jsonPath,
               priority: wide ? 1 : 0,
             })),

@@ -16,6 +16,8 @@ export const InventoryEntry = z.object({
   hash: z.string().optional(),
   /** Of the live object's generation and our fields, just after that apply. */
   fingerprint: z.string().optional(),
+  /** Of content that is on its way, and may or may not have been written. */
+  next: z.string().optional(),
   /** A Job that removes itself was seen to complete with this content. */
   completed: z.literal(true).optional(),
   /** Another tool has taken it over. */
@@ -31,6 +33,8 @@ export const InventoryDocument = z.object({
   input: z.string().optional(),
   /** The revision with which InstallOnce or HandOver came to its end. */
   finished: z.string().optional(),
+  /** Whether its last change came from a controller, which a command must then not overrule unasked. */
+  controlled: z.literal(true).optional(),
   entries: z.array(InventoryEntry),
 });
 export type InventoryDocument = z.infer<typeof InventoryDocument>;

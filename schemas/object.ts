@@ -12,6 +12,14 @@ export type ManagedFieldsEntry = {
   fieldsV1?: JsonObject;
 };
 
+export type OwnerReference = {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+};
+
 export type ObjectMeta = {
   name: string;
   namespace?: string;
@@ -23,6 +31,7 @@ export type ObjectMeta = {
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
   finalizers?: string[];
+  ownerReferences?: OwnerReference[];
   managedFields?: ManagedFieldsEntry[];
 };
 

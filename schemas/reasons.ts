@@ -1,6 +1,7 @@
 /** Every reason that a condition, an Event or a command's failure can carry, with what it means. */
 export const REASONS = {
-  Succeeded: "The Bundle's artifact is served, or the deployment's revision is applied and healthy.",
+  Succeeded:
+    "The Bundle's artifact is served, or the revision is applied and healthy in every cluster that should have it.",
   Progressing: "Work is under way. The message names what is awaited.",
   ProgressingWithRetry: "The last attempt failed and will be repeated. The Ready condition has the cause.",
   Suspended: "`spec.suspend` is true, so nothing is done.",
@@ -11,7 +12,7 @@ export const REASONS = {
 
   RegistryUnreachable: "No answer came from the registry: check its name, the network and its certificate.",
   RegistryError: "The registry answered with an error or with something that breaks the protocol.",
-  AuthenticationFailed: "The registry wants credentials, or refused those that were given.",
+  AuthenticationFailed: "The registry or the cluster wants credentials, or refused those that were given.",
   ArtifactNotFound: "The repository, tag, digest or blob does not exist.",
   DigestMismatch: "Downloaded bytes do not match their digest, so they were thrown away.",
   UnknownFormat: "No unpack driver reads this artifact.",
@@ -40,6 +41,16 @@ export const REASONS = {
   StoredVersionDropped: "A CRD lacks a version in which the cluster has stored objects. Nothing was written.",
   TimedOut: "Nothing has moved for `spec.timeout`. Nothing is pruned, and the wait goes on.",
   HandedOver: "Another tool has taken over objects, and they are no longer touched.",
+  Paused: "The Cluster, or the resource itself, is paused in Cluster API's way, so nothing is done.",
+  ClusterNotReady:
+    "The Cluster does not exist, is being deleted, or its control plane is not initialised yet.",
+  NoBundleFits: "No bundle of the set is for the cluster's Kubernetes version. What runs there is kept.",
+  ClustersNotReady:
+    "The set's deployment has failed or is out of reach in some clusters. `status.clusters.sample` names them.",
+  RolloutFailed: "A cluster failed with the new release, so the rollout has stopped.",
+  RolloutStep: "Event only: a set gave clusters a release, took one back, or let go of clusters.",
+  ApplyDelayed:
+    "An object met an error that may pass, such as a webhook that is not up yet. It is tried again.",
   ApplyFailed: "The cluster refused an object. Nothing is pruned until every object is accepted.",
   HealthCheckFailed: "An applied object reports a failure. Nothing is pruned until it is healthy.",
   PruneFailed: "An object that is no longer wanted could not be deleted. It stays in the inventory.",

@@ -70,6 +70,7 @@ export type Resource<Spec = CommonSpec, Status = CommonStatus> = ObjectHeader & 
 export interface PrinterColumn {
   name: string;
   jsonPath: string;
+  type?: "integer";
   /** Shown only by `kubectl get -o wide`. */
   wide?: boolean;
 }
@@ -81,6 +82,8 @@ export interface ResourceDefinition<Spec = unknown> extends ResourceType {
   spec: z.ZodType<Spec>;
   status: z.ZodType;
   columns: PrinterColumn[];
+  /** Whether `clusterctl move` takes such a resource alone, or with all that it owns. */
+  move: "move" | "move-hierarchy";
 }
 
 export function findCondition(status: CommonStatus | undefined, type: string): Condition | undefined {

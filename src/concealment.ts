@@ -19,6 +19,7 @@ export class Concealment {
         JSON.stringify(value).slice(1, -1),
         Buffer.from(value).toString("base64"),
         value.trim(),
+        quotedAsGo(value),
       ]);
     return [...new Set(forms)]
       .filter((form) => form.length >= SHORTEST)
@@ -28,5 +29,38 @@ export class Concealment {
 }
 
 export function secretValuesIn(objects: KubeObject[]): string[] {
-  return objects.filter(isSecret).flatMap((secret) => dataOf(secret).map(([, value]) => value));
+  return objects
+    .filter(isSecret)
+    .flatMap((secret) => [
+      ...dataOf(secret).map(([, value]) => value),
+      ...leavesOf([secret.data, secret.stringData]),
+    ]);
+}
+
+/** A value that is no string, or no base64, is refused by the server, which then quotes it. */
+function leavesOf(value: unknown): string[] {
+  if (typeof value === "object" && value !== null) return Object.values(value).flatMap(leavesOf);
+  return typeof value === "string" || typeof value === "number" || typeof value === "bigint"
+    ? [String(value)]
+    : [];
+}
+
+const GO_ESCAPES: Record<string, string> = {
+  "\x07": "a",
+  "\b": "b",
+  "\f": "f",
+  "\n": "n",
+  "\r": "r",
+  "\t": "t",
+  "\v": "v",
+  '"': '"',
+  "\\": "\\",
+};
+
+function quotedAsGo(text: string): string {
+  return text.replaceAll(/["\\\p{C}]|(?! )\p{Z}/gu, (character) => {
+    const code = character.codePointAt(0) ?? 0;
+    const [prefix, width] = code < 0x80 ? ["x", 2] : code < 0x10000 ? ["u", 4] : ["U", 8];
+    return `\\${GO_ESCAPES[character] ?? prefix + code.toString(16).padStart(width, "0")}`;
+  });
 }

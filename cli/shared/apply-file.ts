@@ -18,6 +18,8 @@ import { Retries } from "./retries.ts";
 
 export interface FileFlags extends ClusterFlags, LimitFlags, OutputFlags {
   allowLinkLocal?: boolean;
+  force?: boolean;
+  approve?: boolean;
 }
 
 const POLL_MS = 50;
@@ -35,6 +37,7 @@ export async function applyFile(filename: string, patienceMs: number, flags: Fil
     folder: dirname(filename),
     ownCluster: () => loadOwnAccess(flags),
     isClusterNamed: (flags.kubeconfig ?? flags.context) !== undefined,
+    rights: flags,
     settings: {
       artifactAddr: { host: "127.0.0.1", port: 0 },
       storageLimit: Infinity,
@@ -77,7 +80,7 @@ async function untilReady({ bundles, deployments }: Bootstrap, patienceMs: numbe
     const isRetrying = findCondition(status, "Reconciling")?.reason === "ProgressingWithRetry";
     const isHopeless = findCondition(status, "Stalled") !== undefined || ready.reason === "ApprovalRequired";
     const failure = new Failure(ready.reason as Reason, `${name} is not Ready`, { permanent: isHopeless });
-    if (isRetrying || isHopeless) state.retries.tolerate(failure, ready.message);
+    if (isRetrying || isHopeless) state.retries.tolerate(failure);
     else if (ready.reason !== "BundleNotReady") state.retries.reset();
     return ready.status === "True";
   };
@@ -95,7 +98,7 @@ async function untilReady({ bundles, deployments }: Bootstrap, patienceMs: numbe
     if (resources.map(isSettled).every(Boolean)) return;
     // A wait that has just ended takes a pass to show, so one look is not enough.
     if (isDeadlocked(resources))
-      deadlock.tolerate(new Failure("DependencyNotReady", "what is still awaited will never come"), "");
+      deadlock.tolerate(new Failure("DependencyNotReady", "what is still awaited will never come"));
     else deadlock.reset();
     await pause(POLL_MS, undefined);
   }

@@ -12,8 +12,14 @@ const MAX_EDITS = 2000;
 export function formatObjectChange(change: ObjectChange): string {
   return [
     `${SIGNS[change.change]} ${describeId(change)}`,
-    ...change.fields.flatMap(formatField).map((line) => `    ${line}`),
+    ...[...formatAdoption(change), ...change.fields.flatMap(formatField)].map((line) => `    ${line}`),
   ].join("\n");
+}
+
+function formatAdoption({ adoption }: ObjectChange): string[] {
+  if (!adoption) return [];
+  const resets = adoption.resets.map((path) => `${path}: removed, or back to its default`);
+  return ["adopted", ...resets];
 }
 
 function formatField({ path, before, after }: FieldChange): string[] {

@@ -57,11 +57,11 @@ export function addInstanceOptions(
 export class Instance {
   readonly changes: Change[] = [];
   readonly namespace: string;
-  readonly #api: KubeApi;
+  readonly api: KubeApi;
   readonly #flags: InstanceFlags;
 
   private constructor(api: KubeApi, namespace: string, flags: InstanceFlags) {
-    this.#api = api;
+    this.api = api;
     this.namespace = namespace;
     this.#flags = flags;
   }
@@ -73,7 +73,7 @@ export class Instance {
 
   async session(): Promise<Session> {
     const { name = "", inventoryNamespace, force } = this.#flags;
-    const [api, owner] = [this.#api, ownerOf(this.namespace, name, inventoryNamespace)];
+    const [api, owner] = [this.api, ownerOf(this.namespace, name, inventoryNamespace)];
     const inventory = await Inventory.load(api, owner);
     if (inventory.holder && !force) {
       throw new Failure(

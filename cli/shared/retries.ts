@@ -11,11 +11,10 @@ export class Retries {
   }
 
   /** Throws the failure unless another try makes sense. */
-  tolerate(failure: Failure, details = failure.message): void {
+  tolerate(failure: Failure): void {
     // An operator that is still starting ends the first two, and a new CNI may cut the connection for a moment.
     const mayPass =
-      ["KindNotServed", "DependencyNotReady"].includes(failure.reason) ||
-      details.includes("failed calling webhook") ||
+      ["KindNotServed", "ApplyDelayed", "DependencyNotReady"].includes(failure.reason) ||
       (this.#hasWorked && failure.reason === "ClusterUnreachable");
     if (failure.permanent || !mayPass || Date.now() - (this.#sinceMs ??= Date.now()) > this.#patienceMs)
       throw failure;

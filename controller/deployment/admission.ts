@@ -4,14 +4,22 @@ import { describeWipeOut, refuseDroppedVersions, wipedOut } from "../../src/appl
 import type { Session } from "../../src/apply/session.ts";
 import { shortHash } from "../../src/digest.ts";
 import { Failure } from "../../src/failure.ts";
+import { requirePrerequisites } from "../../src/fleet/prerequisites.ts";
 import { approvalsOf, approveCommand } from "../runtime/approvals.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import { type Content, wantedRevision } from "./contents.ts";
 import { ownerFor } from "./locate.ts";
-import { requirePrerequisites } from "./prerequisites.ts";
+
+/** What the person who runs `bundle apply -f` has allowed. */
+export interface CommandRights {
+  force?: boolean | undefined;
+  approve?: boolean | undefined;
+}
 
 export interface Neighbourhood {
+  /** Absent in a controller. */
+  command?: CommandRights | undefined;
   bundles: Cache<Bundle>;
   deployments: Cache<BundleDeployment>;
 }
@@ -20,9 +28,13 @@ export interface Neighbourhood {
 export function refuseRival(
   { metadata }: BundleDeployment,
   { inventory, owner }: Session,
-  { deployments }: Neighbourhood,
+  { deployments, command }: Neighbourhood,
   pass: Pass<BundleDeployment>,
 ): void {
+  if (command && !command.force && inventory.wasControlled) {
+    const message = `a controller has taken over ${owner.name} in this cluster; change its BundleDeployment instead, or, if it no longer runs, add --force`;
+    throw new Failure("InstanceConflict", message, { permanent: true });
+  }
   if (!inventory.holder || inventory.holder === metadata.name) return;
   pass.dependOn(BUNDLE_DEPLOYMENT.kind, inventory.holder);
   const holder = deployments.get(keyOf({ namespace: metadata.namespace, name: inventory.holder }));
@@ -36,7 +48,7 @@ export async function admit(
   deployment: BundleDeployment,
   { revision, placed }: Content,
   session: Session,
-  { bundles, deployments }: Neighbourhood,
+  { bundles, deployments, command }: Neighbourhood,
   pass: Pass<BundleDeployment>,
 ): Promise<void> {
   const { metadata, spec } = deployment;
@@ -63,10 +75,13 @@ export async function admit(
       ...doomed.map(({ kind, namespace, name }) => `${kind}/${namespace}/${name}`).sort(),
     ].join(),
   );
-  if (doomed.length > 0 && !approvalsOf(deployment).includes(id)) {
+  if (doomed.length > 0 && !command?.approve && !approvalsOf(deployment).includes(id)) {
     const message = `revision ${revision} ${describeWipeOut(doomed)}`;
     pass.setStatus({ pendingApprovals: [{ id, message }] });
-    throw new Failure("ApprovalRequired", `${message}; if that is meant, run: ${approveCommand(deployment)}`);
+    throw new Failure(
+      "ApprovalRequired",
+      `${message}; if that is meant, ${command ? "add --approve" : `run: ${approveCommand(deployment)}`}`,
+    );
   }
   await refuseDroppedVersions(session, placed);
 }

@@ -1,15 +1,19 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import type { Limits } from "../../schemas/limits.ts";
+import { describeId, isSecret } from "../../schemas/object.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { type Placed, placeObjects } from "../../src/apply/place.ts";
 import type { Session } from "../../src/apply/session.ts";
 import { secretValuesIn } from "../../src/concealment.ts";
 import { Failure } from "../../src/failure.ts";
+import { metadataOnly } from "../../src/kube/api.ts";
 import { tagOf } from "../../src/source/revision.ts";
 import type { Artifacts } from "../runtime/artifacts.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
+import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Pass } from "../runtime/reconciler.ts";
+import { readTargetFacts } from "./cluster-target.ts";
 import { type InputStores, readInputs } from "./inputs.ts";
 import { Renderings } from "./renderings.ts";
 
@@ -25,6 +29,8 @@ export interface ContentSources {
   bundles: Cache<Bundle>;
   artifacts: Artifacts;
   stores: InputStores;
+  /** Absent where there is no management cluster. */
+  clusters?: ClusterReader | undefined;
   limits: Limits;
 }
 
@@ -51,10 +57,10 @@ export class Contents {
   async of(
     deployment: BundleDeployment,
     revision: string | undefined,
-    { discovery }: Pick<Session, "discovery">,
+    { api, discovery }: Pick<Session, "api" | "discovery">,
     pass: Pick<Pass, "dependOn" | "conceal">,
   ): Promise<Content> {
-    const { bundles, artifacts, stores } = this.#sources;
+    const { bundles, artifacts, stores, clusters } = this.#sources;
     pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
     const bundle = bundles.get(bundleKeyOf(deployment));
     const latest = bundle?.status?.artifact;
@@ -62,7 +68,8 @@ export class Contents {
       throw new Failure("BundleNotReady", whyNoArtifact(bundleKeyOf(deployment), bundle));
     const artifact = await artifacts.resolve(bundle, revision ?? latest.revision, pass);
 
-    const inputs = await readInputs(deployment, stores, pass);
+    const facts = await readTargetFacts(deployment, api, clusters, pass);
+    const inputs = await readInputs(deployment, facts, stores, pass);
     const { objects, inline, bundlefile, warnings } = await this.#renderings.of(
       bundle,
       artifact,
@@ -74,6 +81,18 @@ export class Contents {
       ...deployment.spec,
       extras,
     });
+    // Where the target is the management cluster, an original would be adopted, and deleted on uninstall.
+    for (const { id, type } of placed.wanted.filter(
+      (item) => item.isExtra && isSecret(item.object) && item.id.namespace === deployment.metadata.namespace,
+    )) {
+      const live = await api.get(type, id, metadataOnly("PartialObjectMetadata"));
+      if (live && inputs.originals.has(live.metadata.uid))
+        throw new Failure(
+          "InvalidSpec",
+          `spec.secrets would copy onto the original ${describeId(id)}; give it another name or namespace`,
+          { permanent: true },
+        );
+    }
     return {
       revision: artifact.revision,
       version: bundlefile?.version ?? tagOf(artifact.revision),

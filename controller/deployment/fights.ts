@@ -1,4 +1,4 @@
-import { describeId } from "../../schemas/object.ts";
+import { describeId, type ObjectId } from "../../schemas/object.ts";
 import type { Change } from "../../src/apply/session.ts";
 
 const WINDOW_MS = 10 * 60_000;
@@ -22,9 +22,9 @@ export class Fights {
       );
   }
 
-  /** How long the next repair waits. It doubles with each round of a fight. */
-  pauseMs(nowMs: number): number {
-    const rounds = Math.max(0, ...this.#counts(nowMs).values()) - TOLERATED_REPAIRS;
+  /** How long this object's next repair waits. It doubles with each round of a fight. */
+  pauseMs(id: ObjectId, nowMs: number): number {
+    const rounds = (this.#counts(nowMs).get(describeId(id)) ?? 0) - TOLERATED_REPAIRS;
     return rounds < 0 ? 0 : Math.min(2000 * 2 ** rounds, LONGEST_PAUSE_MS);
   }
 

@@ -1,5 +1,6 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { type Owner, ownerOf } from "../../src/apply/owner.ts";
+import { kubeconfigSecretName } from "../../src/clusterapi/cluster.ts";
 import { digestOf } from "../../src/digest.ts";
 import { Failure, listSome } from "../../src/failure.ts";
 import { valueAt } from "../../src/json.ts";
@@ -7,7 +8,7 @@ import type { ClusterAccess } from "../../src/kube/access.ts";
 import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
 import { secretValue } from "../../src/kube/types.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import { type Referenced, requireReferenced } from "../runtime/references.ts";
+import { readReferenced, type Referenced, requireReferenced } from "../runtime/references.ts";
 
 /** How to reach a deployment's cluster. */
 export interface Location {
@@ -17,7 +18,12 @@ export interface Location {
   impersonate?: string | undefined;
 }
 
-export type Locate = (deployment: BundleDeployment, pass: Pick<Pass, "dependOn">) => Promise<Location>;
+export interface Locatable {
+  metadata: { namespace: string; name: string };
+  spec: Pick<BundleDeployment["spec"], "target" | "serviceAccountName">;
+}
+
+export type Locate = (deployment: Locatable, pass: Pick<Pass, "dependOn">) => Promise<Location>;
 
 export interface LocatorOptions {
   secrets: Referenced;
@@ -28,8 +34,8 @@ export interface LocatorOptions {
 
 export function kubeconfigSecretOf({
   spec: { target },
-}: BundleDeployment): { name: string; key?: string | undefined } | undefined {
-  return target.kubeConfig?.secretRef;
+}: Locatable): { name: string; key?: string | undefined } | undefined {
+  return target.cluster ? { name: kubeconfigSecretName(target.cluster.name) } : target.kubeConfig?.secretRef;
 }
 
 export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Locate {
@@ -46,8 +52,18 @@ export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Loc
       );
 
     const { name, key } = reference;
-    const secret = await requireReferenced(secrets, namespace, name, pass);
     const origin = `the Secret ${namespace}/${name}`;
+    const secret = await (deployment.spec.target.cluster ? readReferenced : requireReferenced)(
+      secrets,
+      namespace,
+      name,
+      pass,
+    );
+    if (!secret)
+      throw new Failure(
+        "ClusterNotReady",
+        `${origin}, in which Cluster API keeps the kubeconfig, does not exist`,
+      );
     const kubeconfig = key
       ? secretValue(secret, key)
       : (secretValue(secret, "value") ?? secretValue(secret, "value.yaml"));
@@ -67,7 +83,7 @@ export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Loc
 }
 
 /** The controller's own rights are never lent to a tenant, so a local target always has one. */
-function serviceAccountOf({ spec }: BundleDeployment): string | undefined {
+function serviceAccountOf({ spec }: Locatable): string | undefined {
   return spec.serviceAccountName ?? (spec.target.local && "default");
 }
 

@@ -4,13 +4,16 @@ import { durationMs } from "../../schemas/duration.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import { compileHealthChecks } from "../../src/apply/health-checks.ts";
 import { Patience } from "../../src/apply/patience.ts";
+import type { Wanted } from "../../src/apply/place.ts";
 import { alreadyApplied, describeWait, repair, sync } from "../../src/apply/sync.ts";
 import { Failure, listSome, plural } from "../../src/failure.ts";
 import { isClusterWide } from "../../src/kube/api-error.ts";
 import { timestamp } from "../../src/time.ts";
 import { keyOf } from "../runtime/cache.ts";
+import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
 import { admit, type Neighbourhood, refuseRival } from "./admission.ts";
+import { requireUsableCluster, whyPaused } from "./cluster-target.ts";
 import { type Content, type Contents, wantedRevision } from "./contents.ts";
 import { withRevision } from "./history.ts";
 import { finish, reportMode } from "./modes.ts";
@@ -19,11 +22,12 @@ import type { Visit, Visits } from "./visits.ts";
 import { waitingFor } from "./waits.ts";
 
 /** An event ends these, so they are neither failures nor retried. */
-const WAITS: Reason[] = ["BundleNotReady", "DependencyNotReady", "ApprovalRequired"];
+const WAITS: Reason[] = ["ClusterNotReady", "BundleNotReady", "DependencyNotReady", "ApprovalRequired"];
 
 export interface DeploymentSurroundings extends Neighbourhood {
   contents: Contents;
   visits: Visits;
+  clusters: ClusterReader | undefined;
 }
 
 export class DeploymentReconciler implements Reconciler<BundleDeployment> {
@@ -39,6 +43,10 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
     return `${metadata.namespace}/${JSON.stringify(spec.target)}`;
   }
 
+  whyPaused(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<string | undefined> {
+    return whyPaused(deployment, this.#around.clusters, pass);
+  }
+
   async reconcile(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Progress> {
     pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
     const revision = wantedRevision(deployment, this.#around.bundles);
@@ -47,6 +55,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       pendingApprovals: undefined,
     });
     try {
+      await requireUsableCluster(deployment, this.#around.clusters, pass);
       return await this.#around.visits.run(deployment, pass, (visit) =>
         this.#converge(deployment, revision, visit, pass),
       );
@@ -58,7 +67,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   }
 
   finalize(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Progress> {
-    return remove(deployment, this.#around.visits, pass);
+    return remove(deployment, this.#around, pass);
   }
 
   forget(key: string): void {
@@ -75,41 +84,49 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
     const { inventory } = visit;
     refuseRival(deployment, visit, this.#around, pass);
     await pass.holdDeletion();
-    inventory.holder = deployment.metadata.name;
+    // The cluster is new, or was rebuilt, so what the status says was applied is not there.
+    if (inventory.holder === undefined)
+      pass.setStatus({ appliedRevision: undefined, appliedVersion: undefined, appliedGeneration: undefined });
+    inventory.isControlled = !this.#around.command;
     if (deployment.spec.mode === "Reconcile") inventory.finished = undefined;
     if (inventory.finished) return finish(deployment, visit, inventory.finished, pass);
+    const isHolder = inventory.holder === deployment.metadata.name;
 
     let content: Content | undefined;
     try {
       content = await this.#around.contents.of(deployment, revision, visit, pass);
       await admit(deployment, content, visit, this.#around, pass);
     } catch (error) {
-      if (!isClusterWide(error)) await this.#keepRepaired(deployment, content, visit, pass);
+      if (isHolder && !isClusterWide(error)) {
+        const objects = alreadyApplied(visit, [
+          ...(content?.placed.wanted ?? []),
+          ...(await this.#running(deployment, content, visit, pass)),
+        ]);
+        visit.watch(objects);
+        await repair(visit, objects);
+      }
       throw error;
     }
+    // Only now, or deleting a deployment that was never let through would uninstall what it found.
+    inventory.holder = deployment.metadata.name;
     return this.#apply(deployment, content, visit, pass);
   }
 
-  /** While new input is broken or has to wait, what runs is still looked after, as far as it can still be rendered. */
-  async #keepRepaired(
+  /** The objects of the applied revision, which are still repaired while the next is broken or has to wait. */
+  async #running(
     deployment: BundleDeployment,
     next: Content | undefined,
     visit: Visit,
     pass: Pass<BundleDeployment>,
-  ): Promise<void> {
+  ): Promise<Wanted[]> {
     const applied = deployment.status?.appliedRevision;
-    const running =
-      applied && applied !== next?.revision
-        ? await this.#around.contents.of(deployment, applied, visit, pass).catch((error: unknown) => {
-            if (isClusterWide(error)) throw error;
-          })
-        : undefined;
-    const objects = alreadyApplied(
-      visit,
-      [next, running].flatMap((content) => content?.placed.wanted ?? []),
-    );
-    visit.watch(objects);
-    await repair(visit, objects);
+    if (!applied || applied === next?.revision) return [];
+    try {
+      return (await this.#around.contents.of(deployment, applied, visit, pass)).placed.wanted;
+    } catch (error) {
+      if (isClusterWide(error)) throw error;
+      return [];
+    }
   }
 
   async #apply(
@@ -129,7 +146,12 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       });
     const healthRules = compileHealthChecks(spec.healthChecks);
     visit.watch(placed.wanted);
-    const synced = await sync(visit, placed, { ...spec, healthRules, onApplied: () => record(false) });
+    const synced = await sync(visit, placed, {
+      ...spec,
+      healthRules,
+      running: () => this.#running(deployment, content, visit, pass),
+      onApplied: () => record(false),
+    });
     const isAtEnd = reportMode(deployment, visit, placed.wanted, pass);
 
     const key = keyOf(metadata);

@@ -1,8 +1,10 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { type BundleDeployment, hasFinished } from "../../schemas/bundle-deployment.ts";
 import { uninstall } from "../../src/apply/sync.ts";
+import { isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
 import { Failure } from "../../src/failure.ts";
+import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Pass, Progress } from "../runtime/reconciler.ts";
+import { findCluster, whyPaused } from "./cluster-target.ts";
 import type { Visits } from "./visits.ts";
 import { waitingFor } from "./waits.ts";
 
@@ -11,14 +13,22 @@ const WAY_OUT = "to delete the deployment and leave its objects, set spec.deleti
 /** What deleting a deployment does in its cluster. */
 export async function remove(
   deployment: BundleDeployment,
-  visits: Visits,
+  { visits, clusters }: { visits: Visits; clusters: ClusterReader | undefined },
   pass: Pass<BundleDeployment>,
 ): Promise<Progress> {
   const { metadata, spec } = deployment;
-  const isMoving = ANNOTATIONS.deleteForMove.key in (metadata.annotations ?? {});
+  const untouched: Progress = { kind: "ready", message: "left the cluster untouched" };
+  if (isMovingAway(deployment)) return untouched;
+  if (spec.target.cluster) {
+    const cluster = await findCluster(deployment, clusters, pass);
+    if (!cluster || cluster.metadata.deletionTimestamp || isOfEarlierCluster(deployment, cluster))
+      return untouched;
+  }
+  const pause = await whyPaused(deployment, clusters, pass);
   const keepsObjects = spec.deletionPolicy === "Orphan" || hasFinished(deployment);
-  if (isMoving || (keepsObjects && spec.suspend))
-    return { kind: "ready", message: "left the cluster untouched" };
+  if (keepsObjects && (spec.suspend || pause)) return untouched;
+  if (pause)
+    return { kind: "waiting", reason: "Paused", message: `${pause}: resume it to uninstall, or, ${WAY_OUT}` };
   if (keepsObjects) return orphan(deployment, visits, pass);
   if (spec.suspend)
     return {

@@ -18,6 +18,7 @@ export class Renderings {
   readonly #artifacts: Artifacts;
   readonly #limits: Limits;
   readonly #done = new LRUCache<string, Rendering>({ maxSize: CACHE_BYTES });
+  readonly #usedBuiltIns = new LRUCache<string, string[]>({ max: 10_000 });
   readonly #running = new SharedWork<Rendering>();
 
   constructor(artifacts: Artifacts, limits: Limits) {
@@ -26,19 +27,35 @@ export class Renderings {
   }
 
   async of(bundle: Bundle, artifact: Artifact, inputs: RenderInputs): Promise<Rendering> {
+    const { builtIns = {}, ...common } = inputs;
     // The UID keeps a Bundle from getting content that only another one's credentials could pull.
-    const key = `${bundle.metadata.uid}/${artifact.digest}/${digestOf(toCanonicalJson(inputs))}`;
-    return this.#done.get(key) ?? this.#running.run(key, () => this.#render(key, bundle, artifact, inputs));
+    const base = `${bundle.metadata.uid}/${artifact.digest}/${digestOf(toCanonicalJson(common))}`;
+    // Every cluster has a name of its own, so only the built-ins that a rendering used are part of its key.
+    const keyFor = (names: string[]): string =>
+      base + toCanonicalJson(names.map((name) => [name, builtIns[name] ?? null]));
+    const start = (key: string): Promise<Rendering> =>
+      this.#running.run(key, async () => {
+        const { rendering, size } = await this.#render(bundle, artifact, inputs);
+        this.#usedBuiltIns.set(base, rendering.usedBuiltIns);
+        this.#done.set(keyFor(rendering.usedBuiltIns), rendering, { size: Math.min(size, CACHE_BYTES) });
+        return rendering;
+      });
+    // Another cluster's first rendering may fail for want of a value that this one has.
+    if (!this.#usedBuiltIns.has(base)) await start(base).catch(() => undefined);
+    return this.#done.get(keyFor(this.#usedBuiltIns.get(base) ?? [])) ?? start(keyFor(Object.keys(builtIns)));
   }
 
-  async #render(key: string, bundle: Bundle, artifact: Artifact, inputs: RenderInputs): Promise<Rendering> {
+  async #render(
+    bundle: Bundle,
+    artifact: Artifact,
+    inputs: RenderInputs,
+  ): Promise<{ rendering: Rendering; size: number }> {
     const tarball = await this.#artifacts.read(bundle, artifact);
     try {
       const tree = await extractTarball(tarball, { limits: this.#limits, wanted: isReadByRender });
       const rendering = await render(tree, inputs, this.#limits);
       const size = [...tree.values()].reduce((sum, { data }) => sum + data.length, 1);
-      this.#done.set(key, rendering, { size: Math.min(size, CACHE_BYTES) });
-      return rendering;
+      return { rendering, size };
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       throw new Failure(

@@ -6,23 +6,25 @@ import { type Cache, keyOf } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Resources } from "../runtime/resources.ts";
+import type { CommandRights } from "./admission.ts";
 import { Contents, type ContentSources } from "./contents.ts";
-import type { Locate } from "./locate.ts";
 import { DeploymentReconciler } from "./reconciler.ts";
-import { Targets } from "./targets.ts";
+import type { Targets } from "./targets.ts";
 import { Visits } from "./visits.ts";
 
 export interface ApplierSurroundings extends ContentSources {
   deployments: Resources<BundleDeployment>;
-  locate: Locate;
+  targets: Targets;
+  command?: CommandRights;
   log: Log;
 }
 
 export function startApplierService(surroundings: ApplierSurroundings): { stop(): Promise<void> } {
-  const { deployments, bundles, stores, log } = surroundings;
-  const targets = new Targets(surroundings.locate);
+  const { deployments, bundles, stores, clusters, targets, log } = surroundings;
   const reconciler = new DeploymentReconciler({
     bundles,
+    clusters,
+    command: surroundings.command,
     deployments: deployments.cache,
     contents: new Contents(surroundings),
     visits: new Visits(targets, (key, delayMs) => controller.requeue(key, delayMs)),
@@ -36,6 +38,9 @@ export function startApplierService(surroundings: ApplierSurroundings): { stop()
     (before, after) => standingOf(before) !== standingOf(after),
   );
   for (const { type, changes } of [stores.secrets, stores.configMaps]) controller.follow(type.kind, changes);
+  clusters?.onChange((kind, key) =>
+    controller.dependentsOf(kind, key).forEach((dependent) => controller.wake(dependent)),
+  );
   controller.start();
   return {
     async stop() {

@@ -1,11 +1,11 @@
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { DriftWatches } from "../../src/apply/drift.ts";
-import { KubeApi } from "../../src/kube/api.ts";
+import { KubeApi, type Named } from "../../src/kube/api.ts";
 import { Connection } from "../../src/kube/connection.ts";
 import { Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
+import { askVersion } from "../../src/kube/version.ts";
 import { keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import type { Locate } from "./locate.ts";
+import type { Locatable, Locate } from "./locate.ts";
 
 interface Cluster {
   connection: Connection;
@@ -31,7 +31,7 @@ export class Targets {
     this.#locate = locate;
   }
 
-  async connect(deployment: BundleDeployment, pass: Pick<Pass, "dependOn" | "signal">): Promise<Target> {
+  async connect(deployment: Locatable, pass: Pick<Pass, "dependOn" | "signal">): Promise<Target> {
     const { metadata } = deployment;
     const { source, access, impersonate } = await this.#locate(deployment, pass);
     const [user, identity] = [keyOf(metadata), `${source} ${impersonate ?? ""}`];
@@ -43,6 +43,17 @@ export class Targets {
 
     const api = new KubeApi(cluster.connection, { signal: pass.signal, impersonate });
     return { api, discovery: new Discovery(api, cluster.kinds), drift: cluster.drift };
+  }
+
+  /** The version that a Cluster's API server reports, over the connection that its deployments use. */
+  async askVersion({ namespace = "", name }: Named, signal: AbortSignal): Promise<string | undefined> {
+    return askVersion(
+      (await this.connect(versionAsker({ namespace, name }), { dependOn: () => undefined, signal })).api,
+    );
+  }
+
+  stopAskingVersion({ namespace = "", name }: Named): void {
+    this.release(keyOf(versionAsker({ namespace, name }).metadata));
   }
 
   release(user: string): void {
@@ -68,4 +79,9 @@ function toCluster(connection: Connection, impersonate: string | undefined): Clu
     drift: new DriftWatches(new KubeApi(connection, { impersonate })),
     users: new Set(),
   };
+}
+
+/** No deployment can have this name. */
+function versionAsker({ namespace, name }: { namespace: string; name: string }): Locatable {
+  return { metadata: { namespace, name: `${name}/version` }, spec: { target: { cluster: { name } } } };
 }

@@ -40,7 +40,7 @@ export class Visits {
     const inventory = await Inventory.load(api, owner);
     const fights = this.#fights.get(key) ?? new Fights();
     this.#fights.set(key, fights);
-    const onDrift = (): void => this.#requeue(key, fights.pauseMs(Date.now()));
+    const onDrift = (id: Watched["id"]): void => this.#requeue(key, fights.pauseMs(id, Date.now()));
     const watch = (objects: Watched[]): void =>
       drift.observe(key, owner, deployment.spec.driftDetection === "Watch" ? objects : [], onDrift);
     try {

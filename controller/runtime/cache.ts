@@ -1,4 +1,5 @@
 import type { KubeObject, ObjectHeader } from "../../schemas/object.ts";
+import type { Failure } from "../../src/failure.ts";
 import type { KubeApi, Named } from "../../src/kube/api.ts";
 import { listAndWatch, type Selection } from "../../src/kube/watch.ts";
 import type { Log } from "./log.ts";
@@ -75,14 +76,13 @@ export function fillCache<T extends ObjectHeader>(
   api: KubeApi,
   selection: Selection,
   log: Log,
+  onError?: (error: Failure) => void,
 ): Promise<void> {
   const trim = (object: KubeObject): T => {
-    const { managedFields, ...metadata } = object.metadata;
-    const { name, namespace, uid, resourceVersion } = metadata;
-    return {
-      ...object,
-      metadata: selection.metadataOnly ? { name, namespace, uid, resourceVersion } : metadata,
-    } as unknown as T;
+    const { name, namespace, uid, resourceVersion } = object.metadata;
+    return (selection.metadataOnly
+      ? { ...object, metadata: { name, namespace, uid, resourceVersion } }
+      : withoutManagedFields(object)) as unknown as T;
   };
   return new Promise((resolve) => {
     void listAndWatch(api, selection, {
@@ -92,8 +92,16 @@ export function fillCache<T extends ObjectHeader>(
       },
       onChange: (object, deleted) =>
         deleted ? cache.remove(keyOf(object.metadata)) : cache.update(trim(object)),
-      onError: (error) =>
-        log.warn({ kind: selection.type.kind, error: error.message }, "watch failed; trying again"),
+      onError(error) {
+        log.warn({ kind: selection.type.kind, error: error.message }, "watch failed; trying again");
+        onError?.(error);
+      },
     }).then(resolve);
   });
+}
+
+/** They are most of an object's size, and no reconciler reads them. */
+export function withoutManagedFields(object: KubeObject): KubeObject {
+  const { managedFields, ...metadata } = object.metadata;
+  return { ...object, metadata };
 }

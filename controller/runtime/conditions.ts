@@ -15,6 +15,7 @@ export interface Finding {
   message: string;
 }
 
+export const PAUSED = "Paused";
 const MAX_MESSAGE_LENGTH = 4096;
 
 /** Ready always; Reconciling and Stalled only while true, as kstatus expects. */
@@ -80,12 +81,13 @@ export function whileSuspended(
 ): Condition[] {
   const kept = conditions.filter(({ type }) => type !== "Reconciling");
   const ready = kept.find(({ type }) => type === "Ready");
+  const pause = kept.find(({ type }) => type === PAUSED);
   if (ready && conditions.every(({ reason }) => reason !== "ProgressingWithRetry")) return kept;
   const suspended: Finding = {
     type: "Ready",
     status: "False",
-    reason: "Suspended",
-    message: "spec.suspend is true",
+    reason: pause ? "Paused" : "Suspended",
+    message: pause?.message ?? "spec.suspend is true",
   };
   return [
     ...toConditions([suspended], conditions, generation, now),

@@ -9,7 +9,7 @@ import { toCanonicalJson } from "../../src/json.ts";
 import { timestamp } from "../../src/time.ts";
 import { backoffMs } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "./cache.ts";
-import { type Outcome, toConditions, whileSuspended, withOutcome } from "./conditions.ts";
+import { type Outcome, PAUSED, toConditions, whileSuspended, withOutcome } from "./conditions.ts";
 import { Dependencies } from "./dependencies.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
@@ -65,8 +65,12 @@ export class Controller<T extends Resource> {
   ): void {
     cache.onChange((key, before, after) => {
       if (before && after && !matters(before, after)) return;
-      for (const dependent of this.#dependencies.dependentsOf(`${kind}/${key}`)) this.wake(dependent);
+      for (const dependent of this.dependentsOf(kind, key)) this.wake(dependent);
     });
+  }
+
+  dependentsOf(kind: string, key: string): string[] {
+    return this.#dependencies.dependentsOf(`${kind}/${key}`);
   }
 
   wake(key: string): void {
@@ -140,7 +144,7 @@ export class Controller<T extends Resource> {
     this.#queue.add(keyOf(resource.metadata), this.#delayAfter(resource, outcome));
   }
 
-  /** Undefined for a suspended resource about which there is nothing new to say. */
+  /** Undefined for a suspended or paused resource about which there is nothing new to say. */
   async #attempt(resource: T, pass: Pass<T>): Promise<Outcome | undefined> {
     const reconciler = this.#reconciler;
     try {
@@ -151,8 +155,10 @@ export class Controller<T extends Resource> {
         throw new Failure("InvalidSpec", message, { permanent: true });
       }
       const checked = { ...resource, spec: spec.data };
+      const pause = await reconciler.whyPaused?.(checked, pass);
+      pass.setCondition(PAUSED, pause ? { status: "True", reason: "Paused", message: pause } : undefined);
       if (!resource.metadata.deletionTimestamp) {
-        if (!checked.spec.suspend) return await reconciler.reconcile(checked, pass);
+        if (!checked.spec.suspend && !pause) return await reconciler.reconcile(checked, pass);
         await reconciler.whileSuspended?.(checked, pass);
         return undefined;
       }
@@ -211,7 +217,10 @@ export class Controller<T extends Resource> {
     // While waiting, the message changes with every pod that starts.
     if (!after || (after.reason === before?.reason && (isWaiting || after.message === before.message)))
       return;
-    const type = after.status === "True" || isWaiting || after.reason === "Suspended" ? "Normal" : "Warning";
+    const type =
+      after.status === "True" || isWaiting || ["Suspended", "Paused"].includes(after.reason)
+        ? "Normal"
+        : "Warning";
     this.#report(resource, { type, reason: after.reason as ResourceEvent["reason"], message: after.message });
   }
 

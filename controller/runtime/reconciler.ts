@@ -27,6 +27,8 @@ export interface Reconciler<T extends Resource> {
   /** Names the server that the resource depends on. */
   groupOf(resource: T): string;
   reconcile(resource: T, pass: Pass<T>): Promise<Progress>;
+  /** A paused resource is treated as a suspended one, and has the condition Paused. */
+  whyPaused?(resource: T, pass: Pass<T>): Promise<string | undefined>;
   /** Runs in place of `reconcile`, and throws if what the status says has stopped being true. */
   whileSuspended?(resource: T, pass: Pass<T>): Promise<void>;
   /** Undoes the resource's work. Once this gives "ready", the finalizer is removed. */

@@ -31,8 +31,13 @@ export class ClusterReferenced implements Referenced {
     this.changes.onChange((key) => this.#held.delete(key));
   }
 
-  fill(namespace: string | undefined, log: Log): Promise<void> {
-    return fillCache(this.changes, this.#api, { type: this.type, namespace, metadataOnly: true }, log);
+  fill(namespace: string | undefined, log: Log, signal = this.#api.signal): Promise<void> {
+    return fillCache(
+      this.changes,
+      this.#api.with({ signal }),
+      { type: this.type, namespace, metadataOnly: true },
+      log,
+    );
   }
 
   distrust(named: Named): void {

@@ -7,7 +7,7 @@ import { messageOf } from "../../src/failure.ts";
 import type { JsonPatch, KubeApi } from "../../src/kube/api.ts";
 import { EVENT } from "../../src/kube/types.ts";
 import { timestamp } from "../../src/time.ts";
-import { Cache, keyOf } from "./cache.ts";
+import { Cache, keyOf, withoutManagedFields } from "./cache.ts";
 import type { Log } from "./log.ts";
 
 export interface ResourceEvent {
@@ -54,6 +54,13 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
     });
   }
 
+  /** Fails if the resource has changed since it was read. */
+  writeAnnotation(resource: T, key: string, value: string): Promise<void> {
+    return this.#patch(resource, {
+      metadata: { resourceVersion: resource.metadata.resourceVersion, annotations: { [key]: value } },
+    });
+  }
+
   recordEvent({ apiVersion, kind, metadata: { namespace, name, uid } }: T, event: ResourceEvent): void {
     const now = timestamp();
     this.#api
@@ -76,8 +83,7 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
 
   async #patch(resource: T, patch: JsonPatch | JsonObject, subresource?: string): Promise<void> {
     const written = await this.#api.patch(this.#type, resource.metadata, patch, { subresource });
-    const { managedFields, ...metadata } = written.metadata;
-    this.cache.updateIfPresent({ ...written, metadata } as unknown as T);
+    this.cache.updateIfPresent(withoutManagedFields(written) as unknown as T);
   }
 }
 

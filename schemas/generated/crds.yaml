@@ -4,6 +4,7 @@ metadata:
   name: bundles.kubebundle.dev
   labels:
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move: ""
 spec:
   group: kubebundle.dev
   scope: Namespaced
@@ -347,6 +348,7 @@ metadata:
   name: bundledeployments.kubebundle.dev
   labels:
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move: ""
 spec:
   group: kubebundle.dev
   scope: Namespaced
@@ -438,9 +440,20 @@ spec:
                   type: object
                   description: The cluster to apply it to. Immutable.
                   x-kubernetes-validations:
-                    - rule: has(self.kubeConfig) != has(self.local)
+                    - rule: "[has(self.cluster), has(self.kubeConfig), has(self.local)].exists_one(given, given)"
                       message: give exactly one target
                   properties:
+                    cluster:
+                      description: A Cluster API Cluster, reached through its kubeconfig Secret.
+                      type: object
+                      required:
+                        - name
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A name in the same namespace.
                     kubeConfig:
                       description: A kubeconfig with its credentials inline. It may not run a command or name a file.
                       type: object
@@ -512,15 +525,24 @@ spec:
                     type: object
                     required:
                       - name
-                      - value
+                    oneOf:
+                      - required:
+                          - value
+                      - required:
+                          - expression
                     properties:
                       name:
                         type: string
                         maxLength: 253
                         pattern: ^[A-Za-z0-9_]+$
                       value:
+                        description: Text, or a value of the variable's type. Built-in variables work in it.
                         x-kubernetes-preserve-unknown-fields: true
-                        description: Text, or a value of the variable's type.
+                      expression:
+                        description: CEL over `cluster`, `controlPlane` and `infrastructure`.
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
                 variablesFrom:
                   description: ConfigMaps and Secrets whose keys are variables. Later ones win, and `variables` wins over all.
                   maxItems: 64
@@ -539,8 +561,8 @@ spec:
                           name:
                             type: string
                             maxLength: 253
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: A name in the same namespace.
+                            pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                            description: A name in the same namespace. Built-in variables work in it.
                       configMapRef:
                         type: object
                         required:
@@ -549,8 +571,8 @@ spec:
                           name:
                             type: string
                             maxLength: 253
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: A name in the same namespace.
+                            pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                            description: A name in the same namespace. Built-in variables work in it.
                       optional:
                         description: Goes on without it if it does not exist.
                         type: boolean
@@ -567,8 +589,8 @@ spec:
                       from:
                         type: string
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                        description: A Secret in this namespace.
+                        pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                        description: A Secret in this namespace. Built-in variables work in its name.
                       to:
                         type: object
                         properties:
@@ -581,7 +603,7 @@ spec:
                             description: The default is the same name.
                             type: string
                             maxLength: 253
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                 objects:
                   description: More objects to apply with the bundle's.
                   maxItems: 64
@@ -965,5 +987,1302 @@ spec:
                 attemptedRevision:
                   description: The revision of the last attempt.
                   type: string
+              default:
+                observedGeneration: -1
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: bundlesets.kubebundle.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
+spec:
+  group: kubebundle.dev
+  scope: Namespaced
+  names:
+    kind: BundleSet
+    listKind: BundleSetList
+    plural: bundlesets
+    singular: bundleset
+    shortNames:
+      - bset
+    categories:
+      - kubebundle
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Matched
+          type: integer
+          jsonPath: .status.clusters.matched
+          priority: 0
+        - name: Updated
+          type: integer
+          jsonPath: .status.clusters.updated
+          priority: 0
+        - name: Healthy
+          type: integer
+          jsonPath: .status.clusters.ready
+          priority: 0
+        - name: Failed
+          type: integer
+          jsonPath: .status.clusters.failed
+          priority: 0
+        - name: Release
+          type: string
+          jsonPath: .status.release
+          priority: 1
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+          priority: 0
+        - name: Status
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 0
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One add-on across the Cluster API Clusters of its namespace.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              required:
+                - clusterSelector
+                - bundles
+              x-kubernetes-validations:
+                - rule: "(has(self.template) && has(self.template.spec) && has(self.template.spec.inventoryNamespace) ? self.template.spec.inventoryNamespace : '') == (has(oldSelf.template) && has(oldSelf.template.spec) && has(oldSelf.template.spec.inventoryNamespace) ? oldSelf.template.spec.inventoryNamespace : '')"
+                  message: template.spec.inventoryNamespace is immutable; create another resource instead
+              properties:
+                suspend:
+                  description: Stops reconciling, and leaves everything as it is.
+                  type: boolean
+                clusterSelector:
+                  type: object
+                  description: The Clusters of this namespace that get the add-on.
+                  x-kubernetes-validations:
+                    - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                      message: may not be empty; select clusters by a label
+                  properties:
+                    matchLabels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                    matchExpressions:
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values, and the other operators take none
+                        properties:
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 317
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                          values:
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                bundles:
+                  minItems: 1
+                  maxItems: 32
+                  type: array
+                  description: A cluster gets the first that fits its Kubernetes version.
+                  items:
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: A Bundle in this namespace.
+                      kubernetes:
+                        description: The versions that it is for. The default is its Bundlefile's range, or else all.
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                      path:
+                        description: Applies only this folder or file of the bundle.
+                        type: string
+                        maxLength: 1024
+                      variables:
+                        description: Values for the bundle's variables.
+                        x-kubernetes-list-type: map
+                        x-kubernetes-list-map-keys:
+                          - name
+                        maxItems: 1000
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - name
+                          oneOf:
+                            - required:
+                                - value
+                            - required:
+                                - expression
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_]+$
+                            value:
+                              description: Text, or a value of the variable's type. Built-in variables work in it.
+                              x-kubernetes-preserve-unknown-fields: true
+                            expression:
+                              description: CEL over `cluster`, `controlPlane` and `infrastructure`.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                template:
+                  description: What each cluster's deployment starts from.
+                  type: object
+                  properties:
+                    metadata:
+                      type: object
+                      properties:
+                        labels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          type: object
+                          additionalProperties:
+                            type: string
+                    spec:
+                      description: A BundleDeployment's, less `bundleRef`, `revision`, `instance`, `target` and `suspend`. `dependsOn` names BundleSets.
+                      type: object
+                      x-kubernetes-validations:
+                        - rule: (self.mode == 'HandOver') == has(self.handOver)
+                          message: mode HandOver and handOver go together
+                      properties:
+                        serviceAccountName:
+                          description: Acts in the target as this ServiceAccount of the deployment's namespace. For `local` the default is `default`.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        inventoryNamespace:
+                          description: Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. Immutable.
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        path:
+                          description: Applies only this folder or file of the bundle.
+                          type: string
+                          maxLength: 1024
+                        parts:
+                          description: Applies only these parts of the Bundlefile.
+                          minItems: 1
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        substitution:
+                          type: string
+                          enum:
+                            - declared
+                            - all
+                          description: "`declared` replaces only declared or given names. `all` takes every placeholder for a variable, as clusterctl does."
+                        variables:
+                          description: Values for the bundle's variables.
+                          x-kubernetes-list-type: map
+                          x-kubernetes-list-map-keys:
+                            - name
+                          maxItems: 1000
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - name
+                            oneOf:
+                              - required:
+                                  - value
+                              - required:
+                                  - expression
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[A-Za-z0-9_]+$
+                              value:
+                                description: Text, or a value of the variable's type. Built-in variables work in it.
+                                x-kubernetes-preserve-unknown-fields: true
+                              expression:
+                                description: CEL over `cluster`, `controlPlane` and `infrastructure`.
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                        variablesFrom:
+                          description: ConfigMaps and Secrets whose keys are variables. Later ones win, and `variables` wins over all.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-validations:
+                              - rule: has(self.secretRef) != has(self.configMapRef)
+                                message: give either secretRef or configMapRef
+                            properties:
+                              secretRef:
+                                type: object
+                                required:
+                                  - name
+                                properties:
+                                  name:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                    description: A name in the same namespace. Built-in variables work in it.
+                              configMapRef:
+                                type: object
+                                required:
+                                  - name
+                                properties:
+                                  name:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                    description: A name in the same namespace. Built-in variables work in it.
+                              optional:
+                                description: Goes on without it if it does not exist.
+                                type: boolean
+                        secrets:
+                          description: Secrets to copy to the target and keep current.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - from
+                              - to
+                            properties:
+                              from:
+                                type: string
+                                maxLength: 253
+                                pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                description: A Secret in this namespace. Built-in variables work in its name.
+                              to:
+                                type: object
+                                properties:
+                                  namespace:
+                                    description: The default is `defaultNamespace`.
+                                    type: string
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  name:
+                                    description: The default is the same name.
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                        objects:
+                          description: More objects to apply with the bundle's.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties: {}
+                        patches:
+                          description: Changes to the objects, as in a kustomization.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - patch
+                            properties:
+                              patch:
+                                type: string
+                                minLength: 1
+                                maxLength: 262144
+                                description: "YAML: a strategic merge patch, or a JSON Patch. Variables work in it."
+                              target:
+                                description: What to patch. Without it, the object that the patch itself names.
+                                type: object
+                                properties:
+                                  group:
+                                    description: A regular expression for the whole API group.
+                                    type: string
+                                    maxLength: 1024
+                                  version:
+                                    description: The same, for the version.
+                                    type: string
+                                    maxLength: 1024
+                                  kind:
+                                    description: The same, for the kind.
+                                    type: string
+                                    maxLength: 1024
+                                  name:
+                                    description: The same, for the name.
+                                    type: string
+                                    maxLength: 1024
+                                  namespace:
+                                    description: The same, for the namespace as the manifest gives it.
+                                    type: string
+                                    maxLength: 1024
+                                  labelSelector:
+                                    description: As kubectl's `--selector`.
+                                    type: string
+                                    maxLength: 1024
+                                  annotationSelector:
+                                    description: The same, over annotations.
+                                    type: string
+                                    maxLength: 1024
+                        imageMirrors:
+                          description: Renames container images. The longest `from` that fits wins.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - from
+                              - to
+                            properties:
+                              from:
+                                type: string
+                                maxLength: 256
+                                pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                                description: Such as `quay.io`.
+                              to:
+                                type: string
+                                maxLength: 256
+                                pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                                description: Such as `mirror.site/quay`.
+                        defaultNamespace:
+                          description: For namespaced objects that name none. The default is `default`.
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        createNamespace:
+                          description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
+                          type: boolean
+                        dependsOn:
+                          description: New input waits for these. Repairs do not.
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - name
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: A deployment in this namespace.
+                              until:
+                                description: "`Applied` does not wait for its health. The default is `Ready`."
+                                type: string
+                                enum:
+                                  - Ready
+                                  - Applied
+                              version:
+                                description: A semver range that its `status.appliedVersion` must be in.
+                                type: string
+                                minLength: 1
+                                maxLength: 256
+                              optional:
+                                description: Goes on without it if it does not exist.
+                                type: boolean
+                        mode:
+                          default: Reconcile
+                          description: Whether the objects are kept for good, until their first success, or until another tool has them.
+                          type: string
+                          enum:
+                            - Reconcile
+                            - InstallOnce
+                            - HandOver
+                        handOver:
+                          description: For the mode `HandOver`.
+                          type: object
+                          required:
+                            - managers
+                          properties:
+                            managers:
+                              minItems: 1
+                              maxItems: 16
+                              type: array
+                              description: The field managers that take over.
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 128
+                            except:
+                              description: Objects that are never handed over.
+                              maxItems: 64
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  group:
+                                    description: A regular expression for the whole API group.
+                                    type: string
+                                    maxLength: 1024
+                                  version:
+                                    description: The same, for the version.
+                                    type: string
+                                    maxLength: 1024
+                                  kind:
+                                    description: The same, for the kind.
+                                    type: string
+                                    maxLength: 1024
+                                  name:
+                                    description: The same, for the name.
+                                    type: string
+                                    maxLength: 1024
+                                  namespace:
+                                    description: The same, for the namespace as the manifest gives it.
+                                    type: string
+                                    maxLength: 1024
+                                  labelSelector:
+                                    description: As kubectl's `--selector`.
+                                    type: string
+                                    maxLength: 1024
+                                  annotationSelector:
+                                    description: The same, over annotations.
+                                    type: string
+                                    maxLength: 1024
+                        ignoreFields:
+                          description: Fields that are set on creation, and then left to others.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - paths
+                            properties:
+                              target:
+                                description: Which objects. The default is all.
+                                type: object
+                                properties:
+                                  group:
+                                    description: A regular expression for the whole API group.
+                                    type: string
+                                    maxLength: 1024
+                                  version:
+                                    description: The same, for the version.
+                                    type: string
+                                    maxLength: 1024
+                                  kind:
+                                    description: The same, for the kind.
+                                    type: string
+                                    maxLength: 1024
+                                  name:
+                                    description: The same, for the name.
+                                    type: string
+                                    maxLength: 1024
+                                  namespace:
+                                    description: The same, for the namespace as the manifest gives it.
+                                    type: string
+                                    maxLength: 1024
+                                  labelSelector:
+                                    description: As kubectl's `--selector`.
+                                    type: string
+                                    maxLength: 1024
+                                  annotationSelector:
+                                    description: The same, over annotations.
+                                    type: string
+                                    maxLength: 1024
+                              paths:
+                                minItems: 1
+                                maxItems: 64
+                                type: array
+                                description: JSON Pointers. `*` stands for every item of a list.
+                                items:
+                                  type: string
+                                  maxLength: 1024
+                                  pattern: ^(\/[^/]+)+$
+                        healthChecks:
+                          description: Health rules for kinds, as Flux's `healthCheckExprs`.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - apiVersion
+                              - kind
+                              - current
+                            properties:
+                              apiVersion:
+                                type: string
+                                minLength: 1
+                                maxLength: 317
+                                description: Only its group counts.
+                              kind:
+                                type: string
+                                minLength: 1
+                                maxLength: 63
+                              inProgress:
+                                description: CEL over the object's top-level fields, tried first.
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                              failed:
+                                description: The same, tried second.
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                              current:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                description: The same, tried last. True means healthy.
+                        prune:
+                          default: AfterHealthy
+                          description: When objects that have left the bundle are deleted.
+                          type: string
+                          enum:
+                            - AfterHealthy
+                            - BeforeApply
+                            - Never
+                        driftDetection:
+                          default: Watch
+                          description: Whether an edit in the target is repaired at once, or on the interval.
+                          type: string
+                          enum:
+                            - Watch
+                            - Interval
+                        deletionPolicy:
+                          default: Delete
+                          description: Whether deleting the deployment uninstalls its objects or leaves them.
+                          type: string
+                          enum:
+                            - Delete
+                            - Orphan
+                        interval:
+                          default: 10m
+                          description: How often the target is checked and repaired.
+                          type: string
+                          maxLength: 32
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          x-kubernetes-validations:
+                            - rule: duration(self) >= duration('100ms')
+                              message: must be at least 100ms
+                        timeout:
+                          default: 5m
+                          description: How long a wait for health may go without progress before it counts as failed.
+                          type: string
+                          maxLength: 32
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          x-kubernetes-validations:
+                            - rule: duration(self) >= duration('100ms')
+                              message: must be at least 100ms
+                overrides:
+                  description: Changes for groups of clusters. Every match applies, in order.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - clusterSelector
+                    properties:
+                      clusterSelector:
+                        type: object
+                        description: An empty one selects all of the set's clusters.
+                        properties:
+                          matchLabels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                              maxLength: 63
+                          matchExpressions:
+                            maxItems: 32
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - key
+                                - operator
+                              x-kubernetes-validations:
+                                - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                  message: In and NotIn need values, and the other operators take none
+                              properties:
+                                key:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 317
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                values:
+                                  maxItems: 1000
+                                  type: array
+                                  items:
+                                    type: string
+                                    maxLength: 63
+                      spec:
+                        description: Any part of the template's but `inventoryNamespace`.
+                        type: object
+                        properties:
+                          serviceAccountName:
+                            description: Acts in the target as this ServiceAccount of the deployment's namespace. For `local` the default is `default`.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          path:
+                            description: Applies only this folder or file of the bundle.
+                            type: string
+                            maxLength: 1024
+                          parts:
+                            description: Applies only these parts of the Bundlefile.
+                            minItems: 1
+                            maxItems: 100
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                          substitution:
+                            type: string
+                            enum:
+                              - declared
+                              - all
+                            description: "`declared` replaces only declared or given names. `all` takes every placeholder for a variable, as clusterctl does."
+                          variables:
+                            description: Values for the bundle's variables.
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                              - name
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - name
+                              oneOf:
+                                - required:
+                                    - value
+                                - required:
+                                    - expression
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[A-Za-z0-9_]+$
+                                value:
+                                  description: Text, or a value of the variable's type. Built-in variables work in it.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                expression:
+                                  description: CEL over `cluster`, `controlPlane` and `infrastructure`.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 4096
+                          variablesFrom:
+                            description: ConfigMaps and Secrets whose keys are variables. Later ones win, and `variables` wins over all.
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-validations:
+                                - rule: has(self.secretRef) != has(self.configMapRef)
+                                  message: give either secretRef or configMapRef
+                              properties:
+                                secretRef:
+                                  type: object
+                                  required:
+                                    - name
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                      description: A name in the same namespace. Built-in variables work in it.
+                                configMapRef:
+                                  type: object
+                                  required:
+                                    - name
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                      description: A name in the same namespace. Built-in variables work in it.
+                                optional:
+                                  description: Goes on without it if it does not exist.
+                                  type: boolean
+                          secrets:
+                            description: Secrets to copy to the target and keep current.
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - from
+                                - to
+                              properties:
+                                from:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                  description: A Secret in this namespace. Built-in variables work in its name.
+                                to:
+                                  type: object
+                                  properties:
+                                    namespace:
+                                      description: The default is `defaultNamespace`.
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    name:
+                                      description: The default is the same name.
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                          objects:
+                            description: More objects to apply with the bundle's.
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties: {}
+                          patches:
+                            description: Changes to the objects, as in a kustomization.
+                            maxItems: 256
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - patch
+                              properties:
+                                patch:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 262144
+                                  description: "YAML: a strategic merge patch, or a JSON Patch. Variables work in it."
+                                target:
+                                  description: What to patch. Without it, the object that the patch itself names.
+                                  type: object
+                                  properties:
+                                    group:
+                                      description: A regular expression for the whole API group.
+                                      type: string
+                                      maxLength: 1024
+                                    version:
+                                      description: The same, for the version.
+                                      type: string
+                                      maxLength: 1024
+                                    kind:
+                                      description: The same, for the kind.
+                                      type: string
+                                      maxLength: 1024
+                                    name:
+                                      description: The same, for the name.
+                                      type: string
+                                      maxLength: 1024
+                                    namespace:
+                                      description: The same, for the namespace as the manifest gives it.
+                                      type: string
+                                      maxLength: 1024
+                                    labelSelector:
+                                      description: As kubectl's `--selector`.
+                                      type: string
+                                      maxLength: 1024
+                                    annotationSelector:
+                                      description: The same, over annotations.
+                                      type: string
+                                      maxLength: 1024
+                          imageMirrors:
+                            description: Renames container images. The longest `from` that fits wins.
+                            maxItems: 256
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - from
+                                - to
+                              properties:
+                                from:
+                                  type: string
+                                  maxLength: 256
+                                  pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                                  description: Such as `quay.io`.
+                                to:
+                                  type: string
+                                  maxLength: 256
+                                  pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                                  description: Such as `mirror.site/quay`.
+                          defaultNamespace:
+                            description: For namespaced objects that name none. The default is `default`.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          createNamespace:
+                            description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
+                            type: boolean
+                          dependsOn:
+                            description: New input waits for these. Repairs do not.
+                            maxItems: 32
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - name
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: A deployment in this namespace.
+                                until:
+                                  description: "`Applied` does not wait for its health. The default is `Ready`."
+                                  type: string
+                                  enum:
+                                    - Ready
+                                    - Applied
+                                version:
+                                  description: A semver range that its `status.appliedVersion` must be in.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 256
+                                optional:
+                                  description: Goes on without it if it does not exist.
+                                  type: boolean
+                          mode:
+                            type: string
+                            enum:
+                              - Reconcile
+                              - InstallOnce
+                              - HandOver
+                          handOver:
+                            description: For the mode `HandOver`.
+                            type: object
+                            required:
+                              - managers
+                            properties:
+                              managers:
+                                minItems: 1
+                                maxItems: 16
+                                type: array
+                                description: The field managers that take over.
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 128
+                              except:
+                                description: Objects that are never handed over.
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    group:
+                                      description: A regular expression for the whole API group.
+                                      type: string
+                                      maxLength: 1024
+                                    version:
+                                      description: The same, for the version.
+                                      type: string
+                                      maxLength: 1024
+                                    kind:
+                                      description: The same, for the kind.
+                                      type: string
+                                      maxLength: 1024
+                                    name:
+                                      description: The same, for the name.
+                                      type: string
+                                      maxLength: 1024
+                                    namespace:
+                                      description: The same, for the namespace as the manifest gives it.
+                                      type: string
+                                      maxLength: 1024
+                                    labelSelector:
+                                      description: As kubectl's `--selector`.
+                                      type: string
+                                      maxLength: 1024
+                                    annotationSelector:
+                                      description: The same, over annotations.
+                                      type: string
+                                      maxLength: 1024
+                          ignoreFields:
+                            description: Fields that are set on creation, and then left to others.
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - paths
+                              properties:
+                                target:
+                                  description: Which objects. The default is all.
+                                  type: object
+                                  properties:
+                                    group:
+                                      description: A regular expression for the whole API group.
+                                      type: string
+                                      maxLength: 1024
+                                    version:
+                                      description: The same, for the version.
+                                      type: string
+                                      maxLength: 1024
+                                    kind:
+                                      description: The same, for the kind.
+                                      type: string
+                                      maxLength: 1024
+                                    name:
+                                      description: The same, for the name.
+                                      type: string
+                                      maxLength: 1024
+                                    namespace:
+                                      description: The same, for the namespace as the manifest gives it.
+                                      type: string
+                                      maxLength: 1024
+                                    labelSelector:
+                                      description: As kubectl's `--selector`.
+                                      type: string
+                                      maxLength: 1024
+                                    annotationSelector:
+                                      description: The same, over annotations.
+                                      type: string
+                                      maxLength: 1024
+                                paths:
+                                  minItems: 1
+                                  maxItems: 64
+                                  type: array
+                                  description: JSON Pointers. `*` stands for every item of a list.
+                                  items:
+                                    type: string
+                                    maxLength: 1024
+                                    pattern: ^(\/[^/]+)+$
+                          healthChecks:
+                            description: Health rules for kinds, as Flux's `healthCheckExprs`.
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - apiVersion
+                                - kind
+                                - current
+                              properties:
+                                apiVersion:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 317
+                                  description: Only its group counts.
+                                kind:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 63
+                                inProgress:
+                                  description: CEL over the object's top-level fields, tried first.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 4096
+                                failed:
+                                  description: The same, tried second.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 4096
+                                current:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 4096
+                                  description: The same, tried last. True means healthy.
+                          prune:
+                            type: string
+                            enum:
+                              - AfterHealthy
+                              - BeforeApply
+                              - Never
+                          driftDetection:
+                            type: string
+                            enum:
+                              - Watch
+                              - Interval
+                          deletionPolicy:
+                            type: string
+                            enum:
+                              - Delete
+                              - Orphan
+                          interval:
+                            type: string
+                            maxLength: 32
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            x-kubernetes-validations:
+                              - rule: duration(self) >= duration('100ms')
+                                message: must be at least 100ms
+                          timeout:
+                            type: string
+                            maxLength: 32
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            x-kubernetes-validations:
+                              - rule: duration(self) >= duration('100ms')
+                                message: must be at least 100ms
+                      hold:
+                        description: Keeps these clusters on the release that they have.
+                        type: boolean
+                onUnselect:
+                  default: Orphan
+                  description: Whether the add-on stays in a cluster that is no longer selected.
+                  type: string
+                  enum:
+                    - Orphan
+                    - Delete
+                rollout:
+                  description: How a new revision or template moves through the clusters.
+                  type: object
+                  properties:
+                    maxUnavailable:
+                      description: How many clusters may be updating at once. The default is 10%; it is rounded down, but never to none.
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      maxLength: 4
+                      x-kubernetes-validations:
+                        - rule: "type(self) == int ? self > 0 : self.matches('^(100|[1-9][0-9]?)%$')"
+                          message: must be a positive number, or a percentage from 1% to 100%
+                    stages:
+                      description: A cluster is in the first that selects it, and the rest go last.
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - clusterSelector
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          clusterSelector:
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 63
+                              matchExpressions:
+                                maxItems: 32
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values, and the other operators take none
+                                  properties:
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 317
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                    values:
+                                      maxItems: 1000
+                                      type: array
+                                      items:
+                                        type: string
+                                        maxLength: 63
+                          soak:
+                            description: How long its clusters must stay healthy before the next stage starts.
+                            type: string
+                            maxLength: 32
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            x-kubernetes-validations:
+                              - rule: duration(self) >= duration('100ms')
+                                message: must be at least 100ms
+                          approval:
+                            description: "`Manual` waits for `bundle approve` before this stage starts."
+                            type: string
+                            enum:
+                              - Automatic
+                              - Manual
+                    windows:
+                      description: A cluster's update starts only within one of these.
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - schedule
+                          - duration
+                        properties:
+                          schedule:
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                            description: When it opens, as five cron fields.
+                          duration:
+                            type: string
+                            maxLength: 32
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            x-kubernetes-validations:
+                              - rule: duration(self) >= duration('100ms')
+                                message: must be at least 100ms
+                          timeZone:
+                            description: Such as `Europe/Berlin`. The default is UTC.
+                            type: string
+                            minLength: 1
+                            maxLength: 64
+                    rollback:
+                      description: After a failure, returns the updated clusters to their last healthy release.
+                      type: boolean
+                interval:
+                  default: 10m
+                  description: How often the set is checked, besides on every change.
+                  type: string
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                  x-kubernetes-validations:
+                    - rule: duration(self) >= duration('100ms')
+                      message: must be at least 100ms
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  description: The generation that this status describes.
+                  type: integer
+                  format: int64
+                lastHandledReconcileAt:
+                  description: The last `requestedAt` value acted on.
+                  type: string
+                conditions:
+                  description: Ready, Reconciling and Stalled, with kstatus's meaning.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                clusters:
+                  type: object
+                  required:
+                    - matched
+                    - ready
+                    - updated
+                    - failed
+                  properties:
+                    matched:
+                      type: integer
+                      format: int64
+                    ready:
+                      type: integer
+                      description: Those whose deployment is Ready.
+                      format: int64
+                    updated:
+                      type: integer
+                      description: Those that have what the latest release gives them.
+                      format: int64
+                    failed:
+                      type: integer
+                      format: int64
+                    sample:
+                      description: Up to ten that are not in order, the failed ones first.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - reason
+                          - message
+                        properties:
+                          name:
+                            type: string
+                          reason:
+                            type: string
+                          message:
+                            type: string
+                release:
+                  description: The latest release.
+                  type: string
+                stableRelease:
+                  description: The last release that went through every stage.
+                  type: string
+                pendingApprovals:
+                  description: What waits for `bundle approve`.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - id
+                      - message
+                    properties:
+                      id:
+                        type: string
+                        description: Stands for exactly this step, so that an approval never covers another.
+                      message:
+                        type: string
+                        description: What would happen.
+                leftBehindOnMove:
+                  description: Up to twenty referenced Secrets and ConfigMaps that `clusterctl move` would not take along.
+                  type: array
+                  items:
+                    type: string
               default:
                 observedGeneration: -1

@@ -4,6 +4,9 @@ import { API_VERSION } from "../../schemas/resource.ts";
 import { textAt, toJson } from "../../src/json.ts";
 import { code, page, table } from "./markdown.ts";
 
+/** Their descriptions refer to the table that has these fields. */
+const SAME_AS_DEPLOYMENT = ["spec.template.spec", "spec.overrides[].spec"];
+
 export function resourcesPage(): string {
   const sections = RESOURCES.flatMap(({ kind, description, shortNames, spec, status }) => [
     `## ${kind}`,
@@ -21,6 +24,7 @@ export function resourcesPage(): string {
 }
 
 function fieldRows(path: string, node: JsonObject): string[][] {
+  if (SAME_AS_DEPLOYMENT.includes(path)) return [];
   if (isJsonObject(node.items)) return path === "status.conditions" ? [] : fieldRows(`${path}[]`, node.items);
   const required = Array.isArray(node.required) && path.startsWith("spec") ? node.required : [];
   return Object.entries(isJsonObject(node.properties) ? node.properties : {}).flatMap(([name, value]) => {

@@ -25,12 +25,48 @@ export function exclusiveHoldings(workload: KubeObject): string[] {
 
 /** Names each old workload that stays until a new one is healthy, while holding what that one needs. */
 export async function findBlockers(
-  { api, discovery }: Session,
+  session: Session,
   unhealthy: KubeObject[],
   stale: InventoryEntry[],
 ): Promise<string[]> {
   const needy = unhealthy.filter((object) => exclusiveHoldings(object).length > 0);
   if (needy.length === 0) return [];
+  const olds = await readOld(session, stale, WORKLOADS);
+  return olds.flatMap((old) =>
+    needy.flatMap((next) => {
+      const held = exclusiveHoldings(old).find((holding) => exclusiveHoldings(next).includes(holding));
+      return held
+        ? [
+            `the old ${describeId(idOf(old))} holds ${held}, which ${describeId(idOf(next))} needs; prune: BeforeApply removes it first`,
+          ]
+        : [];
+    }),
+  );
+}
+
+/** A DaemonSet that fits no node is healthy by every count, and must not push out one that works. */
+export async function findIdleReplacements(session: Session, stale: InventoryEntry[]): Promise<string[]> {
+  const hasPods = (daemonSet: KubeObject): boolean =>
+    (numberAt(daemonSet, "status", "desiredNumberScheduled") ?? 0) > 0;
+  const wanted = [...session.live.values()].filter(({ kind }) => kind === "DaemonSet");
+  if (wanted.every(hasPods)) return [];
+  return (await readOld(session, stale, ["DaemonSet"])).filter(hasPods).flatMap((old) => {
+    const newer = wanted.filter(
+      ({ metadata }) => (metadata.creationTimestamp ?? "") >= (old.metadata.creationTimestamp ?? ""),
+    );
+    return newer[0] && !newer.some(hasPods)
+      ? [
+          `${describeId(idOf(newer[0]))} (it fits no node, while the old ${old.metadata.name} has pods; mend its selector, or delete the old one by hand)`,
+        ]
+      : [];
+  });
+}
+
+async function readOld(
+  { api, discovery }: Session,
+  stale: InventoryEntry[],
+  kinds: string[],
+): Promise<KubeObject[]> {
   const read = async (entry: InventoryEntry): Promise<KubeObject | undefined> => {
     try {
       const type = await discovery.find(entry.apiVersion, entry.kind);
@@ -40,15 +76,6 @@ export async function findBlockers(
       return undefined;
     }
   };
-  const olds = await Promise.all(stale.filter(({ kind }) => WORKLOADS.includes(kind)).map(read));
-  return olds.flatMap((old) =>
-    needy.flatMap((next) => {
-      const held = old && exclusiveHoldings(old).find((holding) => exclusiveHoldings(next).includes(holding));
-      return held
-        ? [
-            `the old ${describeId(idOf(old))} holds ${held}, which ${describeId(idOf(next))} needs; prune: BeforeApply removes it first`,
-          ]
-        : [];
-    }),
-  );
+  const found = await Promise.all(stale.filter(({ kind }) => kinds.includes(kind)).map(read));
+  return found.filter((old) => old !== undefined);
 }

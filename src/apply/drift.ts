@@ -17,7 +17,7 @@ interface Observed extends Omit<Watched, "type"> {
 
 interface Subscriber {
   owner: Owner;
-  onDrift: () => void;
+  onDrift: (id: Watched["id"]) => void;
   /** By watch, then by name. */
   objects: Map<string, Map<string, Observed>>;
 }
@@ -36,7 +36,7 @@ export class DriftWatches {
   }
 
   /** Call it before applying, so that no change is missed in between. Nothing is reported until `expect`. */
-  observe(user: string, owner: Owner, watched: Watched[], onDrift: () => void): void {
+  observe(user: string, owner: Owner, watched: Watched[], onDrift: Subscriber["onDrift"]): void {
     const objects: Subscriber["objects"] = new Map();
     for (const { id, type, handOverTo } of watched) {
       const key = `${type.apiVersion}/${type.plural}/${id.namespace}`;
@@ -56,7 +56,7 @@ export class DriftWatches {
       const live = inOrder.get(idKey(observed.id));
       observed.expected = live && markOf(live, subscriber.owner, observed);
     }
-    if (all.some(hasDrifted)) subscriber.onDrift();
+    for (const { id } of all.filter(hasDrifted)) subscriber.onDrift(id);
   }
 
   release(user: string): void {
@@ -93,14 +93,12 @@ export class DriftWatches {
   ): void {
     for (const { owner, onDrift, objects } of this.#subscribers.values()) {
       const named = objects.get(key);
-      let isDrift = false;
       for (const [name, live] of named ? newsFor(named) : []) {
         const observed = named?.get(name);
         if (!observed) continue;
         observed.seen = markOf(live, owner, observed);
-        isDrift ||= hasDrifted(observed);
+        if (hasDrifted(observed)) onDrift(observed.id);
       }
-      if (isDrift) onDrift();
     }
   }
 

@@ -27,6 +27,10 @@ export class Inventory {
   holder: string | undefined;
   input: string | undefined;
   finished: string | undefined;
+  /** As it was read. */
+  readonly wasControlled: boolean = false;
+  /** It goes along with the next change, and is none itself, so that a controller takes over without a write. */
+  isControlled = false;
   readonly #api: KubeApi;
   readonly #owner: Owner;
   readonly #entries = new Map<string, InventoryEntry>();
@@ -41,6 +45,7 @@ export class Inventory {
     if (!secret) return;
     const document = decode(secret);
     ({ holder: this.holder, input: this.input, finished: this.finished } = document);
+    this.wasControlled = document.controlled ?? false;
     for (const entry of document.entries) this.set(entry);
     this.#saved = this.#serialise();
   }
@@ -80,7 +85,9 @@ export class Inventory {
       kind: SECRET.kind,
       metadata: this.#secret?.metadata ?? this.#owner.inventory,
       type: INVENTORY_SECRET_TYPE,
-      data: { [INVENTORY_SECRET_KEY]: gzipSync(text).toString("base64") },
+      data: {
+        [INVENTORY_SECRET_KEY]: gzipSync(this.#serialise(this.isControlled || undefined)).toString("base64"),
+      },
     };
     const write = this.#secret ? this.#api.replace(SECRET, secret) : this.#api.create(SECRET, secret);
     this.#secret = await explained("write", this.#owner, write);
@@ -91,12 +98,19 @@ export class Inventory {
     if (this.#secret) await explained("delete", this.#owner, this.#api.delete(SECRET, this.#secret));
   }
 
-  #serialise(): string {
+  #serialise(controlled?: true): string {
     const entries = [...this.#entries]
       .sort(([left], [right]) => compareText(left, right))
       .map(([, entry]) => entry);
     const { holder = "", input, finished } = this;
-    const document: InventoryDocument = { version: INVENTORY_VERSION, holder, input, finished, entries };
+    const document: InventoryDocument = {
+      version: INVENTORY_VERSION,
+      holder,
+      input,
+      finished,
+      controlled,
+      entries,
+    };
     return toCanonicalJson(document);
   }
 }

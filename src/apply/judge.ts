@@ -21,7 +21,7 @@ export class Judge {
   readonly notes = new Set<string>();
   readonly #session: Session;
   readonly #rules: HealthRules;
-  readonly #hasDaemonSet: boolean;
+  readonly #mayEnableNodes: boolean;
   readonly #verdicts = new WeakMap<KubeObject, Promise<Health>>();
   #nodes: Promise<KubeObject[]> | undefined;
   #isNodeless: Promise<boolean> | undefined;
@@ -29,7 +29,10 @@ export class Judge {
   constructor(session: Session, wanted: Wanted[], rules: HealthRules = new Map()) {
     this.#session = session;
     this.#rules = rules;
-    this.#hasDaemonSet = wanted.some(({ id }) => groupKind(id) === DAEMON_SET);
+    this.#mayEnableNodes = wanted.some(
+      ({ id, object }) =>
+        groupKind(id) === DAEMON_SET || valueAt(object, "spec", "template", "spec", "hostNetwork") === true,
+    );
   }
 
   of(live: KubeObject): Promise<Health> {
@@ -104,11 +107,11 @@ export class Judge {
     );
   }
 
-  /** A bundle with a DaemonSet may be what the first node needs in order to join. */
+  /** A bundle with a DaemonSet, or an operator on the host's network, may be what the first node needs in order to join. */
   async #comesBeforeNodes(): Promise<boolean> {
     const { api, live } = this.#session;
     const hasPods = [...live.values()].some((object) => numberAt(object, "status", "desiredNumberScheduled"));
-    if (!this.#hasDaemonSet || hasPods) return false;
+    if (!this.#mayEnableNodes || hasPods) return false;
     const request = {
       path: resourcePath(NODE, {}),
       query: { limit: 1 },

@@ -87,7 +87,12 @@ export function appliedEntry(live: KubeObject, { fieldManager }: Owner): Managed
  * It needs only metadata, and status updates leave it alone, so drift is found without a dry run.
  */
 export function fingerprintOf(live: KubeObject, owner: Owner): string {
-  const { uid, generation } = live.metadata;
+  const { uid, managedFields = [] } = live.metadata;
+  // Where the status is no subresource, every report raises the generation.
+  const reportsInline = managedFields.some(
+    ({ subresource, fieldsV1 = {} }) => !subresource && "f:status" in fieldsV1,
+  );
+  const generation = reportsInline ? undefined : live.metadata.generation;
   const entry = appliedEntry(live, owner);
   return shortHash(toCanonicalJson([uid, generation, entry?.time, entry?.fieldsV1]));
 }

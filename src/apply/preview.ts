@@ -4,14 +4,15 @@ import { hasStatus } from "../kube/api-error.ts";
 import { CRD } from "../kube/types.ts";
 import { diffObjects, type ObjectChange } from "../manifest/diff.ts";
 import { mapConcurrently } from "../waiting.ts";
-import { isImmutableChange, send } from "./apply-object.ts";
+import { fieldsLostInAdoption } from "./adoption.ts";
 import { successorOf } from "./hand-over.ts";
 import { entryId } from "./inventory.ts";
-import { otherOwners } from "./owner.ts";
+import { isOwnedBy, otherOwners } from "./owner.ts";
 import type { Placed, Wanted } from "./place.ts";
 import { prepare } from "./prepare.ts";
 import { verdictOn } from "./prune-policy.ts";
 import { findListed } from "./prune.ts";
+import { isImmutableChange } from "./recreate.ts";
 import {
   asObjectFailure,
   type ObjectFailure,
@@ -22,6 +23,7 @@ import {
 import { disagreements } from "./sharing.ts";
 import { sparedFor, staleEntries } from "./stale.ts";
 import type { SyncOptions } from "./sync.ts";
+import { send } from "./write.ts";
 
 export interface Preview {
   changes: ObjectChange[];
@@ -82,7 +84,16 @@ async function previewObject(
         "OwnershipConflict",
         `it also belongs to the deployment ${listSome(others)}, and changes only once all want the same`,
       );
-    return diffObjects([contentOf(live)], [contentOf(trial)]);
+    const changes = diffObjects([contentOf(live)], [contentOf(trial)]);
+    if (isOwnedBy(live, session.owner)) return changes;
+    return [
+      {
+        ...id,
+        change: "changed",
+        fields: changes[0]?.fields ?? [],
+        adoption: { resets: fieldsLostInAdoption(trial, session.owner) },
+      },
+    ];
   } catch (error) {
     if (mode === "Recreate" && isImmutableChange(error)) return [{ ...added, change: "removed" }, added];
     // It may well be valid under the schema that comes with it.

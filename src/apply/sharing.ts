@@ -1,4 +1,5 @@
 import type { KubeObject, ManagedFieldsEntry } from "../../schemas/object.ts";
+import { shortHash } from "../digest.ts";
 import { toCanonicalJson, valueAt } from "../json.ts";
 import { isDeploymentEntry, type Owner } from "./owner.ts";
 
@@ -22,9 +23,7 @@ export function disagreements(live: KubeObject, trial: KubeObject, owner: Owner)
   const others = coOwnerEntries(live, owner);
   const marks = (["labels", "annotations"] as const).flatMap((map) =>
     Object.keys(live.metadata[map] ?? {})
-      .filter((key) =>
-        others.some((entry) => valueAt(entry, "fieldsV1", "f:metadata", `f:${map}`, `f:${key}`)),
-      )
+      .filter((key) => isSetByAny(others, map, key))
       .filter((key) => differs("metadata", map, key))
       .map((key) => `metadata.${map}["${key}"]`),
   );
@@ -43,4 +42,17 @@ export function restoredEntries(
   const [had, have] = [coOwnerEntries(before, owner), coOwnerEntries(after, owner)];
   if (toCanonicalJson(had) === toCanonicalJson(have)) return undefined;
   return [...(after.metadata.managedFields ?? []).filter((entry) => !have.includes(entry)), ...had];
+}
+
+/** Equal for owners that agree, whatever labels each adds. It is salted with the UID, so that equal Secrets cannot be told by it. */
+export function wishFor({ metadata, ...content }: KubeObject, live: KubeObject, owner: Owner): string {
+  const others = coOwnerEntries(live, owner);
+  const common = (["labels", "annotations"] as const).map((map) =>
+    Object.fromEntries(Object.entries(metadata[map] ?? {}).filter(([key]) => isSetByAny(others, map, key))),
+  );
+  return shortHash(toCanonicalJson([live.metadata.uid, content, common]));
+}
+
+function isSetByAny(entries: ManagedFieldsEntry[], map: "labels" | "annotations", key: string): boolean {
+  return entries.some((entry) => valueAt(entry, "fieldsV1", "f:metadata", `f:${map}`, `f:${key}`));
 }

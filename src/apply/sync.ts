@@ -4,7 +4,7 @@ import { Failure, listSome, plural } from "../failure.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/api.ts";
 import { NAMESPACE, SERVICE } from "../kube/types.ts";
-import { findBlockers } from "./blockers.ts";
+import { findBlockers, findIdleReplacements } from "./blockers.ts";
 import type { HealthRules } from "./health-checks.ts";
 import { Judge } from "./judge.ts";
 import type { Placed, Wanted } from "./place.ts";
@@ -20,6 +20,8 @@ export interface SyncOptions {
   prune?: "AfterHealthy" | "BeforeApply" | "Never" | undefined;
   handOver?: HandOver | undefined;
   healthRules?: HealthRules | undefined;
+  /** The content that was applied before. An object that cannot have the new one yet is repaired from it. */
+  running?: () => Promise<Wanted[]>;
   /** Called once every object has been accepted, before any is known to be healthy. */
   onApplied?: () => void;
 }
@@ -62,6 +64,7 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
   const going = options.prune === "BeforeApply" && unplaced.length === 0 ? await pruneStale() : [];
   if (going.length > 0) {
     await repair(session, wanted);
+    await repairHeld(session, wanted, options);
     return { awaited: going, notes: [] };
   }
 
@@ -75,13 +78,25 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
     for (const { id } of unlisted) if (!done.has(idKey(id)) && !doubtful.has(idKey(id))) inventory.drop(id);
   }
   await inventory.save();
-  if (failures.length + unplaced.length > 0) throw combineFailures([...failures, ...unplaced], "ApplyFailed");
+  await repairHeld(
+    session,
+    wanted.filter(({ id }) => !done.has(idKey(id))),
+    options,
+  );
+  const isRefused = failures.some(
+    ({ failure }) =>
+      hasStatus(failure, 400, 403, 404, 413, 422) || failure.message.includes("failed to create typed patch"),
+  );
+  if (failures.length + unplaced.length > 0)
+    throw combineFailures([...failures, ...unplaced], isRefused ? "ApplyFailed" : "ApplyDelayed");
   const held = wanted.length - done.size;
   if (held === 0) options.onApplied?.();
 
-  const { awaited, notes } = await checkHealth(session, wanted, judge);
+  const { awaited, notes } = await checkHealth(session, wanted, done, judge);
   if (held > 0) return { awaited: [...awaited, `${plural(held, "object")} of later waves`], notes };
-  return { awaited: awaited.length > 0 || options.prune === "Never" ? awaited : await pruneStale(), notes };
+  if (awaited.length > 0 || options.prune === "Never") return { awaited, notes };
+  const idle = await findIdleReplacements(session, staleEntries(session, wanted));
+  return { awaited: idle.length > 0 ? idle : await pruneStale(), notes };
 }
 
 /** Those of these objects that were applied with this very content. */
@@ -96,6 +111,20 @@ export async function repair(session: Session, candidates: Wanted[]): Promise<vo
   if (applied.length === 0) return;
   await applyInStages(session, applied, new Judge(session, applied));
   await session.inventory.save();
+}
+
+/** An object that has left the bundle is not put back: someone may have deleted it to make room for its replacement. */
+async function repairHeld(session: Session, held: Wanted[], { running }: SyncOptions): Promise<void> {
+  const keys = new Set(
+    held
+      .filter(({ id, hash }) => (session.inventory.get(id)?.hash ?? hash) !== hash)
+      .map(({ id }) => idKey(id)),
+  );
+  if (running && keys.size > 0)
+    await repair(
+      session,
+      (await running()).filter(({ id }) => keys.has(idKey(id))),
+    );
 }
 
 export interface UninstallOptions {
@@ -121,21 +150,35 @@ export async function uninstall(session: Session, options: UninstallOptions = {}
   return awaited;
 }
 
-/** An object that is about to change loses its hash, or a crash and then a revert would take it for unchanged. */
+/** A change is noted before it is made, or a crash and then a revert would take the object for unchanged. */
 function recordIntent({ inventory }: Session, { id, type, hash, handOverTo }: Wanted): void {
   const entry = inventory.get(id);
-  if (entry?.hash === hash || (entry?.handedOver && handOverTo.length > 0)) return;
+  if (entry?.handedOver && handOverTo.length > 0) return;
+  if (entry?.hash === hash) {
+    if (entry.next) inventory.set({ ...entry, next: undefined, fingerprint: undefined });
+    return;
+  }
+  const { apiVersion, kind } = type;
   inventory.set({
-    apiVersion: type.apiVersion,
-    kind: type.kind,
+    ...entry,
+    apiVersion,
+    kind,
     namespace: id.namespace,
     name: id.name,
-    uid: entry?.uid,
+    handedOver: undefined,
+    next: hash,
   });
 }
 
-async function checkHealth(session: Session, wanted: Wanted[], judge: Judge): Promise<Synced> {
-  const present = wanted.flatMap(({ id }) => session.live.get(idKey(id)) ?? []);
+async function checkHealth(
+  session: Session,
+  wanted: Wanted[],
+  done: Set<string>,
+  judge: Judge,
+): Promise<Synced> {
+  const present = wanted
+    .filter(({ id }) => done.has(idKey(id)))
+    .flatMap(({ id }) => session.live.get(idKey(id)) ?? []);
   const verdicts = await Promise.all(present.map(async (live) => ({ live, health: await judge.of(live) })));
   const unhealthy = verdicts.flatMap(({ live, health }) =>
     health.state === "current" ? [] : [{ live, ...health }],

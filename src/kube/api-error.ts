@@ -17,7 +17,7 @@ export class ApiError extends Failure {
       status === 401
         ? `the cluster at ${server.host} does not accept the credentials (401); renew them in the kubeconfig`
         : (words ?? `the cluster at ${server.host} answered ${status}`);
-    super("ClusterError", message, { retryAfterMs });
+    super(status === 401 ? "AuthenticationFailed" : "ClusterError", message, { retryAfterMs });
     this.status = status;
     this.missing =
       status === 404 && isStatus && textAt(body, "details", "name")

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../schemas/json.ts";
-import type { KubeObject, ResourceType } from "../../schemas/object.ts";
+import type { KubeObject, ObjectHeader, ResourceType } from "../../schemas/object.ts";
 import { Failure } from "../failure.ts";
 import { escapeForYaml, toJson, tryParseJson } from "../json.ts";
 import { readAtMost } from "../limit.ts";
@@ -141,7 +141,7 @@ export class KubeApi {
   }
 
   /** Deletes exactly the object that was read: if it has changed or been replaced since, this fails with 409. */
-  async delete(type: ResourceType, { metadata }: KubeObject): Promise<void> {
+  async delete(type: ResourceType, { metadata }: ObjectHeader): Promise<void> {
     const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };
     try {
       const body = {

@@ -17,6 +17,8 @@ export interface ObjectChange extends ObjectId {
   change: ChangeKind;
   /** Empty for an object that is added or removed. */
   fields: FieldChange[];
+  /** For an object that would be taken over: the fields that only its installer set, which go or return to their defaults. */
+  adoption?: { resets: string[] };
 }
 
 export const MASK = "***";

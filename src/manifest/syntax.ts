@@ -79,7 +79,7 @@ function parseText(file: string, text: string, limits: Limits): Syntax {
       throw new ProblemError(
         "syntax",
         place,
-        `this is not valid YAML or JSON: ${error.reason}${likelyCause(piece)}`,
+        `this is not valid YAML or JSON: ${withoutNames(error.reason)}${likelyCause(piece)}`,
       );
     }
     firstLine += piece.split("\n").length - 1;
@@ -127,4 +127,12 @@ function likelyCause(text: string): string {
   if (/^ *\u00A0|:\u00A0/m.test(text))
     return "; the file has no-break spaces, so replace them with plain ones";
   return /^```/m.test(text) ? "; remove the Markdown fence (```)" : "";
+}
+
+/** An unquoted password that starts with `*` or `!` is taken for an alias or a tag, and must not be repeated. */
+function withoutNames(reason: string): string {
+  return reason.replace(
+    /^(unidentified alias|unknown tag|undeclared tag handle|tag name [a-z ]+:) ?["!]?.*/s,
+    "$1 (put a value that starts with * or ! in quotes)",
+  );
 }

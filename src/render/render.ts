@@ -17,6 +17,7 @@ export interface Rendering {
   /** Those among the objects that come from `inputs.objects`. */
   inline: KubeObject[];
   bundlefile: Bundlefile | undefined;
+  usedBuiltIns: string[];
   warnings: string[];
 }
 
@@ -68,6 +69,7 @@ export async function render(tree: FileTree, inputs: RenderInputs, limits: Limit
     objects: mirrored,
     inline: mirrored.filter((_, index) => objects[index]?.place.file.startsWith(INLINE_OBJECTS)),
     bundlefile,
+    usedBuiltIns: variables.usedBuiltIns,
     warnings: [
       ...warnings,
       ...unknown.map((name) => `a value is given for ${name}, which the bundle neither declares nor uses`),

@@ -66,14 +66,16 @@ export function survey(
 
   const { manifests, builds, buildInputs } = classify(tree, limits);
   const plain = new Set(manifests);
+  const ofBundle = manifests.filter(isSelected).flatMap((path) => read(path, reading));
+  const own: Reading = { ...reading, substitute: variables.substituteInOwnField };
   const objects = [
-    ...manifests.filter(isSelected).flatMap((path) => read(path, reading)),
+    ...ofBundle,
     ...(inputs.objects ?? []).flatMap((object, index) =>
-      readObjects(`${INLINE_OBJECTS}[${index}]`, Buffer.from(escapeForYaml(toJson(object))), reading),
+      readObjects(`${INLINE_OBJECTS}[${index}]`, Buffer.from(escapeForYaml(toJson(object))), own),
     ),
   ];
   const patches = (inputs.patches ?? []).flatMap(({ patch, target }, index) =>
-    readDocuments(`spec.patches[${index}]`, Buffer.from(patch), reading).map((document) => ({
+    readDocuments(`spec.patches[${index}]`, Buffer.from(patch), own).map((document) => ({
       ...document,
       target,
     })),

@@ -27,6 +27,8 @@ export interface VariableInputs {
   values?: Record<string, Json> | undefined;
   /** The same, below `values`, from sources that may well hold more than this bundle needs. */
   offered?: Record<string, string> | undefined;
+  /** From the target, below both. In the bundle's files they fill declared names only. */
+  builtIns?: Record<string, string | undefined> | undefined;
   /** It wins over the Bundlefile's. */
   substitution?: Substitution | undefined;
 }
@@ -53,7 +55,7 @@ export class Variables {
 
   constructor(
     bundlefile: Bundlefile | undefined,
-    { values = {}, offered, substitution }: VariableInputs,
+    { values = {}, offered, builtIns = {}, substitution }: VariableInputs,
     limits: Limits,
   ) {
     this.#declared = new Map(
@@ -66,9 +68,11 @@ export class Variables {
       isStrict: (substitution ?? bundlefile?.substitution) === "all",
     };
     this.#limits = limits;
+    for (const [name, value] of Object.entries(builtIns))
+      if (value !== undefined && !this.#given.has(name)) this.#set(name, value, "the target's");
     for (const [name, value] of this.#given) this.#set(name, value, "the value given for");
     for (const [name, variable] of this.#declared) {
-      if (!this.#given.has(name) && variable.default !== undefined)
+      if (!this.#values.has(name) && variable.default !== undefined)
         this.#setDefault(name, variable.default as Json);
     }
   }
@@ -82,11 +86,29 @@ export class Variables {
     return this.#declared.get(name)?.description;
   }
 
-  readonly substitute = ({ text, mayBeTyped, place }: ScalarUse): Json | undefined => {
-    if (!this.#dialect.isStrict) this.#noteForgotten(text, place);
+  /** The built-in variables on which the result so far depends. */
+  get usedBuiltIns(): string[] {
+    return BUILT_IN_VARIABLES.filter((name) => this.#used.has(name) || this.#declared.has(name));
+  }
+
+  readonly substitute = (use: ScalarUse): Json | undefined =>
+    this.#substitute(use, this.#dialect, this.#names);
+
+  /** For a deployment's patches and objects, where built-in variables need not be declared. */
+  readonly substituteInOwnField = (use: ScalarUse): Json | undefined => {
+    const names = new Set([...this.#names, ...BUILT_IN_VARIABLES]);
+    return this.#substitute(use, { ...this.#dialect, isVariable: (name) => names.has(name) }, names);
+  };
+
+  #substitute(
+    { text, mayBeTyped, place }: ScalarUse,
+    dialect: Dialect,
+    names: Set<string>,
+  ): Json | undefined {
+    if (!dialect.isStrict) this.#noteForgotten(text, names, place);
     const unset: string[] = [];
     const result = this.#guarded(place, () => {
-      const template = parseTemplate(text, this.#dialect);
+      const template = parseTemplate(text, dialect);
       const [only] = template;
       const expanded = this.#expand(template, unset);
       return mayBeTyped && template.length === 1 && typeof only === "object" && unset.length === 0
@@ -97,7 +119,7 @@ export class Variables {
       if (!this.missing.has(name)) this.missing.set(name, place);
     }
     return result === text ? undefined : result;
-  };
+  }
 
   #expand(template: Template, unset: string[]): string {
     return template
@@ -165,8 +187,8 @@ export class Variables {
     else if (value !== undefined) this.#set(name, value, "the default of");
   }
 
-  #noteForgotten(text: string, place: Place): void {
-    for (const name of findForgotten(text, this.#names)) {
+  #noteForgotten(text: string, names: Set<string>, place: Place): void {
+    for (const name of findForgotten(text, names)) {
       if (this.#forgotten.has(name)) continue;
       this.#forgotten.add(name);
       const meant = nearestName(name, this.#names);

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { NEVER_READY } from "../bed/nodes.ts";
+import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import {
   configMap,
@@ -78,6 +79,25 @@ it("applies, previews, upgrades and deletes with no controller", async () => {
   });
 });
 
+it("previews an adoption, with the fields that it would remove", async () => {
+  const name = await tenant.workloadNamespace();
+  await tenant.workload.kubectl([
+    "create",
+    "configmap",
+    "settings",
+    "-n",
+    name,
+    "--from-literal=a=1",
+    "--from-literal=b=2",
+  ]);
+  expect(
+    await run("apply", folder([configMap("settings", { a: "1" })]), "--name", "x", "-n", name, "--dry-run"),
+  ).toMatchObject({
+    code: 1,
+    stdout: `~ ConfigMap ${name}/settings\n    adopted\n    data.b: removed, or back to its default\n`,
+  });
+});
+
 it("fails on a wait without progress, unless told not to wait", async () => {
   const own = [
     folder([workload("DaemonSet", "agent", { image: NEVER_READY })]),
@@ -144,6 +164,13 @@ describe("apply -f", () => {
       tenant.namespace,
     ]);
     expect(await tenant.writesTo(name, tenant.namespace)).toEqual([]);
+
+    await tenant.put(configMap("site", { SITE: "changed" }));
+    await until("the controller's change", async () => (await tenant.inventory("csi")).controlled);
+    expect(await run("apply", "-f", file(documents))).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("a controller has taken over"),
+    });
   });
 
   it.each([

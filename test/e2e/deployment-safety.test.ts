@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { NEVER_READY } from "../bed/nodes.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";
 import { until } from "../bed/until.ts";
@@ -190,7 +191,7 @@ it("applies a webhook after its backend, and ships a new backend while that webh
       ),
   );
   await addOn.ship(version("app:2", 2));
-  await addOn.reason("ApplyFailed", "failed calling webhook");
+  await addOn.reason("ApplyDelayed", "failed calling webhook");
   expect((await tenant.live(version()[3])).spec.template.spec.containers[0].image).toBe("app:2");
 });
 
@@ -283,7 +284,7 @@ it("takes up a rotated token, and refuses a kubeconfig that runs a command or na
   const spec = await targetOf(withUser({ token: "expired" }));
   const rotate = (value) => tenant.put(secret(spec.target.kubeConfig.secretRef.name, { value }));
   const addOn = await tenant.addOn([settings], spec);
-  await addOn.reason("ClusterError", "401");
+  await addOn.reason("AuthenticationFailed", "401");
   await rotate(withUser({ exec: { apiVersion: "client.authentication.k8s.io/v1", command: "true" } }));
   await addOn.reason("InvalidKubeconfig", "may not run a command");
   await rotate(withUser({ tokenFile: `${bed.folder()}/token` }));
@@ -320,3 +321,184 @@ it.each(["manager", "helm"])(
     expect([metadata.uid, metadata.labels, spec]).toEqual([before.metadata.uid, { kept: "a" }, before.spec]);
   },
 );
+
+it("uninstalls nothing when a deployment that was never let through is deleted", async () => {
+  const [installed, wrong] = await configMaps("installed", "wrong");
+  const name = uniqueName("cni");
+  await bed.json([
+    "apply",
+    bed.files({ "a.yaml": [installed] }),
+    "--name",
+    name,
+    "-n",
+    tenant.namespace,
+    "--kubeconfig",
+    tenant.workload.kubeconfigPath,
+  ]);
+  const addOn = await tenant.addOn([wrong], {}, name);
+  await addOn.reason("ApprovalRequired");
+  await addOn.delete();
+  await addOn.gone();
+  expect(await tenant.exist([installed, wrong])).toEqual([true, false]);
+});
+
+it("does not delete for Recreate what it could not create again", async () => {
+  const name = await tenant.workloadNamespace();
+  const version = (value) => ({
+    ...configMap("fixed", { value }, { namespace: name, ...marked("apply", "Recreate") }),
+    immutable: true,
+  });
+  const addOn = await tenant.addOn([version("1")]);
+  await addOn.ready();
+  const apiVersion = "admissionregistration.k8s.io/v1";
+  const resourceRules = [
+    { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["configmaps"] },
+  ];
+  const validations = [{ expression: `object.metadata.namespace != '${name}'` }];
+  await tenant.workload.apply({
+    apiVersion,
+    kind: "ValidatingAdmissionPolicy",
+    metadata: { name },
+    spec: { matchConstraints: { resourceRules }, validations },
+  });
+  await tenant.workload.apply({
+    apiVersion,
+    kind: "ValidatingAdmissionPolicyBinding",
+    metadata: { name },
+    spec: { policyName: name, validationActions: ["Deny"] },
+  });
+  await until("the policy to be in force", () =>
+    tenant.workload.kubectl(["create", "configmap", "x", "-n", name, "--dry-run=server"]).then(
+      () => false,
+      () => true,
+    ),
+  );
+  await addOn.ship([version("2")]);
+  await addOn.reason("ApplyFailed", "denied");
+  expect((await tenant.live(version())).data).toEqual({ value: "1" });
+});
+
+it("keeps an IfAbsent object that is marked Never later, or that another deployment wants", async () => {
+  const [a, b, kept, moved] = await configMaps("a", "b", "kept", "moved");
+  const seed = (object, more) => ({
+    ...object,
+    metadata: { ...object.metadata, annotations: { "kubebundle.dev/apply": "IfAbsent", ...more } },
+  });
+  const from = await tenant.addOn([a, seed(kept), seed(moved)]);
+  await from.ready();
+  const { uid } = (await tenant.live(moved)).metadata;
+  await from.ready(await from.ship([a, seed(kept, { "kubebundle.dev/prune": "Never" }), seed(moved)]));
+  await (await tenant.addOn([b, seed(moved)])).ready();
+  await from.ready(await from.ship([a]));
+  expect([await tenant.exist([kept]), (await tenant.live(moved)).metadata.uid]).toEqual([[true], uid]);
+});
+
+it("repairs the running DaemonSet while its upgrade is stuck behind a refused ConfigMap", async () => {
+  const name = await tenant.workloadNamespace();
+  const version = (key, image) =>
+    inNamespace(name, [workload("DaemonSet", "agent", { image }), configMap("settings", { [key]: "" })]);
+  const [agent] = version("key", "app:1");
+  const addOn = await tenant.addOn(version("key", "app:1"));
+  await addOn.ready();
+  await addOn.ship(version("bad key", "app:2"));
+  await addOn.reason("ApplyFailed");
+  await tenant.remove(agent);
+  expect((await until("the repair", () => tenant.live(agent))).spec.template.spec.containers[0].image).toBe(
+    "app:1",
+  );
+});
+
+it("keeps a DaemonSet that has pods while its replacement fits no node", async () => {
+  const name = await tenant.workloadNamespace();
+  const [settings, old, next] = inNamespace(name, [
+    configMap("settings"),
+    workload("DaemonSet", "old"),
+    workload("DaemonSet", "new", { image: NEVER_READY }),
+  ]);
+  const addOn = await tenant.addOn([settings, old]);
+  await addOn.ready();
+  await addOn.ship([settings, next]);
+  await addOn.reason("Progressing", "0 of 2");
+  await tenant.setStatus(next, { desiredNumberScheduled: 0 });
+  await addOn.reason("Progressing", "new .it fits no node, while the old old has pods");
+  expect(await tenant.exist([old])).toEqual([true]);
+});
+
+it("moves a shared object on although each owner has a label of its own", async () => {
+  const name = await tenant.workloadNamespace();
+  const version = (team, value) => [
+    configMap("shared", { value }, { namespace: name, labels: { [team]: "", tier: value } }),
+  ];
+  const first = await tenant.addOn(version("a", "1"));
+  await first.ready();
+  const second = await tenant.addOn(version("b", "1"));
+  await second.ready();
+  await first.ship(version("a", "2"));
+  await first.reason("OwnershipConflict");
+  await second.ready(await second.ship(version("b", "2")));
+  await first.ready();
+  expect((await tenant.live(version("a")[0])).metadata.labels).toEqual({ a: "", b: "", tier: "2" });
+});
+
+it("adopts and repairs a Service whose port has another number under the same name", async () => {
+  const name = await tenant.workloadNamespace();
+  const service = (port) => ({
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { name: "web", namespace: name },
+    spec: { ports: [{ name: "http", port }] },
+  });
+  const ports = async () => (await tenant.live(service())).spec.ports.map(({ port }) => port);
+  await tenant.workload.kubectl(["apply", "-f", "-"], JSON.stringify(service(79)));
+  const addOn = await tenant.addOn([service(80)]);
+  await addOn.ready();
+  expect(await ports()).toEqual([80]);
+  await tenant.workload.kubectl([
+    "patch",
+    "-n",
+    name,
+    "service/web",
+    "--type=json",
+    '-p=[{"op":"replace","path":"/spec/ports/0/port","value":81}]',
+  ]);
+  await addOn.event("DriftRepaired");
+  expect(await ports()).toEqual([80]);
+});
+
+it("does not write for every report of a kind whose status is no subresource", async () => {
+  const name = await tenant.workloadNamespace();
+  const group = `${name}.example`;
+  const addOn = await tenant.addOn([widgetCrd(group), widget(group, "w", { namespace: name })]);
+  await addOn.ready();
+  const report = async (count) => {
+    await tenant.workload.apply(widget(group, "w", { namespace: name }, { status: { count } }), "operator");
+    await addOn.reconcile();
+    return tenant.writesTo(name, addOn.name);
+  };
+  const before = await report(1);
+  expect(await report(2)).toEqual(before);
+});
+
+it("refuses to copy a Secret onto itself", async () => {
+  await tenant.put(secret("original", { key: "value" }));
+  const spec = {
+    ...(await targetOf(tenant.management.kubeconfig)),
+    secrets: [{ from: "original", to: { namespace: tenant.namespace } }],
+  };
+  await (
+    await tenant.addOn([configMap("x", {}, { namespace: tenant.namespace })], spec)
+  ).reason("InvalidSpec", "onto the original");
+});
+
+it.each([
+  ["a number", "pin: 987654321", "ApplyFailed"],
+  ["an alias", "pin: *x987654321", "InvalidManifest"],
+])("does not repeat a Secret's value that is %s", async (_what, line, reason) => {
+  const addOn = await tenant.addOn({
+    "a.yaml": `apiVersion: v1\nkind: Secret\nmetadata: {name: typo}\nstringData:\n  ${line}\n`,
+  });
+  const { status } = await addOn.reason(reason);
+  expect(JSON.stringify([status, await addOn.events(), tenant.controller.daemon.log])).not.toContain(
+    "987654321",
+  );
+});

@@ -3,6 +3,7 @@ import { withRevision } from "../../controller/deployment/history.ts";
 import { exclusiveHoldings } from "../../src/apply/blockers.ts";
 import { excusableShortfall, isWellElsewhere } from "../../src/apply/down-nodes.ts";
 import { Patience } from "../../src/apply/patience.ts";
+import { Concealment } from "../../src/concealment.ts";
 import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
 
 // Pure decisions: nothing here opens a connection.
@@ -81,4 +82,10 @@ it.each([
   });
   expect(() => accessFromUntrusted(text, "it")).toThrow(/link-local/);
   expect(accessFromUntrusted(text, "it", { allowLinkLocal: true }).refusesLinkLocal).toBeUndefined();
+});
+
+it("conceals a value as Go quotes it", () => {
+  const concealment = new Concealment();
+  concealment.add(["pass\x01word\u00a0é"]);
+  expect(concealment.applyTo('Invalid value: "pass\\x01word\\u00a0é"')).toBe('Invalid value: "***"');
 });

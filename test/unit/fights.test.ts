@@ -3,10 +3,11 @@ import { Fights } from "../../controller/deployment/fights.ts";
 
 it("pauses longer with each round of a fight over one object, and forgets it in time", () => {
   const fights = new Fights();
+  const idOf = (name) => ({ kind: "ConfigMap", namespace: "a", name });
   const repair = (name) => {
-    fights.note([{ action: "repaired", id: { kind: "ConfigMap", namespace: "a", name } }], 0);
-    return fights.pauseMs(0);
+    fights.note([{ action: "repaired", id: idOf(name) }], 0);
+    return fights.pauseMs(idOf(name), 0);
   };
   expect([..."abcdefaaaaaa"].map(repair)).toEqual([0, 0, 0, 0, 0, 0, 0, 0, 0, 2000, 4000, 8000]);
-  expect(fights.pauseMs(3_600_000)).toBe(0);
+  expect([fights.pauseMs(idOf("b"), 0), fights.pauseMs(idOf("a"), 3_600_000)]).toEqual([0, 0]);
 });

@@ -1,8 +1,7 @@
 import { type BundleDeployment, type Dependency, hasFinished } from "../../schemas/bundle-deployment.ts";
 import { findCondition } from "../../schemas/resource.ts";
-import { Failure, listSome } from "../../src/failure.ts";
-import { tagVersion } from "../../src/oci/tags.ts";
-import { parseRange } from "../../src/range.ts";
+import { Failure, listSome } from "../failure.ts";
+import { parseRange } from "../range.ts";
 
 export interface Neighbours {
   /** A deployment of the same namespace. */
@@ -33,7 +32,7 @@ export function requirePrerequisites(deployment: BundleDeployment, neighbours: N
 }
 
 /** The shortest way from `start` back to itself. */
-export function findCycle(start: string, nextOf: (name: string) => string[]): string[] | undefined {
+function findCycle(start: string, nextOf: (name: string) => string[]): string[] | undefined {
   const paths = new Map([[start, [start]]]);
   for (const [name, path] of paths) {
     for (const next of nextOf(name)) {
@@ -44,7 +43,7 @@ export function findCycle(start: string, nextOf: (name: string) => string[]): st
   return undefined;
 }
 
-function whyUnmet(
+export function whyUnmet(
   { name, until = "Ready", version, optional }: Dependency,
   neighbours: Neighbours,
 ): string | undefined {
@@ -59,7 +58,7 @@ function whyUnmet(
   const isBehind = status.appliedRevision !== wanted || status.appliedGeneration !== metadata.generation;
   if (isBehind && !spec.suspend && !hasFinished(other)) return "has yet to apply its latest input";
   if (until === "Ready" && findCondition(status, "Ready")?.status !== "True") return "is not Ready";
-  if (fits && !fits(tagVersion(status.appliedVersion ?? "")?.version ?? ""))
+  if (fits && !fits(status.appliedVersion?.replace("_", "+") ?? ""))
     return `runs ${status.appliedVersion ?? "no known version"}, and not ${version ?? ""}`;
   return undefined;
 }

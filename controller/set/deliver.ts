@@ -1,0 +1,73 @@
+import type { BundleSet } from "../../schemas/bundle-set.ts";
+import { Failure, listSome } from "../../src/failure.ts";
+import type { Member } from "../../src/fleet/assignment.ts";
+import { assignmentOf, draftDeployment, updatedTo } from "../../src/fleet/deployment.ts";
+import { unstagedFor } from "../../src/fleet/selection.ts";
+import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
+import { mapConcurrently } from "../../src/waiting.ts";
+import { approvalsOf } from "../runtime/approvals.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+import type { Children } from "./children.ts";
+import type { Fleet } from "./survey.ts";
+
+/** Writes each member's deployment as assigned. One that cannot be written is given back as erring, and stops no other. */
+export async function deliver(
+  set: BundleSet,
+  fleet: Fleet,
+  members: Member[],
+  children: Children,
+  pass: Pass<BundleSet>,
+): Promise<Member[]> {
+  const earlier = new Map(fleet.members.map((member) => [member.name, member]));
+  const moved = new Map<string, string[]>();
+  const results = await mapConcurrently(members, 16, async (member): Promise<Member> => {
+    const before = earlier.get(member.name);
+    try {
+      await deliverTo(member, set, fleet, children);
+      const release = member.assigned?.release;
+      if (release && member.standing !== before?.standing && !moved.get(release)?.push(member.name))
+        moved.set(release, [member.name]);
+      return member;
+    } catch (error) {
+      if (isClusterWide(error) || !(error instanceof Failure)) throw error;
+      // The deployment changed under us, and that change brings another pass.
+      if (hasStatus(error, 409) && fleet.children.has(member.name)) return before ?? member;
+      return {
+        ...member,
+        assigned: before?.assigned,
+        standing: {
+          state: "erring",
+          reason: error.reason,
+          message: `its deployment cannot be written: ${error.message}`,
+        },
+      };
+    }
+  });
+  for (const [release, names] of moved)
+    pass.event({
+      type: "Normal",
+      reason: "RolloutStep",
+      message: `gave release ${release} to ${listSome(names.sort(), 10)}`,
+    });
+  return results;
+}
+
+async function deliverTo(
+  { name, labels, assigned, isPaused }: Member,
+  set: BundleSet,
+  fleet: Fleet,
+  children: Children,
+): Promise<void> {
+  const [cluster, present, release] = [
+    fleet.clusters.get(name),
+    fleet.children.get(name),
+    fleet.releases.find(assigned?.release),
+  ];
+  if (isPaused || !cluster) return;
+  const draft = assigned && release && draftDeployment(set, cluster, release, assigned, fleet.findSet);
+  if (!present) return draft && children.create(draft);
+  const next = draft
+    ? updatedTo(draft, present, fleet.releases.find(assignmentOf(present).release), approvalsOf(set))
+    : { ...present, spec: { ...present.spec, deletionPolicy: unstagedFor(set.spec, labels).deletionPolicy } };
+  await children.update(present, next);
+}

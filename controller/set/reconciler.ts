@@ -1,0 +1,194 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { BUNDLE_SET, type BundleSet } from "../../schemas/bundle-set.ts";
+import { durationMs } from "../../schemas/duration.ts";
+import type { PendingApproval } from "../../schemas/resource.ts";
+import { isPaused } from "../../src/clusterapi/cluster.ts";
+import { Failure, plural } from "../../src/failure.ts";
+import { nextStep, type Step, type Wait } from "../../src/fleet/rollout.ts";
+import { summarise, type Summary } from "../../src/fleet/summary.ts";
+import { toCanonicalJson } from "../../src/json.ts";
+import { approvalsOf, approveCommand } from "../runtime/approvals.ts";
+import { keyOf } from "../runtime/cache.ts";
+import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
+import type { Referenced } from "../runtime/references.ts";
+import type { ClusterResources } from "../runtime/resources.ts";
+import { deliver } from "./deliver.ts";
+import { Departures } from "./departures.ts";
+import { findLeftBehind } from "./left-behind.ts";
+import { type Cascade, remove } from "./removal.ts";
+import { type Fleet, type FleetSources, releasesNamedBy, surveyFleet } from "./survey.ts";
+import type { VersionProbes } from "./versions.ts";
+
+/** It goes into a label. */
+const MAX_NAME_LENGTH = 63;
+const MAX_PENDING_APPROVALS = 10;
+const LONGEST_PROBE_GAP_MS = 30_000;
+/** For what no event tells of: an error that has lasted long enough to count as a failure. */
+const RECHECK_MS = 2000;
+
+export interface SetSurroundings extends FleetSources {
+  resources: ClusterResources<BundleSet>;
+  stores: { secrets: Referenced; configMaps: Referenced };
+  probes: VersionProbes;
+  /** Asks for another pass, no later than after this time. */
+  requeue: (key: string, delayMs: number) => void;
+}
+
+export class SetReconciler implements Reconciler<BundleSet> {
+  readonly definition = BUNDLE_SET;
+  readonly #around: SetSurroundings;
+  readonly #departures: Departures;
+  readonly #cascades = new Map<string, Cascade>();
+  readonly #keptReleases = new Map<string, string>();
+
+  constructor(surroundings: SetSurroundings) {
+    this.#around = surroundings;
+    this.#departures = new Departures(surroundings.children, surroundings.clusters);
+    // The garbage collector removes these finalizers at once, so they are noted as they pass by.
+    surroundings.sets.onChange((key, _before, after) => {
+      const cascade = (["orphan", "foregroundDeletion"] as const).find((name) =>
+        after?.metadata.finalizers?.includes(name),
+      );
+      if (!after?.metadata.deletionTimestamp) this.#cascades.delete(key);
+      else if (cascade) this.#cascades.set(key, cascade);
+    });
+  }
+
+  groupOf(): string {
+    return "";
+  }
+
+  whyPaused(set: BundleSet): Promise<string | undefined> {
+    return Promise.resolve(
+      isPaused(set) ? `it has the annotation ${ANNOTATIONS.paused.key}, or is being moved` : undefined,
+    );
+  }
+
+  async reconcile(set: BundleSet, pass: Pass<BundleSet>): Promise<Progress> {
+    if (set.metadata.name.length > MAX_NAME_LENGTH)
+      throw new Failure(
+        "InvalidSpec",
+        `the name is longer than the ${MAX_NAME_LENGTH} characters of a label; create it with a shorter one`,
+        { permanent: true },
+      );
+    const fleet = await this.#survey(set, pass);
+    const step = nextStep({ ...fleet, spec: set.spec, approvals: approvalsOf(set), nowMs: Date.now() });
+    // With every cluster paused, a move may be under way and our view incomplete.
+    const isActive = fleet.members.some((member) => !member.isPaused && member.version);
+    if (isActive) await this.#record(set, fleet, step, pass);
+    const members = await deliver(set, fleet, step.members, this.#around.children, pass);
+    const leaving = [...fleet.children].filter(([name]) => !fleet.clusters.has(name));
+    const departure = await this.#departures.handle(set, leaving, members.length + leaving.length, pass);
+    if (isActive) await this.#dropOldReleases(set, step);
+
+    const waits = [departure, step.wait].filter((wait) => wait !== undefined);
+    const summary = summarise(members, fleet.releases);
+    pass.setStatus({
+      clusters: summary.clusters,
+      release: fleet.releases.target.id,
+      stableRelease: (isActive ? step : fleet).record.stable,
+      pendingApprovals: pendingApprovals(waits, fleet),
+      leftBehindOnMove: await this.#leftBehind(set, fleet, pass),
+    });
+    const isUncertain =
+      members.some(({ standing }) => standing.state === "erring") ||
+      fleet.gaps.some(({ permanent }) => !permanent);
+    if (isUncertain) this.#around.requeue(keyOf(set.metadata), RECHECK_MS);
+    for (const { untilMs } of waits)
+      if (untilMs) this.#around.requeue(keyOf(set.metadata), Math.max(1, untilMs - Date.now()));
+    return outcomeOf(set, waits, summary, fleet);
+  }
+
+  finalize(set: BundleSet, pass: Pass<BundleSet>): Promise<Progress> {
+    return remove(set, this.#cascades.get(keyOf(set.metadata)), this.#around, pass);
+  }
+
+  forget(key: string): void {
+    this.#departures.forget(key);
+    this.#keptReleases.delete(key);
+  }
+
+  async #survey(set: BundleSet, pass: Pass<BundleSet>): Promise<Fleet> {
+    const { probes, requeue } = this.#around;
+    const isRequested =
+      set.metadata.annotations?.[ANNOTATIONS.requestedAt.key] !== set.status?.lastHandledReconcileAt;
+    const gapMs = Math.min(durationMs(set.spec.interval), LONGEST_PROBE_GAP_MS);
+    probes.forgetIdle(Date.now() - 10 * LONGEST_PROBE_GAP_MS);
+    return surveyFleet(
+      set,
+      this.#around,
+      (cluster) => {
+        const probe = probes.of(cluster, isRequested ? 0 : gapMs / 2, RECHECK_MS / 2);
+        requeue(keyOf(set.metadata), probe.heard ? gapMs : Math.min(gapMs, RECHECK_MS));
+        return probe;
+      },
+      pass,
+    );
+  }
+
+  /** Before any deployment changes, so that a crash in between only repeats the step. */
+  async #record(set: BundleSet, fleet: Fleet, { record }: Step, pass: Pass<BundleSet>): Promise<void> {
+    const { store, resources, sets } = this.#around;
+    await pass.holdDeletion();
+    if (!fleet.isTargetStored) await store.write(set, fleet.releases.target);
+    if (toCanonicalJson(record) === toCanonicalJson(fleet.record)) return;
+    const current = sets.get(keyOf(set.metadata));
+    if (current?.metadata.generation !== set.metadata.generation || !current || isPaused(current))
+      throw new Failure("Progressing", "the set has just changed");
+    await resources.writeAnnotation(current, ANNOTATIONS.rollout.key, toCanonicalJson(record));
+  }
+
+  async #dropOldReleases(set: BundleSet, { record }: Step): Promise<void> {
+    const kept = releasesNamedBy(record, this.#around.children.of(set));
+    const [key, names] = [keyOf(set.metadata), [...kept].sort().join()];
+    if (this.#keptReleases.get(key) !== names) await this.#around.store.removeOthers(set, kept);
+    this.#keptReleases.set(key, names);
+  }
+
+  #leftBehind(
+    { metadata: { namespace }, spec }: BundleSet,
+    fleet: Fleet,
+    pass: Pass<BundleSet>,
+  ): Promise<string[] | undefined> {
+    const bundles = spec.bundles.flatMap(
+      ({ name }) => this.#around.bundles.get(keyOf({ namespace, name })) ?? [],
+    );
+    const deployments = fleet.members.flatMap(({ name, version }) => {
+      const [child, cluster] = [fleet.children.get(name), fleet.clusters.get(name)];
+      return child && cluster ? [{ spec: child.spec, cluster, version }] : [];
+    });
+    return findLeftBehind({ namespace, bundles, deployments }, this.#around.stores, pass);
+  }
+}
+
+/** A set's own, and those of its deployments, which one approval of the set covers in every cluster. */
+function pendingApprovals(waits: Wait[], { children }: Fleet): PendingApproval[] | undefined {
+  const all = [
+    ...waits.flatMap(({ approval }) => approval ?? []),
+    ...[...children.values()].flatMap(({ status }) => status?.pendingApprovals ?? []),
+  ];
+  return all.length > 0
+    ? [...new Map(all.map((approval) => [approval.id, approval])).values()].slice(0, MAX_PENDING_APPROVALS)
+    : undefined;
+}
+
+function outcomeOf(
+  set: BundleSet,
+  waits: Wait[],
+  { clusters, trouble }: Summary,
+  { releases, gaps }: Fleet,
+): Progress {
+  const decision = waits.find(({ approval }) => approval);
+  const message = decision && `${decision.message}: ${approveCommand(set)}`;
+  if (message && decision.reason === "RolloutFailed")
+    throw new Failure(decision.reason, message, { permanent: true });
+  if (message) return { kind: "waiting", reason: decision.reason, message };
+  const obstacle = gaps[0] ?? waits[0] ?? trouble;
+  if (obstacle) return { kind: "waiting", reason: obstacle.reason, message: obstacle.message };
+  const held = clusters.matched - clusters.updated;
+  const summary = `release ${releases.target.id} is healthy in ${plural(clusters.updated, "cluster")}${held > 0 ? `; ${held} more keep an earlier one` : ""}`;
+  return {
+    kind: "ready",
+    message: clusters.matched > 0 ? summary : "no Cluster matches spec.clusterSelector",
+  };
+}

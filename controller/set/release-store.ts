@@ -1,0 +1,107 @@
+import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
+import { type BundleSet, RELEASE_KEY, ReleaseDocument, RolloutRecord } from "../../schemas/bundle-set.ts";
+import type { KubeObject } from "../../schemas/object.ts";
+import { Failure } from "../../src/failure.ts";
+import { ownerReferenceTo } from "../../src/fleet/deployment.ts";
+import { Release } from "../../src/fleet/release.ts";
+import { textAt, toCanonicalJson, tryParseJson } from "../../src/json.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import { CONFIG_MAP } from "../../src/kube/types.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+import { readReferenced, type Referenced } from "../runtime/references.ts";
+
+export function recordOf({ metadata }: BundleSet): RolloutRecord {
+  const text = metadata.annotations?.[ANNOTATIONS.rollout.key];
+  const record =
+    text === undefined ? { version: 1 as const } : RolloutRecord.safeParse(tryParseJson(text)).data;
+  if (record) return record;
+  const message = `the annotation ${ANNOTATIONS.rollout.key} is damaged or comes from a later release; upgrade kubebundle, or remove it to roll out from the first stage`;
+  throw new Failure("InvalidSpec", message, { permanent: true });
+}
+
+/** Keeps each release of a set in an immutable ConfigMap that the set owns. */
+export class ReleaseStore {
+  readonly #api: KubeApi;
+  readonly #configMaps: Referenced;
+  readonly #parsed = new WeakMap<KubeObject, Release>();
+
+  constructor(api: KubeApi, configMaps: Referenced) {
+    this.#api = api;
+    this.#configMaps = configMaps;
+  }
+
+  /** Those of these that exist, by id. */
+  async read(
+    set: BundleSet,
+    ids: Iterable<string>,
+    pass: Pick<Pass, "dependOn">,
+  ): Promise<Map<string, Release>> {
+    const found = await Promise.all(
+      [...ids].map(async (id): Promise<[string, Release][]> => {
+        const object = await readReferenced(
+          this.#configMaps,
+          set.metadata.namespace,
+          prefixOf(set) + id,
+          pass,
+        );
+        return object ? [[id, this.#parse(object, id)]] : [];
+      }),
+    );
+    return new Map(found.flat());
+  }
+
+  async write(set: BundleSet, { id, document }: Release): Promise<void> {
+    const { namespace, name } = set.metadata;
+    await this.#api.create(CONFIG_MAP, {
+      apiVersion: CONFIG_MAP.apiVersion,
+      kind: CONFIG_MAP.kind,
+      metadata: {
+        namespace,
+        name: prefixOf(set) + id,
+        labels: { [SET_LABEL]: name },
+        ownerReferences: [{ ...ownerReferenceTo(set), controller: true }],
+      },
+      immutable: true,
+      data: { [RELEASE_KEY]: toCanonicalJson(document) },
+    });
+  }
+
+  async removeOthers(set: BundleSet, kept: Set<string>): Promise<void> {
+    const prefix = prefixOf(set);
+    const others = [...this.#configMaps.changes.values()].filter(
+      ({ metadata: { namespace, name } }) =>
+        namespace === set.metadata.namespace &&
+        name.startsWith(prefix) &&
+        !kept.has(name.slice(prefix.length)),
+    );
+    for (const { metadata } of others) {
+      const object = await this.#configMaps.get(metadata);
+      const isOurs =
+        object?.metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid) &&
+        textAt(object, "data", RELEASE_KEY);
+      if (object && isOurs) await this.#api.delete(CONFIG_MAP, object);
+    }
+  }
+
+  #parse(object: KubeObject, id: string): Release {
+    const known = this.#parsed.get(object);
+    if (known) return known;
+    const document = tryParseJson(textAt(object, "data", RELEASE_KEY) ?? "");
+    // The document is taken as it was written, since parsing could add defaults and so change its id.
+    const release = ReleaseDocument.safeParse(document).success
+      ? new Release(document as ReleaseDocument)
+      : undefined;
+    if (release?.id !== id)
+      throw new Failure(
+        "InvalidSpec",
+        `the ConfigMap ${object.metadata.name} is damaged or comes from a later release; upgrade kubebundle, or delete it`,
+        { permanent: true },
+      );
+    this.#parsed.set(object, release);
+    return release;
+  }
+}
+
+function prefixOf({ metadata }: BundleSet): string {
+  return `${metadata.name}-release-`;
+}

@@ -1,0 +1,133 @@
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { BUNDLE_SET, type BundleSet, type RolloutRecord } from "../../schemas/bundle-set.ts";
+import type { Bundle } from "../../schemas/bundle.ts";
+import { compareText } from "../../schemas/file-tree.ts";
+import type { KubeObject } from "../../schemas/object.ts";
+import { Failure } from "../../src/failure.ts";
+import type { Member, Releases } from "../../src/fleet/assignment.ts";
+import { assignmentOf, type SetFinder } from "../../src/fleet/deployment.ts";
+import type { Neighbours } from "../../src/fleet/prerequisites.ts";
+import { type Offer, Release } from "../../src/fleet/release.ts";
+import { selects } from "../../src/fleet/selection.ts";
+import { mapConcurrently } from "../../src/waiting.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import type { Clusters } from "../runtime/clusters.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+import type { Children } from "./children.ts";
+import { type Lookout, readMember } from "./members.ts";
+import type { Offers } from "./offers.ts";
+import { recordOf, type ReleaseStore } from "./release-store.ts";
+
+/** To depend on, under the name of a set: any of its deployments. */
+export const SET_DEPLOYMENTS = "SetDeployments";
+/** To depend on, under an empty name: any Cluster of the namespace. */
+export const ANY_CLUSTER = "AnyCluster";
+
+export interface FleetSources {
+  sets: Cache<BundleSet>;
+  bundles: Cache<Bundle>;
+  deployments: Cache<BundleDeployment>;
+  clusters: Clusters;
+  children: Children;
+  offers: Offers;
+  store: ReleaseStore;
+}
+
+/** A set and all around it, at one moment. */
+export interface Fleet {
+  record: RolloutRecord;
+  releases: Releases;
+  isTargetStored: boolean;
+  /** The selected ones, by name. */
+  clusters: Map<string, KubeObject>;
+  children: Map<string, BundleDeployment>;
+  members: Member[];
+  /** Why some Bundles offer nothing new. */
+  gaps: Failure[];
+  findSet: SetFinder;
+}
+
+/** Reads, and writes nothing. */
+export async function surveyFleet(
+  set: BundleSet,
+  sources: FleetSources,
+  probe: Lookout["probe"],
+  pass: Pick<Pass, "dependOn">,
+): Promise<Fleet> {
+  const { namespace, name } = set.metadata;
+  pass.dependOn(ANY_CLUSTER, "");
+  pass.dependOn(SET_DEPLOYMENTS, name);
+  const selected = sources.clusters
+    .inNamespace(namespace)
+    .filter(
+      ({ metadata }) => !metadata.deletionTimestamp && selects(set.spec.clusterSelector, metadata.labels),
+    )
+    .sort((left, right) => compareText(left.metadata.name, right.metadata.name));
+  const [record, children] = [recordOf(set), sources.children.of(set)];
+  const offers = await sources.offers.of(set, pass);
+  const stored = await sources.store.read(set, releasesNamedBy(record, children), pass);
+  const target = targetOf(set, offers, record, stored);
+  const isTargetStored = stored.has(target.id) || (await sources.store.read(set, [target.id], pass)).size > 0;
+  stored.set(target.id, stored.get(target.id) ?? target);
+
+  const findSet: SetFinder = (other) => {
+    pass.dependOn(BUNDLE_SET.kind, other);
+    pass.dependOn(SET_DEPLOYMENTS, other);
+    return sources.sets.get(keyOf({ namespace, name: other }));
+  };
+  const neighbours: Neighbours = {
+    find: (other) => sources.deployments.get(keyOf({ namespace, name: other })),
+    wantedRevision: ({ spec }) => spec.revision,
+  };
+  const releases: Releases = { target: stored.get(target.id) ?? target, find: (id) => stored.get(id ?? "") };
+  const lookout = {
+    set,
+    target: releases.target,
+    clusters: sources.clusters,
+    probe,
+    findSet,
+    neighbours,
+    nowMs: Date.now(),
+  };
+  return {
+    record,
+    releases,
+    isTargetStored,
+    clusters: new Map(selected.map((cluster) => [cluster.metadata.name, cluster])),
+    children,
+    members: await mapConcurrently(selected, 16, (cluster) =>
+      readMember(cluster, children.get(cluster.metadata.name), lookout),
+    ),
+    gaps: offers.filter((offer) => offer instanceof Failure),
+    findSet,
+  };
+}
+
+export function releasesNamedBy(
+  { target, stable }: RolloutRecord,
+  children: Map<string, BundleDeployment>,
+): Set<string> {
+  const assigned = [...children.values()]
+    .map(assignmentOf)
+    .flatMap(({ release, previous }) => [release, previous]);
+  return new Set([target, stable, ...assigned].flatMap((id) => (id ? [id] : [])));
+}
+
+/** A Bundle that offers nothing for a moment, as after a move, keeps its revision: that must not start a new release. */
+function targetOf(
+  set: BundleSet,
+  offers: (Offer | Failure)[],
+  record: RolloutRecord,
+  stored: Map<string, Release>,
+): Release {
+  const last = stored.get(record.target ?? "");
+  const gap = offers.find((offer) => offer instanceof Failure);
+  if (gap && record.target && !last) throw new Failure(gap.reason, gap.message);
+  const settled = offers.map((offer, index) => {
+    if (!(offer instanceof Failure)) return offer;
+    const { revision, kubernetes } =
+      last?.document.bundles.find(({ name }) => name === set.spec.bundles[index]?.name) ?? {};
+    return revision ? { revision, kubernetes } : undefined;
+  });
+  return Release.of(set.spec, settled);
+}

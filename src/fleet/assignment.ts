@@ -1,0 +1,90 @@
+import type { RolloutRecord } from "../../schemas/bundle-set.ts";
+import type { Release } from "./release.ts";
+import type { Labels } from "./selection.ts";
+import type { Standing } from "./standing.ts";
+
+/** Which release a cluster has. It is kept in the annotations of its deployment. */
+export interface Assignment {
+  release: string;
+  /** The Kubernetes version for which the release's bundle was chosen. */
+  version: string;
+  /** Present while the cluster is on trial: a rollout gave it this release, which is not yet stable and healthy there. */
+  previous?: string | undefined;
+}
+
+/** A selected cluster. */
+export interface Member {
+  name: string;
+  labels: Labels;
+  /** What its control plane runs. Undefined while that is not known. */
+  version: string | undefined;
+  isPaused: boolean;
+  isHeld: boolean;
+  /** An add-on that the target release depends on is not ready there. */
+  isBlocked: boolean;
+  assigned: Assignment | undefined;
+  standing: Standing;
+}
+
+export interface Releases {
+  target: Release;
+  /** Undefined if its ConfigMap is gone. */
+  find(id: string | undefined): Release | undefined;
+}
+
+export function isOnTrial({ assigned }: Member, { target }: Releases): boolean {
+  return assigned?.release === target.id && assigned.previous !== undefined;
+}
+
+/** Whether the target release has something else for the cluster than it has. */
+export function isBehind({ labels, version, assigned }: Member, releases: Releases): boolean {
+  const wanted = version && releases.target.usableShareFor(version, labels);
+  return Boolean(
+    assigned &&
+    wanted &&
+    wanted.digest !== releases.find(assigned.release)?.shareFor(assigned.version, labels)?.digest,
+  );
+}
+
+/** What a cluster gets without waiting for the rollout: a first install, a switch of version, or a way back. */
+export function assignAtOnce(
+  member: Member,
+  releases: Releases,
+  record: RolloutRecord,
+  rollsBack: boolean,
+): Assignment | undefined {
+  const { labels, version, assigned, standing, isHeld } = member;
+  if (member.isPaused || !version) return assigned;
+  const [stable, present] = [releases.find(record.stable), releases.find(assigned?.release)];
+  const untried = record.failure ? undefined : releases.target;
+  const firstFit = (...candidates: (Release | undefined)[]): Assignment | undefined => {
+    const release = candidates.find((candidate) => candidate?.usableShareFor(version, labels));
+    return release && { release: release.id, version };
+  };
+  if (!assigned) return firstFit(stable, untried);
+
+  const isSwitch =
+    present?.shareFor(version, labels)?.digest !== present?.shareFor(assigned.version, labels)?.digest;
+  if (isSwitch) {
+    const own = present === releases.target ? untried : present;
+    return (isHeld ? firstFit(present, stable, untried) : firstFit(stable, own, untried)) ?? assigned;
+  }
+  const kept = present ? { ...assigned, version } : assigned;
+  if (isHeld) return kept;
+  if (record.failure && rollsBack && isOnTrial(member, releases))
+    return firstFit(releases.find(assigned.previous), stable) ?? kept;
+
+  // An install that never worked has nothing to protect, and going back to the stable release is no experiment.
+  const isBroken =
+    standing.state === "failed" ||
+    standing.state === "erring" ||
+    (standing.state === "progressing" && !record.stable);
+  const isFreeToGo = assigned.previous === undefined || record.stable === releases.target.id;
+  if (isBroken && isFreeToGo && assigned.release !== record.stable) return firstFit(stable, untried) ?? kept;
+
+  if (isBehind(member, releases) || !releases.target.usableShareFor(version, labels)) return kept;
+  const isStable = record.stable === releases.target.id;
+  // It has the target's content already. One that is on trial stays so, or a failed canary would drop out of sight.
+  const previous = isStable && standing.state === "healthy" ? undefined : assigned.previous;
+  return isStable || previous ? { release: releases.target.id, version, previous } : kept;
+}

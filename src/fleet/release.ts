@@ -1,0 +1,111 @@
+import type { BundleSetSpec, OverrideSpec, ReleaseDocument } from "../../schemas/bundle-set.ts";
+import { shortHash } from "../digest.ts";
+import { toCanonicalJson } from "../json.ts";
+import { parseRange } from "../range.ts";
+import { type Labels, selects } from "./selection.ts";
+
+/** What is known of one entry of `spec.bundles`. */
+export interface Offer {
+  revision: string;
+  /** Its Bundlefile's range. */
+  kubernetes: string | undefined;
+}
+
+/** What a release gives a group of clusters, less what is particular to each. */
+export interface Share {
+  bundle: string;
+  /** Undefined while that Bundle has no artifact. */
+  revision: string | undefined;
+  spec: ReleaseDocument["spec"];
+  /** Equal if nothing would change. */
+  digest: string;
+}
+
+const APPENDED = [
+  "variablesFrom",
+  "secrets",
+  "objects",
+  "patches",
+  "imageMirrors",
+  "ignoreFields",
+  "healthChecks",
+] as const;
+const MERGED_BY_NAME = ["variables", "dependsOn"] as const;
+
+/** A set's template, overrides and revisions at one moment. */
+export class Release {
+  readonly id: string;
+  readonly document: ReleaseDocument;
+  readonly #ranges: ((version: string) => boolean)[];
+  readonly #shares = new Map<string, Share>();
+
+  constructor(document: ReleaseDocument) {
+    this.document = document;
+    this.id = shortHash(toCanonicalJson(document)).slice(0, 10);
+    this.#ranges = document.bundles.map(({ name, kubernetes = "*" }) =>
+      parseRange(kubernetes, `the Kubernetes range of the bundle ${name}`),
+    );
+  }
+
+  static of({ bundles, template, overrides = [] }: BundleSetSpec, offers: (Offer | undefined)[]): Release {
+    const staged = <T extends OverrideSpec>({ deletionPolicy, ...rest }: T): Omit<T, "deletionPolicy"> =>
+      rest;
+    return new Release({
+      version: 1,
+      bundles: bundles.map((choice, index) => ({
+        ...choice,
+        revision: offers[index]?.revision,
+        kubernetes: choice.kubernetes ?? offers[index]?.kubernetes,
+      })),
+      metadata: template?.metadata,
+      spec: staged<OverrideSpec>(template?.spec ?? {}),
+      overrides: overrides
+        .map(({ clusterSelector, spec = {} }) => ({ clusterSelector, spec: staged(spec) }))
+        .filter(({ spec }) => Object.keys(spec).length > 0),
+    });
+  }
+
+  /** Undefined if no bundle fits the version. */
+  shareFor(version: string, labels: Labels): Share | undefined {
+    const { bundles, overrides, spec, metadata } = this.document;
+    const index = this.#ranges.findIndex((fits) => fits(version));
+    if (!bundles[index]) return undefined;
+    const matches = overrides.map(({ clusterSelector }) => selects(clusterSelector, labels));
+    const key = `${index} ${matches.map(Number).join("")}`;
+    const known = this.#shares.get(key);
+    if (known) return known;
+
+    const { name, revision, kubernetes, ...own } = bundles[index];
+    const merged = [
+      own,
+      ...overrides.flatMap((override, at) => (matches[at] ? (override.spec ?? []) : [])),
+    ].reduce<Share["spec"]>(mergeSpecs, spec);
+    const share = {
+      bundle: name,
+      revision,
+      spec: merged,
+      digest: shortHash(toCanonicalJson([name, revision, merged, metadata])),
+    };
+    this.#shares.set(key, share);
+    return share;
+  }
+
+  /** The same, if it can be applied. */
+  usableShareFor(version: string, labels: Labels): Share | undefined {
+    const share = this.shareFor(version, labels);
+    return share?.revision ? share : undefined;
+  }
+}
+
+function mergeSpecs(base: Share["spec"], change: OverrideSpec): Share["spec"] {
+  const lists = [...APPENDED, ...MERGED_BY_NAME].flatMap((field): [string, unknown[]][] => {
+    const both = [...(base[field] ?? []), ...(change[field] ?? [])];
+    const isKeyed = (MERGED_BY_NAME as readonly string[]).includes(field);
+    const items = isKeyed
+      ? [...new Map(both.map((item) => [(item as { name: string }).name, item])).values()]
+      : both;
+    return items.length > 0 ? [[field, items]] : [];
+  });
+  const leavesHandOver = change.mode !== undefined && change.mode !== "HandOver";
+  return { ...base, ...(leavesHandOver && { handOver: undefined }), ...change, ...Object.fromEntries(lists) };
+}

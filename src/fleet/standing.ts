@@ -1,0 +1,49 @@
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { durationMs } from "../../schemas/duration.ts";
+import type { Reason } from "../../schemas/reasons.ts";
+import { findCondition } from "../../schemas/resource.ts";
+
+/**
+ * How a deployment fares with its present spec. `erring` may still pass. `waiting` is for another add-on, and
+ * `unreachable` says nothing about the release.
+ */
+export type State = "unknown" | "healthy" | "progressing" | "waiting" | "erring" | "failed" | "unreachable";
+
+export interface Standing {
+  state: State;
+  reason: string;
+  message: string;
+}
+
+const STATES: Partial<Record<Reason, State>> = {
+  Succeeded: "healthy",
+  Progressing: "progressing",
+  ApprovalRequired: "progressing",
+  BundleNotReady: "progressing",
+  ArtifactUnavailable: "progressing",
+  DependencyNotReady: "waiting",
+  Paused: "unknown",
+  Suspended: "unknown",
+  ClusterNotReady: "unreachable",
+  ClusterUnreachable: "unreachable",
+  AuthenticationFailed: "unreachable",
+  InvalidKubeconfig: "unreachable",
+  ApplyFailed: "failed",
+  HealthCheckFailed: "failed",
+  StoredVersionDropped: "failed",
+  TimedOut: "failed",
+};
+
+export function standingOf({ metadata, spec, status }: BundleDeployment, nowMs: number): Standing {
+  const ready = findCondition(status, "Ready");
+  if (!ready || ready.observedGeneration !== metadata.generation)
+    return { state: "unknown", reason: "Progressing", message: "its deployment has yet to report" };
+  const isLasting =
+    findCondition(status, "Stalled") !== undefined ||
+    nowMs - Date.parse(ready.lastTransitionTime) > durationMs(spec.timeout) + 1000;
+  return {
+    state: STATES[ready.reason as Reason] ?? (isLasting ? "failed" : "erring"),
+    reason: ready.reason,
+    message: ready.message,
+  };
+}

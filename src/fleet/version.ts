@@ -1,0 +1,20 @@
+import lessThan from "semver/functions/lt.js";
+import valid from "semver/functions/valid.js";
+
+/** What an API server has answered, and since when it has answered nothing else. */
+export interface Heard {
+  version: string;
+  sinceMs: number;
+}
+
+const STEADY_MS = 10 * 60_000;
+
+/** While a control plane is upgraded, old and new API servers answer in turn. So a step back must last to be believed. */
+export function believedVersion(
+  heard: Heard | undefined,
+  recorded: string | undefined,
+  nowMs: number,
+): string | undefined {
+  if (!heard || !recorded || !valid(recorded)) return heard?.version ?? (recorded || undefined);
+  return lessThan(heard.version, recorded) && nowMs - heard.sinceMs < STEADY_MS ? recorded : heard.version;
+}
