@@ -17,6 +17,7 @@ const LIBRARY = {
   apply: ["kube", "manifest"],
   clusterapi: ["kube"],
   fleet: ["clusterapi"],
+  migrate: ["manifest", "render"],
 };
 const RECONCILERS = ["bundle", "deployment", "set", "lifecycle"];
 const DEVELOPMENT = ["test", "scripts"];

@@ -54,6 +54,16 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   install: { group: OPERATORS, summary: "Install the CRDs in a cluster", load: () => import("./install.ts") },
   controller: { group: OPERATORS, summary: "Run the controller", load: () => import("./controller.ts") },
+  plan: {
+    group: OPERATORS,
+    summary: "Show what a change would do to a fleet",
+    load: () => import("./plan.ts"),
+  },
+  migrate: {
+    group: OPERATORS,
+    summary: "Convert another tool's resources",
+    load: () => import("./migrate.ts"),
+  },
   approve: {
     group: OPERATORS,
     summary: "Let a step that waits for approval go ahead",

@@ -6,13 +6,13 @@ import { shortHash } from "../src/digest.ts";
 import { describeIssues } from "../src/failure.ts";
 import { startReading } from "../src/manifest/documents.ts";
 import { findRepeatedObjects, type PlacedObject, readObjects } from "../src/manifest/objects.ts";
-import { failOnErrors, type Problem } from "../src/manifest/problem.ts";
+import { failOnErrors, formatPlace, formatProblem, type Problem } from "../src/manifest/problem.ts";
 import { keyOf } from "./runtime/cache.ts";
 import { fixedReferenced, type Referenced } from "./runtime/references.ts";
 
 /** Documents that stand in for a management cluster. They get the namespace, UID and checks that one would give. */
 export class ResourceFile {
-  readonly warnings: Problem[];
+  readonly #warnings: Problem[];
   readonly namespaces: string[];
   readonly #unread: Set<PlacedObject>;
 
@@ -28,14 +28,19 @@ export class ResourceFile {
       delete object.status;
     }
     failOnErrors([...reading.problems, ...findRepeatedObjects(objects)]);
-    this.warnings = reading.problems;
+    this.#warnings = reading.problems;
     this.namespaces = [...new Set(objects.flatMap(({ object }) => object.metadata.namespace ?? []))];
     this.#unread = new Set(objects);
   }
 
-  /** What no `take` has asked for. */
-  get unread(): PlacedObject[] {
-    return [...this.#unread];
+  /** The reader's warnings, and one for each document that nothing has asked for. */
+  describeLeftovers(command: string): string[] {
+    return [
+      ...this.#warnings.map(formatProblem),
+      ...[...this.#unread].map(
+        ({ object, place }) => `${formatPlace(place)}: ${describeId(idOf(object))} is not used by ${command}`,
+      ),
+    ];
   }
 
   take<T extends Resource>(definition: ResourceDefinition<T["spec"]>): T[] {
@@ -69,7 +74,7 @@ export class ResourceFile {
   }
 
   #takeKind({ apiVersion, kind }: Pick<KubeObject, "apiVersion" | "kind">): PlacedObject[] {
-    const taken = this.unread.filter(
+    const taken = [...this.#unread].filter(
       ({ object }) => object.apiVersion === apiVersion && object.kind === kind,
     );
     for (const item of taken) this.#unread.delete(item);

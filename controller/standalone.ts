@@ -1,10 +1,8 @@
 import { resolve } from "node:path";
 import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
-import { describeId, idOf } from "../schemas/object.ts";
 import { Failure } from "../src/failure.ts";
 import { refuseMethod, type Route, sendJson } from "../src/http-server.ts";
 import { SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
-import { formatPlace, formatProblem } from "../src/manifest/problem.ts";
 import { type SourceSettings, startSourceService } from "./bundle/service.ts";
 import type { Running } from "./in-cluster.ts";
 import type { ResourceFile } from "./resource-file.ts";
@@ -26,9 +24,7 @@ export async function startStandalone(
     );
   }
   const stores = { secrets: file.referenced(SECRET), serviceAccounts: file.referenced(SERVICE_ACCOUNT) };
-  for (const warning of file.warnings) log.warn(formatProblem(warning));
-  for (const { object, place } of file.unread)
-    log.warn(`${formatPlace(place)}: ${describeId(idOf(object))} is not used by serve`);
+  for (const warning of file.describeLeftovers("serve")) log.warn(warning);
 
   const bundles = new MemoryResources(documents);
   const index: Route = (request, response, path) =>

@@ -9,7 +9,6 @@ import {
   findCondition,
   immutable,
   LocalReference,
-  NamespaceName,
   ObjectName,
   PendingApprovals,
   type Resource,
@@ -56,6 +55,11 @@ const NameWithBuiltIns = z
     /^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$/,
     "must be a lower-case DNS name, which may hold built-in variables",
   );
+/** It is part of a deployment's identity, so only what never changes may go into it. */
+const InventoryNamespace = z
+  .string()
+  .max(63)
+  .regex(/^([a-z0-9-]|\$\{CLUSTER_NAME(SPACE)?\})+$/, "must be a lower-case DNS label");
 const SourceReference = z.strictObject({
   name: NameWithBuiltIns.describe("A name in the same namespace. Built-in variables work in it."),
 });
@@ -104,7 +108,7 @@ const VariablesSource = z
 const SecretCopy = z.strictObject({
   from: NameWithBuiltIns.describe("A Secret in this namespace. Built-in variables work in its name."),
   to: z.strictObject({
-    namespace: NamespaceName.optional().describe("The default is `defaultNamespace`."),
+    namespace: NameWithBuiltIns.optional().describe("The default is `defaultNamespace`."),
     name: NameWithBuiltIns.optional().describe("The default is the same name."),
   }),
 });
@@ -112,7 +116,10 @@ const SecretCopy = z.strictObject({
 const ImagePrefix = z
   .string()
   .max(256)
-  .regex(/^[\w.:-]+(\/[\w.-]+)*\/?$/, "must be a registry, with or without the start of a repository");
+  .regex(
+    /^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$/,
+    "must be a registry, with or without the start of a repository",
+  );
 const ImageMirror = z.strictObject({
   from: ImagePrefix.describe("Such as `quay.io`."),
   to: ImagePrefix.describe("Such as `mirror.site/quay`."),
@@ -182,8 +189,8 @@ export const DeploymentFields = CommonSpec.extend({
   instance: ObjectName.optional().describe(
     "The deployment's identity in the target. The default is its name. Immutable.",
   ),
-  inventoryNamespace: NamespaceName.optional().describe(
-    "Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. Immutable.",
+  inventoryNamespace: InventoryNamespace.optional().describe(
+    "Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. `${CLUSTER_NAME}` and `${CLUSTER_NAMESPACE}` work in it. Immutable.",
   ),
   path: z.string().max(1024).optional().describe("Applies only this folder or file of the bundle."),
   parts: z.array(PartName).min(1).max(100).optional().describe("Applies only these parts of the Bundlefile."),
@@ -208,7 +215,7 @@ export const DeploymentFields = CommonSpec.extend({
     .max(256)
     .optional()
     .describe("Renames container images. The longest `from` that fits wins."),
-  defaultNamespace: NamespaceName.optional().describe(
+  defaultNamespace: NameWithBuiltIns.optional().describe(
     "For namespaced objects that name none. The default is `default`.",
   ),
   createNamespace: z

@@ -6,12 +6,26 @@ const SHORTEST = 4;
 /** Takes secret values out of messages, since an API server or a webhook may quote what it refuses. */
 export class Concealment {
   readonly #values: string[] = [];
+  #forms: string[] | undefined;
 
   add(values: string[]): void {
     for (const value of values) this.#values.push(value);
+    this.#forms = undefined;
+  }
+
+  /** The same for every string in a value. */
+  applyWithin<T>(value: T): T {
+    if (typeof value === "string") return this.applyTo(value) as T;
+    if (Array.isArray(value)) return value.map((item: unknown) => this.applyWithin(item)) as T;
+    if (typeof value !== "object" || value === null) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.applyWithin(item)])) as T;
   }
 
   applyTo(message: string): string {
+    return (this.#forms ??= this.#findForms()).reduce((text, form) => text.replaceAll(form, "***"), message);
+  }
+
+  #findForms(): string[] {
     const forms = this.#values
       .filter((value) => value.length >= SHORTEST)
       .flatMap((value) => [
@@ -23,8 +37,7 @@ export class Concealment {
       ]);
     return [...new Set(forms)]
       .filter((form) => form.length >= SHORTEST)
-      .sort((left, right) => right.length - left.length)
-      .reduce((text, form) => text.replaceAll(form, "***"), message);
+      .sort((left, right) => right.length - left.length);
   }
 }
 

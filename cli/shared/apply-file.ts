@@ -1,14 +1,13 @@
 import { dirname } from "node:path";
 import { type Bootstrap, startBootstrap } from "../../controller/bootstrap.ts";
+import { oneOffSettings } from "../../controller/bundle/service.ts";
 import { ResourceFile } from "../../controller/resource-file.ts";
 import { keyOf } from "../../controller/runtime/cache.ts";
 import { createLog } from "../../controller/runtime/log.ts";
-import { describeId, idOf } from "../../schemas/object.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import { findCondition, type Resource } from "../../schemas/resource.ts";
 import { Failure } from "../../src/failure.ts";
 import { loadOwnAccess } from "../../src/kube/own-access.ts";
-import { formatPlace, formatProblem } from "../../src/manifest/problem.ts";
 import { pause } from "../../src/waiting.ts";
 import type { LimitFlags } from "./arguments.ts";
 import type { ClusterFlags } from "./cluster.ts";
@@ -23,7 +22,6 @@ export interface FileFlags extends ClusterFlags, LimitFlags, OutputFlags {
 }
 
 const POLL_MS = 50;
-const FOR_EVER = 2 ** 31 - 1;
 
 /** Runs the documents of a file until every deployment is Ready, and fails as soon as one cannot be. */
 export async function applyFile(filename: string, patienceMs: number, flags: FileFlags): Promise<void> {
@@ -38,19 +36,10 @@ export async function applyFile(filename: string, patienceMs: number, flags: Fil
     ownCluster: () => loadOwnAccess(flags),
     isClusterNamed: (flags.kubeconfig ?? flags.context) !== undefined,
     rights: flags,
-    settings: {
-      artifactAddr: { host: "127.0.0.1", port: 0 },
-      storageLimit: Infinity,
-      retentionMs: FOR_EVER,
-      policy: { allowedRegistries: [], requireVerification: false, cloudIdentityNamespaces: file.namespaces },
-      allowLinkLocal: flags.allowLinkLocal,
-      limits: flags.limit,
-    },
+    settings: oneOffSettings({ limits: flags.limit, allowLinkLocal: flags.allowLinkLocal }, file.namespaces),
     log: createLog("error"),
   });
-  for (const warning of file.warnings) printWarning(formatProblem(warning));
-  for (const { object, place } of file.unread)
-    printWarning(`${formatPlace(place)}: ${describeId(idOf(object))} is not used by apply -f`);
+  file.describeLeftovers("apply -f").forEach(printWarning);
   try {
     await untilReady(running, patienceMs);
   } finally {

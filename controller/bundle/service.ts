@@ -40,6 +40,20 @@ export interface SourceSettings {
   limits: Limits;
 }
 
+/** For a command that reads Bundles once, with the caller's own cloud identity and no operator's policy. */
+export function oneOffSettings(
+  own: Pick<SourceSettings, "limits" | "allowLinkLocal">,
+  namespaces: string[],
+): SourceSettings {
+  return {
+    ...own,
+    artifactAddr: { host: "127.0.0.1", port: 0 },
+    storageLimit: Infinity,
+    retentionMs: Infinity,
+    policy: { allowedRegistries: [], requireVerification: false, cloudIdentityNamespaces: namespaces },
+  };
+}
+
 export interface SourceSurroundings {
   bundles: Resources<Bundle>;
   stores: SecretStores;

@@ -68,12 +68,7 @@ export async function admit(
   const doomed = spec.prune === "Never" ? [] : wipedOut(session.inventory.entries, placed);
   // It holds no UID, so that one approval serves every cluster in which the same would happen.
   const id = shortHash(
-    [
-      revision,
-      spec.path,
-      spec.parts,
-      ...doomed.map(({ kind, namespace, name }) => `${kind}/${namespace}/${name}`).sort(),
-    ].join(),
+    [revision, spec.path, spec.parts, ...doomed.map(({ kind, name }) => `${kind}/${name}`).sort()].join(),
   );
   if (doomed.length > 0 && !command?.approve && !approvalsOf(deployment).includes(id)) {
     const message = `revision ${revision} ${describeWipeOut(doomed)}`;

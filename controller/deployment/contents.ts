@@ -8,19 +8,23 @@ import type { Session } from "../../src/apply/session.ts";
 import { secretValuesIn } from "../../src/concealment.ts";
 import { Failure } from "../../src/failure.ts";
 import { metadataOnly } from "../../src/kube/api.ts";
+import type { Rendering } from "../../src/render/render.ts";
 import { tagOf } from "../../src/source/revision.ts";
 import type { Artifacts } from "../runtime/artifacts.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import { readTargetFacts } from "./cluster-target.ts";
-import { type InputStores, readInputs } from "./inputs.ts";
+import { type Inputs, type InputStores, readInputs } from "./inputs.ts";
 import { Renderings } from "./renderings.ts";
+
+type Reader = Pick<Pass, "dependOn" | "conceal">;
 
 /** One revision as one deployment would apply it. */
 export interface Content {
   revision: string;
   version: string | undefined;
+  defaultNamespace: string | undefined;
   placed: Placed;
   warnings: string[];
 }
@@ -54,12 +58,12 @@ export class Contents {
   }
 
   /** Without a revision, the Bundle's latest. */
-  async of(
+  async render(
     deployment: BundleDeployment,
     revision: string | undefined,
-    { api, discovery }: Pick<Session, "api" | "discovery">,
-    pass: Pick<Pass, "dependOn" | "conceal">,
-  ): Promise<Content> {
+    api: Session["api"],
+    pass: Reader,
+  ): Promise<Rendering & Inputs & { revision: string }> {
     const { bundles, artifacts, stores, clusters } = this.#sources;
     pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
     const bundle = bundles.get(bundleKeyOf(deployment));
@@ -70,15 +74,23 @@ export class Contents {
 
     const facts = await readTargetFacts(deployment, api, clusters, pass);
     const inputs = await readInputs(deployment, facts, stores, pass);
-    const { objects, inline, bundlefile, warnings } = await this.#renderings.of(
-      bundle,
-      artifact,
-      inputs.render,
-    );
-    pass.conceal(secretValuesIn(objects));
-    const extras = new Set([...inline, ...inputs.copies]);
-    const placed = await placeObjects([...objects, ...inputs.copies], discovery, {
+    const rendering = await this.#renderings.of(bundle, artifact, inputs.render);
+    pass.conceal(secretValuesIn(rendering.objects));
+    return { ...rendering, ...inputs, revision: artifact.revision };
+  }
+
+  async of(
+    deployment: BundleDeployment,
+    wanted: string | undefined,
+    { api, discovery }: Pick<Session, "api" | "discovery">,
+    pass: Reader,
+  ): Promise<Content> {
+    const { objects, inline, copies, originals, bundlefile, warnings, revision, defaultNamespace } =
+      await this.render(deployment, wanted, api, pass);
+    const extras = new Set([...inline, ...copies]);
+    const placed = await placeObjects([...objects, ...copies], discovery, {
       ...deployment.spec,
+      defaultNamespace,
       extras,
     });
     // Where the target is the management cluster, an original would be adopted, and deleted on uninstall.
@@ -86,7 +98,7 @@ export class Contents {
       (item) => item.isExtra && isSecret(item.object) && item.id.namespace === deployment.metadata.namespace,
     )) {
       const live = await api.get(type, id, metadataOnly("PartialObjectMetadata"));
-      if (live && inputs.originals.has(live.metadata.uid))
+      if (live && originals.has(live.metadata.uid))
         throw new Failure(
           "InvalidSpec",
           `spec.secrets would copy onto the original ${describeId(id)}; give it another name or namespace`,
@@ -94,8 +106,9 @@ export class Contents {
         );
     }
     return {
-      revision: artifact.revision,
-      version: bundlefile?.version ?? tagOf(artifact.revision),
+      revision,
+      version: bundlefile?.version ?? tagOf(revision),
+      defaultNamespace,
       placed,
       warnings,
     };

@@ -19,6 +19,7 @@ export interface InputStores {
 
 export interface Inputs {
   render: RenderInputs;
+  defaultNamespace: string | undefined;
   /** The Secrets to copy, as they will be in the target. */
   copies: KubeObject[];
   /** The UIDs of their originals. */
@@ -66,7 +67,10 @@ export async function readInputs(
       return {
         apiVersion: SECRET.apiVersion,
         kind: SECRET.kind,
-        metadata: { ...to, name: named(to.name ?? from, "spec.secrets") },
+        metadata: {
+          namespace: to.namespace && named(to.namespace, "spec.secrets"),
+          name: named(to.name ?? from, "spec.secrets"),
+        },
         type,
         data,
       };
@@ -78,8 +82,23 @@ export async function readInputs(
     sources.flatMap(dataOf).filter(([key]) => VariableName.safeParse(key).success),
   );
   const values = Object.fromEntries(variables.map((variable) => [variable.name, valueOf(variable, facts)]));
+  const mirrors = imageMirrors?.map(({ from, to }) => ({
+    from: named(from, "spec.imageMirrors"),
+    to: named(to, "spec.imageMirrors"),
+  }));
   return {
-    render: { path, parts, substitution, builtIns, offered, values, objects, patches, imageMirrors },
+    render: {
+      path: path && named(path, "spec.path"),
+      parts,
+      substitution,
+      builtIns,
+      offered,
+      values,
+      objects,
+      patches,
+      imageMirrors: mirrors,
+    },
+    defaultNamespace: spec.defaultNamespace && named(spec.defaultNamespace, "spec.defaultNamespace"),
     copies,
     originals,
   };

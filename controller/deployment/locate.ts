@@ -89,9 +89,12 @@ function serviceAccountOf({ spec }: Locatable): string | undefined {
 
 export function ownerFor(deployment: BundleDeployment): Owner {
   const { metadata, spec } = deployment;
+  const stated = spec.inventoryNamespace
+    ?.replaceAll("${CLUSTER_NAMESPACE}", metadata.namespace)
+    .replaceAll("${CLUSTER_NAME}", spec.target.cluster?.name ?? "${CLUSTER_NAME}");
   return ownerOf(
     metadata.namespace,
     spec.instance ?? metadata.name,
-    spec.inventoryNamespace ?? (serviceAccountOf(deployment) && metadata.namespace),
+    stated ?? (serviceAccountOf(deployment) && metadata.namespace),
   );
 }

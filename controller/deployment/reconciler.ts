@@ -136,7 +136,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
     pass: Pass<BundleDeployment>,
   ): Promise<Progress> {
     const { metadata, spec, status } = deployment;
-    const { revision, version, placed, warnings } = content;
+    const { revision, version, defaultNamespace, placed, warnings } = content;
     const record = (healthy: boolean): void =>
       pass.setStatus({
         appliedRevision: revision,
@@ -148,6 +148,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
     visit.watch(placed.wanted);
     const synced = await sync(visit, placed, {
       ...spec,
+      defaultNamespace,
       healthRules,
       running: () => this.#running(deployment, content, visit, pass),
       onApplied: () => record(false),

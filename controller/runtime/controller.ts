@@ -255,8 +255,10 @@ export class Controller<T extends Resource> {
 }
 
 /** All that a user can change. Our own writes, to the status and the finalizers, are not in it. */
-function inputOf({ metadata: { uid, generation, deletionTimestamp, annotations } }: Resource): string {
-  return toCanonicalJson([uid, generation, deletionTimestamp, annotations]);
+function inputOf({
+  metadata: { uid, generation, deletionTimestamp, annotations, ownerReferences },
+}: Resource): string {
+  return toCanonicalJson([uid, generation, deletionTimestamp, annotations, ownerReferences]);
 }
 
 function fieldsOf({ kind, metadata: { namespace, name } }: Resource): Record<string, string> {

@@ -86,3 +86,16 @@ export function fixedReferenced(type: ResourceType, objects: KubeObject[]): Refe
   const byKey = new Map(objects.map((object) => [keyOf(object.metadata), object]));
   return { type, changes: new Cache(), get: (named) => Promise.resolve(byKey.get(keyOf(named))) };
 }
+
+/** For a command, which reads each object once. One that `preferred` has is not asked for. */
+export function readOnce(api: KubeApi, type: ResourceType, preferred: Referenced | undefined): Referenced {
+  const reads = new Map<string, Promise<KubeObject | undefined>>();
+  const read = async (named: Named): Promise<KubeObject | undefined> =>
+    (await preferred?.get(named)) ?? api.get(type, named);
+  const get = (named: Named): Promise<KubeObject | undefined> => {
+    const reading = reads.get(keyOf(named)) ?? read(named);
+    reads.set(keyOf(named), reading);
+    return reading;
+  };
+  return { type, changes: new Cache(), get };
+}

@@ -491,10 +491,10 @@ spec:
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 inventoryNamespace:
-                  description: Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. Immutable.
+                  description: Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. `${CLUSTER_NAME}` and `${CLUSTER_NAMESPACE}` work in it. Immutable.
                   type: string
                   maxLength: 63
-                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  pattern: ^([a-z0-9-]|\$\{CLUSTER_NAME(SPACE)?\})+$
                 path:
                   description: Applies only this folder or file of the bundle.
                   type: string
@@ -597,8 +597,8 @@ spec:
                           namespace:
                             description: The default is `defaultNamespace`.
                             type: string
-                            maxLength: 63
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            maxLength: 253
+                            pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                           name:
                             description: The default is the same name.
                             type: string
@@ -671,18 +671,18 @@ spec:
                       from:
                         type: string
                         maxLength: 256
-                        pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                        pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
                         description: Such as `quay.io`.
                       to:
                         type: string
                         maxLength: 256
-                        pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                        pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
                         description: Such as `mirror.site/quay`.
                 defaultNamespace:
                   description: For namespaced objects that name none. The default is `default`.
                   type: string
-                  maxLength: 63
-                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  maxLength: 253
+                  pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                 createNamespace:
                   description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
                   type: boolean
@@ -1194,10 +1194,10 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         inventoryNamespace:
-                          description: Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. Immutable.
+                          description: Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. `${CLUSTER_NAME}` and `${CLUSTER_NAMESPACE}` work in it. Immutable.
                           type: string
                           maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          pattern: ^([a-z0-9-]|\$\{CLUSTER_NAME(SPACE)?\})+$
                         path:
                           description: Applies only this folder or file of the bundle.
                           type: string
@@ -1300,8 +1300,8 @@ spec:
                                   namespace:
                                     description: The default is `defaultNamespace`.
                                     type: string
-                                    maxLength: 63
-                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    maxLength: 253
+                                    pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                                   name:
                                     description: The default is the same name.
                                     type: string
@@ -1374,18 +1374,18 @@ spec:
                               from:
                                 type: string
                                 maxLength: 256
-                                pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                                pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
                                 description: Such as `quay.io`.
                               to:
                                 type: string
                                 maxLength: 256
-                                pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                                pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
                                 description: Such as `mirror.site/quay`.
                         defaultNamespace:
                           description: For namespaced objects that name none. The default is `default`.
                           type: string
-                          maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          maxLength: 253
+                          pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                         createNamespace:
                           description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
                           type: boolean
@@ -1758,8 +1758,8 @@ spec:
                                     namespace:
                                       description: The default is `defaultNamespace`.
                                       type: string
-                                      maxLength: 63
-                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      maxLength: 253
+                                      pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                                     name:
                                       description: The default is the same name.
                                       type: string
@@ -1832,18 +1832,18 @@ spec:
                                 from:
                                   type: string
                                   maxLength: 256
-                                  pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                                  pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
                                   description: Such as `quay.io`.
                                 to:
                                   type: string
                                   maxLength: 256
-                                  pattern: ^[\w.:-]+(\/[\w.-]+)*\/?$
+                                  pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
                                   description: Such as `mirror.site/quay`.
                           defaultNamespace:
                             description: For namespaced objects that name none. The default is `default`.
                             type: string
-                            maxLength: 63
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            maxLength: 253
+                            pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                           createNamespace:
                             description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
                             type: boolean

@@ -201,7 +201,9 @@ function proveStage(
     const names = listSome([...unwell, ...pending].map(({ name }) => name));
     return {
       record: isSetback ? { ...record, soak: undefined } : record,
-      wait: waiting(`waiting for ${names}`),
+      wait: waiting(
+        `waiting for ${names}${unwell[0] ? `; ${unwell[0].name}: ${unwell[0].standing.message}` : ""}`,
+      ),
     };
   }
   if (isPassed) return { record, wait: undefined };

@@ -7,7 +7,7 @@ import { ApiServer, Cluster } from "./cluster.ts";
 import { playNodes } from "./nodes.ts";
 import { reservePort } from "./ports.ts";
 import { Daemon, type RunOptions } from "./processes.ts";
-import { program, ROOT } from "./programs.ts";
+import { program, type ProgramName, ROOT } from "./programs.ts";
 import { Registry, type RegistryOptions } from "./registry.ts";
 
 export const CLI = join(ROOT, "dist/bundle.js");
@@ -68,7 +68,11 @@ export class TestBed {
   }
 
   /** All API servers of a bed share one etcd. With `nodes`, workloads become ready by themselves. */
-  async startCluster({ nodes = false, flags = [] as string[] } = {}): Promise<
+  async startCluster({
+    nodes,
+    flags,
+    binary,
+  }: { nodes?: boolean; flags?: string[]; binary?: ProgramName } = {}): Promise<
     Cluster & { server: ApiServer }
   > {
     const server = new ApiServer(
@@ -77,7 +81,7 @@ export class TestBed {
       await (this.#etcd ??= this.#startEtcd()),
     );
     this.onStop(() => server.stop());
-    await server.start(flags);
+    await server.start(flags, binary);
     const cluster = await this.connect(server.kubeconfigPath);
     if (nodes) void playNodes(cluster.api.with({ signal: this.#shutdown.signal }));
     return Object.assign(cluster, { server });

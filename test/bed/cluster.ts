@@ -8,7 +8,7 @@ import { Connection } from "../../src/kube/connection.ts";
 import { Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
 import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
 import { Daemon, output } from "./processes.ts";
-import { program } from "./programs.ts";
+import { program, type ProgramName } from "./programs.ts";
 
 /** A client of a running API server, as its administrator. Any process can make one from the kubeconfig. */
 export class Cluster {
@@ -109,7 +109,7 @@ export class ApiServer {
     return this.#path("admin.kubeconfig");
   }
 
-  async start(extraFlags: string[] = []): Promise<void> {
+  async start(extraFlags: string[] = [], binary: ProgramName = "kube-apiserver"): Promise<void> {
     if (!this.#daemon) await this.#writeSettings();
     const flags = {
       "bind-address": "127.0.0.1",
@@ -132,7 +132,7 @@ export class ApiServer {
       "enable-aggregator-routing": true,
     };
     const args = Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
-    const daemon = (this.#daemon = new Daemon(await program("kube-apiserver"), [...args, ...extraFlags]));
+    const daemon = (this.#daemon = new Daemon(await program(binary), [...args, ...extraFlags]));
     await daemon.ready(() => daemon.log.includes("Serving securely"));
     await this.#writeKubeconfigs();
     const cluster = await Cluster.from(this.kubeconfigPath);

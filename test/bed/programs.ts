@@ -23,6 +23,11 @@ interface Program {
 const PROGRAMS = {
   etcd: { conda: "etcd=3.4.16", version: [["--version"], /Version: 3\.[4-9]/] },
   "kube-apiserver": { conda: "kubernetes-server=1.34.3", version: [["--version"], /v1\.3[4-9]/] },
+  "kube-apiserver-1.33": {
+    file: "kube-apiserver",
+    conda: "kubernetes-server=1.33.4",
+    version: [["--version"], /v1\.33/],
+  },
   kubectl: {
     conda: "kubernetes-client=1.34.3",
     version: [["version", "--client"], /Client Version: v1\.3[4-9]/],

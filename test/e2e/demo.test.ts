@@ -9,12 +9,23 @@ const bed = useBed();
 const DEMO = ["--import", "tsx", "scripts/demo.ts"];
 const leftBehind = (folder) => readdirSync(folder).filter((name) => name.startsWith("kubebundle"));
 
-it("shows the update and the prune, stays up with --keep, and cleans up on Ctrl-C", async () => {
+it("shows a fleet, a canary, a prune and a rollback, stays up with --keep, and cleans up on Ctrl-C", async () => {
   const TMPDIR = bed.folder();
   const demo = bed.daemon(process.execPath, [...DEMO, "--keep"], { cwd: ROOT, env: { TMPDIR } });
   await demo.ready(() => demo.log.includes("export PATH"));
+  const fleets = [
+    ...demo.log.matchAll(
+      /^canary \S+:(\S+) 10.1.0.0.16\nprod-1 \S+:(\S+) 10.2.0.0.16\nprod-2 \S+:(\S+) 10.3.0.0.16$/gm,
+    ),
+  ];
+  expect(fleets.map((match) => match.slice(1).join(" "))).toEqual([
+    "3.9 3.9 3.9",
+    "3.10 3.9 3.9",
+    "3.10 3.10 3.10",
+    "3.10 3.10 3.10",
+  ]);
   expect(demo.log).toMatch(
-    /pause:3\.9.*legacy-settings.*pause:3\.10.*Pruned.*deleted ConfigMap node-agent\/legacy-settings/s,
+    /- ConfigMap node-agent.legacy-settings.*get configmaps\nNAME.*\nsettings .*RolloutFailed.*canary and is rolled back/s,
   );
   const registry = `http://${/oci:\/\/([\d.:]+)/.exec(demo.log)[1]}/v2/`;
   expect((await fetch(registry)).status).toBe(200);

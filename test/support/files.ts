@@ -67,12 +67,15 @@ export async function rawTarball(entries) {
   return gzipSync(await rawTar(entries));
 }
 
-/** A file of the corpus of real manifests. Without the corpus the test is skipped, and says why. */
-export function corpusFile(context, path) {
+/** A file of the corpus of real manifests, if that is at hand. */
+export function findInCorpus(path) {
   const file = resolve(ROOT, process.env.KUBEBUNDLE_CORPUS ?? "../shared/data", path);
-  if (!existsSync(file)) {
-    console.warn(`Skipped for want of ${path}: set KUBEBUNDLE_CORPUS to the folder that holds it.`);
-    context.skip(`${path} is not in KUBEBUNDLE_CORPUS`);
-  }
-  return file;
+  if (existsSync(file)) return file;
+  console.warn(`Going without ${path}: set KUBEBUNDLE_CORPUS to the folder that holds it.`);
+  return undefined;
+}
+
+/** Without the corpus the test is skipped. */
+export function corpusFile(context, path) {
+  return findInCorpus(path) ?? context.skip(`${path} is not in KUBEBUNDLE_CORPUS`);
 }

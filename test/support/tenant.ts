@@ -180,6 +180,10 @@ export class Handle {
     return this.api.patch(this.type, this.metadata, patch);
   }
 
+  setStatus(status) {
+    return this.api.patch(this.type, this.metadata, { status }, { subresource: "status" });
+  }
+
   async delete() {
     await this.api.delete(this.type, { metadata: this.metadata });
   }

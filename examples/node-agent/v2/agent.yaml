@@ -24,3 +24,6 @@ spec:
       containers:
         - name: agent
           image: registry.k8s.io/pause:3.10
+          env:
+            - name: POD_CIDR
+              value: ${POD_CIDR}

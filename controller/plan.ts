@@ -1,0 +1,214 @@
+import type { BundleDeployment } from "../schemas/bundle-deployment.ts";
+import type { BundleSet } from "../schemas/bundle-set.ts";
+import { isSecret, type KubeObject } from "../schemas/object.ts";
+import { Inventory } from "../src/apply/inventory.ts";
+import { preview } from "../src/apply/preview.ts";
+import { describeWipeOut, refuseDroppedVersions, wipedOut } from "../src/apply/safeguards.ts";
+import { combineFailures, type Session } from "../src/apply/session.ts";
+import { builtInsOf, runningVersionOf } from "../src/clusterapi/cluster.ts";
+import { Concealment } from "../src/concealment.ts";
+import { Failure } from "../src/failure.ts";
+import type { Member } from "../src/fleet/assignment.ts";
+import { draftDeployment } from "../src/fleet/deployment.ts";
+import { toCanonicalJson } from "../src/json.ts";
+import { MASK, type ObjectChange } from "../src/manifest/diff.ts";
+import type { BuiltIns } from "../src/render/built-ins.ts";
+import { mapConcurrently } from "../src/waiting.ts";
+import { ownerFor } from "./deployment/locate.ts";
+import type { Fleet } from "./set/survey.ts";
+import { NO_WAKING, type Workbench } from "./workbench.ts";
+
+export interface Forecast {
+  outcome: "changed" | "unchanged" | "skipped" | "failed";
+  message?: string | undefined;
+  objects: ObjectChange[];
+}
+
+export interface SetPlan {
+  name: string;
+  /** The clusters in which the same would happen. */
+  groups: (Forecast & { clusters: string[] })[];
+}
+
+const PARALLEL_CLUSTERS = 16;
+
+/** What a set's latest release would change in each cluster, once its rollout got there. */
+export async function planSet(bench: Workbench, set: BundleSet): Promise<SetPlan> {
+  const fleet = await bench.survey(set);
+  if (fleet.gaps[0]) throw fleet.gaps[0];
+  const leaving = [...fleet.children].filter(([name]) => !fleet.clusters.has(name));
+  const forecasts = [
+    ...(await mapConcurrently(
+      fleet.members,
+      PARALLEL_CLUSTERS,
+      async (member) => [member.name, await forMember(bench, set, fleet, member)] as const,
+    )),
+    ...(await mapConcurrently(
+      leaving,
+      PARALLEL_CLUSTERS,
+      async ([name, child]) => [name, await forLeaver(bench, set, child)] as const,
+    )),
+  ];
+  const groups = new Map<string, SetPlan["groups"][number]>();
+  for (const [name, forecast] of forecasts) {
+    const key = toCanonicalJson(forecast);
+    if (!groups.get(key)?.clusters.push(name)) groups.set(key, { clusters: [name], ...forecast });
+  }
+  return { name: set.metadata.name, groups: [...groups.values()] };
+}
+
+/** The deployment that the latest release gives the cluster, or why there is none. */
+function draftFor(
+  set: BundleSet,
+  fleet: Fleet,
+  { name, version, standing }: Member,
+): BundleDeployment | string {
+  const [{ target }, cluster] = [fleet.releases, fleet.clusters.get(name)];
+  if (!version || !cluster) return standing.message;
+  const draft = draftDeployment(set, cluster, target, { release: target.id, version }, fleet.findSet);
+  return draft
+    ? { ...draft, metadata: { ...draft.metadata, namespace: set.metadata.namespace, uid: "" } }
+    : `no bundle is for Kubernetes ${version}`;
+}
+
+function forMember(bench: Workbench, set: BundleSet, fleet: Fleet, member: Member): Promise<Forecast> {
+  return concealed(async (conceal) => {
+    if (member.isHeld && member.assigned) return { outcome: "skipped", message: "it is held", objects: [] };
+    const deployment = draftFor(set, fleet, member);
+    if (typeof deployment === "string")
+      return {
+        outcome: member.standing.reason === "ClusterUnreachable" && !member.version ? "failed" : "skipped",
+        message: deployment,
+        objects: [],
+      };
+    const session = await open(bench, deployment);
+    if (session.inventory.finished && deployment.spec.mode !== "Reconcile")
+      return { outcome: "unchanged", objects: [] };
+    const { placed } = await bench.contents.of(deployment, deployment.spec.revision, session, {
+      ...NO_WAKING,
+      conceal,
+    });
+    await refuseDroppedVersions(session, placed);
+    const { changes, failures } = await preview(session, placed, deployment.spec);
+    if (failures.length > 0)
+      return {
+        outcome: "failed",
+        message: combineFailures(failures, "ApplyFailed").message,
+        objects: changes,
+      };
+    const doomed = deployment.spec.prune === "Never" ? [] : wipedOut(session.inventory.entries, placed);
+    const message =
+      doomed.length > 0 ? `it ${describeWipeOut(doomed)}, and so would wait for approval` : undefined;
+    return { outcome: changes.length > 0 ? "changed" : "unchanged", message, objects: changes };
+  });
+}
+
+function forLeaver(bench: Workbench, { spec }: BundleSet, child: BundleDeployment): Promise<Forecast> {
+  return concealed(async () => {
+    if (spec.onUnselect === "Orphan")
+      return {
+        outcome: "changed",
+        message: "no longer selected; the add-on stays and is no longer looked after",
+        objects: [],
+      };
+    const { changes } = await preview(
+      await open(bench, child),
+      { wanted: [], unplaced: [], digest: "" },
+      { handOver: child.spec.handOver },
+    );
+    return { outcome: "changed", message: "no longer selected; the add-on is uninstalled", objects: changes };
+  });
+}
+
+async function open({ targets, signal }: Workbench, deployment: BundleDeployment): Promise<Session> {
+  const { api, discovery } = await targets.connect(deployment, { ...NO_WAKING, signal });
+  const owner = ownerFor(deployment);
+  return {
+    api,
+    discovery,
+    owner,
+    inventory: await Inventory.load(api, owner),
+    live: new Map(),
+    onChange: () => undefined,
+  };
+}
+
+/** One cluster's failure is part of the plan. A field that is to hold a secret may hold the one before it now. */
+async function concealed(
+  work: (conceal: (values: string[]) => void) => Promise<Forecast>,
+): Promise<Forecast> {
+  const concealment = new Concealment();
+  const forecast = await work((values) => concealment.add(values)).catch((error: unknown): Forecast => {
+    if (!(error instanceof Failure)) throw error;
+    return { outcome: "failed", message: error.message, objects: [] };
+  });
+  const objects = forecast.objects.map((object) => ({
+    ...object,
+    fields: object.fields.map((field) => {
+      const shown = concealment.applyWithin([field.before, field.after]);
+      if (toCanonicalJson(shown) === toCanonicalJson([field.before, field.after])) return field;
+      return {
+        path: field.path,
+        before: field.before === undefined ? undefined : MASK,
+        after: field.after === undefined ? undefined : MASK,
+      };
+    }),
+  }));
+  return { ...forecast, message: concealment.applyWithin(forecast.message), objects };
+}
+
+/** The objects that a set's latest release gives one cluster, with the values of Secrets masked. */
+export async function renderForCluster(
+  bench: Workbench,
+  set: BundleSet,
+  name: string,
+): Promise<{ objects: KubeObject[]; warnings: string[] }> {
+  const fleet = await bench.survey(set);
+  if (fleet.gaps[0]) throw fleet.gaps[0];
+  const member = fleet.members.find((candidate) => candidate.name === name);
+  const deployment = member ? draftFor(set, fleet, member) : "the set does not select it";
+  if (typeof deployment === "string")
+    throw new Failure(
+      "InvalidSpec",
+      `the BundleSet ${set.metadata.name} has nothing for the Cluster ${name}: ${deployment}`,
+    );
+  const concealment = new Concealment();
+  const { api } = await bench.targets.connect(deployment, { ...NO_WAKING, signal: bench.signal });
+  const pass = { ...NO_WAKING, conceal: (values: string[]) => concealment.add(values) };
+  const { objects, copies, warnings } = await bench.contents.render(
+    deployment,
+    deployment.spec.revision,
+    api,
+    pass,
+  );
+  const masked = (data: unknown): Record<string, string> | undefined =>
+    data ? Object.fromEntries(Object.keys(data).map((key) => [key, MASK])) : undefined;
+  return {
+    objects: [...objects, ...copies].map((object) =>
+      concealment.applyWithin(
+        isSecret(object)
+          ? { ...object, data: masked(object.data), stringData: masked(object.stringData) }
+          : object,
+      ),
+    ),
+    warnings,
+  };
+}
+
+export async function builtInsOfCluster(
+  { clusters, targets, signal }: Workbench,
+  namespace: string,
+  name: string,
+): Promise<BuiltIns> {
+  const cluster = await clusters.find({ namespace, name });
+  if (!cluster)
+    throw new Failure("ClusterNotReady", `there is no Cluster ${namespace}/${name}; check the name and -n`);
+  // Most bundles do not use the version, so a cluster that is not up yet can still be rendered for.
+  const version =
+    runningVersionOf(await clusters.provider(cluster, "controlPlaneRef")) ??
+    (await targets.askVersion(cluster.metadata, signal).catch((error: unknown) => {
+      if (!(error instanceof Failure)) throw error;
+      return undefined;
+    }));
+  return { ...builtInsOf(cluster), KUBERNETES_VERSION: version };
+}

@@ -1,0 +1,262 @@
+import { setMaxListeners } from "node:events";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../schemas/bundle-deployment.ts";
+import { BUNDLE_SET, type BundleSet } from "../schemas/bundle-set.ts";
+import { type Artifact, BUNDLE, type Bundle } from "../schemas/bundle.ts";
+import type { FileTree } from "../schemas/file-tree.ts";
+import type { Limits } from "../schemas/limits.ts";
+import type { KubeObject, ResourceType } from "../schemas/object.ts";
+import type { Reason } from "../schemas/reasons.ts";
+import { type Condition, findCondition, type Resource } from "../schemas/resource.ts";
+import { writeTarball } from "../src/archive/write.ts";
+import { digestOf } from "../src/digest.ts";
+import { Failure, listSome, messageOf } from "../src/failure.ts";
+import type { ClusterAccess } from "../src/kube/access.ts";
+import { hasStatus } from "../src/kube/api-error.ts";
+import { KubeApi } from "../src/kube/api.ts";
+import { Connection } from "../src/kube/connection.ts";
+import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
+import { listAll } from "../src/kube/watch.ts";
+import { mapConcurrently, pause } from "../src/waiting.ts";
+import { oneOffSettings, startSourceService } from "./bundle/service.ts";
+import { Contents } from "./deployment/contents.ts";
+import { locator } from "./deployment/locate.ts";
+import { Targets } from "./deployment/targets.ts";
+import type { ResourceFile } from "./resource-file.ts";
+import type { Artifacts } from "./runtime/artifacts.ts";
+import { Cache, keyOf } from "./runtime/cache.ts";
+import { Clusters } from "./runtime/clusters.ts";
+import { createLog } from "./runtime/log.ts";
+import { readOnce, type Referenced } from "./runtime/references.ts";
+import { MemoryResources } from "./runtime/resources.ts";
+import { fleetSources } from "./set/service.ts";
+import { type Fleet, type FleetSources, surveyFleet } from "./set/survey.ts";
+import type { Probe } from "./set/versions.ts";
+
+export interface WorkbenchOptions {
+  access: ClusterAccess;
+  namespace: string;
+  /** The set to look at. The default is those of the file. */
+  set?: string | undefined;
+  /** Its documents stand in for their namesakes in the cluster. */
+  file?: ResourceFile | undefined;
+  /** Files that stand in for what one of the set's Bundles holds. */
+  candidate?: { tree: FileTree; bundle: string | undefined } | undefined;
+  limits: Limits;
+  allowLinkLocal?: boolean | undefined;
+}
+
+/** The controller's parts, put together for a command that reads a fleet and writes nothing. */
+export interface Workbench {
+  sets: BundleSet[];
+  clusters: Clusters;
+  targets: Targets;
+  contents: Contents;
+  signal: AbortSignal;
+  survey(set: BundleSet): Promise<Fleet>;
+}
+
+export const NO_WAKING = { dependOn: (): void => undefined };
+const POLL_MS = 20;
+
+export async function withWorkbench<T>(
+  options: WorkbenchOptions,
+  work: (bench: Workbench) => Promise<T>,
+): Promise<T> {
+  const { access, namespace, file, limits, allowLinkLocal } = options;
+  const [shutdown, log] = [new AbortController(), createLog("error")];
+  const { signal } = shutdown;
+  setMaxListeners(0, signal);
+  const api = new KubeApi(new Connection(access), { signal });
+  const referenced = (type: ResourceType): Referenced => readOnce(api, type, file?.referenced(type));
+  const stores = {
+    secrets: referenced(SECRET),
+    configMaps: referenced(CONFIG_MAP),
+    serviceAccounts: referenced(SERVICE_ACCOUNT),
+  };
+  const [givenSets, givenBundles] = [
+    file?.take<BundleSet>(BUNDLE_SET) ?? [],
+    file?.take<Bundle>(BUNDLE) ?? [],
+  ];
+  const clusters = new Clusters(api, namespace, log);
+  const [sets, bundles, deployments] = await Promise.all([
+    load(api, BUNDLE_SET, namespace, givenSets),
+    load(api, BUNDLE, namespace, givenBundles),
+    load<BundleDeployment>(api, BUNDLE_DEPLOYMENT, namespace, []),
+    clusters.start(),
+  ]);
+  const subjects = chooseSets(options, sets, givenSets, givenBundles);
+
+  const standIn = await standInFor(options, subjects);
+  const needed = new Set(
+    subjects
+      .flatMap(({ spec }) => spec.bundles.map(({ name }) => name))
+      .filter((name) => name !== standIn?.bundle.metadata.name),
+  );
+  // Each is resolved here, with its own credentials and keys, since the controller's store may be out of the caller's reach.
+  const resolved = new MemoryResources(
+    [...bundles.values()]
+      .filter(({ metadata }) => needed.has(metadata.name))
+      .map((bundle) => (bundle.spec.suspend ? bundle : { ...bundle, status: undefined })),
+  );
+  const source = await startSourceService(oneOffSettings({ limits, allowLinkLocal }, [namespace]), {
+    bundles: resolved,
+    stores,
+    namedRevisions: () => new Map(),
+    allowLayouts: false,
+    extraRoutes: [],
+    log,
+    signal,
+  });
+  const targets = new Targets(locator({ secrets: stores.secrets, allowLinkLocal }));
+  try {
+    await untilResolved(resolved.cache);
+    bundles.replaceAll([...resolved.cache.values(), ...(standIn ? [standIn.bundle] : [])]);
+    const artifacts: Artifacts = {
+      resolve: (bundle, ...rest) =>
+        bundle === standIn?.bundle ? Promise.resolve(standIn.artifact) : source.resolve(bundle, ...rest),
+      read: (bundle, artifact) =>
+        bundle === standIn?.bundle ? Promise.resolve(standIn.bytes) : source.read(bundle, artifact),
+    };
+    const shared = { api, sets, bundles, deployments, clusters, stores, artifacts, limits };
+    const survey = (set: BundleSet): Promise<Fleet> =>
+      surveyWithVersions(set, fleetSources(shared), targets, signal);
+    return await work({ sets: subjects, clusters, targets, contents: new Contents(shared), signal, survey });
+  } finally {
+    const stopped = source.stop();
+    shutdown.abort();
+    await stopped;
+    targets.close();
+  }
+}
+
+/** A given document keeps the live one's identity and record. */
+async function load<T extends Resource>(
+  api: KubeApi,
+  type: ResourceType,
+  namespace: string,
+  given: T[],
+): Promise<Cache<T>> {
+  const stray = given.find(({ metadata }) => metadata.namespace !== namespace);
+  if (stray)
+    throw new Failure(
+      "InvalidSpec",
+      `the ${type.kind} ${stray.metadata.name} is in the namespace ${stray.metadata.namespace}; pass that with -n`,
+    );
+  const cache = new Cache<T>();
+  try {
+    cache.replaceAll((await listAll(api, { type, namespace })).objects as unknown as T[]);
+  } catch (error) {
+    // Before the first install there is no CRD, and no resource either.
+    if (!hasStatus(error, 404)) throw error;
+  }
+  cache.replaceAll([
+    ...cache.values(),
+    ...given.map((resource) => {
+      const live = cache.get(keyOf(resource.metadata));
+      return live
+        ? { ...live, metadata: { ...live.metadata, resourceVersion: undefined }, spec: resource.spec }
+        : resource;
+    }),
+  ]);
+  return cache;
+}
+
+function chooseSets(
+  { namespace, set: name, file }: WorkbenchOptions,
+  sets: Cache<BundleSet>,
+  givenSets: BundleSet[],
+  givenBundles: Bundle[],
+): BundleSet[] {
+  const isConcerned = ({ metadata, spec }: BundleSet): boolean =>
+    name === undefined
+      ? givenSets.some((given) => given.metadata.name === metadata.name) ||
+        givenBundles.some((given) => spec.bundles.some((choice) => choice.name === given.metadata.name))
+      : metadata.name === name;
+  const chosen = [...sets.values()].filter(isConcerned);
+  if (chosen.length > 0 || (name === undefined && !file)) return chosen;
+  const problem =
+    name === undefined
+      ? "the file holds no BundleSet, nor a Bundle that one uses; add one"
+      : `there is no BundleSet ${namespace}/${name}; check the name and -n`;
+  throw new Failure("InvalidSpec", problem);
+}
+
+async function standInFor(
+  { candidate, namespace }: WorkbenchOptions,
+  sets: BundleSet[],
+): Promise<{ bundle: Bundle; artifact: Artifact; bytes: Uint8Array } | undefined> {
+  if (!candidate) return undefined;
+  const names = [...new Set(sets.flatMap(({ spec }) => spec.bundles.map(({ name }) => name)))];
+  const name = candidate.bundle ?? (names.length === 1 ? names[0] : undefined);
+  if (!name || !names.includes(name))
+    throw new Failure(
+      "InvalidSpec",
+      `say with --bundle which Bundle the candidate is for: ${listSome(names, 32)}`,
+    );
+  const { bytes } = await writeTarball(candidate.tree, undefined);
+  const digest = digestOf(bytes);
+  const artifact = {
+    revision: `candidate@${digest}`,
+    digest,
+    size: bytes.length,
+    url: "",
+    path: "",
+    lastUpdateTime: "",
+  };
+  const spec = BUNDLE.spec.parse({ url: "oci://candidate.invalid/candidate" });
+  return {
+    bundle: {
+      apiVersion: BUNDLE.apiVersion,
+      kind: BUNDLE.kind,
+      metadata: { namespace, name, uid: digest },
+      spec,
+      status: { artifact },
+    },
+    artifact,
+    bytes,
+  };
+}
+
+async function untilResolved(bundles: Cache<Bundle>): Promise<void> {
+  const readiness = (): (Condition | undefined)[] =>
+    [...bundles.values()].map(({ status }) => findCondition(status, "Ready"));
+  while (readiness().includes(undefined)) await pause(POLL_MS, undefined);
+  for (const { metadata, status } of bundles.values()) {
+    const ready = findCondition(status, "Ready");
+    if (ready && !status?.artifact)
+      throw new Failure(
+        ready.reason as Reason,
+        `the Bundle ${metadata.name} cannot be read from here: ${ready.message}`,
+      );
+  }
+}
+
+/** The controller goes on without a cluster's answer; a command waits for it. */
+async function surveyWithVersions(
+  set: BundleSet,
+  sources: FleetSources,
+  targets: Targets,
+  signal: AbortSignal,
+): Promise<Fleet> {
+  const unasked: KubeObject[] = [];
+  const first = await surveyFleet(
+    set,
+    sources,
+    (cluster) => {
+      unasked.push(cluster);
+      return {};
+    },
+    NO_WAKING,
+  );
+  if (unasked.length === 0) return first;
+  const probes = await mapConcurrently(unasked, 64, async ({ metadata }): Promise<[string, Probe]> => {
+    try {
+      const version = await targets.askVersion(metadata, signal);
+      return [metadata.name, { heard: version ? { version, sinceMs: Date.now() } : undefined }];
+    } catch (error) {
+      return [metadata.name, { problem: messageOf(error) }];
+    }
+  });
+  const answers = new Map(probes);
+  return surveyFleet(set, sources, ({ metadata }) => answers.get(metadata.name) ?? {}, NO_WAKING);
+}

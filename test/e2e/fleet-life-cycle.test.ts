@@ -1,0 +1,114 @@
+import { beforeAll, expect, it } from "vitest";
+import { findCondition } from "../../schemas/resource.ts";
+import { until } from "../bed/until.ts";
+import { useBed } from "../support/files.ts";
+import { addOn, Fleet, imagesOf } from "../support/fleet.ts";
+import { move } from "../support/move.ts";
+import { configMap, secret } from "../support/objects.ts";
+import { relay } from "../support/servers.ts";
+import { Handle } from "../support/tenant.ts";
+
+const bed = useBed();
+const fleet = new Fleet(bed);
+beforeAll(() => fleet.start());
+
+async function installed(spec, options) {
+  const set = await fleet.set(addOn("app:1"), spec);
+  const cluster = await fleet.cluster(set.labels, options);
+  await set.ready("1 cluster");
+  return { set, cluster };
+}
+
+it("repairs and deletes nothing in a paused cluster, and catches up afterwards", async () => {
+  const { set, cluster } = await installed();
+  await cluster.patch({ metadata: { annotations: { "cluster.x-k8s.io/paused": "" } } });
+  await set.of(cluster).until("the pause", ({ status }) => findCondition(status, "Paused"));
+  await fleet.remove(await cluster.settings());
+  await set.delete();
+  await set.reason("Progressing", "paused");
+  expect((await set.of(cluster).get()).metadata.deletionTimestamp).toBeUndefined();
+  await set.of(cluster).delete();
+  await set.of(cluster).reason("Paused", "resume it to uninstall");
+  expect([await cluster.settings(), await cluster.image()]).toEqual([undefined, "app:1"]);
+  await cluster.patch({ metadata: { annotations: { "cluster.x-k8s.io/paused": null } } });
+  await set.gone();
+  expect(await cluster.image()).toBeUndefined();
+});
+
+it("lets go of a Cluster that is being deleted without asking its API server, also for a deployment of its own", async () => {
+  const address = fleet.workload.api.server.host;
+  const link = await relay(bed, address);
+  const { set, cluster } = await installed(
+    {},
+    { kubeconfig: fleet.workload.kubeconfig.replace(address, link.host) },
+  );
+  const single = await fleet.addOn([configMap("single", { pods: "${PODS}" })], {
+    target: { cluster: { name: cluster.name } },
+    defaultNamespace: "${CLUSTER_NAME}",
+    variables: [{ name: "PODS", value: "${POD_CIDR}" }],
+  });
+  await single.ready();
+  expect((await fleet.workload.get("v1", "ConfigMap", "single", cluster.name)).data.pods).toBe("10.1.0.0/16");
+  link.goDown();
+  await cluster.patch({ metadata: { finalizers: ["cluster.cluster.x-k8s.io/test"] } });
+  await cluster.delete();
+  await set.of(cluster).gone();
+  await single.reason("ClusterNotReady", "is being deleted");
+  await single.delete();
+  await single.gone();
+});
+
+it("gives everything again to a cluster that was rebuilt under its name while the controller was down", async () => {
+  const { set, cluster } = await installed(
+    { template: { mode: "InstallOnce", defaultNamespace: undefined, inventoryNamespace: undefined } },
+    { server: await bed.startCluster({ nodes: true }) },
+  );
+  await fleet.controller.daemon.stop();
+  await cluster.delete();
+  const server = await bed.startCluster({ nodes: true });
+  await fleet.cluster(set.labels, { name: cluster.name, server });
+  await fleet.startController();
+  await until("the add-on", () => server.get("apps/v1", "DaemonSet", "agent", "default"));
+  await set.ready("1 cluster");
+});
+
+it("survives clusterctl move in the middle of a rollout, with no write to any workload cluster", async () => {
+  const source = await new Fleet(bed).start();
+  const target = Object.assign(new Fleet(bed), { namespace: source.namespace });
+  await target.start();
+  const stages = [{ name: "canary", clusterSelector: { matchLabels: { canary: "yes" } }, soak: "1h" }];
+  await source.put(secret("cloud", { A: "b" }));
+  const set = await source.set(addOn("app:1"), {
+    rollout: { stages },
+    template: { variablesFrom: [{ secretRef: { name: "cloud" } }] },
+  });
+  const clusters = [await source.cluster({ ...set.labels, canary: "yes" }), await source.cluster(set.labels)];
+  await set.ready("2 clusters");
+  await set.ship(addOn("app:2"));
+  const { message, status } = await set.reason("Progressing", "soaking");
+  expect(status.leftBehindOnMove).toEqual(["Secret/cloud"]);
+  await source.put(secret("cloud", { A: "b" }, { labels: { "clusterctl.cluster.x-k8s.io/move": "" } }));
+  await set.until("nothing to be left behind", (resource) => !resource.status.leftBehindOnMove);
+  const writes = () => source.writesTo(...clusters.map(({ name }) => name));
+  const before = await writes();
+
+  const moved = await move(source, target, clusters);
+  expect(
+    moved
+      .map(({ kind }) => kind)
+      .filter((kind) => /Bundle|ConfigMap/.test(kind))
+      .sort(),
+  ).toEqual(["Bundle", "BundleDeployment", "BundleDeployment", "BundleSet", "ConfigMap", "ConfigMap"]);
+  const arrived = new Handle(target, set.type, set.name);
+  await arrived.until("both clusters to report", (resource) => resource.status.clusters?.ready === 2);
+  expect(findCondition((await arrived.reconcile()).status, "Ready").message).toBe(message);
+  const names = async ({ management, namespace: name }) =>
+    (await management.kubectl(["get", "kubebundle,configmaps", "-n", name, "-o", "name"]))
+      .split("\n")
+      .filter(Boolean);
+  expect([await names(source), (await names(target)).length, await writes()]).toEqual([[], 6, before]);
+
+  await arrived.patch({ spec: { rollout: { stages: [{ ...stages[0], soak: "100ms" }] } } });
+  await arrived.ready("2 clusters");
+  expect(await imagesOf(clusters)).toEqual(["app:2", "app:2"]);
+});

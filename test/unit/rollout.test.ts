@@ -1,0 +1,256 @@
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { isBehind } from "../../src/fleet/assignment.ts";
+import { Release } from "../../src/fleet/release.ts";
+import { nextStep } from "../../src/fleet/rollout.ts";
+import { deploymentName, selects } from "../../src/fleet/selection.ts";
+import { summarise } from "../../src/fleet/summary.ts";
+import { believedVersion } from "../../src/fleet/version.ts";
+import { nextOpeningMs } from "../../src/fleet/windows.ts";
+
+const CANARY = { name: "canary", clusterSelector: { matchLabels: { canary: "yes" } } };
+const standing = (state, message = state) => ({ state, reason: state, message });
+
+/** A fleet in memory. The first cluster is the canary. */
+class Simulation {
+  record = { version: 1 };
+  approvals = [];
+  nowMs = 0;
+  #known = new Map();
+
+  constructor(count, rollout) {
+    this.spec = { bundles: [{ name: "a" }], rollout };
+    this.members = Array.from({ length: count }, (_, index) => ({
+      name: `c${index}`,
+      labels: { canary: index ? "no" : "yes" },
+      version: "v1.34.0",
+      standing: standing("unknown"),
+    }));
+    this.first = this.ship("1");
+    this.settle();
+  }
+
+  ship(revision, spec = {}) {
+    const target = Release.of({ ...this.spec, ...spec }, [{ revision }, { revision: "other" }]);
+    this.#known.set(target.id, target);
+    this.releases = { target, find: (id) => this.#known.get(id) };
+    return target.id;
+  }
+
+  step() {
+    ({ record: this.record, members: this.members, wait: this.wait } = nextStep(this));
+  }
+
+  /** Every cluster reports on what it has just been given, until nothing moves. */
+  settle(stateOf = () => "healthy") {
+    for (let round = 0; round < 2 * this.members.length + 4; round++) {
+      this.step();
+      for (const member of this.members)
+        if (member.standing.state === "unknown") member.standing = standing(stateOf(member));
+    }
+    return this.members
+      .map(({ assigned }) => this.releases.find(assigned?.release)?.document.bundles[0].revision)
+      .join(" ");
+  }
+}
+
+it("never has more clusters unwell than the budget, nor passes the canary, whatever happens in whichever order", () => {
+  const event = fc.record({
+    at: fc.nat(7),
+    what: fc.constantFrom("healthy", "healthy", "healthy", "progressing", "failed", "pause", "resume"),
+  });
+  fc.assert(
+    fc.property(
+      fc.integer({ min: 1, max: 3 }),
+      fc.boolean(),
+      fc.array(event, { maxLength: 120, size: "max" }),
+      (maxUnavailable, rollback, events) => {
+        const fleet = new Simulation(8, { maxUnavailable, rollback, stages: [CANARY] });
+        const target = fleet.ship("2");
+        let isCanaryProven = false;
+        for (const { at, what } of events) {
+          const member = fleet.members[at];
+          const hasIt = member.assigned.release === target;
+          if (what === "pause" || what === "resume") member.isPaused = what === "pause" && !hasIt;
+          else if (member.standing.state !== "healthy" && (hasIt || what === "healthy"))
+            member.standing = standing(what);
+          isCanaryProven ||= at === 0 && hasIt && member.standing.state === "healthy";
+          const before = fleet.members;
+          fleet.step();
+          const updated = fleet.members.filter(({ assigned }) => assigned.release === target);
+          const started = fleet.members.filter(
+            ({ assigned }, index) => assigned.release === target && before[index].assigned.release !== target,
+          );
+          expect(updated.filter((each) => each.standing.state !== "healthy").length).toBeLessThanOrEqual(
+            maxUnavailable,
+          );
+          expect(
+            started.filter(
+              ({ name, isPaused }) => isPaused || fleet.record.failure || (name !== "c0" && !isCanaryProven),
+            ),
+          ).toEqual([]);
+        }
+      },
+    ),
+    { seed: 6, numRuns: 150 },
+  );
+});
+
+it("keeps a failed canary in sight when the next release changes nothing for it", () => {
+  const fleet = new Simulation(3, { stages: [CANARY] });
+  fleet.ship("2");
+  expect(fleet.settle(() => "failed")).toBe("2 1 1");
+  fleet.ship("2", {
+    overrides: [{ clusterSelector: { matchLabels: { canary: "no" } }, spec: { path: "other" } }],
+  });
+  expect([fleet.settle(), fleet.wait.reason]).toEqual(["2 1 1", "RolloutFailed"]);
+});
+
+it("goes back to the stable release with no approval and no soak", () => {
+  const fleet = new Simulation(2, { stages: [{ ...CANARY, soak: "1h", approval: "Manual" }] });
+  fleet.ship("2");
+  fleet.settle();
+  fleet.approvals = [fleet.wait.approval.id];
+  expect(fleet.settle()).toBe("2 1");
+  fleet.ship("1");
+  expect([fleet.settle(), fleet.wait]).toEqual(["1 1", undefined]);
+});
+
+it("starts a soak again after a setback, but not while a deployment has merely not reported", () => {
+  const fleet = new Simulation(2, { stages: [{ ...CANARY, soak: "1h" }] });
+  fleet.ship("2");
+  fleet.settle();
+  const through = (state, minutes) => {
+    fleet.members[0].standing = standing(state);
+    fleet.step();
+    fleet.members[0].standing = standing("healthy");
+    fleet.step();
+    fleet.nowMs += minutes * 60_000;
+    return fleet.settle();
+  };
+  expect([through("healthy", 50), through("progressing", 50), through("unknown", 11)]).toEqual([
+    "2 1",
+    "2 1",
+    "2 2",
+  ]);
+});
+
+it("does not call a release stable that only held clusters would notice", () => {
+  const fleet = new Simulation(1, {});
+  fleet.members[0].isHeld = true;
+  fleet.ship("2");
+  expect([fleet.settle(), fleet.record.stable]).toEqual(["1", fleet.first]);
+});
+
+it("switches version to the stable release where that fits, and else to the latest, without waiting", () => {
+  const fleet = new Simulation(2, { stages: [{ ...CANARY, approval: "Manual" }] });
+  const old = { name: "a", kubernetes: "<1.35" };
+  fleet.spec.rollout = {};
+  fleet.ship("1", { bundles: [old, { name: "b", kubernetes: "1.35.x" }] });
+  fleet.settle();
+  fleet.spec.rollout = { stages: [{ ...CANARY, approval: "Manual" }] };
+  fleet.ship("2", { bundles: [old, { name: "b", kubernetes: ">=1.35", path: "new" }] });
+  [fleet.members[0].version, fleet.members[1].version] = ["v1.35.0", "v1.36.0"];
+  expect(fleet.settle()).toBe("1 2");
+  expect(fleet.members.map((member) => [member.assigned.version, isBehind(member, fleet.releases)])).toEqual([
+    ["v1.35.0", true],
+    ["v1.36.0", false],
+  ]);
+});
+
+it("keeps the status small for 500 clusters that fail at length", () => {
+  const fleet = new Simulation(5, {});
+  const members = Array.from({ length: 500 }, (_, index) => ({
+    ...fleet.members[0],
+    name: `c${index}`,
+    standing: standing("failed", "x".repeat(4000)),
+  }));
+  const { clusters } = summarise(members, fleet.releases);
+  expect([clusters.failed, JSON.stringify(clusters).length < 5000]).toEqual([500, true]);
+});
+
+it("merges variables by name, appends patches, and replaces the rest", () => {
+  const spec = {
+    bundles: [{ name: "a", path: "of-bundle", variables: [{ name: "A", value: 2 }] }],
+    template: {
+      spec: {
+        path: "of-template",
+        variables: [
+          { name: "A", value: 1 },
+          { name: "B", value: 1 },
+        ],
+        patches: [{ patch: "1" }],
+        parts: ["x"],
+      },
+    },
+    overrides: [
+      {
+        clusterSelector: {},
+        spec: { variables: [{ name: "B", value: 3 }], patches: [{ patch: "2" }], parts: ["y"] },
+      },
+    ],
+  };
+  expect(Release.of(spec, [{ revision: "1" }]).shareFor("v1.34.0", {}).spec).toEqual({
+    path: "of-bundle",
+    variables: [
+      { name: "A", value: 2 },
+      { name: "B", value: 3 },
+    ],
+    patches: [{ patch: "1" }, { patch: "2" }],
+    parts: ["y"],
+  });
+});
+
+describe("what is stored keeps its name", () => {
+  it("a deployment", () => {
+    expect([
+      deploymentName("a-b", "c"),
+      deploymentName("a", "b-c"),
+      deploymentName("s".repeat(51), "c".repeat(63)).length,
+    ]).toMatchInlineSnapshot(`
+      [
+        "a-b-c-4e84717d75",
+        "a-b-c-b88f83c840",
+        62,
+      ]
+    `);
+  });
+
+  it("a release", () => {
+    expect(
+      Release.of({ bundles: [{ name: "a" }], template: { spec: { path: "x", deletionPolicy: "Orphan" } } }, [
+        { revision: "1" },
+      ]).id,
+    ).toMatchInlineSnapshot(`"e20797ca01"`);
+  });
+});
+
+it.each([
+  ["In", ["x"], [true, false, false]],
+  ["NotIn", ["x"], [false, true, true]],
+  ["Exists", undefined, [true, true, false]],
+  ["DoesNotExist", undefined, [false, false, true]],
+])("selects with %s", (operator, values, expected) => {
+  const selector = { matchExpressions: [{ key: "constructor", operator, values }] };
+  expect(
+    [{ constructor: "x" }, { constructor: "y" }, undefined].map((labels) => selects(selector, labels)),
+  ).toEqual(expected);
+});
+
+it("believes a lower version only once it has lasted", () => {
+  const heard = (version) => ({ version, sinceMs: 0 });
+  expect([
+    believedVersion(heard("v1.34.0"), "v1.33.9", 0),
+    believedVersion(heard("v1.33.9"), "v1.34.0", 60_000),
+    believedVersion(heard("v1.33.9"), "v1.34.0", 3_600_000),
+  ]).toEqual(["v1.34.0", "v1.34.0", "v1.33.9"]);
+});
+
+it("finds a window in its own time zone", () => {
+  const windows = [{ schedule: "0 2 * * 6", duration: "4h", timeZone: "Europe/Berlin" }];
+  const opening = (now) => new Date(nextOpeningMs(windows, Date.parse(now))).toISOString();
+  expect(["2026-03-28T04:59:00Z", "2026-03-28T05:01:00Z"].map(opening)).toEqual([
+    "2026-03-28T01:00:00.000Z",
+    "2026-04-04T00:00:00.000Z",
+  ]);
+});
