@@ -8,7 +8,7 @@ const LIBRARY = {
   archive: [],
   manifest: [],
   kube: [],
-  render: ["manifest"],
+  render: ["manifest", "archive"],
   bundle: ["oci", "archive", "manifest"],
   signature: ["oci"],
   source: ["bundle", "signature", "oci", "archive"],

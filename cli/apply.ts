@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { durationMs } from "../schemas/duration.ts";
-import type { KubeObject } from "../schemas/object.ts";
 import { NamespaceName } from "../schemas/resource.ts";
+import { withOwnValues } from "../src/apply/generated-values.ts";
 import { type Placed, placeObjects } from "../src/apply/place.ts";
 import { preview } from "../src/apply/preview.ts";
 import { describeWipeOut, refuseDroppedVersions, wipedOut } from "../src/apply/safeguards.ts";
@@ -9,14 +9,16 @@ import { combineFailures, type Session } from "../src/apply/session.ts";
 import { describeWait, sync, type SyncOptions } from "../src/apply/sync.ts";
 import { Concealment, secretValuesIn } from "../src/concealment.ts";
 import { Failure, plural } from "../src/failure.ts";
+import { listApis } from "../src/kube/apis.ts";
 import { askVersion } from "../src/kube/version.ts";
-import { render } from "../src/render/render.ts";
+import { holdsChart } from "../src/manifest/contents.ts";
+import { render, renderAndSample, type Rendering } from "../src/render/render.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "./shared/bundle-source.ts";
 import { formatObjectChange } from "./shared/changes.ts";
 import { addInstanceOptions, Instance, type InstanceFlags, nameArgument } from "./shared/instance.ts";
 import { Misuse } from "./shared/misuse.ts";
 import { printNote, printResult, printWarning } from "./shared/output.ts";
-import { addRenderOptions, type RenderFlags, renderInputs } from "./shared/render-inputs.ts";
+import { addChartOptions, addRenderOptions, type RenderFlags, renderInputs } from "./shared/render-inputs.ts";
 
 interface Flags
   extends
@@ -65,48 +67,74 @@ export function define(command: Command): void {
       ]),
     )
     .option("--approve", "go on although everything that is installed would be pruned");
-  addSourceOptions(addRenderOptions(addInstanceOptions(command, { isNameRequired: false }))).action(
-    async (source: string | undefined, flags: Flags) => {
-      if (flags.filename === undefined) {
-        if (!source || !flags.name)
-          throw new Misuse(
-            "give a source and --name, or -f with a file of Bundle and BundleDeployment documents",
-          );
-        return applySource(source, flags);
-      }
-      const extra = command.options.find(
-        (option) =>
-          !FILE_FLAGS.includes(option.attributeName()) &&
-          command.getOptionValueSource(option.attributeName()) === "cli",
-      );
-      if (source ?? extra) throw new Misuse(`${extra?.long ?? "a source"} does not go with -f`);
-      const { applyFile } = await import("./shared/apply-file.ts");
-      return applyFile(flags.filename, durationMs(flags.timeout), flags);
-    },
-  );
+  addSourceOptions(
+    addChartOptions(addRenderOptions(addInstanceOptions(command, { isNameRequired: false }))),
+  ).action(async (source: string | undefined, flags: Flags) => {
+    if (flags.filename === undefined) {
+      if (!source || !flags.name)
+        throw new Misuse(
+          "give a source and --name, or -f with a file of Bundle and BundleDeployment documents",
+        );
+      return applySource(source, flags);
+    }
+    const extra = command.options.find(
+      (option) =>
+        !FILE_FLAGS.includes(option.attributeName()) &&
+        command.getOptionValueSource(option.attributeName()) === "cli",
+    );
+    if (source ?? extra) throw new Misuse(`${extra?.long ?? "a source"} does not go with -f`);
+    const { applyFile } = await import("./shared/apply-file.ts");
+    return applyFile(flags.filename, durationMs(flags.timeout), flags);
+  });
 }
 
 async function applySource(source: string, flags: Flags): Promise<void> {
   const tree = await loadBundle(source, flags);
   const instance = await Instance.open(flags);
-  const builtIns = { KUBERNETES_VERSION: await askVersion(instance.api) };
-  const { objects, warnings } = await render(tree, { ...(await renderInputs(flags)), builtIns }, flags.limit);
-  warnings.forEach(printWarning);
-  const options = { ...flags, defaultNamespace: flags.defaultNamespace ?? instance.namespace };
-  if (flags.dryRun)
-    return concealing(objects, async () => dryRun(await instance.session(), objects, options));
+  const defaultNamespace = flags.defaultNamespace ?? instance.namespace;
+  const inputs = {
+    ...(await renderInputs(flags)),
+    builtIns: { KUBERNETES_VERSION: await askVersion(instance.api) },
+  };
+  const apis = holdsChart(tree) ? await listApis(instance.api) : undefined;
+  const renderOnce = (): Promise<Rendering> =>
+    render(tree, inputs, flags.limit, { releaseName: flags.name, namespace: defaultNamespace, apis });
+  const rendering = await renderAndSample(renderOnce);
+  rendering.warnings.forEach(printWarning);
+  const options = { ...flags, defaultNamespace, releaseName: rendering.releaseName, roles: rendering.roles };
+
+  const concealment = new Concealment();
+  const withPlaced = async <T>(session: Session, work: (placed: Placed) => Promise<T>): Promise<T> => {
+    try {
+      const { objects, secrets } = await withOwnValues(session, {
+        ...rendering,
+        defaultNamespace,
+        renderAgain: async () => (await renderOnce()).objects,
+      });
+      concealment.add([...secrets, ...secretValuesIn(objects)]);
+      const placed = await placeObjects(objects, session.discovery, options);
+      await refuseDroppedVersions(session, placed);
+      return await work(placed);
+    } catch (error) {
+      throw error instanceof Failure
+        ? new Failure(error.reason, concealment.applyTo(error.message), error)
+        : error;
+    }
+  };
+  if (flags.dryRun) {
+    const session = await instance.session();
+    return withPlaced(session, (placed) => dryRun(session, placed, options));
+  }
 
   const synced = await instance.converge((session) =>
-    concealing(objects, async () => {
-      const placed = await placeObjects(objects, session.discovery, options);
+    withPlaced(session, (placed) => {
       const wipeOut = unapprovedWipeOut(session, placed, flags);
       if (wipeOut) throw new Failure("ApprovalRequired", wipeOut);
-      await refuseDroppedVersions(session, placed);
       Object.assign(session.inventory, { holder: "", finished: undefined });
       return sync(session, placed, options);
     }),
   );
-  const count = plural(objects.length, "object");
+  const count = plural(rendering.roles.filter((role) => role !== "hook").length, "object");
   if (synced.awaited.length === 0) synced.notes.forEach(printNote);
   printResult(flags, instance.report(synced.awaited), () =>
     synced.awaited.length > 0
@@ -115,9 +143,7 @@ async function applySource(source: string, flags: Flags): Promise<void> {
   );
 }
 
-async function dryRun(session: Session, objects: KubeObject[], flags: Flags): Promise<void> {
-  const placed = await placeObjects(objects, session.discovery, flags);
-  await refuseDroppedVersions(session, placed);
+async function dryRun(session: Session, placed: Placed, flags: Omit<Flags, "releaseName">): Promise<void> {
   const { changes, failures } = await preview(session, placed, flags);
   const wipeOut = unapprovedWipeOut(session, placed, flags);
   if (wipeOut) printWarning(wipeOut);
@@ -132,21 +158,10 @@ async function dryRun(session: Session, objects: KubeObject[], flags: Flags): Pr
 function unapprovedWipeOut(
   { inventory }: Session,
   placed: Placed,
-  { approve, prune }: Flags,
+  { approve, prune }: Pick<Flags, "approve" | "prune">,
 ): string | undefined {
   const doomed = approve || prune === "Never" ? [] : wipedOut(inventory.entries, placed);
   return doomed.length > 0
     ? `this bundle ${describeWipeOut(doomed)}; check --name, and if that is meant, add --approve`
     : undefined;
-}
-
-async function concealing<T>(objects: KubeObject[], work: () => Promise<T>): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    const concealment = new Concealment();
-    concealment.add(secretValuesIn(objects));
-    throw new Failure(error.reason, concealment.applyTo(error.message), error);
-  }
 }

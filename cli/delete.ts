@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { uninstall } from "../src/apply/sync.ts";
+import { uninstall } from "../src/apply/uninstall.ts";
 import { Failure, listSome } from "../src/failure.ts";
 import { addInstanceOptions, Instance, type InstanceFlags } from "./shared/instance.ts";
 import { printResult } from "./shared/output.ts";

@@ -1,21 +1,38 @@
 import type { Command } from "commander";
+import { Failure } from "../src/failure.ts";
 import { failOnErrors } from "../src/manifest/problem.ts";
 import { listImages } from "../src/render/images.ts";
+import { render } from "../src/render/render.ts";
 import { survey } from "../src/render/survey.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "./shared/bundle-source.ts";
 import { type OutputFlags, outputOption, printResult, printWarning } from "./shared/output.ts";
-import { addRenderOptions, type RenderFlags, renderInputs } from "./shared/render-inputs.ts";
+import { addChartOptions, addRenderOptions, type RenderFlags, renderInputs } from "./shared/render-inputs.ts";
 
 export function define(command: Command): void {
   command.argument("<source>", SOURCE_HELP).addOption(outputOption());
-  addSourceOptions(addRenderOptions(command)).action(
+  addSourceOptions(addChartOptions(addRenderOptions(command))).action(
     async (source: string, flags: SourceFlags & RenderFlags & OutputFlags) => {
-      const found = survey(await loadBundle(source, flags), await renderInputs(flags), flags.limit);
+      const [tree, inputs] = [await loadBundle(source, flags), await renderInputs(flags)];
+      const found = survey(tree, inputs, flags.limit);
       failOnErrors(found.problems);
-      const { images, unsettled, warnings } = listImages(found);
+      const built =
+        found.builds.length > 0 || inputs.helm
+          ? await render(tree, inputs, flags.limit).catch(passOver)
+          : undefined;
+      const objects = built?.objects.map((object) => ({ object, place: { file: source } }));
+      const { images, unsettled, warnings } = listImages(
+        objects ? { ...found, objects, unbuiltObjects: [], builds: [] } : found,
+      );
       const gaps = [...unsettled, ...warnings];
       gaps.forEach(printWarning);
       printResult(flags, { images, warnings: gaps }, () => images.join("\n"));
     },
   );
+}
+
+/** What can be listed without the build is still worth having. */
+function passOver(error: unknown): undefined {
+  if (!(error instanceof Failure)) throw error;
+  printWarning(error.message);
+  return undefined;
 }

@@ -3,7 +3,7 @@ import { plural } from "../src/failure.ts";
 import { describeBuild } from "../src/manifest/contents.ts";
 import { formatPlace, isError } from "../src/manifest/problem.ts";
 import { readInput } from "../src/release/pack.ts";
-import { lint } from "../src/render/lint.ts";
+import { lintAndBuild } from "../src/render/lint-builds.ts";
 import { survey } from "../src/render/survey.ts";
 import { type LimitFlags, limitOption } from "./shared/arguments.ts";
 import { addPathOptions, PATH_HELP, type PathFlags, readPathArgument } from "./shared/input.ts";
@@ -21,7 +21,7 @@ export function define(command: Command): void {
         limits: flags.limit,
       });
       const found = survey(tree, {}, flags.limit);
-      const problems = lint(tree, found, flags.limit);
+      const problems = await lintAndBuild(tree, found, flags.limit);
       const errors = problems.filter(isError).length;
       const result = {
         errors,

@@ -1,16 +1,17 @@
 import { setMaxListeners } from "node:events";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../schemas/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
-import { ensureNamespace } from "../src/apply/sync.ts";
+import { ensureNamespace } from "../src/apply/groundwork.ts";
 import { Failure, listSome } from "../src/failure.ts";
 import { toCanonicalJson } from "../src/json.ts";
 import type { ClusterAccess } from "../src/kube/access.ts";
 import { KubeApi } from "../src/kube/api.ts";
 import { Connection } from "../src/kube/connection.ts";
+import { kubeconfigSecretOf } from "../src/kube/kubeconfig-secret.ts";
 import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
 import { type SourceSettings, startSourceService } from "./bundle/service.ts";
 import type { CommandRights } from "./deployment/admission.ts";
-import { kubeconfigSecretOf, type Locate, locator, ownerFor } from "./deployment/locate.ts";
+import { type Locate, locator, ownerFor } from "./deployment/locate.ts";
 import { namedRevisions, startApplierService } from "./deployment/service.ts";
 import { Targets } from "./deployment/targets.ts";
 import type { ResourceFile } from "./resource-file.ts";
@@ -109,7 +110,7 @@ async function locatorFor(
 ): Promise<Locate> {
   const own: BundleDeployment[] = [];
   for (const deployment of deployments) {
-    const reference = kubeconfigSecretOf(deployment);
+    const reference = kubeconfigSecretOf(deployment.spec.target);
     if (
       !reference ||
       !(await secrets.get({ namespace: deployment.metadata.namespace, name: reference.name }))
@@ -121,7 +122,7 @@ async function locatorFor(
       spec.target.local ? "local" : metadata.namespace + toCanonicalJson(spec.target),
     ),
   );
-  const lacking = own.flatMap((deployment) => kubeconfigSecretOf(deployment)?.name ?? []);
+  const lacking = own.flatMap((deployment) => kubeconfigSecretOf(deployment.spec.target)?.name ?? []);
   if (lacking.length > 0 && (targets.size > 1 || !options.isClusterNamed)) {
     throw new Failure(
       "SecretUnavailable",

@@ -80,7 +80,12 @@ export async function startController(
     limits,
     log,
   };
-  const applier = startApplierService({ ...shared, deployments, targets });
+  const applier = startApplierService({
+    ...shared,
+    deployments,
+    targets,
+    management: { api, namespace, resources: deployments },
+  });
   const fleet = startSetService({
     ...shared,
     api,

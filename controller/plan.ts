@@ -1,4 +1,4 @@
-import type { BundleDeployment } from "../schemas/bundle-deployment.ts";
+import { type BundleDeployment, OWN_PROVISIONER } from "../schemas/bundle-deployment.ts";
 import type { BundleSet } from "../schemas/bundle-set.ts";
 import { isSecret, type KubeObject } from "../schemas/object.ts";
 import { Inventory } from "../src/apply/inventory.ts";
@@ -81,9 +81,19 @@ function forMember(bench: Workbench, set: BundleSet, fleet: Fleet, member: Membe
         message: deployment,
         objects: [],
       };
+    if (deployment.spec.provisioner !== OWN_PROVISIONER)
+      return {
+        outcome: "failed",
+        message: `only ${deployment.spec.provisioner} can tell what it would change`,
+        objects: [],
+      };
     const session = await open(bench, deployment);
     if (session.inventory.finished && deployment.spec.mode !== "Reconcile")
       return { outcome: "unchanged", objects: [] };
+    // The live objects hold the secrets of the inputs that are being replaced.
+    const child = fleet.children.get(member.name);
+    if (child)
+      await bench.contents.inputsOf(child, session.api, { ...NO_WAKING, conceal }).catch(() => undefined);
     const { placed } = await bench.contents.of(deployment, deployment.spec.revision, session, {
       ...NO_WAKING,
       conceal,
@@ -98,7 +108,11 @@ function forMember(bench: Workbench, set: BundleSet, fleet: Fleet, member: Membe
       };
     const doomed = deployment.spec.prune === "Never" ? [] : wipedOut(session.inventory.entries, placed);
     const message =
-      doomed.length > 0 ? `it ${describeWipeOut(doomed)}, and so would wait for approval` : undefined;
+      doomed.length > 0
+        ? `it ${describeWipeOut(doomed)}, and so would wait for approval`
+        : member.isPaused
+          ? "once it is no longer paused"
+          : undefined;
     return { outcome: changes.length > 0 ? "changed" : "unchanged", message, objects: changes };
   });
 }
@@ -113,7 +127,7 @@ function forLeaver(bench: Workbench, { spec }: BundleSet, child: BundleDeploymen
       };
     const { changes } = await preview(
       await open(bench, child),
-      { wanted: [], unplaced: [], digest: "" },
+      { wanted: [], hooks: [], unplaced: [], digest: "" },
       { handOver: child.spec.handOver },
     );
     return { outcome: "changed", message: "no longer selected; the add-on is uninstalled", objects: changes };
@@ -166,7 +180,9 @@ export async function renderForCluster(
   const fleet = await bench.survey(set);
   if (fleet.gaps[0]) throw fleet.gaps[0];
   const member = fleet.members.find((candidate) => candidate.name === name);
-  const deployment = member ? draftFor(set, fleet, member) : "the set does not select it";
+  const deployment = member
+    ? draftFor(set, fleet, member)
+    : "there is no such Cluster, or the set does not select it";
   if (typeof deployment === "string")
     throw new Failure(
       "InvalidSpec",

@@ -169,14 +169,15 @@ function chooseSets(
 ): BundleSet[] {
   const isConcerned = ({ metadata, spec }: BundleSet): boolean =>
     name === undefined
-      ? givenSets.some((given) => given.metadata.name === metadata.name) ||
+      ? (file !== undefined && givenSets.length + givenBundles.length === 0) ||
+        givenSets.some((given) => given.metadata.name === metadata.name) ||
         givenBundles.some((given) => spec.bundles.some((choice) => choice.name === given.metadata.name))
       : metadata.name === name;
   const chosen = [...sets.values()].filter(isConcerned);
   if (chosen.length > 0 || (name === undefined && !file)) return chosen;
   const problem =
     name === undefined
-      ? "the file holds no BundleSet, nor a Bundle that one uses; add one"
+      ? `the file concerns no BundleSet of the namespace ${namespace}; add one, or check -n`
       : `there is no BundleSet ${namespace}/${name}; check the name and -n`;
   throw new Failure("InvalidSpec", problem);
 }

@@ -29,6 +29,12 @@ export const ANNOTATIONS = {
     meaning:
       "The controller's record, as JSON: the target and stable releases, the stages passed, a soak and a failure.",
   },
+  cascade: {
+    key: "kubebundle.dev/cascade",
+    on: "BundleSet",
+    meaning:
+      "The controller's note of a foreground deletion, whose finalizer the garbage collector removes at once.",
+  },
   release: {
     key: "kubebundle.dev/release",
     on: "A set's deployments",
@@ -38,7 +44,7 @@ export const ANNOTATIONS = {
     key: "kubebundle.dev/previous-release",
     on: "A set's deployments",
     meaning:
-      "The release that a rollback would return it to. It is removed once the new one is stable and healthy.",
+      "The release and Kubernetes version that a rollback would return it to, as `ID@VERSION`. It is removed once the new one is stable and healthy.",
   },
   kubernetesVersion: {
     key: "kubebundle.dev/kubernetes-version",
@@ -61,6 +67,21 @@ export const ANNOTATIONS = {
     on: "Applied objects that several deployments want",
     meaning:
       "Followed by the owner's hash. The value is a hash of the content that it wants. The object changes once all its owners want the same.",
+  },
+  writtenAs: {
+    key: "kubebundle.dev/written-as",
+    on: "Flux's objects for a deployment",
+    meaning: "A hash of the spec that they were given.",
+  },
+  hookRun: {
+    key: "kubebundle.dev/hook-run",
+    on: "A chart's hooks",
+    meaning: "Tells which install, upgrade or deletion the object was made for, so that it runs once.",
+  },
+  resourcePolicy: {
+    key: "helm.sh/resource-policy",
+    on: "Applied objects",
+    meaning: "`keep` is the same as `kubebundle.dev/prune: Never`.",
   },
   wave: {
     key: "kubebundle.dev/wave",
@@ -87,3 +108,4 @@ export const FINALIZER = "kubebundle.dev/finalizer";
 export const SET_LABEL = "kubebundle.dev/set";
 export const CLUSTER_NAME_LABEL = "cluster.x-k8s.io/cluster-name";
 export const CLUSTERCTL_LABEL = "clusterctl.cluster.x-k8s.io";
+export const DEPLOYMENT_LABEL = "kubebundle.dev/deployment";

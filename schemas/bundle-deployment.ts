@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Artifact } from "./bundle.ts";
 import { PartName, Substitution, VariableName } from "./bundlefile.ts";
 import { Duration } from "./duration.ts";
 import { Patch, PatchTarget } from "./patch.ts";
@@ -16,6 +17,8 @@ import {
   Timestamp,
 } from "./resource.ts";
 import { rule } from "./rule.ts";
+
+export const [OWN_PROVISIONER, FLUX_PROVISIONER] = ["apply", "flux"];
 
 const AnyValue = z
   .unknown()
@@ -91,19 +94,42 @@ export const Variables = z
     "x-kubernetes-list-map-keys": ["name"],
   });
 
+const ONE_SOURCE = rule<{ secretRef?: unknown; configMapRef?: unknown }>(
+  "has(self.secretRef) != has(self.configMapRef)",
+  "give either secretRef or configMapRef",
+  (source) => !source.secretRef !== !source.configMapRef,
+);
+
 const VariablesSource = z
   .strictObject({
     secretRef: SourceReference.optional(),
     configMapRef: SourceReference.optional(),
     optional: z.boolean().optional().describe("Goes on without it if it does not exist."),
   })
-  .check(
-    rule(
-      "has(self.secretRef) != has(self.configMapRef)",
-      "give either secretRef or configMapRef",
-      (source) => !source.secretRef !== !source.configMapRef,
-    ),
-  );
+  .check(ONE_SOURCE);
+
+const ValuesSource = z
+  .strictObject({
+    ...VariablesSource.shape,
+    key: z.string().min(1).max(253).optional().describe("The default is `values.yaml`."),
+  })
+  .check(ONE_SOURCE);
+
+export const Helm = z
+  .strictObject({
+    releaseName: NameWithBuiltIns.optional().describe("The default is the instance."),
+    values: z.looseObject({}).optional().meta({
+      description: "They win over `valuesFrom`. Variables work in both.",
+      "x-kubernetes-preserve-unknown-fields": true,
+    }),
+    valuesFrom: z
+      .array(ValuesSource)
+      .max(16)
+      .optional()
+      .describe("Values files in ConfigMaps and Secrets. Later ones win."),
+  })
+  .optional()
+  .describe("For a bundle that holds a chart. Its release namespace is `defaultNamespace`.");
 
 const SecretCopy = z.strictObject({
   from: NameWithBuiltIns.describe("A Secret in this namespace. Built-in variables work in its name."),
@@ -222,6 +248,15 @@ export const DeploymentFields = CommonSpec.extend({
     .boolean()
     .optional()
     .describe("Creates `defaultNamespace` if it is missing. It is never changed or deleted."),
+  helm: Helm,
+  provisioner: z
+    .string()
+    .min(1)
+    .max(253)
+    .default(OWN_PROVISIONER)
+    .describe(
+      "Who applies it: `apply` is kubebundle, `flux` is Flux, and any other name is another controller. Immutable.",
+    ),
   dependsOn: z.array(Dependency).max(32).optional().describe("New input waits for these. Repairs do not."),
   mode: z
     .enum(["Reconcile", "InstallOnce", "HandOver"])
@@ -266,7 +301,7 @@ export const HAND_OVER_RULE = rule<{ mode: string; handOver?: unknown }>(
 
 export const BundleDeploymentSpec = DeploymentFields.check(HAND_OVER_RULE).meta({
   "x-kubernetes-validations": [
-    ...["target", "instance", "inventoryNamespace"].map(immutable),
+    ...["target", "instance", "inventoryNamespace", "provisioner"].map(immutable),
     {
       rule: "has(self.inventoryNamespace) || has(self.target.local) || has(self.serviceAccountName) == has(oldSelf.serviceAccountName)",
       message:
@@ -298,6 +333,9 @@ export const BundleDeploymentStatus = CommonStatus.extend({
     .optional()
     .describe("The last ten revisions that were applied, latest first."),
   pendingApprovals: PendingApprovals,
+  artifact: Artifact.optional().describe(
+    "For another controller's provisioner: what it is to apply. Absent while it is to do nothing.",
+  ),
   attemptedRevision: z.string().optional().describe("The revision of the last attempt."),
 });
 export type BundleDeploymentStatus = z.infer<typeof BundleDeploymentStatus>;

@@ -1,5 +1,12 @@
 import { z } from "zod";
-import { DeploymentFields, HAND_OVER_RULE, Revision, Variables } from "./bundle-deployment.ts";
+import {
+  DeploymentFields,
+  HAND_OVER_RULE,
+  Helm,
+  OWN_PROVISIONER,
+  Revision,
+  Variables,
+} from "./bundle-deployment.ts";
 import { Duration } from "./duration.ts";
 import {
   API_VERSION,
@@ -58,7 +65,7 @@ const Template = z.strictObject({
 
 const { mode, prune, driftDetection, deletionPolicy, interval, timeout } = TemplateFields.shape;
 /** It has no defaults, which would override the template. */
-const OverrideSpec = TemplateFields.omit({ inventoryNamespace: true }).extend({
+const OverrideSpec = TemplateFields.omit({ inventoryNamespace: true, provisioner: true }).extend({
   mode: mode.unwrap().optional(),
   prune: prune.unwrap().optional(),
   driftDetection: driftDetection.unwrap().optional(),
@@ -70,7 +77,9 @@ export type OverrideSpec = z.infer<typeof OverrideSpec>;
 
 const Override = z.strictObject({
   clusterSelector: LabelSelector.describe("An empty one selects all of the set's clusters."),
-  spec: OverrideSpec.optional().describe("Any part of the template's but `inventoryNamespace`."),
+  spec: OverrideSpec.optional().describe(
+    "Any part of the template's but `inventoryNamespace` and `provisioner`.",
+  ),
   hold: z.boolean().optional().describe("Keeps these clusters on the release that they have."),
 });
 
@@ -84,6 +93,7 @@ const Choice = z.strictObject({
     .describe("The versions that it is for. The default is its Bundlefile's range, or else all."),
   path: TemplateFields.shape.path,
   variables: Variables,
+  helm: Helm,
 });
 
 const Stage = z.strictObject({
@@ -136,8 +146,11 @@ const Rollout = z.strictObject({
 });
 export type Rollout = z.infer<typeof Rollout>;
 
-const inventoryNamespaceOf = (spec: string): string =>
-  `(has(${spec}.template) && has(${spec}.template.spec) && has(${spec}.template.spec.inventoryNamespace) ? ${spec}.template.spec.inventoryNamespace : '')`;
+function fixedInTemplate(field: string, fallback: string): { rule: string; message: string } {
+  const valueIn = (spec: string): string =>
+    `(has(${spec}.template) && has(${spec}.template.spec) && has(${spec}.template.spec.${field}) ? ${spec}.template.spec.${field} : '${fallback}')`;
+  return { ...immutable(`template.spec.${field}`), rule: `${valueIn("self")} == ${valueIn("oldSelf")}` };
+}
 
 export const BundleSetSpec = CommonSpec.extend({
   clusterSelector: LabelSelector.check(
@@ -167,10 +180,8 @@ export const BundleSetSpec = CommonSpec.extend({
   interval: Duration.default("10m").describe("How often the set is checked, besides on every change."),
 }).meta({
   "x-kubernetes-validations": [
-    {
-      rule: `${inventoryNamespaceOf("self")} == ${inventoryNamespaceOf("oldSelf")}`,
-      message: immutable("template.spec.inventoryNamespace").message,
-    },
+    fixedInTemplate("inventoryNamespace", ""),
+    fixedInTemplate("provisioner", OWN_PROVISIONER),
   ],
 });
 export type BundleSetSpec = z.infer<typeof BundleSetSpec>;
@@ -228,9 +239,12 @@ export const RELEASE_KEY = "release.json";
 export const ReleaseDocument = z.object({
   version: z.literal(1),
   /** A Bundle that has never had an artifact has no revision. */
-  bundles: z.array(Choice.extend({ revision: Revision.optional() })),
+  bundles: z.array(Choice.extend({ revision: Revision.optional(), chartKubernetes: z.string().optional() })),
   metadata: Template.shape.metadata,
-  spec: OverrideSpec.extend({ inventoryNamespace: TemplateFields.shape.inventoryNamespace }),
+  spec: OverrideSpec.extend({
+    inventoryNamespace: TemplateFields.shape.inventoryNamespace,
+    provisioner: z.string().optional(),
+  }),
   overrides: z.array(Override),
 });
 export type ReleaseDocument = z.infer<typeof ReleaseDocument>;

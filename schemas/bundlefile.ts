@@ -38,6 +38,7 @@ export const LINT_RULES = {
   "incomplete-object": "A document lacks apiVersion, kind or a name, or its metadata is malformed.",
   variable: "A placeholder is malformed, or a value does not fit its variable's type.",
   "duplicate-object": "One object is defined twice. In two different parts it is a warning.",
+  build: "A chart or kustomization does not build. It is a warning if a value or the program is missing.",
   empty: "The bundle holds no objects, charts or kustomizations.",
   "duplicate-key": "Warning: a mapping has a key twice, and the last one wins.",
   "forgotten-placeholder": "Warning: a placeholder looks like a variable, but is not declared.",

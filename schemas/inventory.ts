@@ -20,10 +20,33 @@ export const InventoryEntry = z.object({
   next: z.string().optional(),
   /** A Job that removes itself was seen to complete with this content. */
   completed: z.literal(true).optional(),
+  /** It is a chart's hook, which is never repaired or pruned, and goes last on uninstall. */
+  hook: z.literal(true).optional(),
   /** Another tool has taken it over. */
   handedOver: z.literal(true).optional(),
 });
 export type InventoryEntry = z.infer<typeof InventoryEntry>;
+
+/** How far the hooks of a chart have come. */
+export const HookRecord = z.object({
+  event: z.enum(["install", "upgrade", "delete"]),
+  /** Counts events, so that a return to earlier content is another upgrade. */
+  number: z.int(),
+  /** Of the content that the event is for. */
+  input: z.string(),
+  /** The hooks that have run, and the phases that are over. */
+  done: z.array(z.string()),
+  /** The delete hooks, since the Bundle may be gone by the time that they are needed. */
+  onDelete: z.array(z.looseObject({})),
+});
+export type HookRecord = z.infer<typeof HookRecord>;
+
+/** What a chart made up for this cluster, by the field in which it stands. */
+export const GeneratedValues = z.record(
+  z.string(),
+  z.array(z.object({ before: z.string(), value: z.string() })),
+);
+export type GeneratedValues = z.infer<typeof GeneratedValues>;
 
 export const InventoryDocument = z.object({
   version: z.literal(INVENTORY_VERSION),
@@ -35,6 +58,8 @@ export const InventoryDocument = z.object({
   finished: z.string().optional(),
   /** Whether its last change came from a controller, which a command must then not overrule unasked. */
   controlled: z.literal(true).optional(),
+  hooks: HookRecord.optional(),
+  generated: GeneratedValues.optional(),
   entries: z.array(InventoryEntry),
 });
 export type InventoryDocument = z.infer<typeof InventoryDocument>;

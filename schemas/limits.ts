@@ -8,6 +8,8 @@ export const LIMITS = {
   objects: { default: 5_000, unit: "objects", meaning: "Objects in one deployment" },
   depth: { default: 200, unit: "levels", meaning: "Nesting of a YAML or JSON document" },
   aliases: { default: 1_000_000, unit: "values", meaning: "Values that YAML aliases add to a bundle" },
+  buildTime: { default: 60, unit: "seconds", meaning: "One run of helm or kustomize" },
+  buildOutput: { default: 64 * MiB, unit: "bytes", meaning: "What one run of helm or kustomize prints" },
   substituted: { default: 64 * MiB, unit: "bytes", meaning: "Text that variables add to a bundle" },
 } as const;
 

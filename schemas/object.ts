@@ -40,6 +40,9 @@ export type ObjectHeader = { apiVersion: string; kind: string; metadata: ObjectM
 /** Any Kubernetes object. Fields that we do not know are kept as they are. */
 export type KubeObject = ObjectHeader & { [field: string]: Json | undefined };
 
+/** Where an object to apply comes from. An `extra` is added by the deployment itself, and a `hook` is a chart's. */
+export type Role = "bundle" | "extra" | "hook";
+
 /** What tells one object from another in a cluster; the API version plays no part. */
 export interface ObjectId {
   /** Empty for the core group. */

@@ -8,4 +8,5 @@ export {
   type Revision,
   type WaitOptions,
 } from "./consumer/client.ts";
+export { type Provision, provision, type ProvisionOptions } from "./consumer/provision.ts";
 export { Failure } from "./failure.ts";

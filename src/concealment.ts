@@ -41,6 +41,7 @@ export class Concealment {
   }
 }
 
+/** Also those that are no string, or no base64: the server refuses them, and quotes them. */
 export function secretValuesIn(objects: KubeObject[]): string[] {
   return objects
     .filter(isSecret)
@@ -50,8 +51,8 @@ export function secretValuesIn(objects: KubeObject[]): string[] {
     ]);
 }
 
-/** A value that is no string, or no base64, is refused by the server, which then quotes it. */
-function leavesOf(value: unknown): string[] {
+/** Every string and number in a value. */
+export function leavesOf(value: unknown): string[] {
   if (typeof value === "object" && value !== null) return Object.values(value).flatMap(leavesOf);
   return typeof value === "string" || typeof value === "number" || typeof value === "bigint"
     ? [String(value)]

@@ -68,3 +68,12 @@ export function escapeForYaml(text: string): string {
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 }
+
+/** As Helm merges values: mappings key by key, and anything else, a null too, replaces what was there. */
+export function mergeValues(base: JsonObject, change: JsonObject): JsonObject {
+  const merged = Object.entries(change).map(([key, value]) => {
+    const present = valueAt(base, key);
+    return [key, isJsonObject(present) && isJsonObject(value) ? mergeValues(present, value) : value];
+  });
+  return { ...base, ...(Object.fromEntries(merged) as JsonObject) };
+}

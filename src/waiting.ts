@@ -99,3 +99,23 @@ export class SharedWork<T> {
     return running;
   }
 }
+
+/** Lets a limited number of callers work at once, in the order in which they came. */
+export class Turns {
+  #free: number;
+  readonly #waiting: (() => void)[] = [];
+
+  constructor(count: number) {
+    this.#free = count;
+  }
+
+  async take<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#free-- <= 0) await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    try {
+      return await work();
+    } finally {
+      this.#free++;
+      this.#waiting.shift()?.();
+    }
+  }
+}

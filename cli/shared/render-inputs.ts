@@ -5,7 +5,7 @@ import { decodeOrFail } from "../../src/manifest/text.ts";
 import type { RenderInputs } from "../../src/render/survey.ts";
 import { collect, splitPair } from "./arguments.ts";
 
-export interface RenderFlags {
+export interface RenderFlags extends ChartFlags {
   set?: [string, string][];
   setFile?: [string, string][];
   part?: string[];
@@ -37,6 +37,7 @@ export async function renderInputs({
   part,
   path,
   substitution,
+  ...chart
 }: RenderFlags): Promise<RenderInputs> {
   const fromFiles = await Promise.all(
     setFile.map(async ([name, file]) => [name, decodeOrFail(file, await readWholeFile(file))] as const),
@@ -46,5 +47,29 @@ export async function renderInputs({
     parts: part?.flatMap((names) => names.split(",")),
     path,
     substitution,
+    helm: await helmInputs(chart),
   };
+}
+
+export interface ChartFlags {
+  values?: string[];
+  releaseName?: string;
+}
+
+export function addChartOptions(command: Command): Command {
+  return command
+    .option(
+      "--values <file>",
+      "a chart's values; later files win, and variables work in them (repeatable)",
+      collect,
+    )
+    .option("--release-name <name>", "a chart's release name");
+}
+
+async function helmInputs({ values = [], releaseName }: ChartFlags): Promise<RenderInputs["helm"]> {
+  if (values.length === 0 && releaseName === undefined) return undefined;
+  const valuesFiles = await Promise.all(
+    values.map(async (name) => ({ name, text: decodeOrFail(name, await readWholeFile(name)) })),
+  );
+  return { releaseName, valuesFiles };
 }

@@ -1,24 +1,18 @@
 import { BUNDLE, type Bundle, SOURCE_VERIFIED } from "../../schemas/bundle.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import type { KubeObject, ResourceType } from "../../schemas/object.ts";
+import type { KubeObject } from "../../schemas/object.ts";
 import type { Condition } from "../../schemas/resource.ts";
 import { messageOf } from "../../src/failure.ts";
 import { objectsAt, toCanonicalJson } from "../../src/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
+import { EXTERNAL_ARTIFACT } from "../../src/kube/types.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
 import { backoffMs } from "../../src/waiting.ts";
 import { Cache, keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 import { WorkQueue } from "../runtime/queue.ts";
 import type { Resources } from "../runtime/resources.ts";
-
-export const EXTERNAL_ARTIFACT: ResourceType = {
-  apiVersion: "source.toolkit.fluxcd.io/v1",
-  kind: "ExternalArtifact",
-  plural: "externalartifacts",
-  namespaced: true,
-};
 
 /** Flux knows three reasons for a source that is not ready. */
 function toFluxCondition(condition: Condition, observedGeneration: number | undefined): Condition {

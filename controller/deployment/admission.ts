@@ -48,21 +48,12 @@ export async function admit(
   deployment: BundleDeployment,
   { revision, placed }: Content,
   session: Session,
-  { bundles, deployments, command }: Neighbourhood,
+  around: Neighbourhood,
   pass: Pass<BundleDeployment>,
 ): Promise<void> {
-  const { metadata, spec } = deployment;
+  const [{ spec }, { command }] = [deployment, around];
   if (session.inventory.input !== placed.digest) {
-    requirePrerequisites(deployment, {
-      find(name) {
-        pass.dependOn(BUNDLE_DEPLOYMENT.kind, name);
-        return deployments.get(keyOf({ namespace: metadata.namespace, name }));
-      },
-      wantedRevision(other) {
-        pass.dependOn(BUNDLE.kind, other.spec.bundleRef.name);
-        return wantedRevision(other, bundles);
-      },
-    });
+    awaitDependencies(deployment, around, pass);
   }
 
   const doomed = spec.prune === "Never" ? [] : wipedOut(session.inventory.entries, placed);
@@ -79,4 +70,22 @@ export async function admit(
     );
   }
   await refuseDroppedVersions(session, placed);
+}
+
+/** Fails unless `dependsOn` is met. */
+export function awaitDependencies(
+  deployment: BundleDeployment,
+  { bundles, deployments }: Neighbourhood,
+  pass: Pick<Pass, "dependOn">,
+): void {
+  requirePrerequisites(deployment, {
+    find(name) {
+      pass.dependOn(BUNDLE_DEPLOYMENT.kind, name);
+      return deployments.get(keyOf({ namespace: deployment.metadata.namespace, name }));
+    },
+    wantedRevision(other) {
+      pass.dependOn(BUNDLE.kind, other.spec.bundleRef.name);
+      return wantedRevision(other, bundles);
+    },
+  });
 }

@@ -1,14 +1,16 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { describeId, isSecret } from "../../schemas/object.ts";
+import { describeId, isSecret, type Role } from "../../schemas/object.ts";
 import { findCondition } from "../../schemas/resource.ts";
+import { withOwnValues } from "../../src/apply/generated-values.ts";
 import { type Placed, placeObjects } from "../../src/apply/place.ts";
 import type { Session } from "../../src/apply/session.ts";
 import { secretValuesIn } from "../../src/concealment.ts";
 import { Failure } from "../../src/failure.ts";
 import { metadataOnly } from "../../src/kube/api.ts";
-import type { Rendering } from "../../src/render/render.ts";
+import { listApis } from "../../src/kube/apis.ts";
+import type { SampledRendering } from "../../src/render/render.ts";
 import { tagOf } from "../../src/source/revision.ts";
 import type { Artifacts } from "../runtime/artifacts.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
@@ -16,7 +18,7 @@ import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import { readTargetFacts } from "./cluster-target.ts";
 import { type Inputs, type InputStores, readInputs } from "./inputs.ts";
-import { Renderings } from "./renderings.ts";
+import { type Job, Renderings } from "./renderings.ts";
 
 type Reader = Pick<Pass, "dependOn" | "conceal">;
 
@@ -25,6 +27,7 @@ export interface Content {
   revision: string;
   version: string | undefined;
   defaultNamespace: string | undefined;
+  releaseName: string | undefined;
   placed: Placed;
   warnings: string[];
 }
@@ -50,68 +53,102 @@ export function wantedRevision(deployment: BundleDeployment, bundles: Cache<Bund
 /** Takes a deployment from its Bundle and inputs to objects that are ready to send. */
 export class Contents {
   readonly #sources: ContentSources;
-  readonly #renderings: Renderings;
+  readonly renderings: Renderings;
 
   constructor(sources: ContentSources) {
     this.#sources = sources;
-    this.#renderings = new Renderings(sources.artifacts, sources.limits);
+    this.renderings = new Renderings(sources.artifacts, sources.limits);
   }
 
   /** Without a revision, the Bundle's latest. */
-  async render(
+  async artifactOf(
     deployment: BundleDeployment,
     revision: string | undefined,
-    api: Session["api"],
-    pass: Reader,
-  ): Promise<Rendering & Inputs & { revision: string }> {
-    const { bundles, artifacts, stores, clusters } = this.#sources;
+    pass: Pick<Pass, "dependOn">,
+  ): Promise<Pick<Job, "bundle" | "artifact">> {
+    const { bundles, artifacts } = this.#sources;
     pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
     const bundle = bundles.get(bundleKeyOf(deployment));
     const latest = bundle?.status?.artifact;
     if (!bundle || !latest)
       throw new Failure("BundleNotReady", whyNoArtifact(bundleKeyOf(deployment), bundle));
-    const artifact = await artifacts.resolve(bundle, revision ?? latest.revision, pass);
+    return { bundle, artifact: await artifacts.resolve(bundle, revision ?? latest.revision, pass) };
+  }
 
-    const facts = await readTargetFacts(deployment, api, clusters, pass);
-    const inputs = await readInputs(deployment, facts, stores, pass);
-    const rendering = await this.#renderings.of(bundle, artifact, inputs.render);
+  async inputsOf(deployment: BundleDeployment, api: Session["api"], pass: Reader): Promise<Inputs> {
+    const { stores, clusters } = this.#sources;
+    return readInputs(deployment, await readTargetFacts(deployment, api, clusters, pass), stores, pass);
+  }
+
+  async render(
+    deployment: BundleDeployment,
+    revision: string | undefined,
+    api: Session["api"],
+    pass: Reader,
+  ): Promise<SampledRendering & Inputs & { job: Job }> {
+    const { bundle, artifact } = await this.artifactOf(deployment, revision, pass);
+    const inputs = await this.inputsOf(deployment, api, pass);
+    const target = (await this.renderings.holdsChart(bundle, artifact))
+      ? {
+          releaseName: deployment.spec.instance ?? deployment.metadata.name,
+          namespace: inputs.defaultNamespace,
+          apis: await listApis(api),
+        }
+      : undefined;
+    const job = { bundle, artifact, inputs: inputs.render, target };
+    const rendering = await this.renderings.of(job);
     pass.conceal(secretValuesIn(rendering.objects));
-    return { ...rendering, ...inputs, revision: artifact.revision };
+    return { ...rendering, ...inputs, job };
   }
 
   async of(
     deployment: BundleDeployment,
     wanted: string | undefined,
-    { api, discovery }: Pick<Session, "api" | "discovery">,
+    session: Session,
     pass: Reader,
   ): Promise<Content> {
-    const { objects, inline, copies, originals, bundlefile, warnings, revision, defaultNamespace } =
-      await this.render(deployment, wanted, api, pass);
-    const extras = new Set([...inline, ...copies]);
-    const placed = await placeObjects([...objects, ...copies], discovery, {
+    const rendered = await this.render(deployment, wanted, session.api, pass);
+    const { job, copies, defaultNamespace, releaseName, warnings } = rendered;
+    const { objects, secrets } = await withOwnValues(session, {
+      ...rendered,
+      renderAgain: async () => (await this.renderings.afresh(job)).objects,
+    });
+    if (secrets.length > 0) pass.conceal([...secrets, ...secretValuesIn(objects)]);
+    const roles = [...rendered.roles, ...copies.map((): Role => "extra")];
+    const placed = await placeObjects([...objects, ...copies], session.discovery, {
       ...deployment.spec,
       defaultNamespace,
-      extras,
+      roles,
     });
-    // Where the target is the management cluster, an original would be adopted, and deleted on uninstall.
-    for (const { id, type } of placed.wanted.filter(
-      (item) => item.isExtra && isSecret(item.object) && item.id.namespace === deployment.metadata.namespace,
-    )) {
-      const live = await api.get(type, id, metadataOnly("PartialObjectMetadata"));
-      if (live && originals.has(live.metadata.uid))
-        throw new Failure(
-          "InvalidSpec",
-          `spec.secrets would copy onto the original ${describeId(id)}; give it another name or namespace`,
-          { permanent: true },
-        );
-    }
+    await refuseCopyOntoOriginal(session, placed, deployment, rendered);
+    const { revision } = job.artifact;
     return {
       revision,
-      version: bundlefile?.version ?? tagOf(revision),
+      version: rendered.version ?? tagOf(revision),
       defaultNamespace,
+      releaseName,
       placed,
       warnings,
     };
+  }
+}
+
+/** Where the target is the management cluster, an original would be adopted, and deleted on uninstall. */
+async function refuseCopyOntoOriginal(
+  { api }: Session,
+  { wanted }: Placed,
+  { metadata }: BundleDeployment,
+  { originals }: Inputs,
+): Promise<void> {
+  for (const { id, type, role, object } of wanted) {
+    if (role !== "extra" || !isSecret(object) || id.namespace !== metadata.namespace) continue;
+    const live = await api.get(type, id, metadataOnly("PartialObjectMetadata"));
+    if (live && originals.has(live.metadata.uid))
+      throw new Failure(
+        "InvalidSpec",
+        `spec.secrets would copy onto the original ${describeId(id)}; give it another name or namespace`,
+        { permanent: true },
+      );
   }
 }
 

@@ -1,11 +1,13 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { VariableName } from "../../schemas/bundlefile.ts";
-import type { Json } from "../../schemas/json.ts";
-import { dataOf, type KubeObject } from "../../schemas/object.ts";
-import { secretValuesIn } from "../../src/concealment.ts";
+import type { Json, JsonObject } from "../../schemas/json.ts";
+import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
+import { dataOf, describeId, idOf, isSecret, type KubeObject } from "../../schemas/object.ts";
+import { leavesOf, secretValuesIn } from "../../src/concealment.ts";
 import { compileExpression } from "../../src/expression.ts";
 import { Failure } from "../../src/failure.ts";
 import { SECRET } from "../../src/kube/types.ts";
+import { readDocuments, startReading } from "../../src/manifest/documents.ts";
 import { withBuiltIns } from "../../src/render/built-ins.ts";
 import type { RenderInputs } from "../../src/render/survey.ts";
 import type { Pass } from "../runtime/reconciler.ts";
@@ -20,12 +22,15 @@ export interface InputStores {
 export interface Inputs {
   render: RenderInputs;
   defaultNamespace: string | undefined;
+  /** The ConfigMaps and Secrets of `variablesFrom` that exist. */
+  sources: KubeObject[];
   /** The Secrets to copy, as they will be in the target. */
   copies: KubeObject[];
   /** The UIDs of their originals. */
   originals: Set<string | undefined>;
 }
 
+type Source = NonNullable<BundleDeployment["spec"]["variablesFrom"]>[number];
 type Reader = Pick<Pass, "dependOn" | "conceal">;
 
 /** Gathers all that a deployment adds to its bundle, from its own namespace. */
@@ -41,67 +46,100 @@ export async function readInputs(
     substitution,
     objects,
     patches,
-    imageMirrors,
+    helm,
     variables = [],
     variablesFrom = [],
     secrets = [],
   } = spec;
   const { builtIns } = facts;
-  const named = (name: string, field: string): string => withBuiltIns(name, builtIns, field) as string;
-  const sources = await Promise.all(
-    variablesFrom.map(({ secretRef, configMapRef, optional }) =>
-      (optional ? readReferenced : requireReferenced)(
-        secretRef ? stores.secrets : stores.configMaps,
-        namespace,
-        named((secretRef ?? configMapRef)?.name ?? "", "spec.variablesFrom"),
-        pass,
-      ),
-    ),
-  ).then((found) => found.filter((object) => object !== undefined));
-  const originals = new Set<string | undefined>();
-  const copies = await Promise.all(
-    secrets.map(async ({ to, ...copy }): Promise<KubeObject> => {
-      const from = named(copy.from, "spec.secrets");
-      const { type, data, metadata } = await requireReferenced(stores.secrets, namespace, from, pass);
-      originals.add(metadata.uid);
-      return {
-        apiVersion: SECRET.apiVersion,
-        kind: SECRET.kind,
-        metadata: {
-          namespace: to.namespace && named(to.namespace, "spec.secrets"),
-          name: named(to.name ?? from, "spec.secrets"),
-        },
-        type,
-        data,
-      };
-    }),
-  );
-  pass.conceal(secretValuesIn([...sources, ...copies]));
+  const named = (name: string, field: string): string =>
+    withBuiltIns(name, builtIns, `spec.${field}`) as string;
+  const read = (
+    { secretRef, configMapRef, optional }: Source,
+    field: string,
+  ): Promise<KubeObject | undefined> =>
+    (optional ? readReferenced : requireReferenced)(
+      secretRef ? stores.secrets : stores.configMaps,
+      namespace,
+      named((secretRef ?? configMapRef)?.name ?? "", field),
+      pass,
+    );
 
-  const offered = Object.fromEntries(
-    sources.flatMap(dataOf).filter(([key]) => VariableName.safeParse(key).success),
+  const sources = (await Promise.all(variablesFrom.map((source) => read(source, "variablesFrom")))).filter(
+    (object) => object !== undefined,
   );
-  const values = Object.fromEntries(variables.map((variable) => [variable.name, valueOf(variable, facts)]));
-  const mirrors = imageMirrors?.map(({ from, to }) => ({
-    from: named(from, "spec.imageMirrors"),
-    to: named(to, "spec.imageMirrors"),
-  }));
+  const originals = await Promise.all(
+    secrets.map(({ from }) => requireReferenced(stores.secrets, namespace, named(from, "secrets"), pass)),
+  );
+  const copies = originals.map(({ type, data, metadata }, index): KubeObject => {
+    const { namespace: to, name } = secrets[index]?.to ?? {};
+    return {
+      apiVersion: SECRET.apiVersion,
+      kind: SECRET.kind,
+      metadata: {
+        namespace: to && named(to, "secrets"),
+        name: name ? named(name, "secrets") : metadata.name,
+      },
+      type,
+      data,
+    };
+  });
+  pass.conceal(secretValuesIn([...sources, ...copies]));
+  const valuesFiles = await Promise.all(
+    (helm?.valuesFrom ?? []).map(async (source) =>
+      valuesFileIn(await read(source, "helm.valuesFrom"), source, pass),
+    ),
+  );
+
   return {
     render: {
-      path: path && named(path, "spec.path"),
+      path: path && named(path, "path"),
       parts,
       substitution,
       builtIns,
-      offered,
-      values,
+      offered: Object.fromEntries(
+        sources.flatMap(dataOf).filter(([key]) => VariableName.safeParse(key).success),
+      ),
+      values: Object.fromEntries(variables.map((variable) => [variable.name, valueOf(variable, facts)])),
       objects,
       patches,
-      imageMirrors: mirrors,
+      imageMirrors: spec.imageMirrors?.map(({ from, to }) => ({
+        from: named(from, "imageMirrors"),
+        to: named(to, "imageMirrors"),
+      })),
+      helm: helm && {
+        releaseName: helm.releaseName && named(helm.releaseName, "helm.releaseName"),
+        values: helm.values as JsonObject | undefined,
+        valuesFiles: valuesFiles.flat(),
+      },
     },
-    defaultNamespace: spec.defaultNamespace && named(spec.defaultNamespace, "spec.defaultNamespace"),
+    defaultNamespace: spec.defaultNamespace && named(spec.defaultNamespace, "defaultNamespace"),
+    sources,
     copies,
-    originals,
+    originals: new Set(originals.map(({ metadata }) => metadata.uid)),
   };
+}
+
+function valuesFileIn(
+  object: KubeObject | undefined,
+  { key = "values.yaml", optional }: Source & { key?: string | undefined },
+  pass: Reader,
+): { name: string; text: string }[] {
+  const text = object && new Map(dataOf(object)).get(key);
+  if (!object || (text === undefined && optional)) return [];
+  const name = `${describeId(idOf(object))}, key ${key}`;
+  if (text === undefined)
+    throw new Failure(
+      "InvalidSpec",
+      `${describeId(idOf(object))} has no key "${key}"; add it, or set key in spec.helm.valuesFrom`,
+    );
+  if (isSecret(object))
+    pass.conceal(
+      leavesOf(
+        readDocuments(name, Buffer.from(text), startReading(DEFAULT_LIMITS)).map(({ value }) => value),
+      ),
+    );
+  return [{ name, text }];
 }
 
 function valueOf(

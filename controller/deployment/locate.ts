@@ -1,14 +1,12 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { type Owner, ownerOf } from "../../src/apply/owner.ts";
-import { kubeconfigSecretName } from "../../src/clusterapi/cluster.ts";
 import { digestOf } from "../../src/digest.ts";
-import { Failure, listSome } from "../../src/failure.ts";
-import { valueAt } from "../../src/json.ts";
+import { Failure } from "../../src/failure.ts";
 import type { ClusterAccess } from "../../src/kube/access.ts";
+import { kubeconfigIn, kubeconfigSecretOf } from "../../src/kube/kubeconfig-secret.ts";
 import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
-import { secretValue } from "../../src/kube/types.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import { readReferenced, type Referenced, requireReferenced } from "../runtime/references.ts";
+import { readReferenced, type Referenced } from "../runtime/references.ts";
 
 /** How to reach a deployment's cluster. */
 export interface Location {
@@ -32,18 +30,12 @@ export interface LocatorOptions {
   allowLinkLocal?: boolean | undefined;
 }
 
-export function kubeconfigSecretOf({
-  spec: { target },
-}: Locatable): { name: string; key?: string | undefined } | undefined {
-  return target.cluster ? { name: kubeconfigSecretName(target.cluster.name) } : target.kubeConfig?.secretRef;
-}
-
 export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Locate {
   return async (deployment, pass) => {
     const { namespace } = deployment.metadata;
     const account = serviceAccountOf(deployment);
     const impersonate = account && `system:serviceaccount:${namespace}:${account}`;
-    const reference = kubeconfigSecretOf(deployment);
+    const reference = kubeconfigSecretOf(deployment.spec.target);
     if (!reference && local) return { source: "local", access: () => local, impersonate };
     if (!reference)
       throw new Failure(
@@ -53,29 +45,15 @@ export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Loc
 
     const { name, key } = reference;
     const origin = `the Secret ${namespace}/${name}`;
-    const secret = await (deployment.spec.target.cluster ? readReferenced : requireReferenced)(
-      secrets,
-      namespace,
-      name,
-      pass,
-    );
-    if (!secret)
+    const secret = await readReferenced(secrets, namespace, name, pass);
+    if (!secret && deployment.spec.target.cluster)
       throw new Failure(
         "ClusterNotReady",
         `${origin}, in which Cluster API keeps the kubeconfig, does not exist`,
       );
-    const kubeconfig = key
-      ? secretValue(secret, key)
-      : (secretValue(secret, "value") ?? secretValue(secret, "value.yaml"));
-    if (!kubeconfig) {
-      const keys = listSome(Object.keys(valueAt(secret, "data") ?? {})) || "none";
-      throw new Failure(
-        "SecretUnavailable",
-        `${origin} has no key "${key ?? "value"}" (its keys: ${keys}); set secretRef.key`,
-      );
-    }
+    const kubeconfig = kubeconfigIn(secret, key, origin);
     const access = (): ClusterAccess => ({
-      ...accessFromUntrusted(kubeconfig.toString(), origin, { allowLinkLocal }),
+      ...accessFromUntrusted(kubeconfig, origin, { allowLinkLocal }),
       forgetCredentials: () => secrets.distrust?.({ namespace, name }),
     });
     return { source: `${origin} ${digestOf(kubeconfig)}`, access, impersonate };
@@ -83,7 +61,7 @@ export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Loc
 }
 
 /** The controller's own rights are never lent to a tenant, so a local target always has one. */
-function serviceAccountOf({ spec }: Locatable): string | undefined {
+export function serviceAccountOf({ spec }: Locatable): string | undefined {
   return spec.serviceAccountName ?? (spec.target.local && "default");
 }
 

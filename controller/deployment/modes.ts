@@ -1,7 +1,7 @@
 import { type BundleDeployment, HANDED_OVER, INSTALLED } from "../../schemas/bundle-deployment.ts";
 import { describeId } from "../../schemas/object.ts";
 import type { Wanted } from "../../src/apply/place.ts";
-import { removeAll } from "../../src/apply/sync.ts";
+import { releaseAll } from "../../src/apply/uninstall.ts";
 import { listSome } from "../../src/failure.ts";
 import { tagOf } from "../../src/source/revision.ts";
 import type { Pass, Progress } from "../runtime/reconciler.ts";
@@ -42,7 +42,7 @@ export async function finish(
   visit.watch([]);
   visit.inventory.finished = revision;
   await visit.inventory.save();
-  await removeAll(visit, { keepObjects: true });
+  await releaseAll(visit);
 
   const message = `${isOnce ? "installed" : "handed over"} revision ${revision}; the cluster is no longer touched`;
   pass.setStatus({ appliedRevision: revision, attemptedRevision: revision, pendingApprovals: undefined });

@@ -1,68 +1,94 @@
 import { LRUCache } from "lru-cache";
 import type { Artifact, Bundle } from "../../schemas/bundle.ts";
+import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { extractTarball } from "../../src/archive/extract.ts";
-import { Failure } from "../../src/failure.ts";
 import { digestOf } from "../../src/digest.ts";
-import { toCanonicalJson } from "../../src/json.ts";
+import { Failure } from "../../src/failure.ts";
+import { toCanonicalJson, toJson } from "../../src/json.ts";
+import { classify, holdsChart } from "../../src/manifest/contents.ts";
+import type { ChartTarget } from "../../src/render/helm.ts";
+import { render, renderAndSample, type Rendering, type SampledRendering } from "../../src/render/render.ts";
 import { isReadByRender, type RenderInputs } from "../../src/render/survey.ts";
-import { render, type Rendering } from "../../src/render/render.ts";
 import { SharedWork } from "../../src/waiting.ts";
 import type { Artifacts } from "../runtime/artifacts.ts";
 
-/** Counted in bytes of source text; the parsed objects take a few times that. */
+/** Counted in bytes of JSON; the parsed objects take a few times that. */
 const CACHE_BYTES = 16 * 1024 * 1024;
+
+export interface Job {
+  bundle: Bundle;
+  artifact: Artifact;
+  inputs: RenderInputs;
+  /** Only for a bundle that holds a chart, so that no other rendering depends on it. */
+  target?: ChartTarget | undefined;
+}
 
 /** Renders once per distinct input, however many clusters want the result. */
 export class Renderings {
   readonly #artifacts: Artifacts;
   readonly #limits: Limits;
-  readonly #done = new LRUCache<string, Rendering>({ maxSize: CACHE_BYTES });
+  readonly #done = new LRUCache<string, SampledRendering>({ maxSize: CACHE_BYTES });
   readonly #usedBuiltIns = new LRUCache<string, string[]>({ max: 10_000 });
-  readonly #running = new SharedWork<Rendering>();
+  readonly #charts = new LRUCache<string, boolean>({ max: 10_000 });
+  readonly #running = new SharedWork<SampledRendering>();
+  readonly #reads = new SharedWork<FileTree>();
 
   constructor(artifacts: Artifacts, limits: Limits) {
     this.#artifacts = artifacts;
     this.#limits = limits;
   }
 
-  async of(bundle: Bundle, artifact: Artifact, inputs: RenderInputs): Promise<Rendering> {
-    const { builtIns = {}, ...common } = inputs;
+  async holdsChart(bundle: Bundle, artifact: Artifact): Promise<boolean> {
+    const holds = this.#charts.get(artifact.digest) ?? holdsChart(await this.files(bundle, artifact));
+    this.#charts.set(artifact.digest, holds);
+    return holds;
+  }
+
+  async of(job: Job): Promise<SampledRendering> {
+    const { builtIns = {}, ...common } = job.inputs;
     // The UID keeps a Bundle from getting content that only another one's credentials could pull.
-    const base = `${bundle.metadata.uid}/${artifact.digest}/${digestOf(toCanonicalJson(common))}`;
+    const base = `${job.bundle.metadata.uid}/${job.artifact.digest}/${digestOf(toCanonicalJson([common, job.target]))}`;
     // Every cluster has a name of its own, so only the built-ins that a rendering used are part of its key.
     const keyFor = (names: string[]): string =>
       base + toCanonicalJson(names.map((name) => [name, builtIns[name] ?? null]));
-    const start = (key: string): Promise<Rendering> =>
+    const start = (key: string): Promise<SampledRendering> =>
       this.#running.run(key, async () => {
-        const { rendering, size } = await this.#render(bundle, artifact, inputs);
+        const rendering = await renderAndSample(() => this.afresh(job));
         this.#usedBuiltIns.set(base, rendering.usedBuiltIns);
-        this.#done.set(keyFor(rendering.usedBuiltIns), rendering, { size: Math.min(size, CACHE_BYTES) });
+        this.#done.set(keyFor(rendering.usedBuiltIns), rendering, {
+          size: Math.min(toJson(rendering.objects).length, CACHE_BYTES),
+        });
         return rendering;
       });
     // Another cluster's first rendering may fail for want of a value that this one has.
     if (!this.#usedBuiltIns.has(base)) await start(base).catch(() => undefined);
-    return this.#done.get(keyFor(this.#usedBuiltIns.get(base) ?? [])) ?? start(keyFor(Object.keys(builtIns)));
+    const used = this.#usedBuiltIns.get(base);
+    return (used && this.#done.get(keyFor(used))) ?? start(keyFor(Object.keys(builtIns)));
   }
 
-  async #render(
-    bundle: Bundle,
-    artifact: Artifact,
-    inputs: RenderInputs,
-  ): Promise<{ rendering: Rendering; size: number }> {
-    const tarball = await this.#artifacts.read(bundle, artifact);
+  /** Past the cache, for values that are one cluster's alone. */
+  async afresh({ bundle, artifact, inputs, target }: Job): Promise<Rendering> {
+    const tree = await this.files(bundle, artifact);
     try {
-      const tree = await extractTarball(tarball, { limits: this.#limits, wanted: isReadByRender });
-      const rendering = await render(tree, inputs, this.#limits);
-      const size = [...tree.values()].reduce((sum, { data }) => sum + data.length, 1);
-      return { rendering, size };
+      return await render(tree, inputs, this.#limits, target);
     } catch (error) {
-      if (!(error instanceof Failure)) throw error;
-      throw new Failure(
-        error.reason,
-        `revision ${artifact.revision} cannot be applied: ${error.message}`,
-        error,
-      );
+      throw error instanceof Failure
+        ? new Failure(
+            error.reason,
+            `revision ${artifact.revision} cannot be applied: ${error.message}`,
+            error,
+          )
+        : error;
     }
+  }
+
+  files(bundle: Bundle, artifact: Artifact): Promise<FileTree> {
+    const limits = this.#limits;
+    return this.#reads.run(`${bundle.metadata.uid}/${artifact.digest}`, async () => {
+      const tarball = await this.#artifacts.read(bundle, artifact);
+      const manifests = await extractTarball(tarball, { limits, wanted: isReadByRender });
+      return classify(manifests, limits).builds.length > 0 ? extractTarball(tarball, { limits }) : manifests;
+    });
   }
 }

@@ -2,12 +2,18 @@ import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-d
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { toJson } from "../../src/json.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
-import type { Resources } from "../runtime/resources.ts";
+import type { Referenced } from "../runtime/references.ts";
+import type { ClusterResources, Resources } from "../runtime/resources.ts";
 import type { CommandRights } from "./admission.ts";
+import { Applier } from "./applier.ts";
 import { Contents, type ContentSources } from "./contents.ts";
+import { FluxObjects } from "./flux/objects.ts";
+import { FluxProvisioner } from "./flux/provisioner.ts";
+import { offerArtifact } from "./offer.ts";
 import { DeploymentReconciler } from "./reconciler.ts";
 import type { Targets } from "./targets.ts";
 import { Visits } from "./visits.ts";
@@ -16,18 +22,30 @@ export interface ApplierSurroundings extends ContentSources {
   deployments: Resources<BundleDeployment>;
   targets: Targets;
   command?: CommandRights;
+  /** Absent for a command. */
+  management?: { api: KubeApi; namespace: string | undefined; resources: ClusterResources<BundleDeployment> };
   log: Log;
 }
 
 export function startApplierService(surroundings: ApplierSurroundings): { stop(): Promise<void> } {
-  const { deployments, bundles, stores, clusters, targets, log } = surroundings;
+  const { deployments, bundles, stores, clusters, targets, management, log } = surroundings;
+  const parts = {
+    ...surroundings,
+    deployments: deployments.cache,
+    clusters,
+    contents: new Contents(surroundings),
+  };
+  const visits = new Visits(targets, (key, delayMs) => controller.requeue(key, delayMs));
+  const onFollowed = ({ type, changes }: Referenced): void => controller.follow(type.kind, changes);
+  const objects = management && new FluxObjects({ ...management, secrets: stores.secrets, log, onFollowed });
   const reconciler = new DeploymentReconciler({
     bundles,
     clusters,
-    command: surroundings.command,
-    deployments: deployments.cache,
-    contents: new Contents(surroundings),
-    visits: new Visits(targets, (key, delayMs) => controller.requeue(key, delayMs)),
+    applier: new Applier({ ...parts, visits }),
+    flux: objects && new FluxProvisioner({ ...parts, objects }),
+    offer:
+      management &&
+      ((deployment, pass) => offerArtifact(deployment, { ...parts, resources: management.resources }, pass)),
   });
 
   const controller: Controller<BundleDeployment> = new Controller(reconciler, deployments, log);
@@ -37,7 +55,7 @@ export function startApplierService(surroundings: ApplierSurroundings): { stop()
     deployments.cache,
     (before, after) => standingOf(before) !== standingOf(after),
   );
-  for (const { type, changes } of [stores.secrets, stores.configMaps]) controller.follow(type.kind, changes);
+  [stores.secrets, stores.configMaps].forEach(onFollowed);
   clusters?.onChange((kind, key) =>
     controller.dependentsOf(kind, key).forEach((dependent) => controller.wake(dependent)),
   );
@@ -73,7 +91,12 @@ export function namedRevisions(deployments: Cache<BundleDeployment>): Map<string
   for (const { metadata, spec, status } of deployments.values()) {
     const key = keyOf({ namespace: metadata.namespace, name: spec.bundleRef.name });
     const revisions = named.get(key) ?? new Set<string>();
-    for (const revision of [spec.revision, status?.appliedRevision, status?.attemptedRevision])
+    for (const revision of [
+      spec.revision,
+      status?.artifact?.revision,
+      status?.appliedRevision,
+      status?.attemptedRevision,
+    ])
       if (revision) revisions.add(revision);
     named.set(key, revisions);
   }

@@ -1,5 +1,6 @@
 import { DriftWatches } from "../../src/apply/drift.ts";
 import { KubeApi, type Named } from "../../src/kube/api.ts";
+import { listApis } from "../../src/kube/apis.ts";
 import { Connection } from "../../src/kube/connection.ts";
 import { Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
 import { askVersion } from "../../src/kube/version.ts";
@@ -46,10 +47,16 @@ export class Targets {
   }
 
   /** The version that a Cluster's API server reports, over the connection that its deployments use. */
-  async askVersion({ namespace = "", name }: Named, signal: AbortSignal): Promise<string | undefined> {
-    return askVersion(
-      (await this.connect(versionAsker({ namespace, name }), { dependOn: () => undefined, signal })).api,
-    );
+  async askVersion(cluster: Named, signal: AbortSignal): Promise<string | undefined> {
+    return askVersion(await this.#apiOf(cluster, signal));
+  }
+
+  async listApis(cluster: Named, signal: AbortSignal): Promise<string[]> {
+    return listApis(await this.#apiOf(cluster, signal));
+  }
+
+  async #apiOf({ namespace = "", name }: Named, signal: AbortSignal): Promise<KubeApi> {
+    return (await this.connect(versionAsker({ namespace, name }), { dependOn: () => undefined, signal })).api;
   }
 
   stopAskingVersion({ namespace = "", name }: Named): void {

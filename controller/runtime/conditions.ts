@@ -42,7 +42,7 @@ function findingsOf(outcome: Outcome): Finding[] {
   }
 }
 
-/** A condition keeps its transition time for as long as its status stays the same. */
+/** A condition keeps its transition time for as long as its status stays the same. Reconciling also tells since when it has been failing. */
 export function toConditions(
   findings: Finding[],
   previous: Condition[],
@@ -57,8 +57,12 @@ export function toConditions(
         : finding.message,
     observedGeneration,
     lastTransitionTime:
-      previous.find(({ type, status }) => type === finding.type && status === finding.status)
-        ?.lastTransitionTime ?? now,
+      previous.find(
+        ({ type, status, reason }) =>
+          type === finding.type &&
+          status === finding.status &&
+          (type !== "Reconciling" || reason === finding.reason),
+      )?.lastTransitionTime ?? now,
   }));
 }
 

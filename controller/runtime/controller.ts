@@ -124,7 +124,10 @@ export class Controller<T extends Resource> {
 
     const status: CommonStatus = { ...resource.status };
     const concealment = new Concealment();
-    const attempt = await this.#attempt(resource, this.#passFor(resource, status, concealment, signal));
+    const pass = this.#passFor(resource, status, concealment, signal);
+    const assistance = this.#reconciler.assist?.(resource, pass);
+    if (assistance) return assistance.then(() => void this.#failures.delete(keyOf(resource.metadata)));
+    const attempt = await this.#attempt(resource, pass);
     if (!attempt) {
       this.#failures.delete(keyOf(resource.metadata));
       const conditions = whileSuspended(status.conditions ?? [], generation, timestamp());

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { JsonObject } from "../../schemas/json.ts";
+import type { Json, JsonObject } from "../../schemas/json.ts";
 import type { ResourceType } from "../../schemas/object.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import type { Resource } from "../../schemas/resource.ts";
@@ -52,6 +52,15 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
     return this.#patch(resource, {
       metadata: { resourceVersion: resource.metadata.resourceVersion, finalizers },
     });
+  }
+
+  /** For a status that is otherwise another controller's. */
+  writeStatusField(resource: T, field: string, value: Json | undefined): Promise<void> {
+    return this.#patch(
+      resource,
+      [{ op: value === undefined ? "remove" : "add", path: `/status/${field}`, value }],
+      "status",
+    );
   }
 
   /** Fails if the resource has changed since it was read. */

@@ -10,14 +10,15 @@ import type { Pass } from "../runtime/reconciler.ts";
 import type { Children } from "./children.ts";
 import type { Fleet } from "./survey.ts";
 
-/** Writes each member's deployment as assigned. One that cannot be written is given back as erring, and stops no other. */
+/** Writes each member's deployment as assigned. One that cannot be written stops no other. */
 export async function deliver(
   set: BundleSet,
   fleet: Fleet,
   members: Member[],
   children: Children,
   pass: Pass<BundleSet>,
-): Promise<Member[]> {
+): Promise<{ members: Member[]; refusal: Failure | undefined }> {
+  let refusal: Failure | undefined;
   const earlier = new Map(fleet.members.map((member) => [member.name, member]));
   const moved = new Map<string, string[]>();
   const results = await mapConcurrently(members, 16, async (member): Promise<Member> => {
@@ -32,14 +33,14 @@ export async function deliver(
       if (isClusterWide(error) || !(error instanceof Failure)) throw error;
       // The deployment changed under us, and that change brings another pass.
       if (hasStatus(error, 409) && fleet.children.has(member.name)) return before ?? member;
+      const message = `the deployment for ${member.name} cannot be written: ${error.message}`;
+      refusal ??= new Failure(hasStatus(error, 422) ? "InvalidSpec" : error.reason, message, {
+        permanent: hasStatus(error, 422),
+      });
       return {
         ...member,
         assigned: before?.assigned,
-        standing: {
-          state: "erring",
-          reason: error.reason,
-          message: `its deployment cannot be written: ${error.message}`,
-        },
+        standing: { state: "failed", reason: refusal.reason, message },
       };
     }
   });
@@ -49,7 +50,7 @@ export async function deliver(
       reason: "RolloutStep",
       message: `gave release ${release} to ${listSome(names.sort(), 10)}`,
     });
-  return results;
+  return { members: results, refusal };
 }
 
 async function deliverTo(

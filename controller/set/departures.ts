@@ -3,7 +3,7 @@ import type { BundleSet } from "../../schemas/bundle-set.ts";
 import { isPaused } from "../../src/clusterapi/cluster.ts";
 import { shortHash } from "../../src/digest.ts";
 import { listSome, plural } from "../../src/failure.ts";
-import type { Wait } from "../../src/fleet/rollout.ts";
+import type { Wait } from "../../src/fleet/situation.ts";
 import { budgetOf, selects } from "../../src/fleet/selection.ts";
 import { mapConcurrently } from "../../src/waiting.ts";
 import { approvalsOf } from "../runtime/approvals.ts";

@@ -55,10 +55,11 @@ export async function findLeftBehind(
     ...[...secrets].map((name) => ({ store: stores.secrets, name })),
     ...[...configMaps].map((name) => ({ store: stores.configMaps, name })),
   ];
+  const clusters = new Set(deployments.map(({ cluster }) => cluster.metadata.name));
   const staying = await mapConcurrently(wanted, 16, async ({ store, name }) => {
     pass.dependOn(store.type.kind, name);
     const object = store.changes.get(keyOf({ namespace, name })) && (await store.get({ namespace, name }));
-    return object && !isMovedAlong(object) ? [`${store.type.kind}/${name}`] : [];
+    return object && !isMovedAlong(object, clusters) ? [`${store.type.kind}/${name}`] : [];
   });
   const names = staying.flat().sort();
   return names.length > 0 ? names.slice(0, MAX_LISTED) : undefined;

@@ -1,23 +1,27 @@
 import { LRUCache } from "lru-cache";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
-import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
+import { type Artifact, BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import { BUNDLEFILE } from "../../schemas/bundlefile.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { extractTarball } from "../../src/archive/extract.ts";
 import { Failure } from "../../src/failure.ts";
 import type { Offer } from "../../src/fleet/release.ts";
-import { readBundlefile } from "../../src/manifest/bundlefile.ts";
-import { formatProblem, type Problem } from "../../src/manifest/problem.ts";
+import { toJson } from "../../src/json.ts";
+import { parseRange } from "../../src/range.ts";
+import { rangesOf } from "../../src/render/chart-facts.ts";
+import type { Selection } from "../../src/render/selection.ts";
 import type { Artifacts } from "../runtime/artifacts.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
+
+type Ranges = Omit<Offer, "revision">;
 
 /** What a set's Bundles hold now. */
 export class Offers {
   readonly #bundles: Cache<Bundle>;
   readonly #artifacts: Artifacts;
   readonly #limits: Limits;
-  readonly #read = new LRUCache<string, Pick<Offer, "kubernetes"> | Failure>({ max: 1000 });
+  readonly #read = new LRUCache<string, Ranges | Failure>({ max: 1000 });
 
   constructor({
     bundles,
@@ -36,14 +40,20 @@ export class Offers {
   /** For each entry of `spec.bundles`, its offer or why there is none. */
   of({ metadata, spec }: BundleSet, pass: Pick<Pass, "dependOn">): Promise<(Offer | Failure)[]> {
     return Promise.all(
-      spec.bundles.map(({ name }) => {
+      spec.bundles.map(({ name, path = spec.template?.spec?.path }) => {
         pass.dependOn(BUNDLE.kind, name);
-        return this.#offerOf(name, this.#bundles.get(keyOf({ namespace: metadata.namespace, name })));
+        // A path that differs by cluster selects nothing yet.
+        const selection = path?.includes("${") ? {} : { path, parts: spec.template?.spec?.parts };
+        return this.#offerOf(
+          name,
+          this.#bundles.get(keyOf({ namespace: metadata.namespace, name })),
+          selection,
+        );
       }),
     );
   }
 
-  async #offerOf(name: string, bundle: Bundle | undefined): Promise<Offer | Failure> {
+  async #offerOf(name: string, bundle: Bundle | undefined, selection: Selection): Promise<Offer | Failure> {
     const artifact = bundle?.status?.artifact;
     if (!bundle || !artifact)
       return new Failure(
@@ -51,30 +61,29 @@ export class Offers {
         `the Bundle ${name} ${bundle ? "has no artifact yet" : "does not exist"}`,
         { permanent: true },
       );
-    const key = `${bundle.metadata.uid}/${artifact.digest}`;
-    try {
-      const found =
-        this.#read.get(key) ?? (await this.#rangeIn(await this.#artifacts.read(bundle, artifact), name));
-      this.#read.set(key, found);
-      return found instanceof Failure ? found : { ...found, revision: artifact.revision };
-    } catch (error) {
-      if (!(error instanceof Failure)) throw error;
-      return error;
-    }
+    const key = toJson([bundle.metadata.uid, artifact.digest, selection]);
+    const found = this.#read.get(key) ?? (await this.#rangesIn(bundle, artifact, selection));
+    if (!(found instanceof Failure) || found.permanent) this.#read.set(key, found);
+    return found instanceof Failure ? found : { ...found, revision: artifact.revision };
   }
 
-  async #rangeIn(tarball: Uint8Array, name: string): Promise<Pick<Offer, "kubernetes"> | Failure> {
-    const problems: Problem[] = [];
-    const tree = await extractTarball(tarball, {
-      limits: this.#limits,
-      wanted: (path) => path === BUNDLEFILE,
-    });
-    const kubernetes = readBundlefile(tree, problems)?.kubernetes;
-    const error = problems.find(({ severity }) => severity === "error");
-    return error
-      ? new Failure("InvalidManifest", `the Bundle ${name} cannot be used: ${formatProblem(error)}`, {
-          permanent: true,
-        })
-      : { kubernetes };
+  async #rangesIn(bundle: Bundle, artifact: Artifact, selection: Selection): Promise<Ranges | Failure> {
+    try {
+      const wanted = (path: string): boolean => path === BUNDLEFILE || path.endsWith("Chart.yaml");
+      const tree = await extractTarball(await this.#artifacts.read(bundle, artifact), {
+        limits: this.#limits,
+        wanted,
+      });
+      const ranges = rangesOf(tree, selection, this.#limits);
+      parseRange(ranges.chartKubernetes ?? "*", "its chart's kubeVersion");
+      return ranges;
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return new Failure(
+        error.reason,
+        `the Bundle ${bundle.metadata.name} cannot be used: ${error.message}`,
+        error,
+      );
+    }
   }
 }

@@ -4,7 +4,8 @@ import { durationMs } from "../../schemas/duration.ts";
 import type { PendingApproval } from "../../schemas/resource.ts";
 import { isPaused } from "../../src/clusterapi/cluster.ts";
 import { Failure, plural } from "../../src/failure.ts";
-import { nextStep, type Step, type Wait } from "../../src/fleet/rollout.ts";
+import { nextStep, type Step } from "../../src/fleet/rollout.ts";
+import type { Wait } from "../../src/fleet/situation.ts";
 import { summarise, type Summary } from "../../src/fleet/summary.ts";
 import { toCanonicalJson } from "../../src/json.ts";
 import { approvalsOf, approveCommand } from "../runtime/approvals.ts";
@@ -76,7 +77,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
     // With every cluster paused, a move may be under way and our view incomplete.
     const isActive = fleet.members.some((member) => !member.isPaused && member.version);
     if (isActive) await this.#record(set, fleet, step, pass);
-    const members = await deliver(set, fleet, step.members, this.#around.children, pass);
+    const { members, refusal } = await deliver(set, fleet, step.members, this.#around.children, pass);
     const leaving = [...fleet.children].filter(([name]) => !fleet.clusters.has(name));
     const departure = await this.#departures.handle(set, leaving, members.length + leaving.length, pass);
     if (isActive) await this.#dropOldReleases(set, step);
@@ -90,6 +91,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
       pendingApprovals: pendingApprovals(waits, fleet),
       leftBehindOnMove: await this.#leftBehind(set, fleet, pass),
     });
+    if (refusal) throw refusal;
     const isUncertain =
       members.some(({ standing }) => standing.state === "erring") ||
       fleet.gaps.some(({ permanent }) => !permanent);
@@ -99,8 +101,15 @@ export class SetReconciler implements Reconciler<BundleSet> {
     return outcomeOf(set, waits, summary, fleet);
   }
 
-  finalize(set: BundleSet, pass: Pass<BundleSet>): Promise<Progress> {
-    return remove(set, this.#cascades.get(keyOf(set.metadata)), this.#around, pass);
+  async finalize(set: BundleSet, pass: Pass<BundleSet>): Promise<Progress> {
+    const noted =
+      set.metadata.annotations?.[ANNOTATIONS.cascade.key] === "foregroundDeletion"
+        ? "foregroundDeletion"
+        : undefined;
+    const cascade = this.#cascades.get(keyOf(set.metadata)) ?? noted;
+    if (cascade === "foregroundDeletion" && !noted)
+      await this.#around.resources.writeAnnotation(set, ANNOTATIONS.cascade.key, cascade);
+    return remove(set, cascade, this.#around, pass);
   }
 
   forget(key: string): void {
@@ -140,8 +149,8 @@ export class SetReconciler implements Reconciler<BundleSet> {
 
   async #dropOldReleases(set: BundleSet, { record }: Step): Promise<void> {
     const kept = releasesNamedBy(record, this.#around.children.of(set));
-    const [key, names] = [keyOf(set.metadata), [...kept].sort().join()];
-    if (this.#keptReleases.get(key) !== names) await this.#around.store.removeOthers(set, kept);
+    const [key, names] = [keyOf(set.metadata), [set.metadata.uid, ...[...kept].sort()].join()];
+    if (this.#keptReleases.get(key) !== names) await this.#around.store.keepOnly(set, kept);
     this.#keptReleases.set(key, names);
   }
 

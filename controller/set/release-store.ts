@@ -66,20 +66,21 @@ export class ReleaseStore {
     });
   }
 
-  async removeOthers(set: BundleSet, kept: Set<string>): Promise<void> {
+  /** Those that an earlier set of this name left with no owner are adopted, or a move would not take them. */
+  async keepOnly(set: BundleSet, kept: Set<string>): Promise<void> {
     const prefix = prefixOf(set);
-    const others = [...this.#configMaps.changes.values()].filter(
-      ({ metadata: { namespace, name } }) =>
-        namespace === set.metadata.namespace &&
-        name.startsWith(prefix) &&
-        !kept.has(name.slice(prefix.length)),
-    );
-    for (const { metadata } of others) {
-      const object = await this.#configMaps.get(metadata);
-      const isOurs =
-        object?.metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid) &&
-        textAt(object, "data", RELEASE_KEY);
-      if (object && isOurs) await this.#api.delete(CONFIG_MAP, object);
+    for (const { metadata } of [...this.#configMaps.changes.values()]) {
+      const object =
+        metadata.namespace === set.metadata.namespace && metadata.name.startsWith(prefix)
+          ? await this.#configMaps.get(metadata)
+          : undefined;
+      if (object?.metadata.labels?.[SET_LABEL] !== set.metadata.name || !textAt(object, "data", RELEASE_KEY))
+        continue;
+      if (!kept.has(metadata.name.slice(prefix.length))) await this.#api.delete(CONFIG_MAP, object);
+      else if (!object.metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid))
+        await this.#api.patch(CONFIG_MAP, metadata, {
+          metadata: { ownerReferences: [{ ...ownerReferenceTo(set), controller: true }] },
+        });
     }
   }
 

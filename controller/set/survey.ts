@@ -109,7 +109,7 @@ export function releasesNamedBy(
 ): Set<string> {
   const assigned = [...children.values()]
     .map(assignmentOf)
-    .flatMap(({ release, previous }) => [release, previous]);
+    .flatMap(({ release, previous }) => [release, previous?.release]);
   return new Set([target, stable, ...assigned].flatMap((id) => (id ? [id] : [])));
 }
 
@@ -125,9 +125,9 @@ function targetOf(
   if (gap && record.target && !last) throw new Failure(gap.reason, gap.message);
   const settled = offers.map((offer, index) => {
     if (!(offer instanceof Failure)) return offer;
-    const { revision, kubernetes } =
+    const { revision, kubernetes, chartKubernetes } =
       last?.document.bundles.find(({ name }) => name === set.spec.bundles[index]?.name) ?? {};
-    return revision ? { revision, kubernetes } : undefined;
+    return revision ? { revision, kubernetes, chartKubernetes } : undefined;
   });
   return Release.of(set.spec, settled);
 }

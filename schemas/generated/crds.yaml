@@ -414,6 +414,8 @@ spec:
                   message: instance is immutable; create another resource instead
                 - rule: has(self.inventoryNamespace) == has(oldSelf.inventoryNamespace) && (!has(self.inventoryNamespace) || self.inventoryNamespace == oldSelf.inventoryNamespace)
                   message: inventoryNamespace is immutable; create another resource instead
+                - rule: has(self.provisioner) == has(oldSelf.provisioner) && (!has(self.provisioner) || self.provisioner == oldSelf.provisioner)
+                  message: provisioner is immutable; create another resource instead
                 - rule: has(self.inventoryNamespace) || has(self.target.local) || has(self.serviceAccountName) == has(oldSelf.serviceAccountName)
                   message: adding or removing serviceAccountName would move the inventory, which is immutable; create another resource instead
               properties:
@@ -686,6 +688,64 @@ spec:
                 createNamespace:
                   description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
                   type: boolean
+                helm:
+                  description: For a bundle that holds a chart. Its release namespace is `defaultNamespace`.
+                  type: object
+                  properties:
+                    releaseName:
+                      description: The default is the instance.
+                      type: string
+                      maxLength: 253
+                      pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                    values:
+                      description: They win over `valuesFrom`. Variables work in both.
+                      x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      properties: {}
+                    valuesFrom:
+                      description: Values files in ConfigMaps and Secrets. Later ones win.
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-validations:
+                          - rule: has(self.secretRef) != has(self.configMapRef)
+                            message: give either secretRef or configMapRef
+                        properties:
+                          secretRef:
+                            type: object
+                            required:
+                              - name
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                description: A name in the same namespace. Built-in variables work in it.
+                          configMapRef:
+                            type: object
+                            required:
+                              - name
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                description: A name in the same namespace. Built-in variables work in it.
+                          optional:
+                            description: Goes on without it if it does not exist.
+                            type: boolean
+                          key:
+                            description: The default is `values.yaml`.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                provisioner:
+                  default: apply
+                  description: "Who applies it: `apply` is kubebundle, `flux` is Flux, and any other name is another controller. Immutable."
+                  type: string
+                  minLength: 1
+                  maxLength: 253
                 dependsOn:
                   description: New input waits for these. Repairs do not.
                   maxItems: 32
@@ -984,6 +1044,42 @@ spec:
                       message:
                         type: string
                         description: What would happen.
+                artifact:
+                  description: "For another controller's provisioner: what it is to apply. Absent while it is to do nothing."
+                  type: object
+                  required:
+                    - url
+                    - path
+                    - digest
+                    - revision
+                    - size
+                    - lastUpdateTime
+                  properties:
+                    url:
+                      type: string
+                      description: Where the tar.gz is served.
+                    path:
+                      type: string
+                      description: The URL's path, without its first slash.
+                    digest:
+                      type: string
+                      description: The digest of the served bytes.
+                    revision:
+                      type: string
+                      description: "`TAG@MANIFEST_DIGEST`, or the digest alone when one was asked for."
+                    size:
+                      type: integer
+                      description: The size of the served file, in bytes.
+                      format: int64
+                    lastUpdateTime:
+                      type: string
+                      format: date-time
+                      description: When this revision was first served.
+                    metadata:
+                      description: The OCI manifest's annotations.
+                      type: object
+                      additionalProperties:
+                        type: string
                 attemptedRevision:
                   description: The revision of the last attempt.
                   type: string
@@ -1068,6 +1164,8 @@ spec:
               x-kubernetes-validations:
                 - rule: "(has(self.template) && has(self.template.spec) && has(self.template.spec.inventoryNamespace) ? self.template.spec.inventoryNamespace : '') == (has(oldSelf.template) && has(oldSelf.template.spec) && has(oldSelf.template.spec.inventoryNamespace) ? oldSelf.template.spec.inventoryNamespace : '')"
                   message: template.spec.inventoryNamespace is immutable; create another resource instead
+                - rule: "(has(self.template) && has(self.template.spec) && has(self.template.spec.provisioner) ? self.template.spec.provisioner : 'apply') == (has(oldSelf.template) && has(oldSelf.template.spec) && has(oldSelf.template.spec.provisioner) ? oldSelf.template.spec.provisioner : 'apply')"
+                  message: template.spec.provisioner is immutable; create another resource instead
               properties:
                 suspend:
                   description: Stops reconciling, and leaves everything as it is.
@@ -1166,6 +1264,58 @@ spec:
                               type: string
                               minLength: 1
                               maxLength: 4096
+                      helm:
+                        description: For a bundle that holds a chart. Its release namespace is `defaultNamespace`.
+                        type: object
+                        properties:
+                          releaseName:
+                            description: The default is the instance.
+                            type: string
+                            maxLength: 253
+                            pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                          values:
+                            description: They win over `valuesFrom`. Variables work in both.
+                            x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            properties: {}
+                          valuesFrom:
+                            description: Values files in ConfigMaps and Secrets. Later ones win.
+                            maxItems: 16
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-validations:
+                                - rule: has(self.secretRef) != has(self.configMapRef)
+                                  message: give either secretRef or configMapRef
+                              properties:
+                                secretRef:
+                                  type: object
+                                  required:
+                                    - name
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                      description: A name in the same namespace. Built-in variables work in it.
+                                configMapRef:
+                                  type: object
+                                  required:
+                                    - name
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                      description: A name in the same namespace. Built-in variables work in it.
+                                optional:
+                                  description: Goes on without it if it does not exist.
+                                  type: boolean
+                                key:
+                                  description: The default is `values.yaml`.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
                 template:
                   description: What each cluster's deployment starts from.
                   type: object
@@ -1389,6 +1539,64 @@ spec:
                         createNamespace:
                           description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
                           type: boolean
+                        helm:
+                          description: For a bundle that holds a chart. Its release namespace is `defaultNamespace`.
+                          type: object
+                          properties:
+                            releaseName:
+                              description: The default is the instance.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                            values:
+                              description: They win over `valuesFrom`. Variables work in both.
+                              x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              properties: {}
+                            valuesFrom:
+                              description: Values files in ConfigMaps and Secrets. Later ones win.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-validations:
+                                  - rule: has(self.secretRef) != has(self.configMapRef)
+                                    message: give either secretRef or configMapRef
+                                properties:
+                                  secretRef:
+                                    type: object
+                                    required:
+                                      - name
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                        description: A name in the same namespace. Built-in variables work in it.
+                                  configMapRef:
+                                    type: object
+                                    required:
+                                      - name
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                        description: A name in the same namespace. Built-in variables work in it.
+                                  optional:
+                                    description: Goes on without it if it does not exist.
+                                    type: boolean
+                                  key:
+                                    description: The default is `values.yaml`.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                        provisioner:
+                          default: apply
+                          description: "Who applies it: `apply` is kubebundle, `flux` is Flux, and any other name is another controller. Immutable."
+                          type: string
+                          minLength: 1
+                          maxLength: 253
                         dependsOn:
                           description: New input waits for these. Repairs do not.
                           maxItems: 32
@@ -1648,7 +1856,7 @@ spec:
                                     type: string
                                     maxLength: 63
                       spec:
-                        description: Any part of the template's but `inventoryNamespace`.
+                        description: Any part of the template's but `inventoryNamespace` and `provisioner`.
                         type: object
                         properties:
                           serviceAccountName:
@@ -1847,6 +2055,58 @@ spec:
                           createNamespace:
                             description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
                             type: boolean
+                          helm:
+                            description: For a bundle that holds a chart. Its release namespace is `defaultNamespace`.
+                            type: object
+                            properties:
+                              releaseName:
+                                description: The default is the instance.
+                                type: string
+                                maxLength: 253
+                                pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                              values:
+                                description: They win over `valuesFrom`. Variables work in both.
+                                x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                properties: {}
+                              valuesFrom:
+                                description: Values files in ConfigMaps and Secrets. Later ones win.
+                                maxItems: 16
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-validations:
+                                    - rule: has(self.secretRef) != has(self.configMapRef)
+                                      message: give either secretRef or configMapRef
+                                  properties:
+                                    secretRef:
+                                      type: object
+                                      required:
+                                        - name
+                                      properties:
+                                        name:
+                                          type: string
+                                          maxLength: 253
+                                          pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                          description: A name in the same namespace. Built-in variables work in it.
+                                    configMapRef:
+                                      type: object
+                                      required:
+                                        - name
+                                      properties:
+                                        name:
+                                          type: string
+                                          maxLength: 253
+                                          pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
+                                          description: A name in the same namespace. Built-in variables work in it.
+                                    optional:
+                                      description: Goes on without it if it does not exist.
+                                      type: boolean
+                                    key:
+                                      description: The default is `values.yaml`.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
                           dependsOn:
                             description: New input waits for these. Repairs do not.
                             maxItems: 32

@@ -1,6 +1,7 @@
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../../schemas/object.ts";
-import { fieldsOverlap, mergeEntries, RELEASED_MANAGER, unionOfFields } from "./managed-fields.ts";
+import { mergeValues } from "../json.ts";
+import { fieldsOverlap, mergeEntries, RELEASED_MANAGER } from "./managed-fields.ts";
 import { appliedEntry, type Owner } from "./owner.ts";
 
 /**
@@ -61,7 +62,7 @@ export function withListsTaken(
     .map((entry) => ({ entry, ...split(entry.fieldsV1 ?? {}) }));
   const givers = others.filter(({ entry, taken }) => !entry.subresource && Object.keys(taken).length > 0);
   if (!givers[0]) return undefined;
-  const fieldsV1 = givers.reduce((union, { taken }) => unionOfFields(union, taken), ours?.fieldsV1 ?? {});
+  const fieldsV1 = givers.reduce((union, { taken }) => mergeValues(union, taken), ours?.fieldsV1 ?? {});
   return [
     ...others.map((other) =>
       givers.includes(other) ? { ...other.entry, fieldsV1: other.left } : other.entry,

@@ -1,6 +1,8 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { compareText } from "../../schemas/file-tree.ts";
 import {
+  type GeneratedValues,
+  type HookRecord,
   INVENTORY_SECRET_KEY,
   INVENTORY_SECRET_TYPE,
   INVENTORY_VERSION,
@@ -27,6 +29,8 @@ export class Inventory {
   holder: string | undefined;
   input: string | undefined;
   finished: string | undefined;
+  hooks: HookRecord | undefined;
+  generated: GeneratedValues | undefined;
   /** As it was read. */
   readonly wasControlled: boolean = false;
   /** It goes along with the next change, and is none itself, so that a controller takes over without a write. */
@@ -44,7 +48,13 @@ export class Inventory {
     this.#secret = secret;
     if (!secret) return;
     const document = decode(secret);
-    ({ holder: this.holder, input: this.input, finished: this.finished } = document);
+    ({
+      holder: this.holder,
+      input: this.input,
+      finished: this.finished,
+      hooks: this.hooks,
+      generated: this.generated,
+    } = document);
     this.wasControlled = document.controlled ?? false;
     for (const entry of document.entries) this.set(entry);
     this.#saved = this.#serialise();
@@ -102,13 +112,15 @@ export class Inventory {
     const entries = [...this.#entries]
       .sort(([left], [right]) => compareText(left, right))
       .map(([, entry]) => entry);
-    const { holder = "", input, finished } = this;
+    const { holder = "", input, finished, hooks, generated } = this;
     const document: InventoryDocument = {
       version: INVENTORY_VERSION,
       holder,
       input,
       finished,
       controlled,
+      hooks,
+      generated,
       entries,
     };
     return toCanonicalJson(document);

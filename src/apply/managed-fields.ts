@@ -1,20 +1,11 @@
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
 import type { KubeObject, ManagedFieldsEntry, ResourceType } from "../../schemas/object.ts";
-import { toCanonicalJson } from "../json.ts";
+import { mergeValues, toCanonicalJson } from "../json.ts";
 import { isDeploymentEntry } from "./owner.ts";
 import type { Session } from "./session.ts";
 
 /** Holds the fields of a deployment that let go of an object, so that the next owner can adopt them. */
 export const RELEASED_MANAGER = "kubebundle-released";
-
-export function unionOfFields(left: JsonObject, right: JsonObject): JsonObject {
-  const union = { ...left };
-  for (const [key, fields] of Object.entries(right)) {
-    const present = union[key];
-    union[key] = isJsonObject(present) && isJsonObject(fields) ? unionOfFields(present, fields) : fields;
-  }
-  return union;
-}
 
 /** Whether two field sets have a leaf in common. */
 export function fieldsOverlap(left: JsonObject, right: JsonObject): boolean {
@@ -31,10 +22,7 @@ export function mergeEntries(
   merged: ManagedFieldsEntry[],
   into: ManagedFieldsEntry,
 ): ManagedFieldsEntry[] {
-  const fieldsV1 = merged.reduce<JsonObject>(
-    (union, entry) => unionOfFields(union, entry.fieldsV1 ?? {}),
-    {},
-  );
+  const fieldsV1 = merged.reduce<JsonObject>((union, entry) => mergeValues(union, entry.fieldsV1 ?? {}), {});
   return [...all.filter((entry) => !merged.includes(entry)), { ...into, fieldsV1 }];
 }
 

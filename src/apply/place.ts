@@ -6,6 +6,7 @@ import {
   type KubeObject,
   type ObjectId,
   type ResourceType,
+  type Role,
 } from "../../schemas/object.ts";
 import { shortHash } from "../digest.ts";
 import { Failure } from "../failure.ts";
@@ -29,20 +30,20 @@ export interface Wanted extends Directions {
   ignored: string[];
   /** The field managers that may take it over. */
   handOverTo: string[];
-  /** It comes from the deployment, not from the bundle. */
-  isExtra: boolean;
+  role: Role;
 }
 
 export interface PlaceOptions {
   defaultNamespace?: string | undefined;
   ignoreFields?: IgnoredFields[] | undefined;
   handOver?: HandOver | undefined;
-  /** Those among the objects that do not come from the bundle. */
-  extras?: ReadonlySet<KubeObject> | undefined;
+  /** Of each object. The default is `bundle`. */
+  roles?: Role[] | undefined;
 }
 
 export interface Placed {
   wanted: Wanted[];
+  hooks: Wanted[];
   /** The objects of kinds that the cluster does not know. */
   unplaced: ObjectFailure[];
   /** Equal for equal content. */
@@ -60,13 +61,13 @@ export function kindNotServed({ apiVersion, kind }: Pick<ResourceType, "apiVersi
 export async function placeObjects(
   objects: KubeObject[],
   discovery: Discovery,
-  { defaultNamespace = "default", ignoreFields = [], handOver, extras }: PlaceOptions,
+  { defaultNamespace = "default", ignoreFields = [], handOver, roles }: PlaceOptions,
 ): Promise<Placed> {
   const ignores = ignoreFields.map(({ target = {}, paths }) => ({ selects: matcherFor(target), paths }));
   const exceptions = handOver?.except?.map(matcherFor) ?? [];
   const defined = new Map(objects.filter((object) => isOfType(object, CRD)).flatMap(typesDefinedBy));
   const results = await Promise.all(
-    objects.map(async (source): Promise<Wanted | ObjectFailure> => {
+    objects.map(async (source, index): Promise<Wanted | ObjectFailure> => {
       const directions = directionsOf(source);
       try {
         const own = defined.get(`${source.apiVersion}/${source.kind}`);
@@ -81,7 +82,7 @@ export async function placeObjects(
           ...directions,
           ignored,
           handOverTo: exceptions.some((selects) => selects(object)) ? [] : (handOver?.managers ?? []),
-          isExtra: extras?.has(source) ?? false,
+          role: roles?.[index] ?? "bundle",
           id: idOf(object),
           type,
           object,
@@ -93,7 +94,8 @@ export async function placeObjects(
       }
     }),
   );
-  const wanted = results.filter((result) => "object" in result);
+  const placed = results.filter((result) => "object" in result);
+  const wanted = placed.filter(({ role }) => role !== "hook");
   const seen = new Set<string>();
   for (const { id } of wanted) {
     if (seen.has(idKey(id))) {
@@ -108,7 +110,12 @@ export async function placeObjects(
       .sort()
       .join(),
   );
-  return { wanted, unplaced: results.filter((result) => "failure" in result), digest };
+  return {
+    wanted,
+    hooks: placed.filter(({ role }) => role === "hook"),
+    unplaced: results.filter((result) => "failure" in result),
+    digest,
+  };
 }
 
 function typesDefinedBy(crd: KubeObject): [string, { type: ResourceType; name: string }][] {

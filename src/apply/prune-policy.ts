@@ -42,7 +42,8 @@ export function verdictOn(entry: InventoryEntry, live: KubeObject, owner: Owner,
   const kind = groupKind(idOf(live));
   if (kind === "Namespace" && [...SYSTEM_NAMESPACES, owner.inventory.namespace].includes(name))
     return "release";
-  const policy = annotations[ANNOTATIONS.prune.key];
+  const isKeptByHelm = annotations[ANNOTATIONS.resourcePolicy.key]?.trim().toLowerCase() === "keep";
+  const policy = annotations[ANNOTATIONS.prune.key] ?? (isKeptByHelm ? "Never" : undefined);
   if (policy === undefined) return PROTECTED_KINDS.includes(kind) ? "release" : "delete";
   return policy === "Always" ? "delete" : "release";
 }

@@ -1,5 +1,5 @@
 import type { InventoryEntry } from "../../schemas/inventory.ts";
-import { describeId, groupKind, idKey } from "../../schemas/object.ts";
+import { describeId, groupKind, idKey, type Role } from "../../schemas/object.ts";
 import { Failure, listSome, plural } from "../failure.ts";
 import { objectsAt, textAt, valueAt } from "../json.ts";
 import { hasStatus } from "../kube/api-error.ts";
@@ -15,11 +15,11 @@ import { PARALLEL_REQUESTS, type Session } from "./session.ts";
  * this tag. A Namespace that both have, or an object that the deployment itself adds, is no sign of kinship.
  */
 export function wipedOut(entries: InventoryEntry[], { wanted, unplaced }: Placed): InventoryEntry[] {
-  const keys = (isExtra: boolean): Set<string> =>
-    new Set(wanted.filter((item) => item.isExtra === isExtra).map(({ id }) => idKey(id)));
-  const [own, extras] = [keys(false), keys(true)];
+  const keys = (role: Role): Set<string> =>
+    new Set(wanted.filter((item) => item.role === role).map(({ id }) => idKey(id)));
+  const [own, extras] = [keys("bundle"), keys("extra")];
   const installed = entries.filter(
-    (entry) => entry.uid && !entry.handedOver && !extras.has(idKey(entryId(entry))),
+    (entry) => entry.uid && !entry.handedOver && !entry.hook && !extras.has(idKey(entryId(entry))),
   );
   const deletable = installed.filter((entry) => !PROTECTED_KINDS.includes(groupKind(entryId(entry))));
   const telling = deletable.length > 0 ? deletable : installed;

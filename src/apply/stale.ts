@@ -9,7 +9,7 @@ import type { Session } from "./session.ts";
 /** What the inventory lists and the bundle no longer has. */
 export function staleEntries({ inventory }: Session, wanted: Wanted[]): InventoryEntry[] {
   const wantedKeys = new Set(wanted.map(({ id }) => idKey(id)));
-  return inventory.entries.filter((entry) => !wantedKeys.has(idKey(entryId(entry))));
+  return inventory.entries.filter((entry) => !entry.hook && !wantedKeys.has(idKey(entryId(entry))));
 }
 
 /** What a prune of these entries must leave, because the wanted objects are it or live in it. */

@@ -1,12 +1,13 @@
 import type { HandOver } from "../../schemas/bundle-deployment.ts";
 import { describeId, idKey, idOf } from "../../schemas/object.ts";
 import { Failure, listSome, plural } from "../failure.ts";
-import { hasStatus } from "../kube/api-error.ts";
-import type { KubeApi } from "../kube/api.ts";
-import { NAMESPACE, SERVICE } from "../kube/types.ts";
+import { hasStatus, isClusterWide } from "../kube/api-error.ts";
 import { findBlockers, findIdleReplacements } from "./blockers.ts";
+import { ensureNamespace, hasOwnService } from "./groundwork.ts";
 import type { HealthRules } from "./health-checks.ts";
+import { beginRelease, dueHooks, runHooks } from "./hooks.ts";
 import { Judge } from "./judge.ts";
+import { stageOf } from "./order.ts";
 import type { Placed, Wanted } from "./place.ts";
 import { prune } from "./prune.ts";
 import { combineFailures, type ObjectFailure, type Session } from "./session.ts";
@@ -19,6 +20,8 @@ export interface SyncOptions {
   /** The default is AfterHealthy. Under Never, stale objects stay listed, and go on uninstall. */
   prune?: "AfterHealthy" | "BeforeApply" | "Never" | undefined;
   handOver?: HandOver | undefined;
+  /** Present for a chart, whose hooks are then run. */
+  releaseName?: string | undefined;
   healthRules?: HealthRules | undefined;
   /** The content that was applied before. An object that cannot have the new one yet is repaired from it. */
   running?: () => Promise<Wanted[]>;
@@ -55,18 +58,20 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
   if (inventory.input === undefined && !(await hasOwnService(session.api)))
     return { awaited: ["Service default/kubernetes, so that no other Service takes its address"], notes: [] };
   if (options.createNamespace) await ensureNamespace(session.api, options.defaultNamespace ?? "default");
+  await beginRelease(session, placed, options.releaseName);
   const unlisted = wanted.filter(({ id }) => !inventory.get(id));
   for (const item of wanted) recordIntent(session, item);
   inventory.input = placed.digest;
   await inventory.save();
 
-  // With an object of an unknown kind, what is wanted is not fully known.
-  const going = options.prune === "BeforeApply" && unplaced.length === 0 ? await pruneStale() : [];
-  if (going.length > 0) {
-    await repair(session, wanted);
-    await repairHeld(session, wanted, options);
-    return { awaited: going, notes: [] };
-  }
+  const first = await whileRepairing(session, wanted, options, async () => {
+    const hooks = await runFirstHooks(session, placed);
+    // With an object of an unknown kind, what is wanted is not fully known.
+    return hooks.length === 0 && options.prune === "BeforeApply" && unplaced.length === 0
+      ? pruneStale()
+      : hooks;
+  });
+  if (first.length > 0) return { awaited: first, notes: [] };
 
   const judge = new Judge(session, wanted, options.healthRules);
   const { done, failures } = await applyInStages(session, wanted, judge);
@@ -94,9 +99,46 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
 
   const { awaited, notes } = await checkHealth(session, wanted, done, judge);
   if (held > 0) return { awaited: [...awaited, `${plural(held, "object")} of later waves`], notes };
-  if (awaited.length > 0 || options.prune === "Never") return { awaited, notes };
-  const idle = await findIdleReplacements(session, staleEntries(session, wanted));
-  return { awaited: idle.length > 0 ? idle : await pruneStale(), notes };
+  if (awaited.length > 0) return { awaited, notes };
+  const pruning =
+    options.prune === "Never"
+      ? []
+      : [() => findIdleReplacements(session, staleEntries(session, wanted)), pruneStale];
+  for (const step of [...pruning, () => runHooks(session, placed.hooks, "post")]) {
+    const remaining = await step();
+    if (remaining.length > 0) return { awaited: remaining, notes };
+  }
+  return { awaited, notes };
+}
+
+/** As with Helm, a hook finds the chart's new Namespaces and CRDs in place. */
+async function runFirstHooks(session: Session, { wanted, hooks }: Placed): Promise<string[]> {
+  if (dueHooks(session.inventory.hooks, hooks, "pre").length > 0) {
+    const definitions = wanted.filter(({ id }) => stageOf(id) === 0 && !session.inventory.get(id)?.uid);
+    const { failures } = await applyInStages(session, definitions, new Judge(session, definitions));
+    await session.inventory.save();
+    if (failures.length > 0) throw combineFailures(failures, "ApplyFailed");
+  }
+  return runHooks(session, hooks, "pre");
+}
+
+/** Runs what must be over before any object gets new content. Until it is, those that run are looked after. */
+async function whileRepairing(
+  session: Session,
+  wanted: Wanted[],
+  options: SyncOptions,
+  step: () => Promise<string[]>,
+): Promise<string[]> {
+  const repairAll = async (): Promise<void> => {
+    await repair(session, wanted);
+    await repairHeld(session, wanted, options);
+  };
+  const awaited = await step().catch(async (error: unknown) => {
+    if (!isClusterWide(error)) await repairAll();
+    throw error;
+  });
+  if (awaited.length > 0) await repairAll();
+  return awaited;
 }
 
 /** Those of these objects that were applied with this very content. */
@@ -127,29 +169,6 @@ async function repairHeld(session: Session, held: Wanted[], { running }: SyncOpt
     );
 }
 
-export interface UninstallOptions {
-  keepObjects?: boolean | undefined;
-  handOver?: HandOver | undefined;
-}
-
-/** Removes, or lets go of, all that the inventory lists. Gives what is awaited. */
-export function removeAll(session: Session, { keepObjects, handOver }: UninstallOptions): Promise<string[]> {
-  const spared = {
-    uids: new Set<string>(),
-    containers: new Set<string>(),
-    everything: keepObjects,
-    managers: handOver?.managers,
-  };
-  return prune(session, session.inventory.entries, spared);
-}
-
-/** The same, and then the inventory goes too. */
-export async function uninstall(session: Session, options: UninstallOptions = {}): Promise<string[]> {
-  const awaited = await removeAll(session, options);
-  if (awaited.length === 0) await session.inventory.remove();
-  return awaited;
-}
-
 /** A change is noted before it is made, or a crash and then a revert would take the object for unchanged. */
 function recordIntent({ inventory }: Session, { id, type, hash, handOverTo }: Wanted): void {
   const entry = inventory.get(id);
@@ -166,6 +185,7 @@ function recordIntent({ inventory }: Session, { id, type, hash, handOverTo }: Wa
     namespace: id.namespace,
     name: id.name,
     handedOver: undefined,
+    hook: undefined,
     next: hash,
   });
 }
@@ -205,22 +225,4 @@ async function checkHealth(
     awaited: unhealthy.map(({ live, why }) => `${describeId(idOf(live))} (${why})`),
     notes: [...blockers, ...judge.notes],
   };
-}
-
-/** A new API server answers before it has made this Service. One who may not look goes on. */
-function hasOwnService(api: KubeApi): Promise<boolean> {
-  return api.get(SERVICE, { namespace: "default", name: "kubernetes" }).then(Boolean, (error: unknown) => {
-    if (!hasStatus(error, 403)) throw error;
-    return true;
-  });
-}
-
-/** It is not made ours: adopting one that exists would strip its labels, such as its Pod Security level. */
-export async function ensureNamespace(api: KubeApi, name: string): Promise<void> {
-  if (await api.get(NAMESPACE, { name })) return;
-  await api
-    .create(NAMESPACE, { apiVersion: NAMESPACE.apiVersion, kind: NAMESPACE.kind, metadata: { name } })
-    .catch((error: unknown) => {
-      if (!hasStatus(error, 409)) throw error;
-    });
 }

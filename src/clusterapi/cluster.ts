@@ -1,5 +1,6 @@
 import { isIPv6 } from "node:net";
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
 import { groupOf, type KubeObject, type ObjectHeader } from "../../schemas/object.ts";
 import { numberAt, objectsAt, textAt, valueAt } from "../json.ts";
 import { toKubernetesVersion } from "../kube/version.ts";
@@ -15,10 +16,6 @@ export interface ProviderReference {
   apiVersion: string | undefined;
   kind: string;
   name: string;
-}
-
-export function kubeconfigSecretName(cluster: string): string {
-  return `${cluster}-kubeconfig`;
 }
 
 /** Its API server can be used. Ready would be the wrong sign, as that needs the CNI. */
@@ -47,11 +44,10 @@ export function isMovingAway({ metadata }: ObjectHeader): boolean {
 
 /** The object was made for an earlier Cluster of this name. A move changes UIDs, but those of owners with them. */
 export function isOfEarlierCluster({ metadata }: ObjectHeader, cluster: KubeObject): boolean {
-  return (
-    metadata.ownerReferences?.some(
-      ({ kind, uid }) => kind === CLUSTER_KIND && uid !== cluster.metadata.uid,
-    ) ?? false
-  );
+  const owners = metadata.ownerReferences ?? [];
+  const owner = owners.find(({ kind }) => kind === CLUSTER_KIND);
+  // The garbage collector takes the reference to a deleted Cluster off what a set still owns.
+  return owner ? owner.uid !== cluster.metadata.uid : owners.some(({ kind }) => kind === BUNDLE_SET.kind);
 }
 
 export function providerOf(

@@ -1,13 +1,21 @@
 import { CLUSTERCTL_LABEL } from "../../schemas/annotations.ts";
 import { groupOf, type ObjectHeader } from "../../schemas/object.ts";
+import { GROUP } from "../../schemas/resource.ts";
 import { CLUSTER_API_GROUP } from "./cluster.ts";
 
 export const MOVE_LABEL = `${CLUSTERCTL_LABEL}/move`;
 
+/** clusterctl takes a Secret for a Cluster's own if it has that Cluster's name and one of these endings. */
+const CLUSTER_SECRET = /^(.+?)-(kubeconfig|ca|etcd|sa|proxy|apiserver-etcd-client)$/;
+
 /** Whether `clusterctl move` takes a Secret or ConfigMap along. Being referred to is not enough. */
-export function isMovedAlong({ metadata: { labels = {}, ownerReferences = [] } }: ObjectHeader): boolean {
-  const isOwnedByClusterApi = ownerReferences.some(({ apiVersion }) =>
-    `.${groupOf(apiVersion)}`.endsWith(`.${CLUSTER_API_GROUP}`),
+export function isMovedAlong({ kind, metadata }: ObjectHeader, clusters: ReadonlySet<string>): boolean {
+  const { name, labels = {}, ownerReferences = [] } = metadata;
+  const hasMovedOwner = ownerReferences.some(
+    ({ apiVersion }) =>
+      groupOf(apiVersion) === GROUP || `.${groupOf(apiVersion)}`.endsWith(`.${CLUSTER_API_GROUP}`),
   );
-  return isOwnedByClusterApi || MOVE_LABEL in labels || `${MOVE_LABEL}-hierarchy` in labels;
+  const isClusterSecret =
+    kind === "Secret" && ownerReferences.length === 0 && clusters.has(CLUSTER_SECRET.exec(name)?.[1] ?? "");
+  return hasMovedOwner || isClusterSecret || MOVE_LABEL in labels || `${MOVE_LABEL}-hierarchy` in labels;
 }

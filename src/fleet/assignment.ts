@@ -9,7 +9,7 @@ export interface Assignment {
   /** The Kubernetes version for which the release's bundle was chosen. */
   version: string;
   /** Present while the cluster is on trial: a rollout gave it this release, which is not yet stable and healthy there. */
-  previous?: string | undefined;
+  previous?: Omit<Assignment, "previous"> | undefined;
 }
 
 /** A selected cluster. */
@@ -63,28 +63,52 @@ export function assignAtOnce(
   };
   if (!assigned) return firstFit(stable, untried);
 
-  const isSwitch =
-    present?.shareFor(version, labels)?.digest !== present?.shareFor(assigned.version, labels)?.digest;
-  if (isSwitch) {
+  if (present?.shareFor(version, labels)?.digest !== present?.shareFor(assigned.version, labels)?.digest) {
     const own = present === releases.target ? untried : present;
-    return (isHeld ? firstFit(present, stable, untried) : firstFit(stable, own, untried)) ?? assigned;
+    const next = isHeld ? firstFit(present, stable, untried) : firstFit(stable, own, untried);
+    // A switch does not wait, but one to a release that is not stable is a trial like any other.
+    return next && next.release !== record.stable ? onTrial(next, member, record) : (next ?? assigned);
   }
   const kept = present ? { ...assigned, version } : assigned;
   if (isHeld) return kept;
-  if (record.failure && rollsBack && isOnTrial(member, releases))
-    return firstFit(releases.find(assigned.previous), stable) ?? kept;
+  const isStable = record.stable === releases.target.id;
+  const isSuperseded = assigned.release !== releases.target.id;
+  const isUndone = isSuperseded
+    ? standing.state === "failed" && (rollsBack || isStable)
+    : rollsBack && record.failure;
+  if (assigned.previous && isUndone) {
+    const earlier = releases.find(assigned.previous.release);
+    return (
+      firstFit(...(isStable && isSuperseded ? [stable] : []), earlier, stable) ??
+      (earlier ? assigned.previous : kept)
+    );
+  }
 
-  // An install that never worked has nothing to protect, and going back to the stable release is no experiment.
-  const isBroken =
-    standing.state === "failed" ||
-    standing.state === "erring" ||
-    (standing.state === "progressing" && !record.stable);
-  const isFreeToGo = assigned.previous === undefined || record.stable === releases.target.id;
-  if (isBroken && isFreeToGo && assigned.release !== record.stable) return firstFit(stable, untried) ?? kept;
+  // An install that has never worked has nothing to protect, and one that has failed may have the stable release.
+  const isBroken = stable
+    ? standing.state === "failed"
+    : !standing.hasWorked && ["failed", "erring", "progressing"].includes(standing.state);
+  if (isBroken && !assigned.previous && assigned.release !== record.stable && !(isStable && record.failure))
+    return firstFit(stable, untried) ?? kept;
 
   if (isBehind(member, releases) || !releases.target.usableShareFor(version, labels)) return kept;
-  const isStable = record.stable === releases.target.id;
   // It has the target's content already. One that is on trial stays so, or a failed canary would drop out of sight.
   const previous = isStable && standing.state === "healthy" ? undefined : assigned.previous;
   return isStable || previous ? { release: releases.target.id, version, previous } : kept;
+}
+
+/** The assignment, with a way back to the cluster's last healthy one. */
+export function onTrial(
+  next: Assignment,
+  { assigned, standing }: Member,
+  { stable }: RolloutRecord,
+): Assignment {
+  const present = assigned && { release: assigned.release, version: assigned.version };
+  const isGood = standing.state === "healthy" || assigned?.release === stable;
+  return {
+    ...next,
+    previous: isGood
+      ? present
+      : (assigned?.previous ?? (stable ? { release: stable, version: next.version } : present)),
+  };
 }

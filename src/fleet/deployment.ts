@@ -31,8 +31,13 @@ export function assignmentOf({ metadata: { annotations = {} } }: BundleDeploymen
     ANNOTATIONS.kubernetesVersion,
     ANNOTATIONS.previousRelease,
   ].map(({ key }) => annotations[key]);
+  const [earlier, earlierVersion = ""] = previous?.split("@") ?? [];
   // One that has lost them still runs something, so it is not taken for a first install.
-  return { release: release ?? "", version: version ?? "", previous };
+  return {
+    release: release ?? "",
+    version: version ?? "",
+    previous: earlier ? { release: earlier, version: earlierVersion } : undefined,
+  };
 }
 
 export function ownerReferenceTo({
@@ -104,7 +109,7 @@ export function draftDeployment(
         ...metadata?.annotations,
         [ANNOTATIONS.release.key]: release.id,
         [ANNOTATIONS.kubernetesVersion.key]: version,
-        ...(previous && { [ANNOTATIONS.previousRelease.key]: previous }),
+        ...(previous && { [ANNOTATIONS.previousRelease.key]: `${previous.release}@${previous.version}` }),
       },
       // With the Cluster as an owner, a move brings that first, and the deployment is never taken for one of a deleted Cluster.
       ownerReferences: [{ ...ownerReferenceTo(set), controller: true }, ownerReferenceTo(cluster)],

@@ -1,6 +1,7 @@
 import type { BundleSetSpec, OverrideSpec, ReleaseDocument } from "../../schemas/bundle-set.ts";
+import type { JsonObject } from "../../schemas/json.ts";
 import { shortHash } from "../digest.ts";
-import { toCanonicalJson } from "../json.ts";
+import { mergeValues, toCanonicalJson } from "../json.ts";
 import { parseRange } from "../range.ts";
 import { type Labels, selects } from "./selection.ts";
 
@@ -9,6 +10,8 @@ export interface Offer {
   revision: string;
   /** Its Bundlefile's range. */
   kubernetes: string | undefined;
+  /** Its chart's `kubeVersion`, which holds whatever the set says. */
+  chartKubernetes?: string | undefined;
 }
 
 /** What a release gives a group of clusters, less what is particular to each. */
@@ -42,9 +45,12 @@ export class Release {
   constructor(document: ReleaseDocument) {
     this.document = document;
     this.id = shortHash(toCanonicalJson(document)).slice(0, 10);
-    this.#ranges = document.bundles.map(({ name, kubernetes = "*" }) =>
-      parseRange(kubernetes, `the Kubernetes range of the bundle ${name}`),
-    );
+    this.#ranges = document.bundles.map(({ name, kubernetes = "*", chartKubernetes = "*" }) => {
+      const ranges = [kubernetes, chartKubernetes].map((range) =>
+        parseRange(range, `the Kubernetes range of the bundle ${name}`),
+      );
+      return (version) => ranges.every((fits) => fits(version));
+    });
   }
 
   static of({ bundles, template, overrides = [] }: BundleSetSpec, offers: (Offer | undefined)[]): Release {
@@ -56,6 +62,7 @@ export class Release {
         ...choice,
         revision: offers[index]?.revision,
         kubernetes: choice.kubernetes ?? offers[index]?.kubernetes,
+        chartKubernetes: offers[index]?.chartKubernetes,
       })),
       metadata: template?.metadata,
       spec: staged<OverrideSpec>(template?.spec ?? {}),
@@ -75,7 +82,7 @@ export class Release {
     const known = this.#shares.get(key);
     if (known) return known;
 
-    const { name, revision, kubernetes, ...own } = bundles[index];
+    const { name, revision, kubernetes, chartKubernetes, ...own } = bundles[index];
     const merged = [
       own,
       ...overrides.flatMap((override, at) => (matches[at] ? (override.spec ?? []) : [])),
@@ -106,6 +113,18 @@ function mergeSpecs(base: Share["spec"], change: OverrideSpec): Share["spec"] {
       : both;
     return items.length > 0 ? [[field, items]] : [];
   });
+  const helm = base.helm &&
+    change.helm && {
+      releaseName: change.helm.releaseName ?? base.helm.releaseName,
+      values: mergeValues((base.helm.values ?? {}) as JsonObject, (change.helm.values ?? {}) as JsonObject),
+      valuesFrom: [...(base.helm.valuesFrom ?? []), ...(change.helm.valuesFrom ?? [])],
+    };
   const leavesHandOver = change.mode !== undefined && change.mode !== "HandOver";
-  return { ...base, ...(leavesHandOver && { handOver: undefined }), ...change, ...Object.fromEntries(lists) };
+  return {
+    ...base,
+    ...(leavesHandOver && { handOver: undefined }),
+    ...change,
+    ...Object.fromEntries(lists),
+    ...(helm && { helm }),
+  };
 }

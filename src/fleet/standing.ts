@@ -13,6 +13,8 @@ export interface Standing {
   state: State;
   reason: string;
   message: string;
+  /** It has been Ready before, as far as its status remembers. */
+  hasWorked?: boolean | undefined;
 }
 
 const STATES: Partial<Record<Reason, State>> = {
@@ -29,6 +31,7 @@ const STATES: Partial<Record<Reason, State>> = {
   AuthenticationFailed: "unreachable",
   InvalidKubeconfig: "unreachable",
   ApplyFailed: "failed",
+  HookFailed: "failed",
   HealthCheckFailed: "failed",
   StoredVersionDropped: "failed",
   TimedOut: "failed",
@@ -38,12 +41,15 @@ export function standingOf({ metadata, spec, status }: BundleDeployment, nowMs: 
   const ready = findCondition(status, "Ready");
   if (!ready || ready.observedGeneration !== metadata.generation)
     return { state: "unknown", reason: "Progressing", message: "its deployment has yet to report" };
+  // Ready may have been false since a long rollout began.
+  const { lastTransitionTime } = findCondition(status, "Reconciling") ?? ready;
   const isLasting =
     findCondition(status, "Stalled") !== undefined ||
-    nowMs - Date.parse(ready.lastTransitionTime) > durationMs(spec.timeout) + 1000;
+    nowMs - Date.parse(lastTransitionTime) > durationMs(spec.timeout) + 1000;
   return {
     state: STATES[ready.reason as Reason] ?? (isLasting ? "failed" : "erring"),
     reason: ready.reason,
     message: ready.message,
+    hasWorked: status?.history?.some(({ healthy }) => healthy),
   };
 }

@@ -19,6 +19,12 @@ export const STORAGE_CLASS: ResourceType = {
   plural: "storageclasses",
   namespaced: false,
 };
+export const EXTERNAL_ARTIFACT: ResourceType = {
+  apiVersion: "source.toolkit.fluxcd.io/v1",
+  kind: "ExternalArtifact",
+  plural: "externalartifacts",
+  namespaced: true,
+};
 export const CRD: ResourceType = {
   apiVersion: "apiextensions.k8s.io/v1",
   kind: "CustomResourceDefinition",

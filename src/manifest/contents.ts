@@ -10,6 +10,8 @@ export interface Build {
   kind: "Helm chart" | "kustomization";
   /** Empty for the root. */
   folder: string;
+  /** A base or a component, which is built through others unless it is asked for. */
+  isPiece?: boolean;
 }
 
 export interface Contents {
@@ -20,7 +22,7 @@ export interface Contents {
   buildInputs: string[];
 }
 
-const KUSTOMIZATION = /^(kustomization\.ya?ml|Kustomization)$/;
+export const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /** Tells plain manifests from charts, kustomizations and other tools' own files. */
 export function classify(tree: FileTree, limits: Limits): Contents {
@@ -29,13 +31,17 @@ export function classify(tree: FileTree, limits: Limits): Contents {
   for (const [path, { data }] of sortedFiles(tree)) {
     const [folder, name] = [parentsOf(path).at(-1) ?? "", posix.basename(path)];
     if (name === "Chart.yaml") kinds.set(folder, "Helm chart");
-    if (!KUSTOMIZATION.test(name)) continue;
+    if (!KUSTOMIZATION_NAMES.includes(name)) continue;
     const documents = readDocuments(path, data, startReading(limits));
     // Flux's Kustomization is an ordinary object, and often has this file name.
     if (documents.some(({ value }) => isJsonObject(value) && value.spec !== undefined)) continue;
     if (!kinds.has(folder)) kinds.set(folder, "kustomization");
-    for (const text of documents.flatMap(({ value }) => stringsIn(value)))
-      referenced.add(posix.join(folder, text.replace(/^[\w.-]+=/, "")));
+    for (const text of documents
+      .flatMap(({ value }) => stringsIn(value))
+      .filter((other) => posix.join(folder, other) !== folder))
+      referenced.add(posix.join(folder, text.replace(/^[\w.-]+=/, "")).replace(/\/$/, ""));
+    if (documents.some(({ value }) => isJsonObject(value) && value.kind === "Component"))
+      referenced.add(folder);
   }
 
   const around = (path: string): (Build["kind"] | undefined)[] =>
@@ -45,7 +51,12 @@ export function classify(tree: FileTree, limits: Limits): Contents {
   );
   const contents: Contents = { manifests: [], buildInputs: [], builds: [] };
   for (const [folder, kind] of kinds)
-    if (folder === "" || !around(folder).includes("Helm chart")) contents.builds.push({ kind, folder });
+    if (folder === "" || !around(folder).includes("Helm chart"))
+      contents.builds.push({
+        kind,
+        folder,
+        ...(kind === "kustomization" && referenced.has(folder) && { isPiece: true }),
+      });
   for (const [path] of sortedFiles(tree)) {
     if (
       !isManifestPath(path) ||
@@ -74,4 +85,8 @@ function stringsIn(value: Json | undefined): string[] {
 
 export function describeBuild({ kind, folder }: Build): string {
   return `the ${kind} in ${folder || "the bundle's root"}`;
+}
+
+export function holdsChart(tree: FileTree): boolean {
+  return [...tree.keys()].some((path) => posix.basename(path) === "Chart.yaml");
 }

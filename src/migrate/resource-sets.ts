@@ -5,7 +5,7 @@ import { BUNDLEFILE } from "../../schemas/bundlefile.ts";
 import { compareText, type FileTree } from "../../schemas/file-tree.ts";
 import type { Json, JsonObject } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { dataOf, describeId, groupOf, idOf, isSecret, type KubeObject } from "../../schemas/object.ts";
+import { dataOf, describeId, idOf, isSecret, type KubeObject } from "../../schemas/object.ts";
 import { Failure } from "../failure.ts";
 import { objectsAt, textAt, toJson, tryParseJson, valueAt } from "../json.ts";
 import { startReading } from "../manifest/documents.ts";
@@ -22,6 +22,8 @@ export interface MigrationOptions {
   /** Where the bundles will be pushed, as `oci://HOST/PREFIX`. */
   registry: string;
   includeSecrets: boolean;
+  /** clusterctl has yet to replace the placeholders. Otherwise any that there are are text. */
+  isTemplate: boolean;
   limits: Limits;
 }
 
@@ -37,17 +39,13 @@ export interface Migration {
   notes: string[];
 }
 
-export function isResourceSet({ apiVersion, kind }: KubeObject): boolean {
-  return kind === RESOURCE_SET_KIND && groupOf(apiVersion) === ADDONS_GROUP;
-}
-
 /** `objects` holds the ConfigMaps and Secrets that the set refers to. With nothing left to ship, there are no files and no resources. */
 export function migrateResourceSet(
   set: KubeObject,
   objects: KubeObject[],
   options: MigrationOptions,
 ): Migration {
-  const { namespace, name: sourceName, uid } = set.metadata;
+  const { namespace, name: sourceName } = set.metadata;
   const notes: string[] = [];
   const files: FileTree = new Map();
   const shipped: KubeObject[] = [];
@@ -81,9 +79,9 @@ export function migrateResourceSet(
     .replaceAll("_", "-")
     .slice(0, 63)
     .replace(/[.-]+$/, "");
-  // In a template clusterctl has yet to replace the placeholders. In what a cluster holds, any that are left are text.
-  const variables =
-    uid === undefined ? draftBundlefile(name, files, options.limits).bundlefile.variables : undefined;
+  const variables = options.isTemplate
+    ? draftBundlefile(name, files, options.limits).bundlefile.variables
+    : undefined;
   const required = Object.entries(variables ?? {}).flatMap(([variable, spec]) =>
     spec?.default === undefined ? [variable] : [],
   );
@@ -91,10 +89,20 @@ export function migrateResourceSet(
     notes.push(
       `these variables have no default; unless they are built in, give them in spec.template.spec.variables: ${required.join(", ")}`,
     );
-  const isTemplate =
-    uid === undefined && [...files.values()].some(({ data }) => /\$[${]/.test(Buffer.from(data).toString()));
+  const hasPlaceholders = [...files.values()].some(({ data }) => /\$[${]/.test(Buffer.from(data).toString()));
+  if (hasPlaceholders)
+    notes.push(
+      options.isTemplate
+        ? "the file is a clusterctl template, so its placeholders stay variables"
+        : "its placeholders are kept as text; if they are variables, set substitution: all in its Bundlefile",
+    );
   if (files.size > 0) {
-    const bundlefile = { name, version: FIRST_TAG, substitution: isTemplate ? "all" : undefined, variables };
+    const bundlefile = {
+      name,
+      version: FIRST_TAG,
+      substitution: hasPlaceholders && options.isTemplate ? "all" : undefined,
+      variables,
+    };
     files.set(BUNDLEFILE, { data: Buffer.from(writeYaml([bundlefile])), executable: false });
   }
   const url = [options.registry.replace(/\/+$/, ""), name].join("/");

@@ -5,7 +5,7 @@ import { Failure } from "../failure.ts";
 import { readBundlefile } from "../manifest/bundlefile.ts";
 import { failOnErrors, formatProblem, type Problem } from "../manifest/problem.ts";
 import { listImages } from "../render/images.ts";
-import { lint } from "../render/lint.ts";
+import { lintAndBuild } from "../render/lint-builds.ts";
 import { survey } from "../render/survey.ts";
 import { type CommonOptions, limitsOf, type WithOmissions } from "./options.ts";
 
@@ -56,7 +56,7 @@ export async function packInput(
   try {
     const found = survey(tree, {}, limits);
     images = listImages(found).images;
-    if (options.lint !== false) problems = lint(tree, found, limits);
+    if (options.lint !== false) problems = await lintAndBuild(tree, found, limits);
   } catch (error) {
     // Without lint, a file that is past the reader's limits is packed like any other that cannot be read.
     if (options.lint !== false || !(error instanceof Failure)) throw error;

@@ -1,17 +1,18 @@
 import { BUNDLEFILE, type Bundlefile } from "../../schemas/bundlefile.ts";
 import { compareText, type FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { isWithin, normalPath } from "../manifest/bundlefile.ts";
+import { isWithin } from "../manifest/bundlefile.ts";
 import { findRepeatedObjects } from "../manifest/objects.ts";
 import { isError, type Problem } from "../manifest/problem.ts";
 import { findRemovedApis } from "../manifest/removed-apis.ts";
 import { findSecretFiles } from "../manifest/secret-files.ts";
+import { partRootsOf } from "./selection.ts";
 import type { Survey } from "./survey.ts";
 
 /** All that is wrong with a bundle, in the order of its files. It needs no values for the variables. */
 export function lint(tree: FileTree, found: Survey, limits: Limits): Problem[] {
   const { bundlefile, objects, unbuiltObjects, builds, variables } = found;
-  const roots = Object.values(bundlefile?.parts ?? {}).map(({ path }) => normalPath(path));
+  const roots = partRootsOf(bundlefile);
   const inOtherParts = (one: string, other: string): boolean =>
     [one, other].every((file) => roots.some((root) => isWithin(file, root))) &&
     !roots.some((root) => isWithin(one, root) && isWithin(other, root));

@@ -1,78 +1,117 @@
 import type { Bundlefile } from "../../schemas/bundlefile.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { Failure, listSome } from "../failure.ts";
+import type { KubeObject, Role } from "../../schemas/object.ts";
+import { Failure } from "../failure.ts";
 import { checkLimit } from "../limit.ts";
-import { describeBuild } from "../manifest/contents.ts";
+import { findGenerated, type GeneratedField } from "../manifest/generated.ts";
+import { isHook } from "../manifest/hooks.ts";
 import { findRepeatedObjects } from "../manifest/objects.ts";
-import { collecting, failOnErrors, formatPlace, formatProblem, type Problem } from "../manifest/problem.ts";
+import {
+  collecting,
+  failOnErrors,
+  formatPlace,
+  formatProblem,
+  type Place,
+  type Problem,
+} from "../manifest/problem.ts";
+import { chartFactsOf } from "./chart-facts.ts";
+import { buildChart, type ChartTarget } from "./helm.ts";
 import { withMirroredImages } from "./images.ts";
+import { buildKustomization } from "./kustomize.ts";
 import { withoutIgnored } from "./lint.ts";
 import { applyPatches } from "./patches.ts";
-import { INLINE_OBJECTS, type RenderInputs, survey } from "./survey.ts";
+import { prepareBundle } from "./prepare.ts";
+import { INLINE_OBJECTS, type RenderInputs } from "./survey.ts";
 
 export interface Rendering {
   objects: KubeObject[];
-  /** Those among the objects that come from `inputs.objects`. */
-  inline: KubeObject[];
+  /** Of each object. */
+  roles: Role[];
   bundlefile: Bundlefile | undefined;
+  /** The Bundlefile's, or else the chart's. */
+  version: string | undefined;
+  /** Undefined without a chart. */
+  releaseName: string | undefined;
   usedBuiltIns: string[];
   warnings: string[];
 }
 
 /** A bundle's files as the objects to apply. It fails as a whole: a partial result would prune the rest. */
-export async function render(tree: FileTree, inputs: RenderInputs, limits: Limits): Promise<Rendering> {
+export async function render(
+  tree: FileTree,
+  inputs: RenderInputs,
+  limits: Limits,
+  target: ChartTarget = {},
+): Promise<Rendering> {
   const {
     bundlefile,
-    objects: unpatched,
+    objects: plain,
     patches,
-    builds,
+    chart,
+    kustomizations,
     variables,
     problems,
-  } = await Promise.resolve(survey(tree, inputs, limits, { keepsPlaceholders: false }));
-  const refuse = (message: string): Failure => new Failure("InvalidManifest", message, { permanent: true });
-  if (builds[0])
-    throw refuse(
-      `${describeBuild(builds[0])} cannot be rendered, as only plain manifests can; push its output, or select a path or part without it`,
-    );
-  if (variables.missing.size > 0) {
-    const names = [...variables.missing].map(
-      ([name, place]) =>
-        `${name} (${[variables.describe(name), formatPlace(place)].filter(Boolean).join("; ")})`,
-    );
-    throw refuse(
-      `these variables have no value: ${listSome(names, 100)}; give them with --set NAME=VALUE or in spec.variables`,
-    );
-  }
-  failOnErrors(problems);
-  const warnings = withoutIgnored(problems, bundlefile).map(formatProblem);
+  } = prepareBundle(tree, inputs, limits);
+  const releaseName = inputs.helm?.releaseName ?? target.releaseName ?? "release-name";
+  const kubernetesVersion = inputs.builtIns?.KUBERNETES_VERSION;
+  const [ofChart, ...built] = await Promise.all([
+    chart && buildChart(chart, { ...target, releaseName, kubernetesVersion }, limits),
+    ...kustomizations.map(({ build, files }) => buildKustomization(files, build, limits)),
+  ]);
+  const warnings = [...withoutIgnored(problems, bundlefile).map(formatProblem), ...(ofChart?.warnings ?? [])];
+  const hooks = new Set<Place>(
+    ofChart?.objects.filter(({ object }) => isHook(object)).map(({ place }) => place),
+  );
   const faults: Problem[] = [];
+  const warn = (place: Place, message: string): void =>
+    void warnings.push(`${formatPlace(place)}: ${message}`);
   const objects =
     collecting(faults, () =>
-      applyPatches(unpatched, patches, (place, message) =>
-        warnings.push(`${formatPlace(place)}: ${message}`),
-      ),
+      applyPatches([...(ofChart?.objects ?? []), ...built.flat(), ...plain], patches, warn),
     ) ?? [];
-  failOnErrors([...faults, ...findRepeatedObjects(objects)]);
+  const lasting = objects.filter(({ place }) => !hooks.has(place));
+  failOnErrors([...faults, ...findRepeatedObjects(lasting)]);
   checkLimit(limits, "objects", objects.length, "the bundle");
-  if (objects.length === 0)
-    throw refuse(
-      `the bundle holds no objects; it needs .yaml, .yml or .json files${[...tree.keys()].some((path) => /\.(tgz|tar(\.gz)?)$/.test(path)) ? ", and if they are in its tarball, the format flux unpacks that" : ""}`,
-    );
+  if (lasting.length === 0)
+    throw new Failure("InvalidManifest", whyEmpty(tree, Boolean(chart) || built.length > 0), {
+      permanent: true,
+    });
 
   const unknown = variables.unused.filter(
     (name) => Object.hasOwn(inputs.values ?? {}, name) && !Object.hasOwn(bundlefile?.variables ?? {}, name),
   );
-  const mirrored = objects.map(({ object }) => withMirroredImages(object, inputs.imageMirrors ?? []));
   return {
-    objects: mirrored,
-    inline: mirrored.filter((_, index) => objects[index]?.place.file.startsWith(INLINE_OBJECTS)),
+    objects: objects.map(({ object }) => withMirroredImages(object, inputs.imageMirrors ?? [])),
+    roles: objects.map(({ place }) =>
+      hooks.has(place) ? "hook" : place.file.startsWith(INLINE_OBJECTS) ? "extra" : "bundle",
+    ),
     bundlefile,
-    usedBuiltIns: variables.usedBuiltIns,
+    version: bundlefile?.version ?? (chart && chartFactsOf(tree, chart.build).version),
+    releaseName: chart && releaseName,
+    usedBuiltIns: [...new Set([...variables.usedBuiltIns, ...(chart ? ["KUBERNETES_VERSION"] : [])])],
     warnings: [
       ...warnings,
       ...unknown.map((name) => `a value is given for ${name}, which the bundle neither declares nor uses`),
     ],
   };
+}
+
+function whyEmpty(tree: FileTree, isBuilt: boolean): string {
+  if (isBuilt) return "the bundle builds to no objects; check its values and patches";
+  const hasTarball = [...tree.keys()].some((path) => /\.(tgz|tar(\.gz)?)$/.test(path));
+  return `the bundle holds no objects; it needs .yaml, .yml or .json files${hasTarball ? ", and if they are in its tarball, the format flux unpacks that" : ""}`;
+}
+
+export interface SampledRendering extends Rendering {
+  /** Where a chart makes up values. Those in `objects` must reach no cluster. */
+  generated: GeneratedField[];
+}
+
+/** Renders a chart more than once, to learn what it makes up. A third run keeps chance from passing for fixed text. */
+export async function renderAndSample(renderOnce: () => Promise<Rendering>): Promise<SampledRendering> {
+  const first = await renderOnce();
+  const samples = first.releaseName === undefined ? [] : [(await renderOnce()).objects];
+  if (findGenerated(first.objects, samples).length > 0) samples.push((await renderOnce()).objects);
+  return { ...first, generated: findGenerated(first.objects, samples) };
 }

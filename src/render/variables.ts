@@ -38,6 +38,8 @@ export class Variables {
   /** The names that had no value, each with where it was first needed. Their placeholders stay in the text. */
   readonly missing = new Map<string, Place>();
   readonly problems: Problem[] = [];
+  /** The first placeholder that is no variable, and so was left as text. */
+  leftAsText: Place | undefined;
   readonly #declared: Map<
     string,
     { type?: VariableType | undefined; default?: unknown; description?: string | undefined }
@@ -86,6 +88,19 @@ export class Variables {
     return this.#declared.get(name)?.description;
   }
 
+  get hasUsedAny(): boolean {
+    return this.#used.size > 0;
+  }
+
+  /** The text of each variable that a placeholder has asked for, and that has a value. */
+  get usedValues(): Record<string, string> {
+    return Object.fromEntries(
+      [...this.#values]
+        .filter(([name]) => this.#used.has(name))
+        .map(([name, value]) => [name, toText(value)]),
+    );
+  }
+
   /** The built-in variables on which the result so far depends. */
   get usedBuiltIns(): string[] {
     return BUILT_IN_VARIABLES.filter((name) => this.#used.has(name) || this.#declared.has(name));
@@ -109,6 +124,8 @@ export class Variables {
     const unset: string[] = [];
     const result = this.#guarded(place, () => {
       const template = parseTemplate(text, dialect);
+      if (!dialect.isStrict && template.some((piece) => typeof piece === "string" && piece.includes("${")))
+        this.leftAsText ??= place;
       const [only] = template;
       const expanded = this.#expand(template, unset);
       return mayBeTyped && template.length === 1 && typeof only === "object" && unset.length === 0

@@ -19,7 +19,7 @@ it("gives a program its two small exports, and leaves the program's process alon
   });
   expect(JSON.parse(printed)).toEqual([
     ["Failure", "pack", "pull", "push", "verify"],
-    ["Failure", "connect"],
+    ["Failure", "connect", "provision"],
     true,
     0,
   ]);

@@ -65,6 +65,17 @@ it("plans a candidate and a changed set, groups equal diffs, masks secrets, and 
       objects: [{ change: "removed" }, { change: "removed" }],
     },
   ]);
+  const dropped = bed.files({
+    "set.yaml": [
+      {
+        apiVersion,
+        kind,
+        metadata: { name: set.name },
+        spec: { ...spec, template: { spec: { variables: [{ name: "TOKEN", value: "" }] } } },
+      },
+    ],
+  });
+  expect((await run("plan", "-f", `${dropped}/set.yaml`)).stdout).toContain('data.token: "***" -> "***"');
   expect(await writes()).toEqual(before);
 });
 

@@ -1,5 +1,6 @@
 import { beforeAll, expect, it } from "vitest";
 import { findCondition } from "../../schemas/resource.ts";
+import { CONFIG_MAP } from "../../src/kube/types.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet, imagesOf } from "../support/fleet.ts";
@@ -70,6 +71,29 @@ it("gives everything again to a cluster that was rebuilt under its name while th
   await fleet.startController();
   await until("the add-on", () => server.get("apps/v1", "DaemonSet", "agent", "default"));
   await set.ready("1 cluster");
+});
+
+it("takes back the releases and deployments that an earlier set of its name left with no owner", async () => {
+  const { set, cluster } = await installed();
+  const { spec, status } = await set.until("a stable release", (resource) => resource.status.stableRelease);
+  const release = new Handle(fleet, CONFIG_MAP, `${set.name}-release-${status.release}`);
+  await fleet.management.kubectl([
+    "delete",
+    "bundleset",
+    set.name,
+    "-n",
+    fleet.namespace,
+    "--cascade=orphan",
+    "--wait=false",
+  ]);
+  await set.until("our finalizer to go", ({ metadata }) => metadata.finalizers.length === 1);
+  // As the garbage collector does.
+  await release.patch({ metadata: { ownerReferences: null } });
+  await set.patch({ metadata: { finalizers: null } });
+  expect(await cluster.image()).toBe("app:1");
+  const { uid } = (await set.put(spec)).metadata;
+  for (const owned of [release, set.of(cluster)])
+    await owned.until("its new owner", ({ metadata }) => metadata.ownerReferences?.[0].uid === uid);
 });
 
 it("survives clusterctl move in the middle of a rollout, with no write to any workload cluster", async () => {

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, expect, it } from "vitest";
+import { findCondition } from "../../schemas/resource.ts";
 import { NEVER_READY } from "../bed/nodes.ts";
 import { until } from "../bed/until.ts";
 import { corpusFile, useBed } from "../support/files.ts";
@@ -248,6 +249,15 @@ it("applies Calico, kindnet and the AWS provider unedited, to the management clu
     value: "10.9.0.0/16,fd09::/56",
   });
   expect((await container("aws-cloud-controller-manager")).image).toMatch(/:v1\.32\.5$/);
+});
+
+it("stalls, and says why, when the API server refuses its deployments", async () => {
+  const set = await fleet.set(addOn("app:1"));
+  await set.patch({ spec: { template: { metadata: { labels: { "bad key": "" } } } } });
+  await fleet.cluster(set.labels);
+  expect(
+    findCondition((await set.reason("InvalidSpec", "cannot be written: .*bad key")).status, "Stalled").status,
+  ).toBe("True");
 });
 
 it("orders sets by dependsOn in each cluster", async () => {

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSy
 import { dirname, join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { pack } from "tar-stream";
-import { afterAll } from "vitest";
+import { afterAll, inject } from "vitest";
 import { writeYaml } from "../../src/manifest/write.ts";
 import { CLI, TestBed } from "../bed/bed.ts";
 import { run } from "../bed/processes.ts";
@@ -11,6 +11,7 @@ import { ROOT } from "../bed/programs.ts";
 /** A test bed for one test file, with the CLI and a way to make folders of files. */
 export function useBed() {
   const bed = new TestBed();
+  Object.assign(bed.env, inject("builders"));
   afterAll(() => bed.stop());
   const bundle = (args, options = {}) =>
     run(process.execPath, [CLI, ...args], { ...options, env: { ...bed.env, ...options.env } });

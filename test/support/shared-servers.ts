@@ -19,6 +19,10 @@ export default async function setup({ provide }) {
       "--kubeconfig",
       management.kubeconfigPath,
     ]);
+    provide("builders", {
+      KUBEBUNDLE_HELM: await program("helm"),
+      KUBEBUNDLE_KUSTOMIZE: await program("kustomize"),
+    });
     provide("servers", {
       registry: registry.host,
       management: management.kubeconfigPath,

@@ -1,9 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { withOutcome } from "../../controller/runtime/conditions.ts";
+import { isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
 import { isBehind } from "../../src/fleet/assignment.ts";
 import { Release } from "../../src/fleet/release.ts";
 import { nextStep } from "../../src/fleet/rollout.ts";
 import { deploymentName, selects } from "../../src/fleet/selection.ts";
+import { standingOf } from "../../src/fleet/standing.ts";
 import { summarise } from "../../src/fleet/summary.ts";
 import { believedVersion } from "../../src/fleet/version.ts";
 import { nextOpeningMs } from "../../src/fleet/windows.ts";
@@ -253,4 +256,114 @@ it("finds a window in its own time zone", () => {
     "2026-03-28T01:00:00.000Z",
     "2026-04-04T00:00:00.000Z",
   ]);
+});
+
+it("waits for a canary that is being rebuilt, until that is approved", () => {
+  const fleet = new Simulation(2, { stages: [CANARY] });
+  fleet.members[0] = {
+    ...fleet.members[0],
+    assigned: undefined,
+    version: undefined,
+    standing: standing("unreachable"),
+  };
+  fleet.ship("2");
+  expect([fleet.settle(), fleet.wait.approval.message]).toEqual([
+    " 1",
+    expect.stringContaining("skip the stage canary"),
+  ]);
+  fleet.approvals = [fleet.wait.approval.id];
+  expect(fleet.settle()).toBe(" 2");
+});
+
+it("takes a switch to a new bundle for a trial, and rolls it back to what ran for the earlier version", () => {
+  const fleet = new Simulation(2, { rollback: true });
+  const old = { name: "a", kubernetes: "<1.35" };
+  const stable = fleet.ship("1", { bundles: [old] });
+  fleet.settle();
+  fleet.members[1].version = "v1.35.0";
+  fleet.ship("1", { bundles: [old, { name: "b" }] });
+  fleet.settle(({ assigned }) => (assigned.version === "v1.35.0" ? "failed" : "healthy"));
+  expect([fleet.wait.reason, fleet.record.stable, fleet.members[1].assigned]).toEqual([
+    "RolloutFailed",
+    stable,
+    { release: stable, version: "v1.34.0" },
+  ]);
+});
+
+it("does not call a release stable while one of its Bundles has no artifact", () => {
+  const fleet = new Simulation(1, {});
+  fleet.ship("1", { bundles: [{ name: "a" }, { name: "b" }, { name: "late" }] });
+  fleet.settle();
+  expect(fleet.record.stable).toBe(fleet.first);
+});
+
+it("does not blame a release for a cluster that was failing before, and gives it to that one last", () => {
+  const fleet = new Simulation(3, { rollback: true });
+  fleet.members[1].standing = standing("failed");
+  const target = fleet.ship("2");
+  expect([
+    fleet.settle(({ name }) => (name === "c1" ? "failed" : "healthy")),
+    fleet.record.stable,
+    fleet.record.failure,
+  ]).toEqual(["2 2 2", target, undefined]);
+});
+
+it("does not let each attempted fix cut off another cluster", () => {
+  const fleet = new Simulation(4, { maxUnavailable: 1 });
+  const results = ["2", "3", "4"].map(
+    (revision) => (fleet.ship(revision), fleet.settle(() => "unreachable")),
+  );
+  expect([results, fleet.wait.message]).toEqual([
+    ["2 1 1 1", "2 1 1 1", "2 1 1 1"],
+    expect.stringContaining("to be mended or held: c0"),
+  ]);
+});
+
+it("rolls back a cluster that fails on a release which has been overtaken", () => {
+  const fleet = new Simulation(2, { rollback: true });
+  fleet.ship("2");
+  fleet.settle(() => "progressing");
+  fleet.spec.rollout.stages = [{ ...CANARY, approval: "Manual" }];
+  fleet.ship("3");
+  fleet.members[0].standing = standing("failed");
+  expect(fleet.settle()).toBe("1 1");
+});
+
+it("soaks again when another try is approved", () => {
+  const fleet = new Simulation(2, { rollback: true, stages: [{ ...CANARY, soak: "1h" }] });
+  fleet.ship("2");
+  fleet.settle();
+  fleet.nowMs += 3_600_000;
+  fleet.settle(({ assigned }) => (assigned.previous ? "failed" : "healthy"));
+  fleet.approvals = [fleet.wait.approval.id];
+  expect([fleet.settle(), fleet.wait.message]).toEqual(["2 1", expect.stringContaining("soaking")]);
+});
+
+it("times an error from when it began, not from the start of a long roll", () => {
+  const at = (minute) => new Date(minute * 60_000).toISOString();
+  const after = (conditions, outcome, minute) =>
+    withOutcome({ message: "", ...outcome }, conditions, 1, at(minute));
+  const conditions = after(
+    after([], { kind: "waiting", reason: "Progressing" }, 0),
+    { kind: "failed", reason: "ApplyDelayed" },
+    60,
+  );
+  const stateAt = (minute) =>
+    standingOf(
+      { metadata: { generation: 1 }, spec: { timeout: "5m" }, status: { conditions } },
+      minute * 60_000,
+    ).state;
+  expect([stateAt(61), stateAt(66)]).toEqual(["erring", "failed"]);
+});
+
+it("knows a set's deployment for one of an earlier Cluster, also once the garbage collector has taken that owner off", () => {
+  const isEarlier = (...ownerReferences) =>
+    isOfEarlierCluster({ metadata: { ownerReferences } }, { metadata: { uid: "new" } });
+  const set = { kind: "BundleSet" };
+  expect([
+    isEarlier(set, { kind: "Cluster", uid: "new" }),
+    isEarlier(set, { kind: "Cluster", uid: "old" }),
+    isEarlier(set),
+    isEarlier(),
+  ]).toEqual([false, true, true, false]);
 });

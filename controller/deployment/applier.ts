@@ -1,0 +1,192 @@
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { durationMs } from "../../schemas/duration.ts";
+import { compileHealthChecks } from "../../src/apply/health-checks.ts";
+import { Patience } from "../../src/apply/patience.ts";
+import type { Wanted } from "../../src/apply/place.ts";
+import { alreadyApplied, describeWait, repair, sync, type Synced } from "../../src/apply/sync.ts";
+import { uninstall } from "../../src/apply/uninstall.ts";
+import { Failure, listSome, plural } from "../../src/failure.ts";
+import { isClusterWide } from "../../src/kube/api-error.ts";
+import { keyOf } from "../runtime/cache.ts";
+import type { Pass, Progress } from "../runtime/reconciler.ts";
+import { admit, type Neighbourhood, refuseRival } from "./admission.ts";
+import type { Content, Contents } from "./contents.ts";
+import { recordApplied } from "./history.ts";
+import { finish, reportMode } from "./modes.ts";
+import { type Provisioner, UNTOUCHED, WAY_OUT } from "./provisioner.ts";
+import type { Visit, Visits } from "./visits.ts";
+
+const HEALTH_RECHECK_MS = 5000;
+
+export interface ApplierParts extends Neighbourhood {
+  contents: Contents;
+  visits: Visits;
+}
+
+/** The provisioner `apply`, which is our own. */
+export class Applier implements Provisioner {
+  readonly #around: ApplierParts;
+  readonly #patience = new Map<string, Patience>();
+
+  constructor(parts: ApplierParts) {
+    this.#around = parts;
+  }
+
+  provide(
+    deployment: BundleDeployment,
+    revision: string | undefined,
+    pass: Pass<BundleDeployment>,
+  ): Promise<Progress> {
+    return this.#around.visits.run(deployment, pass, (visit) =>
+      this.#converge(deployment, revision, visit, pass),
+    );
+  }
+
+  async withdraw(
+    deployment: BundleDeployment,
+    how: "untouched" | "orphan" | "uninstall",
+    pass: Pass<BundleDeployment>,
+  ): Promise<Progress> {
+    if (how === "untouched") return UNTOUCHED;
+    try {
+      return await this.#around.visits.run(deployment, pass, async (visit): Promise<Progress> => {
+        if (visit.inventory.holder !== deployment.metadata.name)
+          return {
+            kind: "ready",
+            message: "the cluster has no inventory of this deployment, so nothing was removed",
+          };
+        const keepObjects = how === "orphan" || visit.inventory.finished !== undefined;
+        const awaited = await uninstall(visit, { handOver: deployment.spec.handOver, keepObjects });
+        if (awaited.length > 0) return waitingFor({ awaited, notes: [WAY_OUT] });
+        return { kind: "ready", message: keepObjects ? "left the objects in the cluster" : "uninstalled" };
+      });
+    } catch (error) {
+      // Marks that stay stand in a successor's way. But Orphan is also the way out from a dead cluster, so it is tried once.
+      if (how === "uninstall" || !(error instanceof Failure)) throw error;
+      return {
+        kind: "ready",
+        message: `left the objects in the cluster, with this deployment's marks on them: ${error.message}`,
+      };
+    }
+  }
+
+  /** Waiting for something else uses none of the timeout. */
+  restartClock({ metadata }: BundleDeployment): void {
+    this.#patience.delete(keyOf(metadata));
+  }
+
+  forget(key: string): void {
+    this.#around.visits.forget(key);
+    this.#patience.delete(key);
+  }
+
+  async #converge(
+    deployment: BundleDeployment,
+    revision: string | undefined,
+    visit: Visit,
+    pass: Pass<BundleDeployment>,
+  ): Promise<Progress> {
+    const { inventory } = visit;
+    refuseRival(deployment, visit, this.#around, pass);
+    await pass.holdDeletion();
+    // The cluster is new, or was rebuilt, so what the status says was applied is not there.
+    if (inventory.holder === undefined)
+      pass.setStatus({ appliedRevision: undefined, appliedVersion: undefined, appliedGeneration: undefined });
+    inventory.isControlled = !this.#around.command;
+    if (deployment.spec.mode === "Reconcile") inventory.finished = undefined;
+    if (inventory.finished) return finish(deployment, visit, inventory.finished, pass);
+    const isHolder = inventory.holder === deployment.metadata.name;
+
+    let content: Content | undefined;
+    try {
+      content = await this.#around.contents.of(deployment, revision, visit, pass);
+      await admit(deployment, content, visit, this.#around, pass);
+    } catch (error) {
+      if (isHolder && !isClusterWide(error)) {
+        const objects = alreadyApplied(visit, [
+          ...(content?.placed.wanted ?? []),
+          ...(await this.#running(deployment, content, visit, pass)),
+        ]);
+        visit.watch(objects);
+        await repair(visit, objects);
+      }
+      throw error;
+    }
+    // Only now, or deleting a deployment that was never let through would uninstall what it found.
+    inventory.holder = deployment.metadata.name;
+    return this.#apply(deployment, content, visit, pass);
+  }
+
+  /** The objects of the applied revision, which are still repaired while the next is broken or has to wait. */
+  async #running(
+    deployment: BundleDeployment,
+    next: Content | undefined,
+    visit: Visit,
+    pass: Pass<BundleDeployment>,
+  ): Promise<Wanted[]> {
+    const applied = deployment.status?.appliedRevision;
+    if (!applied || applied === next?.revision) return [];
+    try {
+      return (await this.#around.contents.of(deployment, applied, visit, pass)).placed.wanted;
+    } catch (error) {
+      if (isClusterWide(error)) throw error;
+      return [];
+    }
+  }
+
+  async #apply(
+    deployment: BundleDeployment,
+    content: Content,
+    visit: Visit,
+    pass: Pass<BundleDeployment>,
+  ): Promise<Progress> {
+    const { metadata, spec } = deployment;
+    const { revision, version, defaultNamespace, releaseName, placed, warnings } = content;
+    const record = (healthy: boolean): void =>
+      recordApplied(deployment, { revision, version, healthy }, pass);
+    const healthRules = compileHealthChecks(spec.healthChecks);
+    visit.watch(placed.wanted);
+    const synced = await sync(visit, placed, {
+      ...spec,
+      defaultNamespace,
+      releaseName,
+      healthRules,
+      running: () => this.#running(deployment, content, visit, pass),
+      onApplied: () => record(false),
+    });
+    const isAtEnd = reportMode(deployment, visit, placed.wanted, pass);
+
+    const key = keyOf(metadata);
+    if (synced.awaited.length > 0) {
+      const patience = this.#patience.get(key) ?? new Patience();
+      this.#patience.set(key, patience);
+      if (patience.stalledForMs(placed.digest, synced.awaited, Date.now()) < durationMs(spec.timeout))
+        return waitingFor(synced);
+      throw new Failure(
+        "TimedOut",
+        `no progress for ${spec.timeout} (spec.timeout), waiting for ${describeWait(synced)}`,
+      );
+    }
+    this.#patience.delete(key);
+    record(true);
+    if (isAtEnd) return finish(deployment, visit, revision, pass);
+    const notes = [...synced.notes, ...warnings.map((warning) => `warning: ${warning}`)];
+    return {
+      kind: "ready",
+      message: listSome(
+        [`applied revision ${revision} (${plural(placed.wanted.length, "object")})`, ...notes],
+        4,
+        "; ",
+      ),
+    };
+  }
+}
+
+function waitingFor(synced: Synced): Progress {
+  return {
+    kind: "waiting",
+    reason: "Progressing",
+    message: `waiting for ${describeWait(synced)}`,
+    recheckMs: HEALTH_RECHECK_MS,
+  };
+}

@@ -1,0 +1,37 @@
+import type { KubeObject } from "../../../schemas/object.ts";
+import type { Reason } from "../../../schemas/reasons.ts";
+import { conditionOf } from "../../../src/apply/health.ts";
+import { Failure } from "../../../src/failure.ts";
+import { numberAt, textAt } from "../../../src/json.ts";
+import type { Progress } from "../../runtime/reconciler.ts";
+
+/** Flux's reasons that a rollout must tell apart. Any other may pass. */
+const REASONS: Record<string, Reason | undefined> = {
+  Progressing: "Progressing",
+  HealthCheckFailed: "HealthCheckFailed",
+  BuildFailed: "ApplyFailed",
+  InstallFailed: "ApplyFailed",
+  UpgradeFailed: "ApplyFailed",
+  PruneFailed: "PruneFailed",
+};
+
+/** What Flux says of its object, as ours. Each revision has a source of its own, so the generation tells which one it means. */
+export function verdictOf(live: KubeObject): Progress | Failure {
+  const name = `${live.kind} ${live.metadata.name}`;
+  const ready = conditionOf(live, "Ready");
+  const seen = numberAt(ready, "observedGeneration") ?? numberAt(live, "status", "observedGeneration");
+  if (!ready || seen !== live.metadata.generation)
+    return { kind: "waiting", reason: "Progressing", message: `waiting for Flux to see the ${name}` };
+  const message = `${name}: ${textAt(ready, "message") ?? ""}`;
+  if (ready.status === "True") return { kind: "ready", message };
+  const isUnreachable =
+    /dial tcp|i\/o timeout|TLS handshake timeout|no such host/.test(message) && !message.includes("webhook");
+  const reason =
+    ready.status === "Unknown"
+      ? "Progressing"
+      : isUnreachable
+        ? "ClusterUnreachable"
+        : (REASONS[textAt(ready, "reason") ?? ""] ?? "ProvisionerFailed");
+  if (reason === "Progressing") return { kind: "waiting", reason, message };
+  return new Failure(reason, message, { permanent: conditionOf(live, "Stalled")?.status === "True" });
+}

@@ -1,0 +1,50 @@
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import type { Artifact } from "../../schemas/bundle.ts";
+import { Failure } from "../../src/failure.ts";
+import { toCanonicalJson } from "../../src/json.ts";
+import type { ClusterReader } from "../runtime/clusters.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+import type { ClusterResources } from "../runtime/resources.ts";
+import { awaitDependencies, type Neighbourhood } from "./admission.ts";
+import { requireUsableCluster, whyPaused } from "./cluster-target.ts";
+import type { Contents } from "./contents.ts";
+
+export interface OfferParts extends Neighbourhood {
+  resources: ClusterResources<BundleDeployment>;
+  contents: Contents;
+  clusters: ClusterReader | undefined;
+}
+
+/** Our part for another controller's provisioner: `status.artifact` names what it is to apply, and is absent while it is to do nothing. */
+export async function offerArtifact(
+  deployment: BundleDeployment,
+  parts: OfferParts,
+  pass: Pass<BundleDeployment>,
+): Promise<void> {
+  const { spec, status } = deployment;
+  const publish = async (artifact: Artifact | undefined): Promise<void> => {
+    const essence = (of: Artifact | undefined): string => toCanonicalJson([of?.revision, of?.url]);
+    if (essence(artifact) !== essence(status?.artifact))
+      await parts.resources.writeStatusField(deployment, "artifact", artifact);
+  };
+  if (spec.suspend || (await whyPaused(deployment, parts.clusters, pass))) return publish(undefined);
+  try {
+    await requireUsableCluster(deployment, parts.clusters, pass);
+    const { artifact } = await parts.contents.artifactOf(deployment, spec.revision, pass);
+    if (artifact.revision !== status?.appliedRevision) awaitDependencies(deployment, parts, pass);
+    await publish(artifact);
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    if (error.reason === "ClusterNotReady") await publish(undefined);
+    pass.event({
+      type: "Warning",
+      reason: error.reason,
+      message: `nothing new is offered to ${spec.provisioner}: ${error.message}`,
+    });
+    // An event ends the other causes.
+    if (
+      !["ClusterNotReady", "BundleNotReady", "DependencyNotReady", "DependencyCycle"].includes(error.reason)
+    )
+      throw error;
+  }
+}

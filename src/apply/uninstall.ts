@@ -1,0 +1,46 @@
+import type { HandOver } from "../../schemas/bundle-deployment.ts";
+import { beginDeletion, runHooks } from "./hooks.ts";
+import { prune } from "./prune.ts";
+import type { Session } from "./session.ts";
+
+export interface UninstallOptions {
+  keepObjects?: boolean | undefined;
+  handOver?: HandOver | undefined;
+}
+
+const NOTHING = { uids: new Set<string>(), containers: new Set<string>() };
+
+/** Takes our marks off all that the inventory lists. */
+export async function releaseAll(session: Session): Promise<void> {
+  await prune(session, session.inventory.entries, { ...NOTHING, everything: true });
+}
+
+/** Removes, or lets go of, all that the inventory lists, and then the inventory. Gives what is awaited. */
+export async function uninstall(
+  session: Session,
+  { keepObjects, handOver }: UninstallOptions = {},
+): Promise<string[]> {
+  const { inventory } = session;
+  if (keepObjects) {
+    await releaseAll(session);
+  } else {
+    const hooks = await beginDeletion(session);
+    const remove = (areHooks: boolean): Promise<string[]> =>
+      prune(
+        session,
+        inventory.entries.filter(({ hook = false }) => hook === areHooks),
+        { ...NOTHING, managers: handOver?.managers },
+      );
+    for (const step of [
+      () => runHooks(session, hooks, "pre"),
+      () => remove(false),
+      () => runHooks(session, hooks, "post"),
+      () => remove(true),
+    ]) {
+      const awaited = await step();
+      if (awaited.length > 0) return awaited;
+    }
+  }
+  await inventory.remove();
+  return [];
+}

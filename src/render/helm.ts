@@ -1,0 +1,147 @@
+import { posix } from "node:path";
+import type { FileTree } from "../../schemas/file-tree.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
+import type { Limits } from "../../schemas/limits.ts";
+import { escapeForYaml, toCanonicalJson, toJson } from "../json.ts";
+import { isWithin } from "../manifest/bundlefile.ts";
+import { type Build, describeBuild } from "../manifest/contents.ts";
+import { readDocuments, type Reading, type ScalarUse, startReading } from "../manifest/documents.ts";
+import { hookEventsOf, isHook } from "../manifest/hooks.ts";
+import { type PlacedObject, readObjects } from "../manifest/objects.ts";
+import { failOnErrors } from "../manifest/problem.ts";
+import { substituteInFile } from "./build-input.ts";
+import { confineChart, crdApisOf } from "./chart-files.ts";
+import { runProgram } from "./programs.ts";
+
+export interface HelmInputs {
+  releaseName?: string | undefined;
+  /** In rising precedence, each with a name for messages. */
+  valuesFiles?: { name: string; text: string }[] | undefined;
+  /** They win over the files. */
+  values?: JsonObject | undefined;
+}
+
+/** What the chart is rendered for. Helm's own defaults stand in for what is not known. */
+export interface ChartTarget {
+  /** For when the inputs name none. */
+  releaseName?: string | undefined;
+  namespace?: string | undefined;
+  /** As `apps/v1` and `apps/v1/Deployment`. */
+  apis?: string[] | undefined;
+}
+
+export interface Chart {
+  build: Build;
+  /** From the chart's own root. */
+  files: FileTree;
+  /** In rising precedence, with their variables replaced. */
+  values: JsonObject[];
+}
+
+export function prepareChart(
+  tree: FileTree,
+  build: Build,
+  inputs: HelmInputs,
+  reading: Reading,
+  own: Reading,
+): Chart {
+  const inBundle = new Map([...tree].filter(([path]) => isWithin(path, build.folder)));
+  const defaults = posix.join(build.folder, "values.yaml");
+  if (inBundle.has(defaults)) substituteInFile(inBundle, defaults, reading);
+  const files = new Map(
+    [...inBundle].map(([path, file]) => [posix.relative(`/${build.folder}`, `/${path}`), file]),
+  );
+
+  const fromFiles = (inputs.valuesFiles ?? []).flatMap(({ name, text }) =>
+    readDocuments(name, Buffer.from(text), own).flatMap(({ value, place }) => {
+      if (!isJsonObject(value))
+        own.problems.push({
+          severity: "error",
+          rule: "build",
+          ...place,
+          message: "a chart's values must be a mapping",
+        });
+      return isJsonObject(value) ? [value] : [];
+    }),
+  );
+  const inline = inputs.values ? [substituteWithin(inputs.values, own) as JsonObject] : [];
+  return { build, files, values: [...fromFiles, ...inline] };
+}
+
+/** Quotes are lost by now, and a chart tells `3` from `"3"`, so a value that is one placeholder takes its variable's type. */
+function substituteWithin(value: Json, reading: Reading): Json {
+  const replace = (text: string, mayBeTyped: boolean): Json => {
+    const use: ScalarUse = { text, mayBeTyped, field: "", place: { file: "spec.helm.values" } };
+    const result = text.includes("$") ? reading.substitute?.(use) : undefined;
+    return result === undefined ? text : result;
+  };
+  if (typeof value === "string") return replace(value, true);
+  if (Array.isArray(value)) return value.map((item) => substituteWithin(item, reading));
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [
+      replace(key, false) as string,
+      substituteWithin(item ?? null, reading),
+    ]),
+  );
+}
+
+export async function buildChart(
+  { build, files: source, values }: Chart,
+  target: ChartTarget & { releaseName: string; kubernetesVersion: string | undefined },
+  limits: Limits,
+): Promise<{ objects: PlacedObject[]; warnings: string[] }> {
+  const { releaseName, namespace = "default", kubernetesVersion } = target;
+  const subject = describeBuild(build);
+  const chart = await confineChart(source, limits);
+  // `helm install` makes the CRDs first, so a chart sees its own.
+  const apis = target.apis && [...new Set([...target.apis, ...crdApisOf(chart.files, limits)])].sort();
+  const files: FileTree = new Map([...chart.files].map(([path, file]) => [`chart/${path}`, file]));
+  const put = (path: string, text: string): string => {
+    files.set(path, { data: Buffer.from(text), executable: false });
+    return path;
+  };
+  if (apis) for (const path of chart.firstTemplates) put(`chart/${path}`, onlyLastApis(apis.length));
+  const args = [
+    ...["template", "--include-crds", `--namespace=${namespace}`],
+    ...values.map((each, index) => `--values=${put(`values-${index}.json`, escapeForYaml(toJson(each)))}`),
+    ...(kubernetesVersion ? [`--kube-version=${kubernetesVersion}`] : []),
+    ...(apis ?? []).map((api) => `--api-versions=${api}`),
+    ...(chart.openSchema ? ["--skip-schema-validation"] : []),
+    ...["--", releaseName, "./chart"],
+  ];
+  const output = await runProgram({ program: "helm", args, files, subject }, limits);
+  const warnings = chart.openSchema
+    ? [
+        `${posix.join(build.folder, chart.openSchema)} refers to other documents, which are not fetched, so the values are not checked`,
+      ]
+    : [];
+  return { objects: readOutput(output, build, limits), warnings };
+}
+
+/** Offline, Helm claims every API that it has ever known, and adds ours at the end. This takes its own out of a chart's sight. */
+function onlyLastApis(count: number): string {
+  const apis = `(slice .Capabilities.APIVersions (sub (len .Capabilities.APIVersions) ${count}))`;
+  return `{{- $_ := set . "Capabilities" (dict "KubeVersion" .Capabilities.KubeVersion "HelmVersion" .Capabilities.HelmVersion "APIVersions" ${apis}) -}}`;
+}
+
+function readOutput(output: string, { folder }: Build, limits: Limits): PlacedObject[] {
+  const reading = startReading(limits);
+  const objects = output.split(/^(?=---\n# Source: )/m).flatMap((piece) => {
+    const file = posix.join(folder, /^---\n# Source: [^/]*\/(.*)/.exec(piece)?.[1] ?? "templates");
+    // The lines are those of the output, not of the template.
+    return readObjects(`${file} (as rendered)`, Buffer.from(piece), reading).map(({ object }) => ({
+      object,
+      place: { file },
+    }));
+  });
+  failOnErrors(reading.problems);
+  // Subcharts often ship the same CRD.
+  const distinct = new Map(
+    objects.map((placed, index) => [
+      placed.object.kind === "CustomResourceDefinition" ? toCanonicalJson(placed.object) : index,
+      placed,
+    ]),
+  );
+  return [...distinct.values()].filter(({ object }) => !isHook(object) || hookEventsOf(object).length > 0);
+}
