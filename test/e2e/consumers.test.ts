@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { connect as connectTcp } from "node:net";
 import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
-import { EXTERNAL_ARTIFACT } from "../../controller/bundle/external-artifacts.ts";
+import { EXTERNAL_ARTIFACT } from "../../src/kube/types.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { connect } from "../../src/client.ts";
 import { output } from "../bed/processes.ts";

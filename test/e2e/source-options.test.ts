@@ -149,12 +149,13 @@ it("serves HEAD, ETag and Range", async () => {
 });
 
 it("keeps an old revision while a deployment names it, across a restart, and then frees the disk", async () => {
-  const addOn = await tenant.addOn([configMap("a", {}, { namespace: await tenant.workloadNamespace() })]);
+  const namespace = await tenant.workloadNamespace();
+  const addOn = await tenant.addOn([configMap("a", { version: "1" }, { namespace })]);
   await addOn.ready();
   const { artifact } = (await addOn.bundle.get()).status;
   await addOn.patch({ spec: { suspend: true } });
   await addOn.until("the suspension", ({ status }) => status.observedGeneration === 2);
-  await tenant.push(addOn.name, [configMap("b", {}, { namespace: await tenant.workloadNamespace() })]);
+  await tenant.push(addOn.name, [configMap("a", { version: "2" }, { namespace })]);
   await addOn.bundle.reconcile();
   await tenant.controller.daemon.stop();
   await tenant.startController(args, { url: tenant.controller.url });
