@@ -54,6 +54,11 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   install: { group: OPERATORS, summary: "Install the CRDs in a cluster", load: () => import("./install.ts") },
   controller: { group: OPERATORS, summary: "Run the controller", load: () => import("./controller.ts") },
+  "extension-config": {
+    group: OPERATORS,
+    summary: "Print the ExtensionConfig for Cluster API",
+    load: () => import("./extension-config.ts"),
+  },
   plan: {
     group: OPERATORS,
     summary: "Show what a change would do to a fleet",

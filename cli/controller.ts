@@ -1,17 +1,55 @@
 import type { Command } from "commander";
 import { startController } from "../controller/in-cluster.ts";
 import { createLog } from "../controller/runtime/log.ts";
+import { DEFAULT_LEASE_NAMESPACE } from "../schemas/lifecycle.ts";
+import { NamespaceName } from "../schemas/resource.ts";
+import type { ListenAddress } from "../src/http-server.ts";
 import { loadOwnAccess } from "../src/kube/own-access.ts";
+import { nameArgument } from "./shared/arguments.ts";
 import { addClusterOptions, type ClusterFlags } from "./shared/cluster.ts";
-import { addServingOptions, runUntilSignal, type ServingFlags, sourceSettings } from "./shared/serving.ts";
+import { Misuse } from "./shared/misuse.ts";
+import {
+  addressArgument,
+  addServingOptions,
+  runUntilSignal,
+  type ServingFlags,
+  sourceSettings,
+} from "./shared/serving.ts";
+
+interface Flags extends ClusterFlags, ServingFlags {
+  extensionAddr?: ListenAddress;
+  extensionCertDir?: string;
+  nodeLeaseNamespace: string;
+}
 
 export function define(command: Command): void {
   command.description("Reconcile Bundles, BundleDeployments and BundleSets, and serve artifacts.");
-  addClusterOptions(command, "watch only this namespace (default: all)");
-  addServingOptions(command).action(async (flags: ClusterFlags & ServingFlags) => {
-    const settings = { ...sourceSettings(flags), namespace: flags.namespace };
-    await runUntilSignal(
-      await startController(await loadOwnAccess(flags), settings, createLog(flags.logLevel)),
-    );
-  });
+  addServingOptions(addClusterOptions(command, "watch only this namespace (default: all)"))
+    .optionsGroup("Clusters' life cycle:")
+    .option(
+      "--extension-addr <host:port>",
+      "serve Cluster API's Runtime SDK hooks here, over HTTPS",
+      addressArgument,
+    )
+    .option("--extension-cert-dir <dir>", "its tls.crt and tls.key, which are read again when they change")
+    .option(
+      "--node-lease-namespace <name>",
+      "where workload clusters keep their nodes' maintenance leases",
+      nameArgument(NamespaceName),
+      DEFAULT_LEASE_NAMESPACE,
+    )
+    .action(async (flags: Flags) => {
+      const { extensionAddr: address, extensionCertDir: certDir } = flags;
+      if (!address !== !certDir) throw new Misuse("--extension-addr and --extension-cert-dir go together");
+      const extension = address && certDir ? { address, certDir } : undefined;
+      const settings = {
+        ...sourceSettings(flags),
+        namespace: flags.namespace,
+        extension,
+        leaseNamespace: flags.nodeLeaseNamespace,
+      };
+      await runUntilSignal(
+        await startController(await loadOwnAccess(flags), settings, createLog(flags.logLevel)),
+      );
+    });
 }

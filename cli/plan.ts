@@ -4,6 +4,7 @@ import { ResourceFile } from "../controller/resource-file.ts";
 import { withWorkbench } from "../controller/workbench.ts";
 import { listSome, plural } from "../src/failure.ts";
 import { loadOwnAccess } from "../src/kube/own-access.ts";
+import { versionArgument } from "./shared/arguments.ts";
 import { addSourceOptions, loadBundle, type SourceFlags } from "./shared/bundle-source.ts";
 import { formatObjectChange } from "./shared/changes.ts";
 import { addClusterOptions, type ClusterFlags } from "./shared/cluster.ts";
@@ -14,6 +15,7 @@ import { type OutputFlags, outputOption, printResult, printWarning } from "./sha
 interface Flags extends ClusterFlags, SourceFlags, OutputFlags {
   filename?: string;
   bundle?: string;
+  kubernetes?: string;
 }
 
 const VERBS = {
@@ -35,11 +37,17 @@ export function define(command: Command): void {
       "BundleSets, Bundles, Secrets and ConfigMaps to try in place of those in the cluster",
     )
     .option("--bundle <name>", "the Bundle that the candidate is for, if the set has several")
+    .option(
+      "--kubernetes <version>",
+      "plan an upgrade of the clusters instead, and exit with 0 if all can take it",
+      versionArgument,
+    )
     .addOption(outputOption());
   addSourceOptions(addClusterOptions(command, "the sets' namespace")).action(
     async (set: string | undefined, source: string | undefined, flags: Flags) => {
-      const { filename, limit: limits } = flags;
-      if (!set && !filename) throw new Misuse("name a BundleSet, or give a file with -f");
+      const { filename, limit: limits, kubernetes: goal } = flags;
+      if (!set && !filename && !goal)
+        throw new Misuse("name a BundleSet, give a file with -f, or a version with --kubernetes");
       if (flags.bundle && !source) throw new Misuse("--bundle needs a candidate");
       const access = await loadOwnAccess(flags);
       const fallback = flags.namespace ?? access.namespace;
@@ -54,16 +62,18 @@ export function define(command: Command): void {
         access,
         namespace,
         set: set?.replace(/^(bundle)?sets?\//i, ""),
+        everySet: goal !== undefined,
         file,
         candidate,
         limits,
         allowLinkLocal: flags.allowLinkLocal,
       };
       const sets = await withWorkbench(options, (bench) =>
-        Promise.all(bench.sets.map((subject) => planSet(bench, subject))),
+        Promise.all(bench.sets.map((subject) => planSet(bench, subject, goal))),
       );
       file?.describeLeftovers("plan").forEach(printWarning);
 
+      if (goal) return printUpgrade(goal, sets, flags);
       const differs = sets.some(({ groups }) =>
         groups.some(({ outcome }) => outcome === "changed" || outcome === "failed"),
       );
@@ -71,6 +81,32 @@ export function define(command: Command): void {
       if (differs) process.exitCode = 1;
     },
   );
+}
+
+function printUpgrade(kubernetes: string, sets: SetPlan[], flags: OutputFlags): void {
+  const blockers = new Map<string, string[]>();
+  for (const { name, groups } of sets) {
+    for (const { clusters, outcome } of groups)
+      for (const cluster of clusters)
+        blockers.set(cluster, [...(blockers.get(cluster) ?? []), ...(outcome === "failed" ? [name] : [])]);
+  }
+  const clusters = [...blockers].map(([name, blockedBy]) => ({
+    name,
+    canUpgrade: blockedBy.length === 0,
+    blockedBy,
+  }));
+  const verdict = (can: boolean): string[] => {
+    const names = clusters.filter(({ canUpgrade }) => canUpgrade === can).map(({ name }) => name);
+    return names.length > 0
+      ? [
+          `${plural(names.length, "cluster")} ${can ? "can" : "cannot"} be upgraded to ${kubernetes} (${listSome(names, 20)})`,
+        ]
+      : [];
+  };
+  printResult(flags, { kubernetes, clusters, sets }, () =>
+    [...sets.map(formatPlan), [...verdict(true), ...verdict(false)].join("\n")].join("\n\n"),
+  );
+  if (clusters.some(({ canUpgrade }) => !canUpgrade)) process.exitCode = 1;
 }
 
 function formatPlan({ name, groups }: SetPlan): string {

@@ -1,12 +1,12 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import type { FileTree } from "../schemas/file-tree.ts";
+import { listApis } from "../src/kube/apis.ts";
 import { loadOwnAccess } from "../src/kube/own-access.ts";
-import { toKubernetesVersion } from "../src/kube/version.ts";
 import { holdsChart } from "../src/manifest/contents.ts";
 import { writeYaml } from "../src/manifest/write.ts";
 import type { BuiltIns } from "../src/render/built-ins.ts";
 import { render, type Rendering } from "../src/render/render.ts";
-import { collect } from "./shared/arguments.ts";
+import { collect, versionArgument } from "./shared/arguments.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "./shared/bundle-source.ts";
 import { addClusterOptions, type ClusterFlags } from "./shared/cluster.ts";
 import { Misuse } from "./shared/misuse.ts";
@@ -83,12 +83,6 @@ export function define(command: Command): void {
   });
 }
 
-function versionArgument(text: string): string {
-  const version = toKubernetesVersion(text);
-  if (!version) throw new InvalidArgumentError("Write a version such as 1.34.");
-  return version;
-}
-
 async function renderWith(
   tree: FileTree | undefined,
   builtIns: BuiltIns,
@@ -114,7 +108,7 @@ async function renderFor(cluster: string, tree: FileTree | undefined, flags: Fla
     const builtIns = await builtInsOfCluster(bench, namespace, cluster);
     const apis =
       tree && holdsChart(tree)
-        ? await bench.targets.listApis({ namespace, name: cluster }, bench.signal)
+        ? await listApis(await bench.targets.apiOf({ namespace, name: cluster }, bench.signal))
         : undefined;
     return renderWith(tree, builtIns, apis, flags);
   });

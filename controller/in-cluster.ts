@@ -2,9 +2,10 @@ import { setMaxListeners } from "node:events";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../schemas/bundle-deployment.ts";
 import { BUNDLE_SET, type BundleSet } from "../schemas/bundle-set.ts";
 import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
-import { Failure } from "../src/failure.ts";
+import { MACHINE_KIND, trimmed } from "../src/clusterapi/machine.ts";
+import { Failure, messageOf } from "../src/failure.ts";
 import type { ClusterAccess } from "../src/kube/access.ts";
-import { hasStatus } from "../src/kube/api-error.ts";
+import { hasStatus, isClusterWide } from "../src/kube/api-error.ts";
 import { KubeApi, resourcePath } from "../src/kube/api.ts";
 import { Connection } from "../src/kube/connection.ts";
 import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
@@ -13,7 +14,11 @@ import { ExternalArtifacts } from "./bundle/external-artifacts.ts";
 import { locator } from "./deployment/locate.ts";
 import { namedRevisions, startApplierService } from "./deployment/service.ts";
 import { Targets } from "./deployment/targets.ts";
+import { startLifeCycle } from "./life-cycle.ts";
+import { type ExtensionSettings, startExtension } from "./lifecycle/extension.ts";
+import { lifecycleStatus } from "./lifecycle/status.ts";
 import { fillCache } from "./runtime/cache.ts";
+import { ClusterApiKind } from "./runtime/cluster-api-kind.ts";
 import { Clusters } from "./runtime/clusters.ts";
 import type { Log } from "./runtime/log.ts";
 import { ClusterReferenced } from "./runtime/references.ts";
@@ -23,6 +28,8 @@ import { startSetService } from "./set/service.ts";
 export interface ControllerSettings extends SourceSettings {
   /** All namespaces when absent. */
   namespace?: string | undefined;
+  extension?: ExtensionSettings | undefined;
+  leaseNamespace: string;
 }
 
 export interface Running {
@@ -36,17 +43,19 @@ export async function startController(
   log: Log,
 ): Promise<Running> {
   const { namespace, limits } = settings;
+  const extension = settings.extension && (await startExtension(settings.extension, log));
   const shutdown = new AbortController();
   const { signal } = shutdown;
   setMaxListeners(0, signal);
   const connection = new Connection(access);
   const api = new KubeApi(connection, { signal });
-  await checkInstalled(api, namespace);
+  await checkInstalled(api, namespace, extension && log);
 
   const bundles = new ClusterResources<Bundle>(api, BUNDLE, log);
   const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, log);
   const sets = new ClusterResources<BundleSet>(api, BUNDLE_SET, log);
   const clusters = new Clusters(api, namespace, log);
+  const machines = new ClusterApiKind(api, MACHINE_KIND, { namespace, log, trim: trimmed });
   const secrets = new ClusterReferenced(api, SECRET);
   const serviceAccounts = new ClusterReferenced(api, SERVICE_ACCOUNT);
   const configMaps = new ClusterReferenced(api, CONFIG_MAP);
@@ -57,6 +66,7 @@ export async function startController(
     fillCache(deployments.cache, api, { type: BUNDLE_DEPLOYMENT, namespace }, log),
     fillCache(sets.cache, api, { type: BUNDLE_SET, namespace }, log),
     clusters.start(),
+    machines.start(),
     secrets.fill(namespace, log),
   ]);
 
@@ -86,7 +96,14 @@ export async function startController(
     targets,
     management: { api, namespace, resources: deployments },
   });
-  const fleet = startSetService({
+  const fleet: ReturnType<typeof startSetService> = startSetService({
+    lifecycleOf: (set) =>
+      lifecycleStatus(
+        set,
+        clusters.inNamespace(set.metadata.namespace),
+        lifeCycle.roster,
+        extension !== undefined,
+      ),
     ...shared,
     api,
     resources: sets,
@@ -94,10 +111,30 @@ export async function startController(
     asker: targets,
     signal,
   });
+  const lifeCycle = startLifeCycle({
+    api,
+    signal,
+    namespace,
+    leaseNamespace: settings.leaseNamespace,
+    extension,
+    fleet,
+    deployments,
+    machines: machines.cache,
+    contents: applier.contents,
+    targets,
+    log,
+  });
   log.info({ server: access.server.host, namespace }, "controller started");
   return {
     async stop() {
-      const stopped = Promise.all([fleet.stop(), applier.stop(), source.stop(), externalArtifacts.stop()]);
+      const stopped = Promise.all([
+        extension?.stop(),
+        lifeCycle.stop(),
+        fleet.stop(),
+        applier.stop(),
+        source.stop(),
+        externalArtifacts.stop(),
+      ]);
       shutdown.abort();
       await stopped;
       connection.close();
@@ -106,11 +143,18 @@ export async function startController(
 }
 
 /** A mistake in the set-up should end the process with its cause, not fill the log with retries. */
-async function checkInstalled(api: KubeApi, namespace: string | undefined): Promise<void> {
+async function checkInstalled(
+  api: KubeApi,
+  namespace: string | undefined,
+  outlasting: Log | undefined,
+): Promise<void> {
   for (const type of [BUNDLE, BUNDLE_DEPLOYMENT, BUNDLE_SET]) {
     try {
       await api.send({ path: resourcePath(type, { namespace }), query: { limit: 1 } });
     } catch (error) {
+      // With the extension it stays up through an outage, and the watches go on trying: Cluster API needs its discovery.
+      if (outlasting && isClusterWide(error))
+        return outlasting.warn({ error: messageOf(error) }, "the management cluster does not answer yet");
       if (!hasStatus(error, 404)) throw error;
       throw new Failure(
         "KindNotServed",

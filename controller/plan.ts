@@ -9,14 +9,16 @@ import { builtInsOf, runningVersionOf } from "../src/clusterapi/cluster.ts";
 import { Concealment } from "../src/concealment.ts";
 import { Failure } from "../src/failure.ts";
 import type { Member } from "../src/fleet/assignment.ts";
-import { draftDeployment } from "../src/fleet/deployment.ts";
+import { asDeployment, draftDeployment } from "../src/fleet/deployment.ts";
 import { toCanonicalJson } from "../src/json.ts";
 import { MASK, type ObjectChange } from "../src/manifest/diff.ts";
 import type { BuiltIns } from "../src/render/built-ins.ts";
 import { mapConcurrently } from "../src/waiting.ts";
 import { ownerFor } from "./deployment/locate.ts";
+import { NO_WAKING } from "./runtime/reconciler.ts";
 import type { Fleet } from "./set/survey.ts";
-import { NO_WAKING, type Workbench } from "./workbench.ts";
+import { rehearseUpgrade } from "./upgrades.ts";
+import type { Workbench } from "./workbench.ts";
 
 export interface Forecast {
   outcome: "changed" | "unchanged" | "skipped" | "failed";
@@ -32,16 +34,16 @@ export interface SetPlan {
 
 const PARALLEL_CLUSTERS = 16;
 
-/** What a set's latest release would change in each cluster, once its rollout got there. */
-export async function planSet(bench: Workbench, set: BundleSet): Promise<SetPlan> {
+/** What a set's latest release would change in each cluster, once its rollout got there; or else what an upgrade to `goal` would. */
+export async function planSet(bench: Workbench, set: BundleSet, goal?: string): Promise<SetPlan> {
   const fleet = await bench.survey(set);
-  if (fleet.gaps[0]) throw fleet.gaps[0];
-  const leaving = [...fleet.children].filter(([name]) => !fleet.clusters.has(name));
+  if (fleet.gaps[0] && !goal) throw fleet.gaps[0];
+  const leaving = [...fleet.children].filter(([name]) => !goal && !fleet.clusters.has(name));
   const forecasts = [
     ...(await mapConcurrently(
       fleet.members,
       PARALLEL_CLUSTERS,
-      async (member) => [member.name, await forMember(bench, set, fleet, member)] as const,
+      async (member) => [member.name, await forMember(bench, set, fleet, member, goal)] as const,
     )),
     ...(await mapConcurrently(
       leaving,
@@ -66,24 +68,35 @@ function draftFor(
   const [{ target }, cluster] = [fleet.releases, fleet.clusters.get(name)];
   if (!version || !cluster) return standing.message;
   const draft = draftDeployment(set, cluster, target, { release: target.id, version }, fleet.findSet);
-  return draft
-    ? { ...draft, metadata: { ...draft.metadata, namespace: set.metadata.namespace, uid: "" } }
-    : `no bundle is for Kubernetes ${version}`;
+  return draft ? asDeployment(draft) : `no bundle is for Kubernetes ${version}`;
 }
 
-function forMember(bench: Workbench, set: BundleSet, fleet: Fleet, member: Member): Promise<Forecast> {
+function forMember(
+  bench: Workbench,
+  set: BundleSet,
+  fleet: Fleet,
+  member: Member,
+  goal: string | undefined,
+): Promise<Forecast> {
   return concealed(async (conceal) => {
-    if (member.isHeld && member.assigned) return { outcome: "skipped", message: "it is held", objects: [] };
-    const deployment = draftFor(set, fleet, member);
+    if (!goal && member.isHeld && member.assigned)
+      return { outcome: "skipped", message: "it is held", objects: [] };
+    const api =
+      goal &&
+      (await bench.targets.apiOf({ namespace: set.metadata.namespace, name: member.name }, bench.signal));
+    const deployment = api
+      ? await rehearseUpgrade({ ...bench, set, fleet, member, goal, api })
+      : draftFor(set, fleet, member);
     if (typeof deployment === "string")
       return {
-        outcome: member.standing.reason === "ClusterUnreachable" && !member.version ? "failed" : "skipped",
+        outcome:
+          goal || (member.standing.reason === "ClusterUnreachable" && !member.version) ? "failed" : "skipped",
         message: deployment,
         objects: [],
       };
     if (deployment.spec.provisioner !== OWN_PROVISIONER)
       return {
-        outcome: "failed",
+        outcome: goal ? "changed" : "failed",
         message: `only ${deployment.spec.provisioner} can tell what it would change`,
         objects: [],
       };
@@ -100,9 +113,10 @@ function forMember(bench: Workbench, set: BundleSet, fleet: Fleet, member: Membe
     });
     await refuseDroppedVersions(session, placed);
     const { changes, failures } = await preview(session, placed, deployment.spec);
+    // The cluster that judges the dry run is not upgraded yet, so it may refuse what the next version takes.
     if (failures.length > 0)
       return {
-        outcome: "failed",
+        outcome: goal ? "changed" : "failed",
         message: combineFailures(failures, "ApplyFailed").message,
         objects: changes,
       };
@@ -127,7 +141,7 @@ function forLeaver(bench: Workbench, { spec }: BundleSet, child: BundleDeploymen
       };
     const { changes } = await preview(
       await open(bench, child),
-      { wanted: [], hooks: [], unplaced: [], digest: "" },
+      { wanted: [], hooks: [], machineJobs: [], unplaced: [], digest: "" },
       { handOver: child.spec.handOver },
     );
     return { outcome: "changed", message: "no longer selected; the add-on is uninstalled", objects: changes };

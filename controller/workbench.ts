@@ -26,6 +26,7 @@ import type { Artifacts } from "./runtime/artifacts.ts";
 import { Cache, keyOf } from "./runtime/cache.ts";
 import { Clusters } from "./runtime/clusters.ts";
 import { createLog } from "./runtime/log.ts";
+import { NO_WAKING } from "./runtime/reconciler.ts";
 import { readOnce, type Referenced } from "./runtime/references.ts";
 import { MemoryResources } from "./runtime/resources.ts";
 import { fleetSources } from "./set/service.ts";
@@ -37,6 +38,8 @@ export interface WorkbenchOptions {
   namespace: string;
   /** The set to look at. The default is those of the file. */
   set?: string | undefined;
+  /** Looks at every set of the namespace, unless one is named. */
+  everySet?: boolean | undefined;
   /** Its documents stand in for their namesakes in the cluster. */
   file?: ResourceFile | undefined;
   /** Files that stand in for what one of the set's Bundles holds. */
@@ -48,6 +51,7 @@ export interface WorkbenchOptions {
 /** The controller's parts, put together for a command that reads a fleet and writes nothing. */
 export interface Workbench {
   sets: BundleSet[];
+  bundles: Cache<Bundle>;
   clusters: Clusters;
   targets: Targets;
   contents: Contents;
@@ -55,7 +59,6 @@ export interface Workbench {
   survey(set: BundleSet): Promise<Fleet>;
 }
 
-export const NO_WAKING = { dependOn: (): void => undefined };
 const POLL_MS = 20;
 
 export async function withWorkbench<T>(
@@ -120,7 +123,15 @@ export async function withWorkbench<T>(
     const shared = { api, sets, bundles, deployments, clusters, stores, artifacts, limits };
     const survey = (set: BundleSet): Promise<Fleet> =>
       surveyWithVersions(set, fleetSources(shared), targets, signal);
-    return await work({ sets: subjects, clusters, targets, contents: new Contents(shared), signal, survey });
+    return await work({
+      sets: subjects,
+      bundles,
+      clusters,
+      targets,
+      contents: new Contents(shared),
+      signal,
+      survey,
+    });
   } finally {
     const stopped = source.stop();
     shutdown.abort();
@@ -162,22 +173,23 @@ async function load<T extends Resource>(
 }
 
 function chooseSets(
-  { namespace, set: name, file }: WorkbenchOptions,
+  { namespace, set: name, file, everySet }: WorkbenchOptions,
   sets: Cache<BundleSet>,
   givenSets: BundleSet[],
   givenBundles: Bundle[],
 ): BundleSet[] {
   const isConcerned = ({ metadata, spec }: BundleSet): boolean =>
     name === undefined
-      ? (file !== undefined && givenSets.length + givenBundles.length === 0) ||
+      ? everySet === true ||
+        (file !== undefined && givenSets.length + givenBundles.length === 0) ||
         givenSets.some((given) => given.metadata.name === metadata.name) ||
         givenBundles.some((given) => spec.bundles.some((choice) => choice.name === given.metadata.name))
       : metadata.name === name;
   const chosen = [...sets.values()].filter(isConcerned);
-  if (chosen.length > 0 || (name === undefined && !file)) return chosen;
+  if (chosen.length > 0 || (name === undefined && !file && !everySet)) return chosen;
   const problem =
     name === undefined
-      ? `the file concerns no BundleSet of the namespace ${namespace}; add one, or check -n`
+      ? `no BundleSet of the namespace ${namespace} is concerned; check -n, or add one with -f`
       : `there is no BundleSet ${namespace}/${name}; check the name and -n`;
   throw new Failure("InvalidSpec", problem);
 }

@@ -73,6 +73,54 @@ export const ANNOTATIONS = {
     on: "Flux's objects for a deployment",
     meaning: "A hash of the spec that they were given.",
   },
+  keepWhileNodes: {
+    key: "kubebundle.dev/keep-while-nodes",
+    on: "Applied objects",
+    meaning:
+      "A range of Kubernetes versions. Once the object has left the bundle, it stays until no node's kubelet is in that range.",
+  },
+  machineHook: {
+    key: "kubebundle.dev/hook",
+    on: "A Job in a bundle",
+    meaning:
+      "`pre-drain` or `pre-terminate`. It is not applied, but run for each Machine that is deleted, with `NODE_NAME` set.",
+  },
+  hookAfter: {
+    key: "kubebundle.dev/hook-after",
+    on: "A Machine hook",
+    meaning: "The instances, joined by commas, whose hooks at the same point must be over first.",
+  },
+  hookOnNode: {
+    key: "kubebundle.dev/hook-on-node",
+    on: "A Machine hook",
+    meaning: "`true` runs its pod on the node that is going.",
+  },
+  hookTimeout: {
+    key: "kubebundle.dev/hook-timeout",
+    on: "A Machine hook",
+    meaning: "A duration, in place of its set's `lifecycle.timeout`.",
+  },
+  hookOnTimeout: {
+    key: "kubebundle.dev/hook-on-timeout",
+    on: "A Machine hook",
+    meaning: "`Proceed` or `Hold`, in place of its set's `lifecycle.onTimeout`.",
+  },
+  holdPrefix: {
+    key: "hold.kubebundle.dev/",
+    on: "Cluster",
+    meaning:
+      "Followed by a set's name. The controller's record, as JSON, of what that set holds, why and since when.",
+  },
+  liftHolds: {
+    key: "kubebundle.dev/lift-holds",
+    on: "Cluster",
+    meaning: "A Kubernetes version, or `delete`. No set holds the upgrade to that version, or the deletion.",
+  },
+  beforeCluster: {
+    key: "kubebundle.dev/uninstall-before-cluster",
+    on: "A set's deployments",
+    meaning: "Set by the controller: the deployment uninstalls although its Cluster is being deleted.",
+  },
   hookRun: {
     key: "kubebundle.dev/hook-run",
     on: "A chart's hooks",

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Artifact } from "./bundle.ts";
 import { PartName, Substitution, VariableName } from "./bundlefile.ts";
 import { Duration } from "./duration.ts";
+import { MachineHook } from "./lifecycle.ts";
 import { Patch, PatchTarget } from "./patch.ts";
 import {
   API_VERSION,
@@ -333,6 +334,10 @@ export const BundleDeploymentStatus = CommonStatus.extend({
     .optional()
     .describe("The last ten revisions that were applied, latest first."),
   pendingApprovals: PendingApprovals,
+  machineHooks: z
+    .array(MachineHook)
+    .optional()
+    .describe("The Jobs that the applied revision runs when a Machine is deleted."),
   artifact: Artifact.optional().describe(
     "For another controller's provisioner: what it is to apply. Absent while it is to do nothing.",
   ),

@@ -8,6 +8,7 @@ import {
   Variables,
 } from "./bundle-deployment.ts";
 import { Duration } from "./duration.ts";
+import { Lifecycle, LifecycleStatus } from "./lifecycle.ts";
 import {
   API_VERSION,
   CommonSpec,
@@ -177,6 +178,9 @@ export const BundleSetSpec = CommonSpec.extend({
     .default("Orphan")
     .describe("Whether the add-on stays in a cluster that is no longer selected."),
   rollout: Rollout.optional().describe("How a new revision or template moves through the clusters."),
+  lifecycle: Lifecycle.optional().describe(
+    "The add-on's part in its clusters' upgrades and deletion. It acts at once.",
+  ),
   interval: Duration.default("10m").describe("How often the set is checked, besides on every change."),
 }).meta({
   "x-kubernetes-validations": [
@@ -205,6 +209,7 @@ export const BundleSetStatus = CommonStatus.extend({
   release: z.string().optional().describe("The latest release."),
   stableRelease: z.string().optional().describe("The last release that went through every stage."),
   pendingApprovals: PendingApprovals,
+  lifecycle: LifecycleStatus.optional(),
   leftBehindOnMove: z
     .array(z.string())
     .optional()

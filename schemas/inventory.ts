@@ -60,6 +60,8 @@ export const InventoryDocument = z.object({
   controlled: z.literal(true).optional(),
   hooks: HookRecord.optional(),
   generated: GeneratedValues.optional(),
+  /** The Jobs to run when a Machine is deleted, as they were last applied. */
+  machineJobs: z.array(z.looseObject({})).optional(),
   entries: z.array(InventoryEntry),
 });
 export type InventoryDocument = z.infer<typeof InventoryDocument>;

@@ -50,6 +50,8 @@ export const REASONS = {
   NoBundleFits: "No bundle of the set is for the cluster's Kubernetes version. What runs there is kept.",
   ClustersNotReady:
     "The set's deployment has failed or is out of reach in some clusters. `status.clusters.sample` names them.",
+  MachineHook: "Event only: a Machine's hook has started, ended, or run out of time.",
+  AddonsNotReady: "On a Cluster: a set that reports its availability is not Ready there.",
   RolloutFailed: "A cluster failed with the new release, so the rollout has stopped.",
   RolloutStep: "Event only: a set gave clusters a release, took one back, or let go of clusters.",
   ApplyDelayed:

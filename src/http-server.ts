@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
 import { codeOf, Failure, messageOf } from "./failure.ts";
@@ -28,6 +28,7 @@ export async function listen(
   address: ListenAddress,
   routes: Route[],
   onError: (error: unknown) => void,
+  server: Server = createServer(),
 ): Promise<HttpServer> {
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const [path = ""] = (request.url ?? "").split("?");
@@ -35,18 +36,20 @@ export async function listen(
     for (const route of routes) if (await route(request, response, path)) return;
     sendText(response, 404, "not found");
   };
-  const server = createServer((request, response) => {
-    answer(request, response).catch((error: unknown) => {
-      if (codeOf(error) !== "ERR_STREAM_PREMATURE_CLOSE") onError(error);
-      if (response.headersSent) response.destroy();
-      else
-        sendText(
-          response,
-          error instanceof Failure ? 503 : 500,
-          "this cannot be served now; the log says why",
-        );
-    });
-  }).setTimeout(IDLE_SOCKET_MS);
+  server
+    .on("request", (request: IncomingMessage, response: ServerResponse) => {
+      answer(request, response).catch((error: unknown) => {
+        if (codeOf(error) !== "ERR_STREAM_PREMATURE_CLOSE") onError(error);
+        if (response.headersSent) response.destroy();
+        else
+          sendText(
+            response,
+            error instanceof Failure ? 503 : 500,
+            "this cannot be served now; the log says why",
+          );
+      });
+    })
+    .setTimeout(IDLE_SOCKET_MS);
 
   try {
     await once(server.listen(address.port, address.host || undefined), "listening");

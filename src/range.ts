@@ -40,3 +40,9 @@ export function parseRange(text: string, what: string): (version: string) => boo
     );
   }
 }
+
+/** As `v1.34.3`, from whatever a provider reports, such as `1.31` or `v1.31.2-eks-7f9249a`. */
+export function toKubernetesVersion(text: string | undefined): string | undefined {
+  const [, major, minor = "", patch = "0"] = /^v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?/.exec(text ?? "") ?? [];
+  return major && `v${Number(major)}.${Number(minor)}.${Number(patch)}`;
+}

@@ -1,8 +1,10 @@
 import { InvalidArgumentError, Option } from "commander";
 import { Duration, durationMs } from "../../schemas/duration.ts";
 import { DEFAULT_LIMITS, LIMITS, type Limits } from "../../schemas/limits.ts";
+import { ObjectName } from "../../schemas/resource.ts";
 import { Failure } from "../../src/failure.ts";
 import { parseHost, parseReference, tagProblem } from "../../src/oci/reference.ts";
+import { toKubernetesVersion } from "../../src/range.ts";
 
 export const REF_HELP = "oci://HOST/REPO[:TAG][@DIGEST], or oci-layout:DIR[:TAG]";
 
@@ -75,4 +77,17 @@ export function urlArgument(text: string): string {
   if (!/^https?:\/\/[^?#]+$/.test(text) || !URL.canParse(text))
     throw new InvalidArgumentError("Write it as http://HOST[:PORT].");
   return text;
+}
+
+export function versionArgument(text: string): string {
+  const version = toKubernetesVersion(text);
+  if (!version) throw new InvalidArgumentError("Write a version such as 1.34.");
+  return version;
+}
+
+export function nameArgument(schema = ObjectName): (text: string) => string {
+  return (text) => {
+    if (!schema.safeParse(text).success) throw new InvalidArgumentError("Write a lower-case DNS name.");
+    return text;
+  };
 }

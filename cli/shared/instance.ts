@@ -1,7 +1,7 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { durationMs } from "../../schemas/duration.ts";
 import { describeId } from "../../schemas/object.ts";
-import { NamespaceName, ObjectName } from "../../schemas/resource.ts";
+import { NamespaceName } from "../../schemas/resource.ts";
 import { Inventory } from "../../src/apply/inventory.ts";
 import { ownerOf } from "../../src/apply/owner.ts";
 import { Patience } from "../../src/apply/patience.ts";
@@ -11,7 +11,7 @@ import { Failure } from "../../src/failure.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
 import { backoffMs, pause } from "../../src/waiting.ts";
-import { durationArgument } from "./arguments.ts";
+import { durationArgument, nameArgument } from "./arguments.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "./cluster.ts";
 import { type OutputFlags, outputOption, printNote } from "./output.ts";
 import { Retries } from "./retries.ts";
@@ -22,13 +22,6 @@ export interface InstanceFlags extends ClusterFlags, OutputFlags {
   force?: boolean;
   wait: boolean;
   timeout: string;
-}
-
-export function nameArgument(schema = ObjectName): (text: string) => string {
-  return (text) => {
-    if (!schema.safeParse(text).success) throw new InvalidArgumentError("Write a lower-case DNS name.");
-    return text;
-  };
 }
 
 export function addInstanceOptions(

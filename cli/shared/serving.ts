@@ -82,7 +82,7 @@ export function addServingOptions(command: Command): Command {
     .option("--allow-link-local", "permit link-local addresses");
 }
 
-function addressArgument(text: string): ListenAddress {
+export function addressArgument(text: string): ListenAddress {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
   if (port === undefined || Number(port) > 65_535)
     throw new InvalidArgumentError("Write it as HOST:PORT, or :PORT for every interface.");

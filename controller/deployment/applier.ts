@@ -1,6 +1,7 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { durationMs } from "../../schemas/duration.ts";
 import { compileHealthChecks } from "../../src/apply/health-checks.ts";
+import { machineHookOf } from "../../src/apply/machine-hooks.ts";
 import { Patience } from "../../src/apply/patience.ts";
 import type { Wanted } from "../../src/apply/place.ts";
 import { alreadyApplied, describeWait, repair, sync, type Synced } from "../../src/apply/sync.ts";
@@ -17,6 +18,7 @@ import { type Provisioner, UNTOUCHED, WAY_OUT } from "./provisioner.ts";
 import type { Visit, Visits } from "./visits.ts";
 
 const HEALTH_RECHECK_MS = 5000;
+const OLD_NODES_RECHECK_MS = 30_000;
 
 export interface ApplierParts extends Neighbourhood {
   contents: Contents;
@@ -142,8 +144,11 @@ export class Applier implements Provisioner {
   ): Promise<Progress> {
     const { metadata, spec } = deployment;
     const { revision, version, defaultNamespace, releaseName, placed, warnings } = content;
-    const record = (healthy: boolean): void =>
+    const machineHooks = placed.machineJobs.flatMap((job) => machineHookOf(job) ?? []);
+    const record = (healthy: boolean): void => {
       recordApplied(deployment, { revision, version, healthy }, pass);
+      pass.setStatus({ machineHooks: machineHooks.length > 0 ? machineHooks : undefined });
+    };
     const healthRules = compileHealthChecks(spec.healthChecks);
     visit.watch(placed.wanted);
     const synced = await sync(visit, placed, {
@@ -170,9 +175,14 @@ export class Applier implements Provisioner {
     this.#patience.delete(key);
     record(true);
     if (isAtEnd) return finish(deployment, visit, revision, pass);
-    const notes = [...synced.notes, ...warnings.map((warning) => `warning: ${warning}`)];
+    const idle =
+      machineHooks.length > 0 && !spec.target.cluster
+        ? ["warning: its Machine hooks never run, since the target is no Cluster"]
+        : [];
+    const notes = [...synced.notes, ...idle, ...warnings.map((warning) => `warning: ${warning}`)];
     return {
       kind: "ready",
+      recheckMs: synced.hasLeftovers ? OLD_NODES_RECHECK_MS : undefined,
       message: listSome(
         [`applied revision ${revision} (${plural(placed.wanted.length, "object")})`, ...notes],
         4,

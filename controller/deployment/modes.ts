@@ -45,7 +45,12 @@ export async function finish(
   await releaseAll(visit);
 
   const message = `${isOnce ? "installed" : "handed over"} revision ${revision}; the cluster is no longer touched`;
-  pass.setStatus({ appliedRevision: revision, attemptedRevision: revision, pendingApprovals: undefined });
+  pass.setStatus({
+    appliedRevision: revision,
+    attemptedRevision: revision,
+    pendingApprovals: undefined,
+    machineHooks: undefined,
+  });
   if (!deployment.status?.appliedRevision && visit.live.size === 0)
     pass.setStatus({ appliedVersion: tagOf(revision) });
   pass.setCondition(isOnce ? HANDED_OVER : INSTALLED, undefined);

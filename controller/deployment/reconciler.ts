@@ -1,3 +1,4 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import {
   BUNDLE_DEPLOYMENT,
   type BundleDeployment,
@@ -7,7 +8,7 @@ import {
 } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE } from "../../schemas/bundle.ts";
 import type { Reason } from "../../schemas/reasons.ts";
-import { isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
+import { awaitsDeleteHook, isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
 import { Failure } from "../../src/failure.ts";
 import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
@@ -75,9 +76,15 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
     const { spec } = deployment;
     const provisioner = this.#provisionerOf(deployment);
     const cluster = await findCluster(deployment, this.#around.clusters, pass);
+    const isCleaningUp =
+      cluster &&
+      awaitsDeleteHook(cluster) &&
+      ANNOTATIONS.beforeCluster.key in (deployment.metadata.annotations ?? {});
     const isClusterGone =
       spec.target.cluster &&
-      (!cluster || cluster.metadata.deletionTimestamp || isOfEarlierCluster(deployment, cluster));
+      (!cluster ||
+        (cluster.metadata.deletionTimestamp && !isCleaningUp) ||
+        isOfEarlierCluster(deployment, cluster));
     if (isMovingAway(deployment) || isClusterGone) return provisioner.withdraw(deployment, "untouched", pass);
 
     const pause = spec.suspend ? "it is suspended" : await this.whyPaused(deployment, pass);

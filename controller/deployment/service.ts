@@ -27,7 +27,10 @@ export interface ApplierSurroundings extends ContentSources {
   log: Log;
 }
 
-export function startApplierService(surroundings: ApplierSurroundings): { stop(): Promise<void> } {
+export function startApplierService(surroundings: ApplierSurroundings): {
+  contents: Contents;
+  stop(): Promise<void>;
+} {
   const { deployments, bundles, stores, clusters, targets, management, log } = surroundings;
   const parts = {
     ...surroundings,
@@ -61,6 +64,7 @@ export function startApplierService(surroundings: ApplierSurroundings): { stop()
   );
   controller.start();
   return {
+    contents: parts.contents,
     async stop() {
       await controller.stop();
       targets.close();

@@ -1,6 +1,5 @@
 import { DriftWatches } from "../../src/apply/drift.ts";
 import { KubeApi, type Named } from "../../src/kube/api.ts";
-import { listApis } from "../../src/kube/apis.ts";
 import { Connection } from "../../src/kube/connection.ts";
 import { Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
 import { askVersion } from "../../src/kube/version.ts";
@@ -48,19 +47,17 @@ export class Targets {
 
   /** The version that a Cluster's API server reports, over the connection that its deployments use. */
   async askVersion(cluster: Named, signal: AbortSignal): Promise<string | undefined> {
-    return askVersion(await this.#apiOf(cluster, signal));
+    return askVersion(await this.apiOf(cluster, signal));
   }
 
-  async listApis(cluster: Named, signal: AbortSignal): Promise<string[]> {
-    return listApis(await this.#apiOf(cluster, signal));
+  /** A Cluster, as its kubeconfig's own user. Each `purpose` keeps the connection open until it is dropped. */
+  async apiOf({ namespace = "", name }: Named, signal: AbortSignal, purpose = "version"): Promise<KubeApi> {
+    return (await this.connect(visitor({ namespace, name }, purpose), { dependOn: () => undefined, signal }))
+      .api;
   }
 
-  async #apiOf({ namespace = "", name }: Named, signal: AbortSignal): Promise<KubeApi> {
-    return (await this.connect(versionAsker({ namespace, name }), { dependOn: () => undefined, signal })).api;
-  }
-
-  stopAskingVersion({ namespace = "", name }: Named): void {
-    this.release(keyOf(versionAsker({ namespace, name }).metadata));
+  drop({ namespace = "", name }: Named, purpose = "version"): void {
+    this.release(keyOf(visitor({ namespace, name }, purpose).metadata));
   }
 
   release(user: string): void {
@@ -89,6 +86,6 @@ function toCluster(connection: Connection, impersonate: string | undefined): Clu
 }
 
 /** No deployment can have this name. */
-function versionAsker({ namespace, name }: { namespace: string; name: string }): Locatable {
-  return { metadata: { namespace, name: `${name}/version` }, spec: { target: { cluster: { name } } } };
+function visitor({ namespace, name }: { namespace: string; name: string }, purpose: string): Locatable {
+  return { metadata: { namespace, name: `${name}/${purpose}` }, spec: { target: { cluster: { name } } } };
 }

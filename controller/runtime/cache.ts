@@ -74,7 +74,7 @@ function isOlder(object: ObjectHeader, than: ObjectHeader): boolean {
 export function fillCache<T extends ObjectHeader>(
   cache: Cache<T>,
   api: KubeApi,
-  selection: Selection,
+  selection: Selection & { trim?: ((object: KubeObject) => KubeObject) | undefined },
   log: Log,
   onError?: (error: Failure) => void,
 ): Promise<void> {
@@ -82,7 +82,7 @@ export function fillCache<T extends ObjectHeader>(
     const { name, namespace, uid, resourceVersion } = object.metadata;
     return (selection.metadataOnly
       ? { ...object, metadata: { name, namespace, uid, resourceVersion } }
-      : withoutManagedFields(object)) as unknown as T;
+      : (selection.trim ?? withoutManagedFields)(object)) as unknown as T;
   };
   return new Promise((resolve) => {
     void listAndWatch(api, selection, {

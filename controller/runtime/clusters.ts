@@ -1,20 +1,17 @@
-import { setMaxListeners } from "node:events";
-import type { KubeObject, ResourceType } from "../../schemas/object.ts";
+import type { KubeObject } from "../../schemas/object.ts";
 import {
-  CLUSTER_API_GROUP,
+  awaitsDeleteHook,
   CLUSTER_KIND,
-  CONTRACTS,
   isInitialized,
   isPaused,
   providerOf,
+  typeOf,
 } from "../../src/clusterapi/cluster.ts";
-import { Failure, messageOf } from "../../src/failure.ts";
+import { Failure } from "../../src/failure.ts";
 import { toJson } from "../../src/json.ts";
-import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi, Named } from "../../src/kube/api.ts";
-import { Discovery } from "../../src/kube/discovery.ts";
-import { backoffMs, pause } from "../../src/waiting.ts";
-import { Cache, fillCache, keyOf } from "./cache.ts";
+import { type Cache, keyOf } from "./cache.ts";
+import { ClusterApiKind } from "./cluster-api-kind.ts";
 import type { Log } from "./log.ts";
 import { Providers } from "./providers.ts";
 
@@ -34,20 +31,20 @@ export interface ClusterReader {
   onChange(listener: ClusterListener): void;
 }
 
-/** Follows Cluster API's Clusters in whichever version is served, and notices when that is installed or changes. */
+/** Cluster API's Clusters, with their control planes and infrastructure. */
 export class Clusters implements ClusterReader {
-  readonly #cache = new Cache<KubeObject>();
+  readonly #kind: ClusterApiKind;
+  readonly #cache: Cache<KubeObject>;
   readonly #api: KubeApi;
-  readonly #namespace: string | undefined;
-  readonly #log: Log;
   readonly #providers: Providers;
   readonly #listeners: ClusterListener[] = [];
-  #whyUnknown: string | undefined = "they have not been listed yet";
 
   constructor(api: KubeApi, namespace: string | undefined, log: Log) {
     this.#api = api;
-    this.#namespace = namespace;
-    this.#log = log;
+    const onKnown = (): void =>
+      [...this.#cache.values()].forEach(({ metadata }) => this.#tell(CLUSTER_KIND, keyOf(metadata)));
+    this.#kind = new ClusterApiKind(api, CLUSTER_KIND, { namespace, log, onKnown });
+    this.#cache = this.#kind.cache;
     this.#providers = new Providers(api, namespace, log, (key) => this.#tell(CLUSTER_DETAILS, key));
     this.#cache.onChange((key, before, after) => {
       if (!after) this.#providers.forget(key);
@@ -56,9 +53,8 @@ export class Clusters implements ClusterReader {
     });
   }
 
-  /** Resolves after the first attempt, however that went: the controller runs without Cluster API too. */
   start(): Promise<void> {
-    return new Promise((resolve) => void this.#follow(resolve));
+    return this.#kind.start();
   }
 
   onChange(listener: ClusterListener): void {
@@ -67,15 +63,24 @@ export class Clusters implements ClusterReader {
 
   /** Fails while that is not known, since unknown is never empty. */
   inNamespace(namespace: string): KubeObject[] {
-    if (this.#whyUnknown)
-      throw new Failure("ClusterNotReady", `no Clusters can be selected: ${this.#whyUnknown}`);
+    if (this.#kind.whyUnknown)
+      throw new Failure("ClusterNotReady", `no Clusters can be selected: ${this.#kind.whyUnknown}`);
     return [...this.#cache.values()].filter(({ metadata }) => metadata.namespace === namespace);
   }
 
   async find(named: Named): Promise<KubeObject | undefined> {
+    return this.#cache.get(keyOf(named)) ?? this.read(named);
+  }
+
+  /** Past the cache. */
+  async read(named: Named): Promise<KubeObject | undefined> {
     const cached = this.#cache.get(keyOf(named));
-    const type = cached ? undefined : await this.#discover();
-    return type ? this.#api.get(type, named) : cached;
+    const type = cached ? typeOf(cached) : await this.#kind.discover();
+    return type && this.#api.get(type, named);
+  }
+
+  keys(): string[] {
+    return [...this.#cache.values()].map(({ metadata }) => keyOf(metadata));
   }
 
   provider(
@@ -86,58 +91,6 @@ export class Clusters implements ClusterReader {
     return reference ? this.#providers.get(cluster, reference) : Promise.resolve(undefined);
   }
 
-  async #follow(onTried: () => void): Promise<void> {
-    for (let attempt = 1; !this.#api.signal?.aborted; attempt++) {
-      try {
-        const type = await this.#discover();
-        if (type) await this.#watch(type, onTried);
-        else this.#whyUnknown = "Cluster API is not installed; install it, and it is noticed";
-      } catch (error) {
-        this.#whyUnknown = messageOf(error);
-      }
-      onTried();
-      await pause(backoffMs(attempt, 250, 10_000), this.#api.signal).catch(() => undefined);
-    }
-    onTried();
-  }
-
-  /** Ends when this version is no longer served. */
-  async #watch(type: ResourceType, onTried: () => void): Promise<void> {
-    const end = new AbortController();
-    setMaxListeners(0, end.signal);
-    const stop = (): void => end.abort();
-    this.#api.signal?.addEventListener("abort", stop);
-    const ended = new Promise((resolve) => end.signal.addEventListener("abort", resolve));
-    const onError = (error: Failure): void => {
-      if (this.#whyUnknown) this.#whyUnknown = error.message;
-      if (hasStatus(error, 404)) stop();
-      onTried();
-    };
-    await fillCache(
-      this.#cache,
-      this.#api.with({ signal: end.signal }),
-      { type, namespace: this.#namespace },
-      this.#log,
-      onError,
-    );
-    if (!end.signal.aborted) {
-      this.#whyUnknown = undefined;
-      for (const { metadata } of this.#cache.values()) this.#tell(CLUSTER_KIND, keyOf(metadata));
-    }
-    onTried();
-    await ended;
-    this.#api.signal?.removeEventListener("abort", stop);
-  }
-
-  async #discover(): Promise<ResourceType | undefined> {
-    const discovery = new Discovery(this.#api, new Map());
-    for (const contract of CONTRACTS) {
-      const type = await discovery.find(`${CLUSTER_API_GROUP}/${contract}`, CLUSTER_KIND);
-      if (type) return type;
-    }
-    return undefined;
-  }
-
   #tell(kind: string, key: string): void {
     for (const listener of this.#listeners) listener(kind, key);
   }
@@ -146,5 +99,13 @@ export class Clusters implements ClusterReader {
 function essenceOf(cluster: KubeObject | undefined): string | undefined {
   if (!cluster) return undefined;
   const { uid, generation, labels, deletionTimestamp } = cluster.metadata;
-  return toJson([uid, generation, labels, deletionTimestamp, isInitialized(cluster), isPaused(cluster)]);
+  return toJson([
+    uid,
+    generation,
+    labels,
+    deletionTimestamp,
+    isInitialized(cluster),
+    isPaused(cluster),
+    awaitsDeleteHook(cluster),
+  ]);
 }

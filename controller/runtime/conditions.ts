@@ -3,7 +3,7 @@ import type { Condition } from "../../schemas/resource.ts";
 
 /** How a reconcile ended. Reconcilers return the first two, and throw for the others. */
 export type Outcome =
-  | { kind: "ready"; message: string }
+  | { kind: "ready"; message: string; recheckMs?: number | undefined }
   | { kind: "waiting"; reason: Reason; message: string; recheckMs?: number }
   | { kind: "failed"; reason: Reason; message: string; retryAfterMs?: number | undefined }
   | { kind: "stalled"; reason: Reason; message: string };

@@ -244,7 +244,7 @@ export class Controller<T extends Resource> {
       if (askedMs > 0) this.#notBeforeMs.set(key, Date.now() + askedMs);
       return Math.max(askedMs, this.#nextRetryMs(key, Math.min(intervalMs, LONGEST_RETRY_MS)));
     }
-    if (outcome.kind === "waiting" && outcome.recheckMs)
+    if (outcome.kind !== "stalled" && outcome.recheckMs)
       return this.#nextRetryMs(key, Math.min(intervalMs, outcome.recheckMs));
     this.#failures.delete(key);
     return intervalMs;

@@ -38,3 +38,6 @@ export interface Reconciler<T extends Resource> {
   /** Frees what was kept in memory for a resource that is gone. */
   forget?(key: string): void;
 }
+
+/** For reading outside a reconcile, where there is nothing to wake. */
+export const NO_WAKING: Pick<Pass, "dependOn"> = { dependOn: () => undefined };

@@ -46,10 +46,18 @@ export class Children {
   }
 
   /** One that is already going is never changed to uninstall: someone may have chosen Orphan as the way out. */
-  async remove(child: BundleDeployment, deletionPolicy: "Delete" | "Orphan"): Promise<void> {
+  async remove(
+    child: BundleDeployment,
+    deletionPolicy: "Delete" | "Orphan",
+    marks?: Record<string, string>,
+  ): Promise<void> {
     const isGoing = child.metadata.deletionTimestamp !== undefined;
     if (isGoing && deletionPolicy === "Delete") return;
-    const updated = await this.update(child, { ...child, spec: { ...child.spec, deletionPolicy } });
+    const updated = await this.update(child, {
+      ...child,
+      metadata: { ...child.metadata, annotations: { ...child.metadata.annotations, ...marks } },
+      spec: { ...child.spec, deletionPolicy },
+    });
     if (!isGoing) await this.#api.delete(BUNDLE_DEPLOYMENT, updated);
   }
 }

@@ -1,6 +1,7 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
-import { isPaused } from "../../src/clusterapi/cluster.ts";
+import type { KubeObject } from "../../schemas/object.ts";
+import { awaitsDeleteHook, isPaused } from "../../src/clusterapi/cluster.ts";
 import { shortHash } from "../../src/digest.ts";
 import { listSome, plural } from "../../src/failure.ts";
 import type { Wait } from "../../src/fleet/situation.ts";
@@ -40,8 +41,10 @@ export class Departures {
     const free = found.filter(({ cluster, child }) => !cluster || (!isPaused(cluster) && !isPaused(child)));
     const isLive = ({ cluster }: (typeof found)[number]): boolean =>
       cluster !== undefined && !cluster.metadata.deletionTimestamp;
+    const gone = free.filter(
+      ({ cluster }) => !cluster || (cluster.metadata.deletionTimestamp && !isLeftToHook(set, cluster)),
+    );
     // `find` may be ahead of the list that the selection was made from.
-    const gone = free.filter((entry) => !isLive(entry));
     const unselected = free.filter(
       (entry) => isLive(entry) && !selects(set.spec.clusterSelector, entry.cluster?.metadata.labels),
     );
@@ -111,4 +114,13 @@ export class Departures {
       ? { reason: "Progressing", message: `about to uninstall from ${names}`, untilMs: atMs + SETTLE_MS }
       : undefined;
   }
+}
+
+/** The extension uninstalls it, in its turn. */
+function isLeftToHook({ spec }: BundleSet, cluster: KubeObject): boolean {
+  return (
+    spec.lifecycle?.deleteBeforeCluster === true &&
+    awaitsDeleteHook(cluster) &&
+    selects(spec.clusterSelector, cluster.metadata.labels)
+  );
 }

@@ -1,5 +1,5 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
-import { BUNDLE_SET, type BundleSet } from "../../schemas/bundle-set.ts";
+import { BUNDLE_SET, type BundleSet, type BundleSetStatus } from "../../schemas/bundle-set.ts";
 import { durationMs } from "../../schemas/duration.ts";
 import type { PendingApproval } from "../../schemas/resource.ts";
 import { isPaused } from "../../src/clusterapi/cluster.ts";
@@ -31,6 +31,7 @@ export interface SetSurroundings extends FleetSources {
   resources: ClusterResources<BundleSet>;
   stores: { secrets: Referenced; configMaps: Referenced };
   probes: VersionProbes;
+  lifecycleOf: (set: BundleSet) => BundleSetStatus["lifecycle"];
   /** Asks for another pass, no later than after this time. */
   requeue: (key: string, delayMs: number) => void;
 }
@@ -89,6 +90,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
       release: fleet.releases.target.id,
       stableRelease: (isActive ? step : fleet).record.stable,
       pendingApprovals: pendingApprovals(waits, fleet),
+      lifecycle: this.#around.lifecycleOf(set),
       leftBehindOnMove: await this.#leftBehind(set, fleet, pass),
     });
     if (refusal) throw refusal;

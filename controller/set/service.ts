@@ -41,10 +41,11 @@ export function startSetService(
   surroundings: Omit<FleetSurroundings, "sets"> & {
     resources: SetSurroundings["resources"];
     asker: VersionAsker;
+    lifecycleOf: SetSurroundings["lifecycleOf"];
     signal: AbortSignal;
     log: Log;
   },
-): { stop(): Promise<void> } {
+): { sources: FleetSources; onCluster: (key: string) => void; stop(): Promise<void> } {
   const { resources, bundles, deployments, clusters, stores, asker, signal, log } = surroundings;
   const sets = resources.cache;
   // A pass reads the whole fleet, so the events of a large one are gathered for longer.
@@ -53,8 +54,10 @@ export function startSetService(
       controller.requeue(set, 10 + (sets.get(set)?.status?.clusters?.matched ?? 0));
   };
   const onCluster = (key: string): void => wakeSoon(ANY_CLUSTER, key.replace(/\/.*/, "/"));
+  const sources = fleetSources({ ...surroundings, sets });
   const reconciler = new SetReconciler({
-    ...fleetSources({ ...surroundings, sets }),
+    ...sources,
+    lifecycleOf: surroundings.lifecycleOf,
     resources,
     stores,
     probes: new VersionProbes(asker, signal, onCluster),
@@ -78,5 +81,5 @@ export function startSetService(
   );
   for (const { type, changes } of [stores.secrets, stores.configMaps]) controller.follow(type.kind, changes);
   controller.start();
-  return controller;
+  return { sources, onCluster, stop: () => controller.stop() };
 }

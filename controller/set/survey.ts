@@ -47,18 +47,18 @@ export interface Fleet {
   findSet: SetFinder;
 }
 
-/** Reads, and writes nothing. */
+/** Reads, and writes nothing. With `only`, no other Cluster is looked at. */
 export async function surveyFleet(
   set: BundleSet,
   sources: FleetSources,
   probe: Lookout["probe"],
   pass: Pick<Pass, "dependOn">,
+  only?: KubeObject,
 ): Promise<Fleet> {
   const { namespace, name } = set.metadata;
   pass.dependOn(ANY_CLUSTER, "");
   pass.dependOn(SET_DEPLOYMENTS, name);
-  const selected = sources.clusters
-    .inNamespace(namespace)
+  const selected = (only ? [only] : sources.clusters.inNamespace(namespace))
     .filter(
       ({ metadata }) => !metadata.deletionTimestamp && selects(set.spec.clusterSelector, metadata.labels),
     )

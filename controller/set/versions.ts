@@ -6,7 +6,7 @@ import { keyOf } from "../runtime/cache.ts";
 
 export interface VersionAsker {
   askVersion(cluster: Named, signal: AbortSignal): Promise<string | undefined>;
-  stopAskingVersion(cluster: Named): void;
+  drop(cluster: Named): void;
 }
 
 export interface Probe {
@@ -53,8 +53,7 @@ export class VersionProbes {
   /** Lets go of the connections to clusters that no set has asked about since then. */
   forgetIdle(sinceMs: number): void {
     for (const [key, { cluster, askedAtMs, isUnderWay }] of this.#probes) {
-      if (!isUnderWay && askedAtMs < sinceMs && this.#probes.delete(key))
-        this.#asker.stopAskingVersion(cluster);
+      if (!isUnderWay && askedAtMs < sinceMs && this.#probes.delete(key)) this.#asker.drop(cluster);
     }
   }
 

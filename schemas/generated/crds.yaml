@@ -1044,6 +1044,40 @@ spec:
                       message:
                         type: string
                         description: What would happen.
+                machineHooks:
+                  description: The Jobs that the applied revision runs when a Machine is deleted.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - point
+                    properties:
+                      name:
+                        type: string
+                        description: Of its Job.
+                      point:
+                        type: string
+                        enum:
+                          - pre-drain
+                          - pre-terminate
+                      after:
+                        description: The instances whose hooks go first.
+                        type: array
+                        items:
+                          type: string
+                      timeout:
+                        type: string
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        x-kubernetes-validations:
+                          - rule: duration(self) >= duration('100ms')
+                            message: must be at least 100ms
+                      onTimeout:
+                        type: string
+                        enum:
+                          - Proceed
+                          - Hold
                 artifact:
                   description: "For another controller's provisioner: what it is to apply. Absent while it is to do nothing."
                   type: object
@@ -2428,6 +2462,38 @@ spec:
                     rollback:
                       description: After a failure, returns the updated clusters to their last healthy release.
                       type: boolean
+                lifecycle:
+                  description: The add-on's part in its clusters' upgrades and deletion. It acts at once.
+                  type: object
+                  properties:
+                    gateUpgrades:
+                      description: Holds an upgrade for which there is no bundle, and then the workers until the add-on is healthy.
+                      type: boolean
+                    deleteBeforeCluster:
+                      description: Uninstalls before the cluster is torn down.
+                      type: boolean
+                    reportAvailability:
+                      description: Counts this set in the Cluster's condition `AddonsReady`.
+                      type: boolean
+                    nodeLeases:
+                      description: Keeps nodes under maintenance from being remediated, as any Machine hook does.
+                      type: boolean
+                    timeout:
+                      default: 30m
+                      description: How long one hold may last.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('100ms')
+                          message: must be at least 100ms
+                    onTimeout:
+                      default: Proceed
+                      description: What happens then.
+                      type: string
+                      enum:
+                        - Proceed
+                        - Hold
                 interval:
                   default: 10m
                   description: How often the set is checked, besides on every change.
@@ -2539,6 +2605,43 @@ spec:
                       message:
                         type: string
                         description: What would happen.
+                lifecycle:
+                  type: object
+                  required:
+                    - held
+                    - unsupported
+                  properties:
+                    held:
+                      type: integer
+                      description: How many upgrades, deletions and Machines this set holds.
+                      format: int64
+                    holds:
+                      description: Up to ten of them, each with how to lift it.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - cluster
+                          - hook
+                          - since
+                          - message
+                        properties:
+                          cluster:
+                            type: string
+                          machine:
+                            type: string
+                          hook:
+                            type: string
+                          since:
+                            type: string
+                          message:
+                            type: string
+                    unsupported:
+                      type: integer
+                      description: The clusters on which a requested hook cannot fire.
+                      format: int64
+                    whyUnsupported:
+                      type: string
                 leftBehindOnMove:
                   description: Up to twenty referenced Secrets and ConfigMaps that `clusterctl move` would not take along.
                   type: array

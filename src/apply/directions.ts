@@ -1,6 +1,7 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { describeId, idOf, type KubeObject } from "../../schemas/object.ts";
 import { Failure } from "../failure.ts";
+import { parseRange } from "../range.ts";
 
 /** What an object's own annotations say about applying it. */
 export interface Directions {
@@ -21,5 +22,8 @@ export function directionsOf(object: KubeObject): Directions {
   if (wave !== undefined && !/^-?\d{1,9}$/.test(wave)) throw refuse(ANNOTATIONS.wave.key, "a whole number");
   if (mode !== undefined && mode !== "IfAbsent" && mode !== "Recreate")
     throw refuse(ANNOTATIONS.apply.key, "IfAbsent or Recreate");
+  const versions = object.metadata.annotations?.[ANNOTATIONS.keepWhileNodes.key];
+  if (versions !== undefined)
+    parseRange(versions, `${ANNOTATIONS.keepWhileNodes.key} in ${describeId(idOf(object))}`);
   return { wave: wave === undefined ? undefined : Number(wave), mode };
 }

@@ -31,6 +31,7 @@ export class Inventory {
   finished: string | undefined;
   hooks: HookRecord | undefined;
   generated: GeneratedValues | undefined;
+  machineJobs: InventoryDocument["machineJobs"];
   /** As it was read. */
   readonly wasControlled: boolean = false;
   /** It goes along with the next change, and is none itself, so that a controller takes over without a write. */
@@ -54,6 +55,7 @@ export class Inventory {
       finished: this.finished,
       hooks: this.hooks,
       generated: this.generated,
+      machineJobs: this.machineJobs,
     } = document);
     this.wasControlled = document.controlled ?? false;
     for (const entry of document.entries) this.set(entry);
@@ -112,7 +114,7 @@ export class Inventory {
     const entries = [...this.#entries]
       .sort(([left], [right]) => compareText(left, right))
       .map(([, entry]) => entry);
-    const { holder = "", input, finished, hooks, generated } = this;
+    const { holder = "", input, finished, hooks, generated, machineJobs } = this;
     const document: InventoryDocument = {
       version: INVENTORY_VERSION,
       holder,
@@ -121,6 +123,7 @@ export class Inventory {
       controlled,
       hooks,
       generated,
+      machineJobs,
       entries,
     };
     return toCanonicalJson(document);

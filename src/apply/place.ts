@@ -15,6 +15,7 @@ import type { Discovery } from "../kube/discovery.ts";
 import { CRD, isOfType } from "../kube/types.ts";
 import { matcherFor } from "../manifest/target.ts";
 import { type Directions, directionsOf } from "./directions.ts";
+import { machineHookOf } from "./machine-hooks.ts";
 import { prepare } from "./prepare.ts";
 import { asObjectFailure, type ObjectFailure } from "./session.ts";
 
@@ -44,6 +45,8 @@ export interface PlaceOptions {
 export interface Placed {
   wanted: Wanted[];
   hooks: Wanted[];
+  /** They are run for Machines, and never applied. */
+  machineJobs: KubeObject[];
   /** The objects of kinds that the cluster does not know. */
   unplaced: ObjectFailure[];
   /** Equal for equal content. */
@@ -95,7 +98,8 @@ export async function placeObjects(
     }),
   );
   const placed = results.filter((result) => "object" in result);
-  const wanted = placed.filter(({ role }) => role !== "hook");
+  const machineJobs = placed.map(({ object }) => object).filter((object) => machineHookOf(object));
+  const wanted = placed.filter(({ role, object }) => role !== "hook" && !machineJobs.includes(object));
   const seen = new Set<string>();
   for (const { id } of wanted) {
     if (seen.has(idKey(id))) {
@@ -112,6 +116,7 @@ export async function placeObjects(
   );
   return {
     wanted,
+    machineJobs,
     hooks: placed.filter(({ role }) => role === "hook"),
     unplaced: results.filter((result) => "failure" in result),
     digest,

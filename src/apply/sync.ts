@@ -7,6 +7,7 @@ import { ensureNamespace, hasOwnService } from "./groundwork.ts";
 import type { HealthRules } from "./health-checks.ts";
 import { beginRelease, dueHooks, runHooks } from "./hooks.ts";
 import { Judge } from "./judge.ts";
+import { keptForOldNodes } from "./old-nodes.ts";
 import { stageOf } from "./order.ts";
 import type { Placed, Wanted } from "./place.ts";
 import { prune } from "./prune.ts";
@@ -34,6 +35,8 @@ export interface Synced {
   awaited: string[];
   /** What a person should know besides: why an object was let pass, or what blocks one. */
   notes: string[];
+  /** Old objects are kept for old nodes, and a later pass will prune them. */
+  hasLeftovers?: boolean;
 }
 
 export function describeWait({ awaited, notes }: Synced): string {
@@ -47,9 +50,12 @@ export function describeWait({ awaited, notes }: Synced): string {
 export async function sync(session: Session, placed: Placed, options: SyncOptions = {}): Promise<Synced> {
   const { inventory } = session;
   const { wanted, unplaced } = placed;
-  const pruneStale = async (): Promise<string[]> => {
-    const stale = staleEntries(session, wanted);
-    if (stale.length === 0) return [];
+  let keeping: string[] = [];
+  const pruneStale = async (isGuarded: boolean): Promise<string[]> => {
+    const { due: stale, notes } = await keptForOldNodes(session, staleEntries(session, wanted));
+    keeping = notes;
+    const idle = isGuarded ? await findIdleReplacements(session, stale) : [];
+    if (stale.length === 0 || idle.length > 0) return idle;
     return prune(session, stale, {
       ...(await sparedFor(session, wanted, stale)),
       managers: options.handOver?.managers,
@@ -68,7 +74,7 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
     const hooks = await runFirstHooks(session, placed);
     // With an object of an unknown kind, what is wanted is not fully known.
     return hooks.length === 0 && options.prune === "BeforeApply" && unplaced.length === 0
-      ? pruneStale()
+      ? pruneStale(false)
       : hooks;
   });
   if (first.length > 0) return { awaited: first, notes: [] };
@@ -95,20 +101,21 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
   if (failures.length + unplaced.length > 0)
     throw combineFailures([...failures, ...unplaced], isRefused ? "ApplyFailed" : "ApplyDelayed");
   const held = wanted.length - done.size;
-  if (held === 0) options.onApplied?.();
+  if (held === 0) {
+    inventory.machineJobs = placed.machineJobs.length > 0 ? placed.machineJobs : undefined;
+    await inventory.save();
+    options.onApplied?.();
+  }
 
   const { awaited, notes } = await checkHealth(session, wanted, done, judge);
   if (held > 0) return { awaited: [...awaited, `${plural(held, "object")} of later waves`], notes };
   if (awaited.length > 0) return { awaited, notes };
-  const pruning =
-    options.prune === "Never"
-      ? []
-      : [() => findIdleReplacements(session, staleEntries(session, wanted)), pruneStale];
-  for (const step of [...pruning, () => runHooks(session, placed.hooks, "post")]) {
-    const remaining = await step();
-    if (remaining.length > 0) return { awaited: remaining, notes };
-  }
-  return { awaited, notes };
+  const going = options.prune === "Never" ? [] : await pruneStale(true);
+  return {
+    awaited: going.length > 0 ? going : await runHooks(session, placed.hooks, "post"),
+    notes: [...notes, ...keeping],
+    hasLeftovers: keeping.length > 0,
+  };
 }
 
 /** As with Helm, a hook finds the chart's new Namespaces and CRDs in place. */

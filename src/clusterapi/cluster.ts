@@ -1,9 +1,9 @@
 import { isIPv6 } from "node:net";
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
-import { groupOf, type KubeObject, type ObjectHeader } from "../../schemas/object.ts";
+import { groupOf, type KubeObject, type ObjectHeader, type ResourceType } from "../../schemas/object.ts";
 import { numberAt, objectsAt, textAt, valueAt } from "../json.ts";
-import { toKubernetesVersion } from "../kube/version.ts";
+import { toKubernetesVersion } from "../range.ts";
 
 export const CLUSTER_API_GROUP = "cluster.x-k8s.io";
 export const CLUSTER_KIND = "Cluster";
@@ -98,4 +98,28 @@ export function builtInsOf(cluster: KubeObject): Record<string, string | undefin
     CONTROL_PLANE_HOST: textAt(cluster, "spec", "controlPlaneEndpoint", "host") || undefined,
     CONTROL_PLANE_PORT: port ? String(port) : undefined,
   };
+}
+
+/** The version that its topology is to reach. Only a Cluster that has one gets the Runtime SDK's hooks. */
+export function goalOf(cluster: KubeObject): string | undefined {
+  return toKubernetesVersion(textAt(cluster, "spec", "topology", "version"));
+}
+
+/** It is being deleted, and Cluster API has yet to be told that it may start. */
+export function awaitsDeleteHook(cluster: KubeObject): boolean {
+  const { deletionTimestamp, annotations = {} } = cluster.metadata;
+  return (
+    deletionTimestamp !== undefined &&
+    goalOf(cluster) !== undefined &&
+    !("runtime.cluster.x-k8s.io/ok-to-delete" in annotations)
+  );
+}
+
+/** Where an object keeps the conditions that `availabilityGates` reads. */
+export function conditionsPathOf({ apiVersion }: KubeObject): string[] {
+  return apiVersion.endsWith("/v1beta1") ? ["status", "v1beta2", "conditions"] : ["status", "conditions"];
+}
+
+export function typeOf({ apiVersion, kind }: KubeObject): ResourceType {
+  return { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: true };
 }

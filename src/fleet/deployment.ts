@@ -160,3 +160,8 @@ export function updatedTo(
     spec: { ...draft.spec, suspend: present.spec.suspend },
   };
 }
+
+/** For rendering what does not exist yet. */
+export function asDeployment(draft: Draft): BundleDeployment {
+  return { ...draft, metadata: { namespace: "", uid: "", ...draft.metadata } };
+}

@@ -154,7 +154,7 @@ function translateValues(
   const quoted = new Set<string>();
   const reading = {
     ...startReading(limits),
-    substitute: (use: ScalarUse) => void (use.mayBeTyped || quoted.add(use.text)),
+    substitute: (use: ScalarUse) => void quoted.add(use.mayBeTyped ? "" : use.text),
   };
   const [document] = readDocuments("valuesTemplate", Buffer.from(text), reading);
   const error = reading.problems.find(isError);

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";
-import { until } from "../bed/until.ts";
 import { chart, helm, showing } from "../support/charts.ts";
 import { useBed, writeFiles } from "../support/files.ts";
 import { configMap, job, widgetCrd, workload } from "../support/objects.ts";
@@ -98,7 +97,10 @@ describe("a chart", () => {
 
   it("does not fetch what its schema refers to", async () => {
     let requests = 0;
-    const host = await mockServer(bed, (_request, response) => response.end(void requests++ ?? "{}"));
+    const host = await mockServer(bed, (_request, response) => {
+      requests++;
+      response.end("{}");
+    });
     const files = chart(
       { a: [configMap("a")] },
       { files: { "values.schema.json": JSON.stringify({ $ref: `http://${host}/schema.json` }) } },

@@ -55,6 +55,7 @@ export class Fleet extends Tenant {
       "KubeadmControlPlane",
       contract,
     );
+    await installCrd(this.management, "machines.yaml", "cluster.x-k8s.io", "Machine", contract);
     await installCrd(this.management, undefined, INFRASTRUCTURE, "TestCluster", "v1");
   }
 

@@ -2,6 +2,7 @@ import type { BundleDeployment, BundleDeploymentSpec } from "../../../schemas/bu
 import type { FileTree } from "../../../schemas/file-tree.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { dataOf, isSecret, type ResourceType } from "../../../schemas/object.ts";
+import { machineHookOf } from "../../../src/apply/machine-hooks.ts";
 import { Concealment, secretValuesIn } from "../../../src/concealment.ts";
 import { Failure, listSome } from "../../../src/failure.ts";
 import { mergeValues, toJson } from "../../../src/json.ts";
@@ -47,6 +48,7 @@ type Unhonoured = [isAsked: unknown, what: string];
 export function translate(material: Material): Translation {
   const { spec } = material.deployment;
   refuse([
+    [material.prepared.objects.some(({ object }) => machineHookOf(object)), "a Machine hook"],
     [spec.secrets?.length, "spec.secrets"],
     [spec.objects?.length, "spec.objects"],
     [spec.imageMirrors?.length, "spec.imageMirrors"],

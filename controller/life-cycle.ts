@@ -1,0 +1,95 @@
+import { ANNOTATIONS } from "../schemas/annotations.ts";
+import type { BundleDeployment } from "../schemas/bundle-deployment.ts";
+import type { KubeObject } from "../schemas/object.ts";
+import type { KubeApi } from "../src/kube/api.ts";
+import type { Contents } from "./deployment/contents.ts";
+import { ownerFor } from "./deployment/locate.ts";
+import type { Targets } from "./deployment/targets.ts";
+import type { Extension } from "./lifecycle/extension.ts";
+import { decide, type GateParts } from "./lifecycle/gates.ts";
+import { LifecycleService } from "./lifecycle/service.ts";
+import type { Cache } from "./runtime/cache.ts";
+import type { Log } from "./runtime/log.ts";
+import { NO_WAKING } from "./runtime/reconciler.ts";
+import type { Resources } from "./runtime/resources.ts";
+import { type FleetSources, surveyFleet } from "./set/survey.ts";
+import { rehearseUpgrade } from "./upgrades.ts";
+
+export interface LifeCycleWiring {
+  api: KubeApi;
+  signal: AbortSignal;
+  namespace: string | undefined;
+  leaseNamespace: string;
+  extension: Extension | undefined;
+  fleet: { sources: FleetSources; onCluster: (key: string) => void };
+  deployments: Resources<BundleDeployment>;
+  machines: Cache<KubeObject>;
+  contents: Contents;
+  targets: Targets;
+  log: Log;
+}
+
+const PURPOSE = "lifecycle";
+
+/** Gives the life cycle's reconciler and gates what they need of sets and deployments. */
+export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
+  const {
+    signal,
+    extension,
+    deployments,
+    contents,
+    targets,
+    fleet: { sources, onCluster },
+    log,
+  } = wiring;
+  const service = new LifecycleService({
+    ...wiring,
+    ...sources,
+    connect: (cluster) => targets.apiOf(cluster, signal, PURPOSE),
+    leave: (cluster) => targets.drop(cluster, PURPOSE),
+    enter: async (deployment) => ({
+      ...(await targets.connect(deployment, { ...NO_WAKING, signal })),
+      owner: ownerFor(deployment),
+    }),
+    tell(deployment, event) {
+      const { namespace, name } = deployment.metadata;
+      log[event.type === "Normal" ? "info" : "warn"](
+        { kind: deployment.kind, namespace, name, reason: event.reason },
+        event.message,
+      );
+      deployments.recordEvent(deployment, event);
+    },
+    onNews: onCluster,
+  });
+  const gates: GateParts = {
+    ...wiring,
+    clusters: sources.clusters,
+    roster: service.roster,
+    uninstall: (deployment) =>
+      sources.children.remove(deployment, "Delete", { [ANNOTATIONS.beforeCluster.key]: "" }),
+    async whyNoUpgrade(set, cluster, goal, hints) {
+      const fleet = await surveyFleet(set, sources, () => ({}), NO_WAKING, cluster);
+      const [[member], purpose] = [fleet.members, `gate/${set.metadata.name}`];
+      try {
+        const api = await targets.apiOf(cluster.metadata, signal, purpose);
+        const outcome =
+          member &&
+          (await rehearseUpgrade({
+            set,
+            fleet,
+            member,
+            goal,
+            hints,
+            bundles: sources.bundles,
+            contents,
+            api,
+          }));
+        return typeof outcome === "string" ? outcome : undefined;
+      } finally {
+        targets.drop(cluster.metadata, purpose);
+      }
+    },
+  };
+  if (extension) extension.decide = (call) => decide(call, gates);
+  return service;
+}

@@ -1,0 +1,130 @@
+import { createServer } from "node:https";
+import { join } from "node:path";
+import { createSecureContext } from "node:tls";
+import { NamespaceName, ObjectName } from "../../schemas/resource.ts";
+import {
+  DISCOVERY_PATH,
+  discoveryResponse,
+  HOOK_TIMEOUT_SECONDS,
+  hookAt,
+  hookResponse,
+  type RuntimeHook,
+} from "../../src/clusterapi/runtime-hooks.ts";
+import { readWholeFile } from "../../src/disk.ts";
+import { Failure, messageOf } from "../../src/failure.ts";
+import {
+  listen,
+  type ListenAddress,
+  refuseMethod,
+  type Route,
+  sendJson,
+  sendText,
+} from "../../src/http-server.ts";
+import { objectsAt, textAt, tryParseJson } from "../../src/json.ts";
+import { readAtMost } from "../../src/limit.ts";
+import { pause, SharedWork } from "../../src/waiting.ts";
+import type { Log } from "../runtime/log.ts";
+
+export interface ExtensionSettings {
+  address: ListenAddress;
+  /** It holds `tls.crt` and `tls.key`. */
+  certDir: string;
+}
+
+/** All that is taken from a request. */
+export interface HookCall {
+  hook: RuntimeHook;
+  cluster: { namespace: string; name: string };
+  /** The versions of the upgrade's steps. */
+  hints: string[];
+}
+
+export interface Extension {
+  /** Gives the reasons to hold, if there are any. Until it is set, every hook holds. */
+  decide: ((call: HookCall) => Promise<string | undefined>) | undefined;
+  stop(): Promise<void>;
+}
+
+const MAX_REQUEST_BYTES = 4 * 1024 * 1024;
+const RELOAD_MS = 1000;
+const ANSWER_WITHIN_MS = (HOOK_TIMEOUT_SECONDS - 3) * 1000;
+
+/** Cluster API's Runtime SDK. It needs nothing else to run, since Cluster API exits if discovery keeps failing. */
+export async function startExtension({ address, certDir }: ExtensionSettings, log: Log): Promise<Extension> {
+  let certificate = await readCertificate(certDir);
+  const https = createServer(certificate);
+  const decisions = new SharedWork<string | undefined>();
+  const decide = (call: HookCall): Promise<string | undefined> => {
+    const work = decisions.run(`${call.hook} ${call.cluster.namespace}/${call.cluster.name}`, async () =>
+      extension.decide ? extension.decide(call) : "kubebundle is starting",
+    );
+    const end = new AbortController();
+    const late = pause(ANSWER_WITHIN_MS, end.signal).then(() => "kubebundle is still checking");
+    return Promise.race([
+      work.catch((error: unknown) => `kubebundle cannot decide: ${messageOf(error)}`),
+      late,
+    ]).finally(() => end.abort());
+  };
+  const route: Route = async (request, response, path) => {
+    const hook = hookAt(path);
+    if (!hook && path !== DISCOVERY_PATH) return false;
+    if (refuseMethod(request, response, ["POST"])) return true;
+    const body = tryParseJson((await readAtMost(request, MAX_REQUEST_BYTES)) ?? "");
+    if (!hook) return sendJson(response, 200, discoveryResponse());
+    const [namespace, name] = [
+      NamespaceName.safeParse(textAt(body, "cluster", "metadata", "namespace")).data,
+      ObjectName.safeParse(textAt(body, "cluster", "metadata", "name")).data,
+    ];
+    if (!namespace || !name) return sendText(response, 400, "the request names no cluster");
+    const hints = objectsAt(body, "controlPlaneUpgrades").flatMap((step) => textAt(step, "version") ?? []);
+    return sendJson(
+      response,
+      200,
+      hookResponse(hook, await decide({ hook, cluster: { namespace, name }, hints })),
+    );
+  };
+  const server = await listen(
+    address,
+    [route],
+    (error) => log.warn({ error: messageOf(error) }, "cannot answer Cluster API"),
+    https,
+  );
+
+  let problem = "";
+  const reload = async (): Promise<void> => {
+    try {
+      const next = await readCertificate(certDir);
+      if (!next.cert.equals(certificate.cert)) https.setSecureContext((certificate = next));
+    } catch (error) {
+      // The two files may be caught halfway through their renewal.
+      if (problem !== messageOf(error))
+        log.warn({ error: (problem = messageOf(error)) }, "keeping the extension's present certificate");
+    }
+  };
+  const timer = setInterval(() => void reload(), RELOAD_MS);
+  const extension: Extension = {
+    decide: undefined,
+    stop() {
+      clearInterval(timer);
+      return server.close();
+    },
+  };
+  log.info({ address: new URL(server.url).host }, "serving the extension");
+  return extension;
+}
+
+async function readCertificate(folder: string): Promise<{ cert: Buffer; key: Buffer }> {
+  const pair = {
+    cert: await readWholeFile(join(folder, "tls.crt")),
+    key: await readWholeFile(join(folder, "tls.key")),
+  };
+  try {
+    createSecureContext(pair);
+    return pair;
+  } catch (error) {
+    throw new Failure(
+      "InvalidKey",
+      `tls.crt and tls.key in ${folder} are no certificate with its key (${messageOf(error)}); issue them again`,
+    );
+  }
+}

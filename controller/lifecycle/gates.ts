@@ -1,0 +1,129 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import type { BundleSet } from "../../schemas/bundle-set.ts";
+import { DEFAULT_HOLD } from "../../schemas/lifecycle.ts";
+import type { KubeObject } from "../../schemas/object.ts";
+import { findCondition } from "../../schemas/resource.ts";
+import {
+  awaitsDeleteHook,
+  goalOf,
+  isPaused,
+  runningVersionOf,
+  typeOf,
+} from "../../src/clusterapi/cluster.ts";
+import { listSome, messageOf } from "../../src/failure.ts";
+import { assignmentOf } from "../../src/fleet/deployment.ts";
+import {
+  continued,
+  freeToUninstall,
+  isLifted,
+  liftCommand,
+  parseHold,
+  subjectOf,
+} from "../../src/fleet/holds.ts";
+import { standingOf } from "../../src/fleet/standing.ts";
+import { toCanonicalJson } from "../../src/json.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import type { Clusters } from "../runtime/clusters.ts";
+import type { HookCall } from "./extension.ts";
+import type { Roster } from "./roster.ts";
+
+export interface GateParts {
+  api: KubeApi;
+  /** The only one that is watched, if any. */
+  namespace: string | undefined;
+  clusters: Clusters;
+  roster: Roster;
+  /** Why the set would not get the cluster to this version, if it would not. */
+  whyNoUpgrade(
+    set: BundleSet,
+    cluster: KubeObject,
+    goal: string,
+    hints: string[],
+  ): Promise<string | undefined>;
+  uninstall(deployment: BundleDeployment): Promise<void>;
+}
+
+/** Answers one of Cluster API's hooks from the Cluster as the API server has it, and records each set's hold on it. */
+export async function decide(
+  { hook, cluster: named, hints }: HookCall,
+  parts: GateParts,
+): Promise<string | undefined> {
+  const cluster =
+    (parts.namespace ?? named.namespace) === named.namespace ? await parts.clusters.read(named) : undefined;
+  const [subject, goal] = cluster ? [subjectOf(cluster), goalOf(cluster)] : [];
+  if (!cluster || !subject || !goal) return undefined;
+  const isDeletion = hook === "BeforeClusterDelete";
+  if (isDeletion ? !awaitsDeleteHook(cluster) : cluster.metadata.deletionTimestamp) return undefined;
+  const sets = parts.roster
+    .setsOf(cluster)
+    .filter(({ spec }) => (isDeletion ? spec.lifecycle?.deleteBeforeCluster : spec.lifecycle?.gateUpgrades));
+  if (sets.length > 0 && isPaused(cluster)) return "the Cluster is paused";
+
+  const whyHeld = (set: BundleSet): Promise<string | undefined> =>
+    isDeletion
+      ? whyStillInstalled(set, sets, cluster, parts)
+      : hook === "BeforeClusterUpgrade"
+        ? parts.whyNoUpgrade(set, cluster, goal, hints)
+        : whyNotSwitched(set, cluster, parts);
+  const annotations: Record<string, string | null> = {};
+  const reasons = await Promise.all(
+    sets.map(async (set) => {
+      const key = ANNOTATIONS.holdPrefix.key + set.metadata.name;
+      const before = cluster.metadata.annotations?.[key];
+      // A check that cannot be made holds too, and so runs out of time like any other.
+      const message = isLifted(cluster) ? undefined : await whyHeld(set).catch(messageOf);
+      const record =
+        message === undefined
+          ? undefined
+          : continued(
+              parseHold(before),
+              { hook, subject, message },
+              set.spec.lifecycle ?? DEFAULT_HOLD,
+              Date.now(),
+            );
+      const after = record && toCanonicalJson(record);
+      if (after !== before) annotations[key] = after ?? null;
+      return record && !record.isOver ? [`the BundleSet ${set.metadata.name}: ${record.message ?? ""}`] : [];
+    }),
+  );
+  if (Object.keys(annotations).length > 0)
+    await parts.api.patch(typeOf(cluster), named, { metadata: { annotations } });
+  return reasons.flat().length > 0
+    ? `${listSome(reasons.flat(), 5, "; ")}; to lift this: ${liftCommand(cluster)}`
+    : undefined;
+}
+
+async function whyNotSwitched(
+  set: BundleSet,
+  cluster: KubeObject,
+  { clusters, roster }: GateParts,
+): Promise<string | undefined> {
+  const deployment = roster.deploymentOf(set, cluster);
+  const version = runningVersionOf(await clusters.provider(cluster, "controlPlaneRef"));
+  if (!deployment) return "it is not installed yet";
+  if (version && assignmentOf(deployment).version !== version)
+    return `it has not switched to Kubernetes ${version}`;
+  const { state, message } = standingOf(deployment, Date.now());
+  return state === "healthy" ? undefined : `it is not healthy on Kubernetes ${version ?? ""}: ${message}`;
+}
+
+async function whyStillInstalled(
+  set: BundleSet,
+  sets: BundleSet[],
+  cluster: KubeObject,
+  parts: GateParts,
+): Promise<string | undefined> {
+  const { roster } = parts;
+  const deployment = roster.deploymentOf(set, cluster);
+  if (!deployment) return undefined;
+  const remaining = sets
+    .filter((other) => roster.deploymentOf(other, cluster))
+    .map(({ metadata }) => metadata.name);
+  const free = freeToUninstall(remaining, (name) => roster.findSet(set.metadata.namespace, name));
+  if (!free.includes(set.metadata.name)) return `it is uninstalled after ${listSome(free)}`;
+  if (set.spec.suspend) return "it is suspended, and so is not uninstalled";
+  await parts.uninstall(deployment);
+  const ready = deployment.metadata.deletionTimestamp ? findCondition(deployment.status, "Ready") : undefined;
+  return `it is being uninstalled${ready?.status === "False" ? `: ${ready.message}` : ""}`;
+}

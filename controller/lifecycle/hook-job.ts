@@ -1,0 +1,87 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
+import type { KubeObject, ResourceType } from "../../schemas/object.ts";
+import { healthOf } from "../../src/apply/health.ts";
+import { Inventory } from "../../src/apply/inventory.ts";
+import type { Owner } from "../../src/apply/owner.ts";
+import { nodeNameOf } from "../../src/clusterapi/machine.ts";
+import { shortHash } from "../../src/digest.ts";
+import { Failure } from "../../src/failure.ts";
+import { numberAt, objectsAt, valueAt } from "../../src/json.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+
+const JOB: ResourceType = { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true };
+const KEPT_SECONDS = 3600;
+
+/** One hook's Job for one Machine. Its name comes from both, so it is made once however often the controller restarts. */
+export class HookJob {
+  readonly name: string;
+  readonly #api: KubeApi;
+  readonly #object: KubeObject;
+  readonly #ttl: number;
+
+  private constructor(api: KubeApi, template: KubeObject, machine: KubeObject) {
+    const { namespace, name } = template.metadata;
+    const own = `${name.slice(0, 50).replace(/[.-]+$/, "")}-${shortHash(`${name} ${machine.metadata.uid ?? ""}`).slice(0, 10)}`;
+    this.name = `${namespace ?? ""}/${own}`;
+    this.#api = api;
+    this.#object = {
+      ...template,
+      metadata: { ...template.metadata, name: own },
+      spec: specFor(template, machine),
+    };
+    this.#ttl = numberAt(template, "spec", "ttlSecondsAfterFinished") ?? KEPT_SECONDS;
+  }
+
+  static async of(api: KubeApi, owner: Owner, hook: string, machine: KubeObject): Promise<HookJob> {
+    const templates = ((await Inventory.load(api, owner)).machineJobs ?? []) as KubeObject[];
+    const template = templates.find(({ metadata }) => metadata.name === hook);
+    if (!template)
+      throw new Failure("InventoryUnreadable", `the inventory in the cluster has no Job ${hook}`);
+    return new HookJob(api, template, machine);
+  }
+
+  /** Undefined if it has not been started. */
+  async health(): Promise<ReturnType<typeof healthOf> | undefined> {
+    const live = await this.#api.get(JOB, this.#object.metadata);
+    return live && healthOf(live);
+  }
+
+  async start(): Promise<void> {
+    await this.#api.create(JOB, this.#object);
+  }
+
+  /** Only once the Machine is let go may it vanish, or it would be run again. */
+  async letExpire(): Promise<void> {
+    await this.#api.patch(JOB, this.#object.metadata, { spec: { ttlSecondsAfterFinished: this.#ttl } });
+  }
+
+  async cancel(): Promise<void> {
+    const live = await this.#api.get(JOB, this.#object.metadata);
+    if (live) await this.#api.delete(JOB, live);
+  }
+}
+
+function specFor(template: KubeObject, machine: KubeObject): JsonObject {
+  const at = (...path: string[]): JsonObject => {
+    const value = valueAt(template, ...path);
+    return isJsonObject(value) ? value : {};
+  };
+  const [pod, node] = [at("spec", "template", "spec"), nodeNameOf(machine)];
+  const told = (field: string): JsonObject[] =>
+    objectsAt(pod, field).map((container) => ({
+      ...container,
+      env: [
+        { name: "NODE_NAME", value: node },
+        ...objectsAt(container, "env").filter(({ name }) => name !== "NODE_NAME"),
+      ],
+    }));
+  const isOnNode = template.metadata.annotations?.[ANNOTATIONS.hookOnNode.key] === "true";
+  const spec = {
+    ...pod,
+    containers: told("containers"),
+    initContainers: told("initContainers"),
+    ...(isOnNode && { nodeName: node }),
+  };
+  return { ...at("spec"), ttlSecondsAfterFinished: undefined, template: { ...at("spec", "template"), spec } };
+}

@@ -1,0 +1,143 @@
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import type { KubeObject } from "../../schemas/object.ts";
+import type { Owner } from "../../src/apply/owner.ts";
+import { typeOf } from "../../src/clusterapi/cluster.ts";
+import { nodeNameOf, SKIP_REMEDIATION, trimmed } from "../../src/clusterapi/machine.ts";
+import { Failure } from "../../src/failure.ts";
+import { continued } from "../../src/fleet/holds.ts";
+import { type MachinePlan, type OfferedHook, planMachine } from "../../src/fleet/machine-plan.ts";
+import { LEASE_HOLDER } from "../../src/fleet/node-lease.ts";
+import { toCanonicalJson } from "../../src/json.ts";
+import { isClusterWide } from "../../src/kube/api-error.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import type { Cache } from "../runtime/cache.ts";
+import type { ResourceEvent } from "../runtime/resources.ts";
+import { HookJob } from "./hook-job.ts";
+import type { NodeLeases } from "./leases.ts";
+
+export interface MachineParts {
+  api: KubeApi;
+  machines: Cache<KubeObject>;
+  /** The workload cluster, as that deployment. */
+  enter(deployment: BundleDeployment): Promise<{ api: KubeApi; owner: Owner }>;
+  tell(deployment: BundleDeployment, event: ResourceEvent): void;
+}
+
+/** One cluster, as its Machines see it. */
+export interface Surroundings {
+  hooks: OfferedHook[];
+  silent: string[];
+  isClusterGoing: boolean;
+  /** Undefined where nobody has asked for them, or a Failure where the cluster cannot be entered. */
+  leases: NodeLeases | Failure | undefined;
+}
+
+/** `running` means that the hook needs the node's lease. */
+type Step =
+  | { state: "done"; job: HookJob }
+  | { state: "running" | "waiting" | "unreachable"; why: string; job?: HookJob | undefined };
+
+/** Keeps one Machine's annotations, and takes its due hooks a step further. Gives whether one is due, and whether one is acting on its node. */
+export async function tendMachine(
+  machine: KubeObject,
+  around: Surroundings,
+  parts: MachineParts,
+): Promise<{ isHeld: boolean; isActing: boolean }> {
+  const { annotations, due } = planMachine(machine, around.hooks, around.silent, around.isClusterGoing);
+  const afterwards: (() => Promise<void> | void)[] = [];
+  let isActing = false;
+  for (const entry of due) {
+    const { hook, record: earlier } = entry;
+    const step = await advance(machine, entry, around.leases, parts);
+    const say = (type: ResourceEvent["type"], what: string): void =>
+      parts.tell(hook.deployment, {
+        type,
+        reason: "MachineHook",
+        message: `the ${hook.point} hook ${hook.name} for the Machine ${machine.metadata.name}: ${what}`,
+      });
+    if (step.state === "done") {
+      annotations[hook.key] = null;
+      afterwards.push(
+        () => say("Normal", "it has completed"),
+        () => step.job.letExpire(),
+      );
+      continue;
+    }
+    // Hold is for a hook that fails. In a cluster that is dead, nothing could end it.
+    const policy = step.state === "unreachable" ? { ...hook, onTimeout: "Proceed" as const } : hook;
+    const record = continued(
+      earlier,
+      { hook: hook.point, subject: hook.deployment.metadata.name, message: step.why },
+      policy,
+      Date.now(),
+    );
+    if (record.isOver ?? (step.state === "unreachable" && around.isClusterGoing)) {
+      annotations[hook.key] = null;
+      afterwards.push(
+        () => say("Warning", `it is given up: ${step.why}`),
+        () => step.job?.cancel(),
+      );
+      continue;
+    }
+    isActing ||= step.state === "running";
+    if (record.message === earlier?.message) continue;
+    annotations[hook.key] = toCanonicalJson(record);
+    afterwards.push(() => say("Normal", step.why));
+  }
+
+  const changes = { ...annotations, ...remediationChange(machine, around.leases) };
+  if (Object.keys(changes).length > 0) {
+    // With the version, so that an annotation which was just removed by hand is not put back.
+    const metadata = { resourceVersion: machine.metadata.resourceVersion, annotations: changes };
+    parts.machines.updateIfPresent(
+      trimmed(await parts.api.patch(typeOf(machine), machine.metadata, { metadata })),
+    );
+  }
+  for (const action of afterwards) await action();
+  return { isHeld: due.length > 0, isActing };
+}
+
+async function advance(
+  machine: KubeObject,
+  { hook, after }: MachinePlan["due"][number],
+  leases: Surroundings["leases"],
+  parts: MachineParts,
+): Promise<Step> {
+  if (after) return { state: "waiting", why: `it runs after the hook of ${after}` };
+  if (hook.deployment.spec.suspend) return { state: "waiting", why: "its deployment is suspended" };
+  if (!leases || leases instanceof Failure)
+    return { state: "unreachable", why: leases?.message ?? "its Cluster is gone" };
+  let job: HookJob | undefined;
+  try {
+    const { api, owner } = await parts.enter(hook.deployment);
+    job = await HookJob.of(api, owner, hook.name, machine);
+    const health = await job.health();
+    if (health?.state === "current") return { state: "done", job };
+    if (health?.state === "failed")
+      return {
+        state: "waiting",
+        why: `its Job ${job.name} has failed (${health.why}); delete that to run it again`,
+      };
+    const holder = await leases.take(nodeNameOf(machine) ?? "");
+    if (holder) return { state: "waiting", why: `${holder} holds the node's maintenance lease`, job };
+    if (!health) await job.start();
+    return { state: "running", why: `its Job ${job.name} is running`, job };
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return isClusterWide(error)
+      ? { state: "unreachable", why: error.message }
+      : { state: "running", why: error.message, job };
+  }
+}
+
+/** Someone else's mark is never taken off, and ours stays while the leases are not known. */
+function remediationChange(
+  machine: KubeObject,
+  leases: Surroundings["leases"],
+): Record<string, string | null> {
+  if (leases instanceof Failure || leases?.isListed === false) return {};
+  const mark = machine.metadata.annotations?.[SKIP_REMEDIATION];
+  if (leases?.holderOf(nodeNameOf(machine) ?? ""))
+    return mark === undefined ? { [SKIP_REMEDIATION]: LEASE_HOLDER } : {};
+  return mark === LEASE_HOLDER ? { [SKIP_REMEDIATION]: null } : {};
+}

@@ -1,0 +1,77 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import type { BundleSet } from "../../schemas/bundle-set.ts";
+import type { LifecycleStatus } from "../../schemas/lifecycle.ts";
+import type { KubeObject } from "../../schemas/object.ts";
+import { goalOf } from "../../src/clusterapi/cluster.ts";
+import { listSome } from "../../src/failure.ts";
+import { isLifted, liftCommand, parseHold, subjectOf } from "../../src/fleet/holds.ts";
+import { holdsOn } from "../../src/fleet/machine-plan.ts";
+import { selects } from "../../src/fleet/selection.ts";
+import { keyOf } from "../runtime/cache.ts";
+import type { Roster } from "./roster.ts";
+
+type Hold = NonNullable<LifecycleStatus["holds"]>[number];
+
+const SAMPLE_SIZE = 10;
+
+/** What a set holds, from the records on its Clusters and Machines, and where it cannot. */
+export function lifecycleStatus(
+  set: BundleSet,
+  inNamespace: KubeObject[],
+  roster: Roster,
+  hasExtension: boolean,
+): LifecycleStatus | undefined {
+  const { clusterSelector, lifecycle } = set.spec;
+  const clusters = inNamespace.filter(({ metadata }) => selects(clusterSelector, metadata.labels));
+  const hasHooks = (cluster: KubeObject): boolean =>
+    roster.deploymentOf(set, cluster)?.status?.machineHooks !== undefined;
+  if (!lifecycle && !clusters.some(hasHooks)) return undefined;
+
+  const holds = clusters.flatMap((cluster) => [
+    ...clusterHold(set, cluster),
+    ...machineHolds(set, cluster, roster),
+  ]);
+  const needsExtension = lifecycle?.gateUpgrades === true || lifecycle?.deleteBeforeCluster === true;
+  const obstacleIn = (cluster: KubeObject): string | undefined => {
+    if (needsExtension && !hasExtension) return "the controller runs without --extension-addr";
+    if (needsExtension && !goalOf(cluster)) return `${cluster.metadata.name} has no topology`;
+    return hasHooks(cluster) && roster.machines.of(keyOf(cluster.metadata)).length === 0
+      ? `${cluster.metadata.name} has no Machines`
+      : undefined;
+  };
+  const obstacles = clusters.flatMap((cluster) => obstacleIn(cluster) ?? []);
+  return {
+    held: holds.length,
+    holds: holds.length > 0 ? holds.slice(0, SAMPLE_SIZE) : undefined,
+    unsupported: obstacles.length,
+    whyUnsupported: listSome([...new Set(obstacles)]) || undefined,
+  };
+}
+
+function clusterHold(set: BundleSet, cluster: KubeObject): Hold[] {
+  const record = parseHold(cluster.metadata.annotations?.[ANNOTATIONS.holdPrefix.key + set.metadata.name]);
+  if (!record?.since || record.isOver || record.subject !== subjectOf(cluster) || isLifted(cluster))
+    return [];
+  return [
+    {
+      cluster: cluster.metadata.name,
+      hook: record.hook,
+      since: record.since,
+      message: `${record.message ?? ""}; to lift this: ${liftCommand(cluster)}`,
+    },
+  ];
+}
+
+function machineHolds(set: BundleSet, cluster: KubeObject, roster: Roster): Hold[] {
+  const own = roster.deploymentOf(set, cluster)?.metadata.name;
+  return roster.machines.of(keyOf(cluster.metadata)).flatMap((machine) => {
+    const { namespace = "", name, deletionTimestamp } = machine.metadata;
+    return (deletionTimestamp ? holdsOn(machine) : []).flatMap(([key, record]) => {
+      if (!record?.since || record.subject !== own) return [];
+      const message = `${record.message ?? ""}; to lift this: kubectl annotate machine ${name} -n ${namespace} ${key}-`;
+      return [
+        { cluster: cluster.metadata.name, machine: name, hook: record.hook, since: record.since, message },
+      ];
+    });
+  });
+}

@@ -1,0 +1,52 @@
+import type { MachinePoint } from "../../schemas/lifecycle.ts";
+import type { KubeObject } from "../../schemas/object.ts";
+import { objectsAt, textAt } from "../json.ts";
+
+export const MACHINE_KIND = "Machine";
+export const SKIP_REMEDIATION = "cluster.x-k8s.io/skip-remediation";
+const TELLING_CONDITIONS = ["Deleting", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded"];
+
+/** Any annotation that starts with this holds a Machine at that point. */
+export function hookPrefixOf(point: MachinePoint): string {
+  return `${point}.delete.hook.machine.cluster.x-k8s.io/`;
+}
+
+export function clusterNameOf(machine: KubeObject): string {
+  return textAt(machine, "spec", "clusterName") ?? "";
+}
+
+export function nodeNameOf(machine: KubeObject): string | undefined {
+  return textAt(machine, "status", "nodeRef", "name");
+}
+
+/** What we need of a Machine, with the conditions of either API version in one list. A fleet has tens of thousands. */
+export function trimmed(machine: KubeObject): KubeObject {
+  const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = machine.metadata;
+  const conditions = [
+    ...objectsAt(machine, "status", "conditions"),
+    ...objectsAt(machine, "status", "v1beta2", "conditions"),
+  ]
+    .filter((condition) => TELLING_CONDITIONS.includes(textAt(condition, "type") ?? ""))
+    .map(({ type, status, reason }) => ({ type, status, reason }));
+  return {
+    apiVersion: machine.apiVersion,
+    kind: machine.kind,
+    metadata: { name, namespace, uid, resourceVersion, deletionTimestamp, annotations },
+    spec: { clusterName: clusterNameOf(machine) },
+    status: { nodeRef: { name: nodeNameOf(machine) }, conditions },
+  };
+}
+
+/** Whether a trimmed Machine's deletion has come to this point. */
+export function hasReached(machine: KubeObject, point: MachinePoint): boolean {
+  const { deletionTimestamp, annotations = {} } = machine.metadata;
+  if (!deletionTimestamp || point === "pre-drain") return deletionTimestamp !== undefined;
+  const conditions = objectsAt(machine, "status", "conditions");
+  if (conditions.length === 0)
+    return !Object.keys(annotations).some((key) => key.startsWith(hookPrefixOf("pre-drain")));
+  return conditions.some(
+    ({ type, status, reason }) =>
+      reason === "WaitingForPreTerminateHook" ||
+      (type === "PreTerminateDeleteHookSucceeded" && status === "False"),
+  );
+}
