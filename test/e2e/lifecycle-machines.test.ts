@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { until } from "../bed/until.ts";
 import { addMachine } from "../support/cluster-api-double.ts";
 import { useBed } from "../support/files.ts";
-import { Fleet } from "../support/fleet.ts";
+import { addOn, Fleet } from "../support/fleet.ts";
 import { configMap, job, namespace } from "../support/objects.ts";
 import { relay } from "../support/servers.ts";
 
