@@ -5,10 +5,13 @@ import { type Provision, provision } from "kubebundle/client";
 
 /** The fields that have no default and that this provisioner honours. */
 const HONOURED = ["bundleRef", "revision", "target", "instance", "dependsOn", "suspend"];
-const DEFAULTED = ["provisioner", "mode", "prune", "driftDetection", "deletionPolicy", "interval", "timeout"];
+/** The API server fills these in. It neither prunes nor uninstalls, whatever they say. */
+const DEFAULTED = ["provisioner", "prune", "driftDetection", "deletionPolicy", "interval", "timeout"];
 
 async function apply({ deployment, folder, kubeconfig, signal }: Provision): Promise<void> {
-  const others = Object.keys(deployment.spec).filter((field) => ![...HONOURED, ...DEFAULTED].includes(field));
+  const others = Object.keys(deployment.spec).filter((field) =>
+    field === "mode" ? deployment.spec.mode !== "Reconcile" : ![...HONOURED, ...DEFAULTED].includes(field),
+  );
   if (others.length > 0) throw new Error(`kubectl cannot honour spec.${others.join(", spec.")}; remove that`);
   const args = [
     "apply",

@@ -36,6 +36,8 @@ export const HookRecord = z.object({
   input: z.string(),
   /** The hooks that have run, and the phases that are over. */
   done: z.array(z.string()),
+  /** The number of an install that was upgraded before its last hooks had run. They are still owed. */
+  unfinishedInstall: z.int().optional(),
   /** The delete hooks, since the Bundle may be gone by the time that they are needed. */
   onDelete: z.array(z.looseObject({})),
 });
@@ -44,7 +46,7 @@ export type HookRecord = z.infer<typeof HookRecord>;
 /** What a chart made up for this cluster, by the field in which it stands. */
 export const GeneratedValues = z.record(
   z.string(),
-  z.array(z.object({ before: z.string(), value: z.string() })),
+  z.array(z.object({ before: z.string(), context: z.array(z.string()), value: z.string() })),
 );
 export type GeneratedValues = z.infer<typeof GeneratedValues>;
 

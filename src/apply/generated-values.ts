@@ -1,13 +1,16 @@
 import type { KubeObject } from "../../schemas/object.ts";
 import { shortHash } from "../digest.ts";
 import { Failure } from "../failure.ts";
-import { toCanonicalJson } from "../json.ts";
-import { fillGaps, type GeneratedField, readGaps } from "../manifest/generated.ts";
+import { toCanonicalJson, valueAt } from "../json.ts";
+import { assignValues, fillGaps, type GeneratedField, readGaps } from "../manifest/generated.ts";
 import type { Session } from "./session.ts";
+
+const BCRYPT = /^\$2[aby]\$\d\d\$/;
 
 export interface Generating {
   objects: KubeObject[];
   generated: GeneratedField[];
+  chart: { valuesDigest: string } | undefined;
   defaultNamespace: string | undefined;
   /** Another run of the chart, whose values no other cluster gets. */
   renderAgain: () => Promise<KubeObject[]>;
@@ -37,7 +40,7 @@ export async function withOwnValues(
   const settle = async (fields: GeneratedField[], suffix: string, readsLive: boolean): Promise<void> => {
     const modelOf = ({ objectIndex }: GeneratedField): KubeObject =>
       source.objects[objectIndex] as KubeObject;
-    for (const field of fields) offer(field, recall(field, known[field.key + suffix] ?? []));
+    for (const field of fields) offer(field, assignValues(field, known[field.key + suffix] ?? []));
     for (const field of readsLive ? fields : []) {
       const { apiVersion, kind, metadata } = modelOf(field);
       const type = isOpen(field) ? await discovery.find(apiVersion, kind) : undefined;
@@ -59,8 +62,9 @@ export async function withOwnValues(
           "InvalidManifest",
           `what the chart makes up in ${field.key} has no steady form; give it as a value`,
         );
-      known[field.key + suffix] = field.gaps.map(({ before, sample }) => ({
+      known[field.key + suffix] = field.gaps.map(({ before, context, sample }) => ({
         before,
+        context,
         value: chosen.get(sample) ?? "",
       }));
       objects[field.objectIndex] = fillGaps(
@@ -71,28 +75,35 @@ export async function withOwnValues(
     }
   };
   const values = source.generated.filter(({ isChecksum }) => !isChecksum);
-  await settle(values, "", true);
+  // A salted hash must follow the password that it was given. One of a made-up password must stay, as that does.
+  const isOfGivenPassword = (field: GeneratedField): boolean =>
+    field.gaps.every(({ sample }) => BCRYPT.test(sample));
+  const hasMadeUpPassword = values.some(({ gaps }) =>
+    gaps.some(({ sample }) => !BCRYPT.test(sample) && !sample.startsWith("-----BEGIN ")),
+  );
+  const hashes = hasMadeUpPassword ? [] : values.filter(isOfGivenPassword);
+  await settle(
+    values.filter((field) => !hashes.includes(field)),
+    "",
+    true,
+  );
+  await settle(hashes, `@${source.chart?.valuesDigest ?? ""}`, isAdoption);
   const secrets = [...chosen.values()];
   // A checksum moves only when what it may cover does, so pods restart for a new setting and for nothing else.
-  const covered = [...new Set(values.map(({ objectIndex }) => objects[objectIndex]))].filter((object) =>
-    ["Secret", "ConfigMap"].includes(object?.kind ?? ""),
+  const checksums = source.generated.filter(({ isChecksum }) => isChecksum);
+  const pods = toCanonicalJson(
+    checksums.map(({ objectIndex }) => valueAt(objects[objectIndex], "spec", "template", "spec")),
+  );
+  const generating = new Set(values.map(({ objectIndex }) => objectIndex));
+  const covered = objects.filter(
+    ({ kind, metadata }, index) =>
+      ["Secret", "ConfigMap"].includes(kind) &&
+      (generating.has(index) || pods.includes(`"${metadata.name}"`)),
   );
   await settle(
-    source.generated.filter(({ isChecksum }) => isChecksum),
-    `@${shortHash(toCanonicalJson(covered))}`,
+    checksums,
+    `@${shortHash(toCanonicalJson(covered.map(({ data, stringData, binaryData }) => [data, stringData, binaryData])))}`,
     isAdoption,
   );
   return { objects, secrets };
-}
-
-/** By the text before each gap, or else by position while the field has as many as it had. */
-function recall(
-  { gaps }: GeneratedField,
-  stored: { before: string; value: string }[],
-): (string | undefined)[] {
-  return gaps.map(({ before }, index) => {
-    const namesakes = stored.filter((entry) => entry.before === before);
-    const rank = gaps.slice(0, index).filter((gap) => gap.before === before).length;
-    return (namesakes[rank] ?? (stored.length === gaps.length ? stored[index] : undefined))?.value;
-  });
 }

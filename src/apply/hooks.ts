@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { compareText } from "../../schemas/file-tree.ts";
 import type { HookRecord } from "../../schemas/inventory.ts";
-import { describeId, type KubeObject } from "../../schemas/object.ts";
+import { describeId, idKey, type KubeObject } from "../../schemas/object.ts";
 import { shortHash } from "../digest.ts";
 import { Failure } from "../failure.ts";
 import { textAt } from "../json.ts";
@@ -30,6 +30,12 @@ export async function beginRelease(
 ): Promise<void> {
   const { inventory } = session;
   const record = inventory.hooks;
+  // An object that the chart has made a hook has not left it.
+  const lasting = new Set(wanted.map(({ id }) => idKey(id)));
+  for (const { id } of hooks) {
+    const entry = inventory.get(id);
+    if (entry && !entry.hook && !lasting.has(idKey(id))) inventory.set({ ...entry, hook: true });
+  }
   if (releaseName === undefined) {
     inventory.hooks = undefined;
     return;
@@ -44,11 +50,17 @@ export async function beginRelease(
   const onDelete = hooks
     .filter(({ object }) => hookEventsOf(object).some((event) => event.endsWith("-delete")))
     .map(({ object }) => object);
-  // An install that has not come to its end goes on with the new content, and does not repeat what it has done.
-  if (record?.event === "install" && !record.done.includes("post")) {
-    inventory.hooks = { ...record, input, onDelete, done: record.done.filter((step) => step !== "pre") };
+  // An install that is still at its first hooks goes on with the new content, and does not repeat what it has done.
+  if (record?.event === "install" && !record.done.includes("pre")) {
+    inventory.hooks = { ...record, input, onDelete };
     return;
   }
+  const unfinishedInstall =
+    !record || record.event === "delete" || record.done.includes("post")
+      ? undefined
+      : record.event === "install"
+        ? record.number
+        : record.unfinishedInstall;
   const isThere = record
     ? record.event !== "delete"
     : inventory.entries.some(({ uid }) => uid) || (await isInstalledByHelm(session, wanted, releaseName));
@@ -56,7 +68,8 @@ export async function beginRelease(
     event: isThere ? "upgrade" : "install",
     number: (record?.number ?? 0) + 1,
     input,
-    done: [],
+    done: record && unfinishedInstall ? record.done.filter((step) => step !== "pre") : [],
+    unfinishedInstall,
     onDelete,
   };
 }
@@ -78,11 +91,24 @@ async function isInstalledByHelm({ api }: Session, wanted: Wanted[], releaseName
   return present.some((live) => live?.metadata.annotations?.[HELM_RELEASE] === releaseName);
 }
 
+/** The event for which the phase runs this hook, if it does. */
+export function eventFor(
+  record: HookRecord,
+  hook: KubeObject,
+  phase: Phase,
+): { name: string; number: number } | undefined {
+  const { event, number, unfinishedInstall } = record;
+  return [
+    ...(unfinishedInstall && phase === "post" ? [{ name: "post-install", number: unfinishedInstall }] : []),
+    { name: `${phase}-${event}`, number },
+  ].find(({ name }) => hookEventsOf(hook).includes(name));
+}
+
 /** The hooks that the phase has yet to see through. */
 export function dueHooks(record: HookRecord | undefined, hooks: Wanted[], phase: Phase): Wanted[] {
   if (!record || record.done.includes(phase)) return [];
   return hooks
-    .filter(({ object }) => hookEventsOf(object).includes(`${phase}-${record.event}`))
+    .filter(({ object }) => eventFor(record, object, phase))
     .sort(
       (left, right) =>
         hookWeightOf(left.object) - hookWeightOf(right.object) ||
@@ -98,9 +124,10 @@ export async function runHooks(session: Session, hooks: Wanted[], phase: Phase):
   if (!record || record.done.includes(phase)) return [];
   const due = dueHooks(record, hooks, phase);
   for (const hook of due) {
-    const run = shortHash(`${record.number} ${phase} ${hook.hash}`);
+    const { name = "", number = 0 } = eventFor(record, hook.object, phase) ?? {};
+    const run = shortHash(`${number} ${phase} ${hook.hash}`);
     if (record.done.includes(run)) continue;
-    const what = `the ${phase}-${record.event} hook ${describeId(hook.id)}`;
+    const what = `the ${name} hook ${describeId(hook.id)}`;
     const live = await retryingConflicts(() => start(session, hook, run)).catch((error: unknown) => {
       throw combineFailures([asObjectFailure(hook.id, error)], "ApplyFailed");
     });
@@ -167,13 +194,10 @@ async function start(session: Session, hook: Wanted, run: string): Promise<KubeO
     });
   await inventory.save();
 
-  // Only what has to run again is replaced. Any other kind is updated, since pods may be using it.
-  if (live && ["Job", "Pod"].includes(id.kind)) {
-    if (
-      !isHook(live) ||
-      otherOwners(live, owner).length > 0 ||
-      (entry && !entry.hook && isOwnedBy(live, owner))
-    )
+  // Only what has to run again, or cannot change, is replaced. Any other kind is updated, since pods may be using it.
+  if (live && (["Job", "Pod"].includes(id.kind) || live.immutable === true)) {
+    const isOurs = entry && isOwnedBy(live, owner) ? entry.hook : isHook(live);
+    if (!isOurs || otherOwners(live, owner).length > 0)
       throw new Failure(
         "OwnershipConflict",
         "something that is not this chart's hook has its name; delete or rename that",
@@ -199,7 +223,14 @@ export async function beginDeletion(session: Session): Promise<Wanted[]> {
   if (record.event !== "delete") {
     // What never got past its first hooks has nothing for them to undo.
     const onDelete = record.event === "install" && !record.done.includes("pre") ? [] : record.onDelete;
-    inventory.hooks = { ...record, event: "delete", number: record.number + 1, done: [], onDelete };
+    inventory.hooks = {
+      ...record,
+      event: "delete",
+      number: record.number + 1,
+      done: [],
+      unfinishedInstall: undefined,
+      onDelete,
+    };
   }
   const objects = (inventory.hooks?.onDelete ?? []) as KubeObject[];
   return (await placeObjects(objects, discovery, { roles: objects.map(() => "hook") })).hooks;

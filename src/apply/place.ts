@@ -48,7 +48,7 @@ export interface Placed {
   /** They are run for Machines, and never applied. */
   machineJobs: KubeObject[];
   /** The objects of kinds that the cluster does not know. */
-  unplaced: ObjectFailure[];
+  unplaced: (ObjectFailure & { hook?: KubeObject | undefined })[];
   /** Equal for equal content. */
   digest: string;
 }
@@ -70,7 +70,7 @@ export async function placeObjects(
   const exceptions = handOver?.except?.map(matcherFor) ?? [];
   const defined = new Map(objects.filter((object) => isOfType(object, CRD)).flatMap(typesDefinedBy));
   const results = await Promise.all(
-    objects.map(async (source, index): Promise<Wanted | ObjectFailure> => {
+    objects.map(async (source, index): Promise<Wanted | Placed["unplaced"][number]> => {
       const directions = directionsOf(source);
       try {
         const own = defined.get(`${source.apiVersion}/${source.kind}`);
@@ -93,7 +93,10 @@ export async function placeObjects(
           definedBy: own?.name,
         };
       } catch (error) {
-        return asObjectFailure(idOf(source), error);
+        return {
+          ...asObjectFailure(idOf(source), error),
+          hook: roles?.[index] === "hook" ? source : undefined,
+        };
       }
     }),
   );

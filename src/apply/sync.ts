@@ -5,7 +5,7 @@ import { hasStatus, isClusterWide } from "../kube/api-error.ts";
 import { findBlockers, findIdleReplacements } from "./blockers.ts";
 import { ensureNamespace, hasOwnService } from "./groundwork.ts";
 import type { HealthRules } from "./health-checks.ts";
-import { beginRelease, dueHooks, runHooks } from "./hooks.ts";
+import { beginRelease, dueHooks, eventFor, runHooks } from "./hooks.ts";
 import { Judge } from "./judge.ts";
 import { keptForOldNodes } from "./old-nodes.ts";
 import { stageOf } from "./order.ts";
@@ -119,7 +119,12 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
 }
 
 /** As with Helm, a hook finds the chart's new Namespaces and CRDs in place. */
-async function runFirstHooks(session: Session, { wanted, hooks }: Placed): Promise<string[]> {
+async function runFirstHooks(session: Session, { wanted, hooks, unplaced }: Placed): Promise<string[]> {
+  const record = session.inventory.hooks;
+  const unknown = unplaced.filter(
+    ({ hook }) => hook && record && !record.done.includes("pre") && eventFor(record, hook, "pre"),
+  );
+  if (unknown.length > 0) throw combineFailures(unknown, "ApplyDelayed");
   if (dueHooks(session.inventory.hooks, hooks, "pre").length > 0) {
     const definitions = wanted.filter(({ id }) => stageOf(id) === 0 && !session.inventory.get(id)?.uid);
     const { failures } = await applyInStages(session, definitions, new Judge(session, definitions));

@@ -35,6 +35,13 @@ export async function uninstall(
       () => runHooks(session, hooks, "pre"),
       () => remove(false),
       () => runHooks(session, hooks, "post"),
+      // As with Helm: it may hold the password to the data that stays.
+      () =>
+        prune(
+          session,
+          inventory.entries.filter(({ hook, kind }) => hook && kind === "Secret"),
+          { ...NOTHING, everything: true },
+        ),
       () => remove(true),
     ]) {
       const awaited = await step();

@@ -4,12 +4,13 @@ import { idKey, idOf, isSecret, type KubeObject } from "../../schemas/object.ts"
 import { Failure } from "../failure.ts";
 import { textAt, toJson } from "../json.ts";
 
+import { blockAround, matchGaps, type Whereabouts } from "./gap-matching.ts";
+
 type Step = string | number;
 
 /** The part of one line that differs from run to run. */
-export interface Gap {
+export interface Gap extends Whereabouts {
   line: number;
-  before: string;
   after: string;
   /** What stands there in the first sample. Gaps with the same one hold the same value. */
   sample: string;
@@ -25,12 +26,16 @@ export interface GeneratedField {
   encoding: "text" | "base64" | "json";
   /** Its samples do not line up, so all of it is one gap. */
   isWhole: boolean;
+  /** Fixed text, such as `&host=`, that starts a line of its own, so that a gap does not swallow what follows. */
+  marks: string[];
   /** It sums up other objects, so that pods restart when those change. */
   isChecksum: boolean;
   gaps: Gap[];
 }
 
 const LINE = /-----BEGIN [^]*?-----END [^-]*-----|[^\n]+|\n/g;
+const MARK = /[,&;] ?"?[A-Za-z_][\w.-]{0,60}"? ?[:=]/g;
+const TIME_SO_FAR = /(\d{4}-\d\d-\d\d[T ])(\d\d:){0,2}$|(\d\d:){2}$/;
 const DELIMITER = /[\s"':=@,;]/;
 
 /** Compares renderings of the same input. */
@@ -104,7 +109,7 @@ function differences(
 function describeField(
   values: Json[],
   isSecretData: boolean,
-): Pick<GeneratedField, "encoding" | "isWhole" | "gaps"> {
+): Pick<GeneratedField, "encoding" | "isWhole" | "marks" | "gaps"> {
   const isEncoded = (value: Json): boolean =>
     typeof value === "string" && (isSecretData || Buffer.from(value, "base64").includes("-----BEGIN "));
   const encoding = values.every(isEncoded)
@@ -113,7 +118,9 @@ function describeField(
       ? "text"
       : "json";
   const texts = values.map((value) => decode(value, encoding));
-  const lines = texts.map((text) => linesOf(text, false));
+  const marksOfEach = texts.map((text) => new Set(text.match(MARK)));
+  const marks = [...(marksOfEach[0] ?? [])].filter((mark) => marksOfEach.every((each) => each.has(mark)));
+  const lines = texts.map((text) => linesOf(text, { isWhole: false, marks }));
   // Random bytes and JSON have no lines to speak of.
   const isWhole =
     encoding === "json" ||
@@ -122,16 +129,25 @@ function describeField(
       (text) => encoding === "base64" && /[^\t\n\r -~]/.test(text) && !isUtf8(Buffer.from(text, "latin1")),
     );
   if (isWhole)
-    return { encoding, isWhole, gaps: [{ line: 0, before: "", after: "", sample: texts[0] ?? "" }] };
+    return {
+      encoding,
+      isWhole,
+      marks,
+      gaps: [{ line: 0, before: "", context: [], after: "", sample: texts[0] ?? "" }],
+    };
+  const [first = []] = lines;
+  const gaps = first.map((_, line) =>
+    gapIn(
+      lines.map((each) => each[line] ?? ""),
+      line,
+    ),
+  );
   return {
     encoding,
     isWhole,
-    gaps: (lines[0] ?? []).flatMap(
-      (_, line) =>
-        gapIn(
-          lines.map((each) => each[line] ?? ""),
-          line,
-        ) ?? [],
+    marks,
+    gaps: gaps.flatMap((gap, line) =>
+      gap ? { ...gap, context: blockAround(first, line, (index) => !gaps[index]) } : [],
     ),
   };
 }
@@ -146,16 +162,29 @@ function gapIn(versions: string[], line: number): Gap | undefined {
     if (DELIMITER.test(first.charAt(at))) start = at + 1;
   for (let at = 1; at <= room - start && versions.every((version) => version.at(-at) === first.at(-at)); at++)
     if (/[\s"'@,;]/.test(first.at(-at) ?? "")) end = at;
+  // Samples are taken within a minute, but the rest of a timestamp is not fixed either.
+  start -= TIME_SO_FAR.exec(first.slice(Math.max(0, start - 20), start))?.[0].length ?? 0;
   return {
     line,
+    context: [],
     before: first.slice(0, start),
     after: first.slice(first.length - end),
     sample: first.slice(start, first.length - end),
   };
 }
 
-function linesOf(text: string, isWhole: boolean): string[] {
-  return isWhole ? [text] : (text.match(LINE) ?? []);
+function linesOf(text: string, { isWhole, marks }: Pick<GeneratedField, "isWhole" | "marks">): string[] {
+  if (isWhole) return [text];
+  const known = new Set(marks);
+  return (text.match(LINE) ?? []).flatMap((line) => {
+    const starts = [
+      0,
+      ...[...line.matchAll(MARK)]
+        .filter((mark) => mark.index > 0 && known.has(mark[0]))
+        .map(({ index }) => index),
+    ];
+    return starts.map((start, at) => line.slice(start, starts[at + 1]));
+  });
 }
 
 function decode(value: Json, encoding: GeneratedField["encoding"]): string {
@@ -183,31 +212,64 @@ function valueIn(
 
 /** What each gap holds in another run's object, or in the live one. */
 export function readGaps(
-  { path, encoding, isWhole, gaps }: GeneratedField,
+  field: GeneratedField,
   model: KubeObject,
   other: KubeObject | undefined,
 ): (string | undefined)[] {
+  const { path, encoding, gaps } = field;
   const stored =
     isSecret(model) && path[0] === "stringData" && !other?.stringData
       ? textAt(other, "data", String(path[1]))
       : undefined;
   const value = stored === undefined ? valueIn(other, model, path) : Buffer.from(stored, "base64").toString();
-  const lines = value === undefined ? [] : linesOf(decode(value, encoding), isWhole);
-  return gaps.map(({ line, before, after }) => {
-    const fits = (text: string | undefined): boolean =>
-      text !== undefined && text !== "\n" && text.startsWith(before) && text.endsWith(after);
-    const found = fits(lines[line]) ? lines[line] : before ? lines.find(fits) : undefined;
-    return found?.slice(before.length, found.length - after.length) || undefined;
-  });
+  if (value === undefined) return [];
+  const lines = linesOf(decode(value, encoding), field);
+  const own = linesOf(decode(valueIn(model, model, path) ?? "", encoding), field);
+  const gapLines = new Set(gaps.map(({ line }) => line));
+  const cut = (text: string | undefined, { before, after }: Gap): string | undefined =>
+    text !== "\n" && text?.startsWith(before) && text.endsWith(after)
+      ? text.slice(before.length, text.length - after.length) || undefined
+      : undefined;
+  if (lines.length === own.length && own.every((text, index) => gapLines.has(index) || lines[index] === text))
+    return gaps.map((gap) => cut(lines[gap.line], gap));
+
+  // The text around the gaps is another, so a line's number says nothing.
+  const fixed = new Set(own.filter((_, index) => !gapLines.has(index)));
+  const forms = [...new Map(gaps.map((gap) => [gap.before, gap])).values()].sort(
+    (left, right) => right.before.length - left.before.length,
+  );
+  const fitting = lines.map((text) => (fixed.has(text) ? undefined : forms.find((gap) => cut(text, gap))));
+  const present = fitting.flatMap((gap, line) =>
+    gap
+      ? {
+          before: gap.before,
+          context: blockAround(lines, line, (index) => !fitting[index]),
+          value: cut(lines[line], gap),
+        }
+      : [],
+  );
+  return assignValues(field, present);
+}
+
+/** Which of these earlier values belongs in each gap. */
+export function assignValues(
+  { key, gaps }: GeneratedField,
+  earlier: (Whereabouts & { value: string | undefined })[],
+): (string | undefined)[] {
+  const matched = matchGaps(gaps, earlier);
+  if (!matched)
+    throw new Failure(
+      "InvalidManifest",
+      `the chart makes up several values in ${key}, and it cannot be told which of the present ones belongs where; give them as values`,
+      { permanent: true },
+    );
+  return matched.map((entry) => entry?.value);
 }
 
 /** A copy of the object with these values in the field's gaps. */
-export function fillGaps(
-  { path, encoding, isWhole, gaps }: GeneratedField,
-  object: KubeObject,
-  values: string[],
-): KubeObject {
-  const lines = linesOf(decode(valueIn(object, object, path) ?? "", encoding), isWhole);
+export function fillGaps(field: GeneratedField, object: KubeObject, values: string[]): KubeObject {
+  const { path, encoding, gaps } = field;
+  const lines = linesOf(decode(valueIn(object, object, path) ?? "", encoding), field);
   for (const [index, { line, before, after }] of gaps.entries())
     lines[line] = before + (values[index] ?? "") + after;
   const text = lines.join("");

@@ -70,6 +70,11 @@ export function convertHelmChartProxy(proxy: KubeObject, { registry, limits }: P
       untranslated,
       `valuesTemplate is not translated (${untranslated ?? ""}), so the set is suspended; write spec.template.spec.helm.values, with an expression for each list or condition`,
     ],
+    [!version, "it names no version, so the Bundle follows the newest; give it a range"],
+    [
+      field("valuesTemplate")?.includes("${"),
+      "its values hold a literal ${…}, which is now a variable if one has that name; write $${…} to keep it",
+    ],
     [
       !releaseName,
       "its releases have generated names, which cannot be adopted, so the set is suspended; uninstall them first",

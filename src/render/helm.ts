@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
+import { shortHash } from "../digest.ts";
 import { escapeForYaml, toCanonicalJson, toJson } from "../json.ts";
 import { isWithin } from "../manifest/bundlefile.ts";
 import { type Build, describeBuild } from "../manifest/contents.ts";
@@ -37,6 +38,25 @@ export interface Chart {
   /** In rising precedence, with their variables replaced. */
   values: JsonObject[];
 }
+
+export interface BuiltChart {
+  objects: PlacedObject[];
+  warnings: string[];
+  readsClock: boolean;
+  /** Equal for equal values. */
+  valuesDigest: string;
+}
+
+/** It prints through a method, which the stand-in of `onlyLastApis` cannot have. */
+const BARE_VERSION = /\{\{-?\s*\$?\.Capabilities\.KubeVersion(?=\s*-?\}\})/g;
+
+const PITFALLS: [RegExp, string][] = [
+  [
+    /\.Release\.(IsUpgrade|IsInstall|Revision)\b/,
+    "asks whether this is an upgrade, or for the revision; it is always told that it is the first install",
+  ],
+  [/helm\.sh\/hook"?: *"?crd-install/, "has a crd-install hook, which Helm leaves out; move it to crds/"],
+];
 
 export function prepareChart(
   tree: FileTree,
@@ -90,7 +110,7 @@ export async function buildChart(
   { build, files: source, values }: Chart,
   target: ChartTarget & { releaseName: string; kubernetesVersion: string | undefined },
   limits: Limits,
-): Promise<{ objects: PlacedObject[]; warnings: string[] }> {
+): Promise<BuiltChart> {
   const { releaseName, namespace = "default", kubernetesVersion } = target;
   const subject = describeBuild(build);
   const chart = await confineChart(source, limits);
@@ -101,7 +121,14 @@ export async function buildChart(
     files.set(path, { data: Buffer.from(text), executable: false });
     return path;
   };
-  if (apis) for (const path of chart.firstTemplates) put(`chart/${path}`, onlyLastApis(apis.length));
+  const templates = [...files]
+    .filter(([path]) => path.includes("/templates/"))
+    .map(([path, { data }]) => ({ path, text: Buffer.from(data).toString() }));
+  if (apis) {
+    for (const path of chart.firstTemplates) put(`chart/${path}`, onlyLastApis(apis.length));
+    for (const { path, text } of templates)
+      if (text.search(BARE_VERSION) >= 0) put(path, text.replaceAll(BARE_VERSION, "$&.Version"));
+  }
   const args = [
     ...["template", "--include-crds", `--namespace=${namespace}`],
     ...values.map((each, index) => `--values=${put(`values-${index}.json`, escapeForYaml(toJson(each)))}`),
@@ -116,13 +143,37 @@ export async function buildChart(
         `${posix.join(build.folder, chart.openSchema)} refers to other documents, which are not fetched, so the values are not checked`,
       ]
     : [];
-  return { objects: readOutput(output, build, limits), warnings };
+  for (const [pattern, warning] of PITFALLS) {
+    const template = templates.find(({ text }) => pattern.test(text));
+    if (template)
+      warnings.push(`${posix.join(build.folder, template.path.slice("chart/".length))} ${warning}`);
+  }
+  return {
+    objects: readOutput(output, build, limits),
+    warnings,
+    readsClock: templates.some(({ text }) => /\{\{[^{}]{0,500}?\bnow\b/.test(text)),
+    valuesDigest: shortHash(
+      toCanonicalJson([values, Buffer.from(source.get("values.yaml")?.data ?? []).toString()]),
+    ),
+  };
+}
+
+/** A hook is found again by its name, so it cannot leave that to the API server. */
+function withHookNamed(piece: string): string {
+  const [line, indent = "", prefix = ""] =
+    /^( +)generateName: *["']?([a-z0-9.-]+)["']? *$/m.exec(piece) ?? [];
+  return line && piece.includes("helm.sh/hook") && !piece.includes(`\n${indent}name:`)
+    ? piece.replace(line, `${indent}name: ${prefix}hook`)
+    : piece;
 }
 
 /** Offline, Helm claims every API that it has ever known, and adds ours at the end. This takes its own out of a chart's sight. */
 function onlyLastApis(count: number): string {
   const apis = `(slice .Capabilities.APIVersions (sub (len .Capabilities.APIVersions) ${count}))`;
-  return `{{- $_ := set . "Capabilities" (dict "KubeVersion" .Capabilities.KubeVersion "HelmVersion" .Capabilities.HelmVersion "APIVersions" ${apis}) -}}`;
+  const version = ["Version", "GitVersion", "String", "Major", "Minor"]
+    .map((field) => `"${field}" .Capabilities.KubeVersion.${field}`)
+    .join(" ");
+  return `{{- $_ := set . "Capabilities" (dict "KubeVersion" (dict ${version}) "HelmVersion" .Capabilities.HelmVersion "APIVersions" ${apis}) -}}`;
 }
 
 function readOutput(output: string, { folder }: Build, limits: Limits): PlacedObject[] {
@@ -130,10 +181,12 @@ function readOutput(output: string, { folder }: Build, limits: Limits): PlacedOb
   const objects = output.split(/^(?=---\n# Source: )/m).flatMap((piece) => {
     const file = posix.join(folder, /^---\n# Source: [^/]*\/(.*)/.exec(piece)?.[1] ?? "templates");
     // The lines are those of the output, not of the template.
-    return readObjects(`${file} (as rendered)`, Buffer.from(piece), reading).map(({ object }) => ({
-      object,
-      place: { file },
-    }));
+    return readObjects(`${file} (as rendered)`, Buffer.from(withHookNamed(piece)), reading).map(
+      ({ object }) => ({
+        object,
+        place: { file },
+      }),
+    );
   });
   failOnErrors(reading.problems);
   // Subcharts often ship the same CRD.

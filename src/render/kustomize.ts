@@ -39,10 +39,10 @@ const PLAIN_FIELDS = [
   ],
   ...["images", "imagetags", "replicas", "vars", "sortoptions", "generatoroptions", "buildmetadata"],
 ];
-/** The built-in transformers that read no file. */
+/** The built-in transformers that read no file, unless they are given a path. */
 const HARMLESS_TRANSFORMER =
-  /^(Label|Annotations|Prefix|Suffix|PrefixSuffix|Namespace|ImageTag|ReplicaCount)Transformer$/;
-const REMOTE = /:|^[\w.-]+@|^github\.com/i;
+  /^(Label|Annotations|Prefix|Suffix|PrefixSuffix|Namespace|ImageTag|ReplicaCount|Patch|PatchJson6902)Transformer$/;
+const REMOTE = /:[:/]|^(https?|ssh|git|gh|file):|^[\w.-]+@|^github\.com/i;
 
 /** The files for `kustomize build`, with variables replaced in all that it will read. What may not be built goes to the problems. */
 export function prepareKustomization(tree: FileTree, { folder }: Build, reading: Reading): FileTree {
@@ -65,7 +65,7 @@ export function prepareKustomization(tree: FileTree, { folder }: Build, reading:
           if (field === "patchesstrategicmerge" && /:\s/.test(entry)) continue;
           const name = field.endsWith(".files") ? entry.replace(/^[^=]*=/, "") : entry;
           const path = posix.join(posix.dirname(file), name).replace(/\/$/, "");
-          if (REMOTE.test(name) && role === "transformer")
+          if (name.includes(":") && role === "transformer")
             throw refuse("a transformer must be a file of the bundle; move it into one");
           if (REMOTE.test(name))
             throw refuse(
@@ -86,7 +86,9 @@ export function prepareKustomization(tree: FileTree, { folder }: Build, reading:
           take(path);
           const documents = role === "data" ? [] : substituteInFile(files, path, reading);
           if (role === "transformer" && !documents.every(isHarmlessTransformer))
-            throw refuse(`${name} is a plugin, which is never run; use the kustomization's own fields`);
+            throw refuse(
+              `${name} is a plugin or reads other files, and is never run; use the kustomization's own fields`,
+            );
           if (role === "transformer") putYaml(files, path, documents);
         }
       }
@@ -98,7 +100,11 @@ export function prepareKustomization(tree: FileTree, { folder }: Build, reading:
 function refuseOtherFields(kustomization: Json, refuse: (message: string) => ProblemError): void {
   if (!isJsonObject(kustomization)) throw refuse("a kustomization must be a mapping");
   const known = [...PLAIN_FIELDS, ...PATH_FIELDS.map(([field]) => field.replace(/\..*/, ""))];
-  const other = Object.keys(kustomization).find((field) => !known.includes(field.toLowerCase()));
+  const isEmpty = (value: Json | undefined): boolean =>
+    value === null || (Array.isArray(value) && value.length === 0);
+  const other = Object.keys(kustomization).find(
+    (field) => !known.includes(field.toLowerCase()) && !isEmpty(kustomization[field]),
+  );
   if (other === undefined) return;
   if (/^helm/i.test(other))
     throw refuse(`${other} would fetch and run a chart; ship the chart as a Bundle of its own`);
@@ -130,6 +136,7 @@ function isHarmlessTransformer(document: Json): boolean {
   return (
     textAt(document, "apiVersion") === "builtin" &&
     HARMLESS_TRANSFORMER.test(textAt(document, "kind") ?? "") &&
+    stringsAt(document, ["path"]).length === 0 &&
     !isJsonObject(valueAt(document, "metadata", "annotations"))
   );
 }

@@ -6,7 +6,7 @@ import { Failure } from "../failure.ts";
 import { checkLimit } from "../limit.ts";
 import { findGenerated, type GeneratedField } from "../manifest/generated.ts";
 import { isHook } from "../manifest/hooks.ts";
-import { findRepeatedObjects } from "../manifest/objects.ts";
+import { findRepeatedObjects, type PlacedObject } from "../manifest/objects.ts";
 import {
   collecting,
   failOnErrors,
@@ -15,8 +15,9 @@ import {
   type Place,
   type Problem,
 } from "../manifest/problem.ts";
+import { pause } from "../waiting.ts";
 import { chartFactsOf } from "./chart-facts.ts";
-import { buildChart, type ChartTarget } from "./helm.ts";
+import { buildChart, type BuiltChart, type ChartTarget } from "./helm.ts";
 import { withMirroredImages } from "./images.ts";
 import { buildKustomization } from "./kustomize.ts";
 import { withoutIgnored } from "./lint.ts";
@@ -33,6 +34,7 @@ export interface Rendering {
   version: string | undefined;
   /** Undefined without a chart. */
   releaseName: string | undefined;
+  chart: Pick<BuiltChart, "readsClock" | "valuesDigest"> | undefined;
   usedBuiltIns: string[];
   warnings: string[];
 }
@@ -70,10 +72,12 @@ export async function render(
     collecting(faults, () =>
       applyPatches([...(ofChart?.objects ?? []), ...built.flat(), ...plain], patches, warn),
     ) ?? [];
-  const lasting = objects.filter(({ place }) => !hooks.has(place));
+  // A patch may make a hook an ordinary object.
+  const isRun = ({ object, place }: PlacedObject): boolean => hooks.has(place) && isHook(object);
+  const lasting = objects.filter((placed) => !isRun(placed));
   failOnErrors([...faults, ...findRepeatedObjects(lasting)]);
   checkLimit(limits, "objects", objects.length, "the bundle");
-  if (lasting.length === 0)
+  if (objects.length === 0)
     throw new Failure("InvalidManifest", whyEmpty(tree, Boolean(chart) || built.length > 0), {
       permanent: true,
     });
@@ -83,12 +87,13 @@ export async function render(
   );
   return {
     objects: objects.map(({ object }) => withMirroredImages(object, inputs.imageMirrors ?? [])),
-    roles: objects.map(({ place }) =>
-      hooks.has(place) ? "hook" : place.file.startsWith(INLINE_OBJECTS) ? "extra" : "bundle",
+    roles: objects.map((placed) =>
+      isRun(placed) ? "hook" : placed.place.file.startsWith(INLINE_OBJECTS) ? "extra" : "bundle",
     ),
     bundlefile,
     version: bundlefile?.version ?? (chart && chartFactsOf(tree, chart.build).version),
     releaseName: chart && releaseName,
+    chart: ofChart && { readsClock: ofChart.readsClock, valuesDigest: ofChart.valuesDigest },
     usedBuiltIns: [...new Set([...variables.usedBuiltIns, ...(chart ? ["KUBERNETES_VERSION"] : [])])],
     warnings: [
       ...warnings,
@@ -111,6 +116,8 @@ export interface SampledRendering extends Rendering {
 /** Renders a chart more than once, to learn what it makes up. A third run keeps chance from passing for fixed text. */
 export async function renderAndSample(renderOnce: () => Promise<Rendering>): Promise<SampledRendering> {
   const first = await renderOnce();
+  // A timestamp shows only once its second has passed.
+  if (first.chart?.readsClock) await pause(1000, undefined);
   const samples = first.releaseName === undefined ? [] : [(await renderOnce()).objects];
   if (findGenerated(first.objects, samples).length > 0) samples.push((await renderOnce()).objects);
   return { ...first, generated: findGenerated(first.objects, samples) };

@@ -17,6 +17,26 @@ const failure = async (files, args = [], env = {}) => {
 };
 
 describe("a chart", () => {
+  it("reads the Kubernetes version in every way that Helm allows", async () => {
+    const files = chart({
+      a: `${showing("a", { git: ".Capabilities.KubeVersion.GitVersion" })}  bare: "{{ .Capabilities.KubeVersion }}"`,
+    });
+    const [{ data }] = await render(files, "--kube-version", "v1.33.1", "--api-versions", "v1");
+    expect(data).toEqual({ git: "v1.33.1", bare: "v1.33.1" });
+  });
+
+  it("may hold only a hook, even one that leaves its name open, and is told what it cannot know", async () => {
+    const hook = (name, event) =>
+      `apiVersion: v1\nkind: Pod\nmetadata:\n  ${name}\n  annotations: {helm.sh/hook: ${event}}\n`;
+    const files = chart({
+      a: hook("generateName: run-", "pre-install"),
+      b: hook("name: b{{ .Release.Revision }}", "crd-install"),
+    });
+    const { stdout, stderr } = await bed.bundle(["render", bed.files(files)]);
+    expect(stdout.match(/name: .*/g)).toEqual(["name: run-hook"]);
+    expect(stderr).toMatch(/b.yaml asks whether this is an upgrade[^]*crd-install hook, which/);
+  });
+
   it("renders as helm template does, with subcharts, CRDs, hooks and layered values", async () => {
     const folder = bed.folder();
     await helm(bed, ["create", "app"], folder);
@@ -191,6 +211,24 @@ describe("a kustomization", () => {
     expect(await failure(FILES)).toMatch(/several kustomizations .dev, prod.; choose one/);
     expect(await render(FILES, "--path", "base/agent.yaml")).toEqual(FILES["base/agent.yaml"]);
     expect((await bed.json(["images", bed.files(FILES), "--path", "prod"])).images).toEqual(["app:2"]);
+  });
+
+  it("may have empty plugin lists, a colon in a file's name and a built-in patch transformer", async () => {
+    const patch = {
+      apiVersion: "builtin",
+      kind: "PatchTransformer",
+      metadata: { name: "p" },
+      patch: JSON.stringify(configMap("a", { b: "c" })),
+    };
+    const files = {
+      "kustomization.yaml": 'resources: ["system:a.yaml"]\ngenerators: []\ntransformers: [p.yaml]',
+      "system:a.yaml": [configMap("a")],
+      "p.yaml": [patch],
+    };
+    expect(await render(files)).toMatchObject([{ data: { b: "c" } }]);
+    expect(await failure({ ...files, "p.yaml": [{ ...patch, Path: "x.yaml" }] })).toMatch(
+      "reads other files",
+    );
   });
 
   it.each([

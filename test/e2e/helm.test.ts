@@ -194,6 +194,59 @@ it("runs each hook at its point, once, and keeps what the chart says to keep", a
   );
 });
 
+it("keeps a Secret that becomes a hook, through the upgrade and the uninstall", async () => {
+  const version = (annotations) =>
+    chart({
+      all: [
+        configMap("a"),
+        { ...secret("login", { password: "p" }), metadata: { name: "login", annotations } },
+      ],
+    });
+  const deployment = await inOwnNamespace(version({}));
+  await deployment.ready();
+  const { uid } = (await deployment.live(secret("login", {}))).metadata;
+  await deployment.ready(await deployment.ship(version({ "helm.sh/hook": "pre-install,pre-upgrade" })));
+  await deployment.delete();
+  await deployment.gone();
+  expect((await deployment.live(secret("login", {}))).metadata.uid).toBe(uid);
+});
+
+it("upgrades an install whose last hook is still running, and owes it that hook", async () => {
+  const on = (events) => ({ annotations: { "helm.sh/hook": events } });
+  const version = (value) =>
+    chart({
+      all: [
+        configMap("a", { value }),
+        configMap("installing", { value }, on("pre-install")),
+        configMap("upgrading", { value }, on("pre-upgrade")),
+        job("last", {}, on("post-install")),
+      ],
+    });
+  const deployment = await inOwnNamespace(version("1"));
+  const valueOf = async (name) => (await deployment.live(configMap(name)))?.data.value;
+  await deployment.reason("Progressing", "post-install hook");
+  const { uid } = (await deployment.live(job("last"))).metadata;
+  await deployment.ship(version("2"));
+  await until("the upgrade", async () => (await valueOf("a")) === "2");
+  await deployment.reason("Progressing", "post-install hook");
+  expect([
+    await valueOf("installing"),
+    await valueOf("upgrading"),
+    (await deployment.live(job("last"))).metadata.uid,
+  ]).toEqual(["1", "2", uid]);
+});
+
+it("applies nothing while a pre-hook's kind is not served", async () => {
+  const hook = {
+    apiVersion: "absent.example/v1",
+    kind: "Check",
+    metadata: { name: "a", annotations: { "helm.sh/hook": "pre-install" } },
+  };
+  const deployment = await inOwnNamespace(chart({ all: [configMap("a"), hook] }));
+  await deployment.reason("KindNotServed");
+  expect(await deployment.live(configMap("a"))).toBeUndefined();
+});
+
 describe("a chart that makes up passwords and certificates", () => {
   const version = (level, extra = "") =>
     chart({
