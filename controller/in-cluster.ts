@@ -153,8 +153,10 @@ async function checkInstalled(
       await api.send({ path: resourcePath(type, { namespace }), query: { limit: 1 } });
     } catch (error) {
       // With the extension it stays up through an outage, and the watches go on trying: Cluster API needs its discovery.
-      if (outlasting && isClusterWide(error))
-        return outlasting.warn({ error: messageOf(error) }, "the management cluster does not answer yet");
+      if (outlasting && isClusterWide(error)) {
+        outlasting.warn({ error: messageOf(error) }, "the management cluster does not answer yet");
+        return;
+      }
       if (!hasStatus(error, 404)) throw error;
       throw new Failure(
         "KindNotServed",

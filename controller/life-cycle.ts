@@ -42,6 +42,14 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
     fleet: { sources, onCluster },
     log,
   } = wiring;
+  const tell: GateParts["tell"] = (deployment, event) => {
+    const { namespace, name } = deployment.metadata;
+    log[event.type === "Normal" ? "info" : "warn"](
+      { kind: deployment.kind, namespace, name, reason: event.reason },
+      event.message,
+    );
+    deployments.recordEvent(deployment, event);
+  };
   const service = new LifecycleService({
     ...wiring,
     ...sources,
@@ -51,20 +59,14 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
       ...(await targets.connect(deployment, { ...NO_WAKING, signal })),
       owner: ownerFor(deployment),
     }),
-    tell(deployment, event) {
-      const { namespace, name } = deployment.metadata;
-      log[event.type === "Normal" ? "info" : "warn"](
-        { kind: deployment.kind, namespace, name, reason: event.reason },
-        event.message,
-      );
-      deployments.recordEvent(deployment, event);
-    },
+    tell,
     onNews: onCluster,
   });
   const gates: GateParts = {
     ...wiring,
     clusters: sources.clusters,
     roster: service.roster,
+    tell,
     uninstall: (deployment) =>
       sources.children.remove(deployment, "Delete", { [ANNOTATIONS.beforeCluster.key]: "" }),
     async whyNoUpgrade(set, cluster, goal, hints) {

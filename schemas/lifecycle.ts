@@ -47,7 +47,13 @@ export const HoldRecord = z.object({
   hook: z.string(),
   /** What is being held: a Kubernetes version, `delete`, or a deployment's hook by that deployment's name. */
   subject: z.string(),
+  /** The version that the control plane has reached, since each step of an upgrade has a clock of its own. */
+  step: z.string().optional(),
   since: z.string().optional(),
+  /** From when the workload cluster has given no answer at all. */
+  unreachableSince: z.string().optional(),
+  /** It waits for another add-on's hook, and its own time has not begun. */
+  isQueued: z.literal(true).optional(),
   message: z.string().optional(),
   /** Its time ran out under `Proceed`. */
   isOver: z.literal(true).optional(),

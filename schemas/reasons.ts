@@ -51,6 +51,7 @@ export const REASONS = {
   ClustersNotReady:
     "The set's deployment has failed or is out of reach in some clusters. `status.clusters.sample` names them.",
   MachineHook: "Event only: a Machine's hook has started, ended, or run out of time.",
+  HoldTimedOut: "Event only: an upgrade or a deletion was let go because its hold ran out of time.",
   AddonsNotReady: "On a Cluster: a set that reports its availability is not Ready there.",
   RolloutFailed: "A cluster failed with the new release, so the rollout has stopped.",
   RolloutStep: "Event only: a set gave clusters a release, took one back, or let go of clusters.",

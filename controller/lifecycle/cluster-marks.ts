@@ -3,7 +3,7 @@ import type { JsonObject } from "../../schemas/json.ts";
 import { AVAILABILITY_CONDITION } from "../../schemas/lifecycle.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import type { Condition } from "../../schemas/resource.ts";
-import { conditionsPathOf, typeOf } from "../../src/clusterapi/cluster.ts";
+import { conditionsPathOf, goalOf, typeOf } from "../../src/clusterapi/cluster.ts";
 import { listSome, plural } from "../../src/failure.ts";
 import { parseHold, subjectOf } from "../../src/fleet/holds.ts";
 import { standingOf } from "../../src/fleet/standing.ts";
@@ -54,10 +54,12 @@ export async function reportAvailability(api: KubeApi, cluster: KubeObject, rost
 
 function findingsOn(cluster: KubeObject, roster: Roster, isReported: boolean): Finding[] {
   const sets = roster.setsOf(cluster).filter(({ spec }) => spec.lifecycle?.reportAvailability);
-  // A gate whose condition vanished would keep the Cluster unavailable.
-  const isGated = objectsAt(cluster, "spec", "availabilityGates").some(
-    ({ conditionType }) => conditionType === AVAILABILITY_CONDITION,
-  );
+  // A gate whose condition vanished would keep the Cluster unavailable, and one of its ClusterClass does not show here.
+  const isGated =
+    goalOf(cluster) !== undefined ||
+    objectsAt(cluster, "spec", "availabilityGates").some(
+      ({ conditionType }) => conditionType === AVAILABILITY_CONDITION,
+    );
   if (sets.length === 0 && !(isGated && isReported)) return [];
   // Only the reasons, since a message changes with every pod and each write wakes Cluster API.
   const unready = sets.flatMap((set) => {

@@ -22,8 +22,8 @@ import {
 } from "../../src/http-server.ts";
 import { objectsAt, textAt, tryParseJson } from "../../src/json.ts";
 import { readAtMost } from "../../src/limit.ts";
-import { pause, SharedWork } from "../../src/waiting.ts";
 import type { Log } from "../runtime/log.ts";
+import { Decisions } from "./decisions.ts";
 
 export interface ExtensionSettings {
   address: ListenAddress;
@@ -53,18 +53,7 @@ const ANSWER_WITHIN_MS = (HOOK_TIMEOUT_SECONDS - 3) * 1000;
 export async function startExtension({ address, certDir }: ExtensionSettings, log: Log): Promise<Extension> {
   let certificate = await readCertificate(certDir);
   const https = createServer(certificate);
-  const decisions = new SharedWork<string | undefined>();
-  const decide = (call: HookCall): Promise<string | undefined> => {
-    const work = decisions.run(`${call.hook} ${call.cluster.namespace}/${call.cluster.name}`, async () =>
-      extension.decide ? extension.decide(call) : "kubebundle is starting",
-    );
-    const end = new AbortController();
-    const late = pause(ANSWER_WITHIN_MS, end.signal).then(() => "kubebundle is still checking");
-    return Promise.race([
-      work.catch((error: unknown) => `kubebundle cannot decide: ${messageOf(error)}`),
-      late,
-    ]).finally(() => end.abort());
-  };
+  const decisions = new Decisions(ANSWER_WITHIN_MS);
   const route: Route = async (request, response, path) => {
     const hook = hookAt(path);
     if (!hook && path !== DISCOVERY_PATH) return false;
@@ -77,11 +66,21 @@ export async function startExtension({ address, certDir }: ExtensionSettings, lo
     ];
     if (!namespace || !name) return sendText(response, 400, "the request names no cluster");
     const hints = objectsAt(body, "controlPlaneUpgrades").flatMap((step) => textAt(step, "version") ?? []);
-    return sendJson(
-      response,
-      200,
-      hookResponse(hook, await decide({ hook, cluster: { namespace, name }, hints })),
+    // A late answer is given only to the same question.
+    const key = [
+      hook,
+      namespace,
+      name,
+      textAt(body, "cluster", "metadata", "uid"),
+      textAt(body, "toKubernetesVersion"),
+      textAt(body, "kubernetesVersion"),
+    ].join();
+    const reasons = await decisions.answer(key, async () =>
+      extension.decide
+        ? extension.decide({ hook, cluster: { namespace, name }, hints })
+        : "kubebundle is starting",
     );
+    return sendJson(response, 200, hookResponse(hook, reasons));
   };
   const server = await listen(
     address,

@@ -25,6 +25,7 @@ import { standingOf } from "../../src/fleet/standing.ts";
 import { toCanonicalJson } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import type { Clusters } from "../runtime/clusters.ts";
+import type { ResourceEvent } from "../runtime/resources.ts";
 import type { HookCall } from "./extension.ts";
 import type { Roster } from "./roster.ts";
 
@@ -42,6 +43,7 @@ export interface GateParts {
     hints: string[],
   ): Promise<string | undefined>;
   uninstall(deployment: BundleDeployment): Promise<void>;
+  tell(deployment: BundleDeployment, event: ResourceEvent): void;
 }
 
 /** Answers one of Cluster API's hooks from the Cluster as the API server has it, and records each set's hold on it. */
@@ -60,12 +62,16 @@ export async function decide(
     .filter(({ spec }) => (isDeletion ? spec.lifecycle?.deleteBeforeCluster : spec.lifecycle?.gateUpgrades));
   if (sets.length > 0 && isPaused(cluster)) return "the Cluster is paused";
 
-  const whyHeld = (set: BundleSet): Promise<string | undefined> =>
+  const step =
+    hook === "AfterControlPlaneUpgrade" && sets.length > 0
+      ? runningVersionOf(await parts.clusters.readControlPlane(cluster))
+      : undefined;
+  const whyHeld = async (set: BundleSet): Promise<string | undefined> =>
     isDeletion
       ? whyStillInstalled(set, sets, cluster, parts)
       : hook === "BeforeClusterUpgrade"
         ? parts.whyNoUpgrade(set, cluster, goal, hints)
-        : whyNotSwitched(set, cluster, parts);
+        : whyNotSwitched(parts.roster.deploymentOf(set, cluster), step);
   const annotations: Record<string, string | null> = {};
   const reasons = await Promise.all(
     sets.map(async (set) => {
@@ -78,10 +84,17 @@ export async function decide(
           ? undefined
           : continued(
               parseHold(before),
-              { hook, subject, message },
+              { hook, subject, step, message },
               set.spec.lifecycle ?? DEFAULT_HOLD,
               Date.now(),
             );
+      const deployment = parts.roster.deploymentOf(set, cluster);
+      if (deployment && record?.isOver && !parseHold(before)?.isOver)
+        parts.tell(deployment, {
+          type: "Warning",
+          reason: "HoldTimedOut",
+          message: `${hook} is let go on its timeout, although ${record.message ?? ""}`,
+        });
       const after = record && toCanonicalJson(record);
       if (after !== before) annotations[key] = after ?? null;
       return record && !record.isOver ? [`the BundleSet ${set.metadata.name}: ${record.message ?? ""}`] : [];
@@ -94,13 +107,10 @@ export async function decide(
     : undefined;
 }
 
-async function whyNotSwitched(
-  set: BundleSet,
-  cluster: KubeObject,
-  { clusters, roster }: GateParts,
-): Promise<string | undefined> {
-  const deployment = roster.deploymentOf(set, cluster);
-  const version = runningVersionOf(await clusters.provider(cluster, "controlPlaneRef"));
+function whyNotSwitched(
+  deployment: BundleDeployment | undefined,
+  version: string | undefined,
+): string | undefined {
   if (!deployment) return "it is not installed yet";
   if (version && assignmentOf(deployment).version !== version)
     return `it has not switched to Kubernetes ${version}`;

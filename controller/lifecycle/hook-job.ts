@@ -12,6 +12,8 @@ import type { KubeApi } from "../../src/kube/api.ts";
 
 const JOB: ResourceType = { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true };
 const KEPT_SECONDS = 3600;
+/** For a Job whose end we never see, as after a lift by hand. */
+const UNSEEN_SECONDS = 7 * 24 * 3600;
 
 /** One hook's Job for one Machine. Its name comes from both, so it is made once however often the controller restarts. */
 export class HookJob {
@@ -83,5 +85,9 @@ function specFor(template: KubeObject, machine: KubeObject): JsonObject {
     initContainers: told("initContainers"),
     ...(isOnNode && { nodeName: node }),
   };
-  return { ...at("spec"), ttlSecondsAfterFinished: undefined, template: { ...at("spec", "template"), spec } };
+  return {
+    ...at("spec"),
+    ttlSecondsAfterFinished: UNSEEN_SECONDS,
+    template: { ...at("spec", "template"), spec },
+  };
 }

@@ -4,12 +4,13 @@ import type { Owner } from "../../src/apply/owner.ts";
 import { typeOf } from "../../src/clusterapi/cluster.ts";
 import { nodeNameOf, SKIP_REMEDIATION, trimmed } from "../../src/clusterapi/machine.ts";
 import { Failure } from "../../src/failure.ts";
-import { continued } from "../../src/fleet/holds.ts";
+import { continued, isPastTimeout } from "../../src/fleet/holds.ts";
 import { type MachinePlan, type OfferedHook, planMachine } from "../../src/fleet/machine-plan.ts";
 import { LEASE_HOLDER } from "../../src/fleet/node-lease.ts";
 import { toCanonicalJson } from "../../src/json.ts";
-import { isClusterWide } from "../../src/kube/api-error.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
+import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
+import { type KubeApi, metadataOnly } from "../../src/kube/api.ts";
+import { NODE } from "../../src/kube/types.ts";
 import type { Cache } from "../runtime/cache.ts";
 import type { ResourceEvent } from "../runtime/resources.ts";
 import { HookJob } from "./hook-job.ts";
@@ -35,7 +36,11 @@ export interface Surroundings {
 /** `running` means that the hook needs the node's lease. */
 type Step =
   | { state: "done"; job: HookJob }
-  | { state: "running" | "waiting" | "unreachable"; why: string; job?: HookJob | undefined };
+  | {
+      state: "running" | "waiting" | "failed" | "unreachable" | "pointless";
+      why: string;
+      job?: HookJob | undefined;
+    };
 
 /** Keeps one Machine's annotations, and takes its due hooks a step further. Gives whether one is due, and whether one is acting on its node. */
 export async function tendMachine(
@@ -63,19 +68,28 @@ export async function tendMachine(
       );
       continue;
     }
+    const now = Date.now();
+    const record = {
+      ...continued(
+        earlier,
+        {
+          hook: hook.point,
+          subject: hook.deployment.metadata.name,
+          isQueued: entry.after ? true : undefined,
+          message: step.why,
+        },
+        hook,
+        now,
+      ),
+      unreachableSince:
+        step.state === "unreachable" ? (earlier?.unreachableSince ?? new Date(now).toISOString()) : undefined,
+    };
     // Hold is for a hook that fails. In a cluster that is dead, nothing could end it.
-    const policy = step.state === "unreachable" ? { ...hook, onTimeout: "Proceed" as const } : hook;
-    const record = continued(
-      earlier,
-      { hook: hook.point, subject: hook.deployment.metadata.name, message: step.why },
-      policy,
-      Date.now(),
-    );
-    if (record.isOver ?? (step.state === "unreachable" && around.isClusterGoing)) {
+    if (record.isOver ?? (step.state === "pointless" || isPastTimeout(record.unreachableSince, hook, now))) {
       annotations[hook.key] = null;
       afterwards.push(
         () => say("Warning", `it is given up: ${step.why}`),
-        () => step.job?.cancel(),
+        () => (step.state === "failed" ? step.job?.letExpire() : step.job?.cancel()),
       );
       continue;
     }
@@ -113,9 +127,11 @@ async function advance(
     job = await HookJob.of(api, owner, hook.name, machine);
     const health = await job.health();
     if (health?.state === "current") return { state: "done", job };
+    if (await isNodeGone(api, machine)) return { state: "pointless", why: "its node is gone", job };
     if (health?.state === "failed")
       return {
-        state: "waiting",
+        state: "failed",
+        job,
         why: `its Job ${job.name} has failed (${health.why}); delete that to run it again`,
       };
     const holder = await leases.take(nodeNameOf(machine) ?? "");
@@ -124,9 +140,19 @@ async function advance(
     return { state: "running", why: `its Job ${job.name} is running`, job };
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    return isClusterWide(error)
+    return isClusterWide(error) || hasStatus(error, 502, 503, 504)
       ? { state: "unreachable", why: error.message }
       : { state: "running", why: error.message, job };
+  }
+}
+
+/** A Machine goes on naming a node that was reclaimed. */
+async function isNodeGone(api: KubeApi, machine: KubeObject): Promise<boolean> {
+  try {
+    return !(await api.get(NODE, { name: nodeNameOf(machine) ?? "" }, metadataOnly("PartialObjectMetadata")));
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    return false;
   }
 }
 

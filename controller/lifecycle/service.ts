@@ -1,7 +1,7 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
 import type { KubeObject } from "../../schemas/object.ts";
-import { isPaused } from "../../src/clusterapi/cluster.ts";
+import { isPaused, pausesMachines } from "../../src/clusterapi/cluster.ts";
 import { nodeNameOf } from "../../src/clusterapi/machine.ts";
 import { Failure, messageOf } from "../../src/failure.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
@@ -90,9 +90,9 @@ export class LifecycleService {
   async #tend(key: string): Promise<void> {
     const { api, clusters } = this.#parts;
     const [namespace = "", name = ""] = key.split("/");
-    const machines = this.roster.machines.of(key);
+    const machines = this.roster.machines.of(key).filter((machine) => !isPaused(machine));
     const cluster = await clusters.find({ namespace, name });
-    if (cluster && isPaused(cluster)) return;
+    if (cluster && pausesMachines(cluster)) return;
 
     const hooks = cluster ? this.roster.hooksIn(key) : [];
     const wantsLeases =
@@ -113,8 +113,10 @@ export class LifecycleService {
     );
     if (results.some(({ isHeld }) => isHeld)) this.#queue.add(key, JOB_RECHECK_MS);
     if (hooks.length > 0) this.#parts.onNews(key);
-    if (cluster) await dropStaleHolds(api, cluster, this.roster);
-    if (cluster && !around.isClusterGoing) await reportAvailability(api, cluster, this.roster);
+    if (cluster && !isPaused(cluster)) {
+      await dropStaleHolds(api, cluster, this.roster);
+      if (!around.isClusterGoing) await reportAvailability(api, cluster, this.roster);
+    }
     await this.#settleLeases(
       { namespace, name },
       machines.filter((_, index) => results[index]?.isActing),

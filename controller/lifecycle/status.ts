@@ -25,9 +25,10 @@ export function lifecycleStatus(
   const clusters = inNamespace.filter(({ metadata }) => selects(clusterSelector, metadata.labels));
   const hasHooks = (cluster: KubeObject): boolean =>
     roster.deploymentOf(set, cluster)?.status?.machineHooks !== undefined;
-  if (!lifecycle && !clusters.some(hasHooks)) return undefined;
+  if (!lifecycle && !inNamespace.some(hasHooks)) return undefined;
 
-  const holds = clusters.flatMap((cluster) => [
+  // An unselected cluster's hooks hold for as long as its deployment is there.
+  const holds = inNamespace.flatMap((cluster) => [
     ...clusterHold(set, cluster),
     ...machineHolds(set, cluster, roster),
   ]);
@@ -64,6 +65,7 @@ function clusterHold(set: BundleSet, cluster: KubeObject): Hold[] {
 
 function machineHolds(set: BundleSet, cluster: KubeObject, roster: Roster): Hold[] {
   const own = roster.deploymentOf(set, cluster)?.metadata.name;
+  if (!own) return [];
   return roster.machines.of(keyOf(cluster.metadata)).flatMap((machine) => {
     const { namespace = "", name, deletionTimestamp } = machine.metadata;
     return (deletionTimestamp ? holdsOn(machine) : []).flatMap(([key, record]) => {

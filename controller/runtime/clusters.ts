@@ -79,6 +79,12 @@ export class Clusters implements ClusterReader {
     return type && this.#api.get(type, named);
   }
 
+  /** Past the cache. */
+  async readControlPlane(cluster: KubeObject): Promise<KubeObject | undefined> {
+    const reference = providerOf(cluster, "controlPlaneRef");
+    return reference && this.#providers.get(cluster, reference, { pastCache: true });
+  }
+
   keys(): string[] {
     return [...this.#cache.values()].map(({ metadata }) => keyOf(metadata));
   }

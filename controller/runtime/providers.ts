@@ -10,6 +10,7 @@ import type { Log } from "./log.ts";
 import { ClusterReferenced } from "./references.ts";
 
 interface Followed {
+  type: ResourceType;
   store: ClusterReferenced;
   /** The key of the Cluster that refers to each object. */
   clusterOf: Map<string, string>;
@@ -33,14 +34,18 @@ export class Providers {
     api.signal?.addEventListener("abort", () => this.#kinds.forEach(({ stop }) => stop()));
   }
 
-  async get({ metadata }: KubeObject, reference: ProviderReference): Promise<KubeObject | undefined> {
+  async get(
+    { metadata }: KubeObject,
+    reference: ProviderReference,
+    { pastCache = false } = {},
+  ): Promise<KubeObject | undefined> {
     const kind = `${reference.apiVersion ?? reference.group}/${reference.kind}`;
     const followed =
       this.#kinds.get(kind) ?? (await this.#lookups.run(kind, () => this.#follow(kind, reference)));
     const named = { namespace: metadata.namespace, name: reference.name };
     followed?.clusterOf.set(keyOf(named), keyOf(metadata));
     try {
-      return await followed?.store.get(named);
+      return await (pastCache && followed ? this.#api.get(followed.type, named) : followed?.store.get(named));
     } catch (error) {
       // The provider was upgraded and serves another version now.
       if (hasStatus(error, 404) && this.#kinds.delete(kind)) followed?.stop();
@@ -59,7 +64,7 @@ export class Providers {
     if (!type?.namespaced) return undefined;
     const end = new AbortController();
     const store = new ClusterReferenced(this.#api, type);
-    const followed = { store, clusterOf: new Map<string, string>(), stop: () => end.abort() };
+    const followed = { type, store, clusterOf: new Map<string, string>(), stop: () => end.abort() };
     store.changes.onChange((key) => {
       const cluster = followed.clusterOf.get(key);
       if (cluster) this.#onChange(cluster);

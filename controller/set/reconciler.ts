@@ -17,7 +17,7 @@ import { deliver } from "./deliver.ts";
 import { Departures } from "./departures.ts";
 import { findLeftBehind } from "./left-behind.ts";
 import { type Cascade, remove } from "./removal.ts";
-import { type Fleet, type FleetSources, releasesNamedBy, surveyFleet } from "./survey.ts";
+import { ANY_CLUSTER, type Fleet, type FleetSources, releasesNamedBy, surveyFleet } from "./survey.ts";
 import type { VersionProbes } from "./versions.ts";
 
 /** It goes into a label. */
@@ -101,6 +101,13 @@ export class SetReconciler implements Reconciler<BundleSet> {
     for (const { untilMs } of waits)
       if (untilMs) this.#around.requeue(keyOf(set.metadata), Math.max(1, untilMs - Date.now()));
     return outcomeOf(set, waits, summary, fleet);
+  }
+
+  /** Its holds go on. */
+  whileSuspended(set: BundleSet, pass: Pass<BundleSet>): Promise<void> {
+    pass.dependOn(ANY_CLUSTER, "");
+    if (set.status?.lifecycle) pass.setStatus({ lifecycle: this.#around.lifecycleOf(set) });
+    return Promise.resolve();
   }
 
   async finalize(set: BundleSet, pass: Pass<BundleSet>): Promise<Progress> {

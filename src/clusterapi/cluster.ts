@@ -38,6 +38,11 @@ export function isPaused(object: ObjectHeader): boolean {
   );
 }
 
+/** The annotation pauses only the Cluster itself: its Machines are still deleted, and would wait for our hooks. */
+export function pausesMachines(cluster: KubeObject): boolean {
+  return valueAt(cluster, "spec", "paused") === true || isMovingAway(cluster);
+}
+
 export function isMovingAway({ metadata }: ObjectHeader): boolean {
   return ANNOTATIONS.deleteForMove.key in (metadata.annotations ?? {});
 }

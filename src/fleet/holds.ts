@@ -32,7 +32,7 @@ export function liftCommand(cluster: KubeObject): string {
 }
 
 export function isPastTimeout(
-  { since }: HoldRecord,
+  since: string | undefined,
   { timeout }: Pick<HoldPolicy, "timeout">,
   nowMs: number,
 ): boolean {
@@ -42,18 +42,21 @@ export function isPastTimeout(
 /** A hold's next record. Its clock runs from when this hook first held this subject. */
 export function continued(
   earlier: HoldRecord | undefined,
-  hold: Pick<HoldRecord, "hook" | "subject" | "message">,
+  hold: Pick<HoldRecord, "hook" | "subject" | "step" | "isQueued" | "message">,
   policy: HoldPolicy,
   nowMs: number,
 ): HoldRecord {
-  const since = earlier?.hook === hold.hook && earlier.subject === hold.subject ? earlier.since : undefined;
+  const isSame = (["hook", "subject", "step", "isQueued"] as const).every(
+    (field) => earlier?.[field] === hold[field],
+  );
+  const since = isSame ? earlier?.since : undefined;
   const record: HoldRecord = {
     version: 1,
     ...hold,
     message: hold.message?.slice(0, 1000),
     since: since ?? new Date(nowMs).toISOString(),
   };
-  return policy.onTimeout === "Proceed" && isPastTimeout(record, policy, nowMs)
+  return policy.onTimeout === "Proceed" && !hold.isQueued && isPastTimeout(record.since, policy, nowMs)
     ? { ...record, isOver: true }
     : record;
 }

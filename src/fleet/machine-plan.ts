@@ -59,8 +59,8 @@ export function planMachine(
   const annotations: MachinePlan["annotations"] = {};
   for (const [key, record] of present) {
     const hook = hooks.find((offered) => offered.key === key);
-    // Cluster API drains nothing when the whole Cluster goes.
-    const isPointless = isGoing && (!nodeNameOf(machine) || (isClusterGoing && hook?.point === "pre-drain"));
+    // When the whole Cluster goes, there may be no node left to run a Job on.
+    const isPointless = isGoing && (!nodeNameOf(machine) || isClusterGoing);
     if (hook ? isPointless : isGoing || !silent.includes(record?.subject ?? "")) annotations[key] = null;
   }
   // One that is going gets none again, so that removing it by hand lifts the hold.
@@ -80,13 +80,20 @@ export function planMachine(
         hook.after?.includes(other.instance),
     );
   // Hooks that each ask to follow another would all wait for ever.
-  const first = due.every(predecessorOf) ? due[0] : undefined;
+  const opensCycle = (hook: OfferedHook): boolean => {
+    const chain = new Set([hook]);
+    for (const link of chain) chain.add(predecessorOf(link) ?? link);
+    return (
+      [...chain].some((link) => predecessorOf(link) === hook) &&
+      due.find((other) => chain.has(other)) === hook
+    );
+  };
   return {
     annotations,
     due: due.map((hook) => ({
       hook,
       record: present.get(hook.key),
-      after: hook === first ? undefined : predecessorOf(hook)?.instance,
+      after: opensCycle(hook) ? undefined : predecessorOf(hook)?.instance,
     })),
   };
 }

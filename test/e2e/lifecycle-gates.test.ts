@@ -164,6 +164,7 @@ it("lets go when a hold is lifted for that version, or on the timeout if the pol
   expect(await caller.call("BeforeClusterUpgrade", cluster)).toMatch(/v1.33.1/);
   await set.patch({ spec: { lifecycle: { onTimeout: "Proceed" } } });
   await caller.until("BeforeClusterUpgrade", cluster);
+  await set.of(cluster).event("HoldTimedOut", "no bundle for Kubernetes v1.33.1");
 });
 
 it("uninstalls before a deletion in reverse dependency order, waits for finalizers, and not on a request alone", async () => {

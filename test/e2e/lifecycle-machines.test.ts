@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, it } from "vitest";
+import { holdsOn } from "../../src/fleet/machine-plan.ts";
 import { until } from "../bed/until.ts";
 import { addMachine } from "../support/cluster-api-double.ts";
 import { useBed } from "../support/files.ts";
@@ -69,7 +70,7 @@ it("runs each Job at its point with the node's name, once across a restart, unde
     containers: [{ env: [{ name: "NODE_NAME", value: machine.node }] }],
   });
   expect([first.spec.ttlSecondsAfterFinished, (await leaseOf(machine)).spec]).toMatchObject([
-    undefined,
+    7 * 24 * 3600,
     { holderIdentity: "kubebundle", leaseDurationSeconds: 600 },
   ]);
   await holding(set, "evacuate-\\w+ is running; to lift this: kubectl annotate machine");
@@ -143,6 +144,26 @@ it("holds a Machine whose Job failed under Hold until that is lifted, and lets o
   await until("its Job to be stopped", async () => (await jobsIn(cluster)).length === 1);
 });
 
+it("times a dead cluster from its last answer, so one failed request does not end a Hold", async () => {
+  const address = fleet.workload.api.server.host;
+  const link = await relay(bed, address);
+  const { cluster, machine } = await withHooks(
+    [hook("evacuate", "pre-drain")],
+    { lifecycle: { timeout: "1h", onTimeout: "Hold" } },
+    { kubeconfig: fleet.workload.kubeconfig.replace(address, link.host) },
+  );
+  await machine.heldAt("pre-drain");
+  await machine.delete();
+  await jobOf(cluster, "evacuate");
+  const recorded = (field) => machine.until(field, (live) => holdsOn(live)[0]?.[1][field]);
+  const [[key, record]] = holdsOn(await recorded("since"));
+  await machine.patch({
+    metadata: { annotations: { [key]: JSON.stringify({ ...record, since: "2020-01-01T00:00:00Z" }) } },
+  });
+  link.goDown();
+  await recorded("unreachableSince");
+});
+
 describe("never strands a Machine", () => {
   const lifecycle = { timeout: "200ms", onTimeout: "Hold" };
 
@@ -160,6 +181,29 @@ describe("never strands a Machine", () => {
       await Promise.all([idle, scene.machine].map((machine) => machine.heldAt()));
       await until("the lease to be released", async () => !(await leaseOf(scene.machine)));
     }
+  });
+
+  it("whose node is reclaimed, whose Cluster has the paused annotation, or whose Cluster goes under a suspended set", async () => {
+    const { set, cluster, machine } = await withHooks([hook("detach", "pre-terminate")], { lifecycle });
+    const last = await addMachine(fleet, cluster);
+    await Promise.all([machine, last].map((each) => each.heldAt("pre-terminate")));
+    await set.patch({ spec: { suspend: true } });
+    await cluster.patch({
+      metadata: {
+        finalizers: ["cluster.cluster.x-k8s.io/test"],
+        annotations: { "cluster.x-k8s.io/paused": "" },
+      },
+    });
+    for (const each of [machine, last]) {
+      await each.delete();
+      await each.reach("WaitingForPreTerminateHook");
+    }
+    await set.until("both holds", ({ status }) => status.lifecycle.held === 2);
+    await fleet.workload.kubectl(["delete", "node", machine.node]);
+    await machine.heldAt();
+    await last.heldAt("pre-terminate");
+    await cluster.delete();
+    await last.heldAt();
   });
 
   it("that has no node, or whose cluster is dead", async () => {

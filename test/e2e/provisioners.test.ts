@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
+import { verdictOf } from "../../controller/deployment/flux/verdict.ts";
 import { output } from "../bed/processes.ts";
 import { program, ROOT } from "../bed/programs.ts";
 import { until } from "../bed/until.ts";
@@ -35,8 +36,13 @@ function fluxObject(type, { name }) {
   const present = () => until(`the ${type.kind}`, () => handle.get());
   const report = async (status, reason, message = reason) => {
     const observedGeneration = (await present()).metadata.generation;
+    const attempt =
+      type === HELM_RELEASE
+        ? { lastAttemptedGeneration: observedGeneration }
+        : { lastAttemptedRevision: (await source()).status.artifact.revision };
     await handle.setStatus({
       observedGeneration,
+      ...attempt,
       conditions: [
         {
           type: "Ready",
@@ -57,6 +63,30 @@ function fluxObject(type, { name }) {
 }
 
 describe("provisioner: flux", () => {
+  it("believes a verdict only for what Flux has worked on", () => {
+    const stamped = (status, reason, more) => ({
+      kind: "Kustomization",
+      metadata: { name: "a", generation: 2 },
+      status: { ...more, conditions: [{ type: "Ready", status, reason, observedGeneration: 2 }] },
+    });
+    expect([
+      verdictOf(stamped("True", "ReconciliationSucceeded", { observedGeneration: 1 }), "new").kind,
+      verdictOf(stamped("True", "ReconciliationSucceeded", { observedGeneration: 2 }), "new").kind,
+      verdictOf(stamped("False", "HealthCheckFailed", { lastAttemptedRevision: "old" }), "new").reason,
+      verdictOf(stamped("False", "HealthCheckFailed", { lastAttemptedRevision: "new" }), "new").reason,
+    ]).toEqual(["waiting", "ready", "Progressing", "HealthCheckFailed"]);
+  });
+
+  it("refuses what Flux would skip or garble", async () => {
+    const files = { "a.json": JSON.stringify(configMap("a", { pem: "${PEM}" })) };
+    const set = await fleet.set(files, {
+      template: { ...PLAIN, provisioner: "flux", variables: [{ name: "PEM", value: "a\nb" }] },
+    });
+    await set
+      .of(await fleet.cluster(set.labels))
+      .reason("InvalidSpec", "a.json, since.*line breaks in the variable PEM");
+  });
+
   it("keeps a Kustomization on the pinned revision for each cluster, and rolls out by what Flux reports", async () => {
     await fleet.put(secret("cloud", { TOKEN: "very-private" }));
     const content = (image) => ({

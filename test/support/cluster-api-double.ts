@@ -102,7 +102,10 @@ export async function addMachine(fleet, cluster, { node = uniqueName("node") } =
       ],
     });
   await reach("NotDeleting");
-  if (node) await machine.setStatus({ nodeRef: { name: node } });
+  if (node) {
+    await fleet.workload.apply({ apiVersion: "v1", kind: "Node", metadata: { name: node } });
+    await machine.setStatus({ nodeRef: { name: node } });
+  }
   const points = ({ metadata }) =>
     Object.keys(metadata.annotations ?? {})
       .flatMap((key) => /^([\w-]+)\.delete\.hook/.exec(key)?.[1] ?? [])

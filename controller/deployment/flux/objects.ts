@@ -108,7 +108,9 @@ export class FluxObjects {
   }
 
   async remove(type: ResourceType, live: KubeObject): Promise<void> {
-    if (!live.metadata.deletionTimestamp) await this.#around.api.delete(type, live);
+    // By UID alone: Flux writes its status at any moment.
+    const metadata = { ...live.metadata, resourceVersion: undefined };
+    if (!metadata.deletionTimestamp) await this.#around.api.delete(type, { ...live, metadata });
   }
 
   /** The sources and values of earlier revisions. */

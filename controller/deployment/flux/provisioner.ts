@@ -3,6 +3,7 @@ import { type Artifact, BUNDLE } from "../../../schemas/bundle.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import type { Limits } from "../../../schemas/limits.ts";
 import type { KubeObject, ResourceType } from "../../../schemas/object.ts";
+import { findCondition } from "../../../schemas/resource.ts";
 import { conditionOf } from "../../../src/apply/health.ts";
 import { shortHash } from "../../../src/digest.ts";
 import { Failure } from "../../../src/failure.ts";
@@ -57,7 +58,17 @@ export class FluxProvisioner implements Provisioner {
         { permanent: true },
       );
     const live = await this.#keep(deployment, translation, artifact, present, pass);
-    const verdict = verdictOf(live);
+    const ours = findCondition(deployment.status, "Ready");
+    // Flux sets Ready to Unknown on every interval, even when it changes nothing.
+    if (
+      ours?.status === "True" &&
+      ours.observedGeneration === deployment.metadata.generation &&
+      deployment.status?.appliedRevision === artifact.revision &&
+      conditionOf(live, "Ready")?.status === "Unknown" &&
+      valueAt(live, "status", "observedGeneration") === live.metadata.generation
+    )
+      return { kind: "ready", message: ours.message };
+    const verdict = verdictOf(live, artifact.revision);
     const { revision } = artifact;
     const version =
       prepared.bundlefile?.version ??

@@ -90,12 +90,16 @@ function toKustomization({ deployment: { spec }, tree, prepared, inputs }: Mater
   const folder = kustomizations[0]?.build.folder ?? root;
   const isSubstituted =
     (spec.substitution ?? prepared.bundlefile?.substitution) === "all" || variables.hasUsedAny;
+  const unread = prepared.objects.find(({ place }) => tree.has(place.file) && !/\.ya?ml$/.test(place.file));
+  const multiLine = Object.keys(values).find((name) => values[name]?.includes("\n"));
   refuse([
     [spec.defaultNamespace, "spec.defaultNamespace, since its own field moves every object"],
     [spec.createNamespace, "spec.createNamespace"],
     [spec.inventoryNamespace, "spec.inventoryNamespace"],
     [spec.ignoreFields?.length, "spec.ignoreFields"],
     [tree.has(root), "a path to one file"],
+    [unread, `${unread?.place.file ?? ""}, since it reads only .yaml and .yml files`],
+    [multiLine, `the line breaks in the variable ${multiLine ?? ""}`],
     [
       kustomizations.length > 1 || (folder !== root && prepared.objects.length > 0),
       "a kustomization beside other manifests",
@@ -115,6 +119,11 @@ function toKustomization({ deployment: { spec }, tree, prepared, inputs }: Mater
   const substituteFrom = inputs.sources
     .filter(isSecret)
     .map(({ kind, metadata: { name } }) => ({ kind, name }));
+  // Flux does not watch these Secrets, so a change to one must change the spec.
+  const secretVersions = inputs.sources
+    .filter(isSecret)
+    .map(({ metadata }) => metadata.resourceVersion)
+    .join("-");
   const substitute = Object.fromEntries(Object.entries(values).filter(([name]) => !isFromSecret(name)));
   return {
     type: KUSTOMIZATION,
@@ -124,11 +133,12 @@ function toKustomization({ deployment: { spec }, tree, prepared, inputs }: Mater
       // Only our own deletion, which changes this first, may uninstall.
       deletionPolicy: "Orphan",
       wait: true,
+      retryInterval: "30s",
       patches: spec.patches,
       // Flux replaces nothing, not even by a placeholder's own default, unless it has some variable.
       postBuild: isSubstituted
         ? {
-            substitute: { KUBEBUNDLE: "true", ...substitute },
+            substitute: { KUBEBUNDLE: secretVersions || "true", ...substitute },
             substituteFrom: substituteFrom.length > 0 ? substituteFrom : undefined,
           }
         : undefined,
@@ -157,6 +167,8 @@ function toHelmRelease({ deployment, tree, prepared, inputs }: Material, chart: 
   const isSecretive =
     inputs.sources.some(isSecret) || (spec.helm?.valuesFrom?.some(({ secretRef }) => secretRef) ?? false);
   const namespace = inputs.defaultNamespace ?? "default";
+  // Otherwise Flux gives up for good after one failure.
+  const strategy = { name: "RetryOnFailure", retryInterval: "30s" };
   return {
     type: HELM_RELEASE,
     secretValues: isSecretive ? writeYaml([values]) : undefined,
@@ -164,8 +176,8 @@ function toHelmRelease({ deployment, tree, prepared, inputs }: Material, chart: 
       releaseName: inputs.render.helm?.releaseName ?? spec.instance ?? metadata.name,
       targetNamespace: namespace,
       storageNamespace: spec.inventoryNamespace ? ownerFor(deployment).inventory.namespace : namespace,
-      install: { createNamespace: spec.createNamespace ?? false, crds: "CreateReplace" },
-      upgrade: { crds: "CreateReplace" },
+      install: { createNamespace: spec.createNamespace ?? false, crds: "CreateReplace", strategy },
+      upgrade: { crds: "CreateReplace", strategy },
       driftDetection: { mode: "enabled", ignore: ignoredPaths(spec) },
       values: isSecretive ? undefined : values,
       postRenderers: patches.length > 0 ? [{ kustomize: { patches } }] : undefined,

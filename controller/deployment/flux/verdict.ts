@@ -16,11 +16,20 @@ const REASONS: Record<string, Reason | undefined> = {
 };
 
 /** What Flux says of its object, as ours. Each revision has a source of its own, so the generation tells which one it means. */
-export function verdictOf(live: KubeObject): Progress | Failure {
+export function verdictOf(live: KubeObject, revision: string): Progress | Failure {
   const name = `${live.kind} ${live.metadata.name}`;
   const ready = conditionOf(live, "Ready");
   const seen = numberAt(ready, "observedGeneration") ?? numberAt(live, "status", "observedGeneration");
-  if (!ready || seen !== live.metadata.generation)
+  // Flux stamps a condition with the generation at the time of writing, which may be later than the one it worked on.
+  const { generation } = live.metadata;
+  const isEarlier =
+    ready?.status === "True"
+      ? numberAt(live, "status", "observedGeneration") !== generation
+      : REASONS[textAt(ready, "reason") ?? ""] !== undefined &&
+        (live.kind === "HelmRelease"
+          ? numberAt(live, "status", "lastAttemptedGeneration") !== generation
+          : textAt(live, "status", "lastAttemptedRevision") !== revision);
+  if (!ready || seen !== generation || isEarlier)
     return { kind: "waiting", reason: "Progressing", message: `waiting for Flux to see the ${name}` };
   const message = `${name}: ${textAt(ready, "message") ?? ""}`;
   if (ready.status === "True") return { kind: "ready", message };
