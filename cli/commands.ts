@@ -59,6 +59,18 @@ export const COMMANDS: Record<string, CommandEntry> = {
     summary: "Print the ExtensionConfig for Cluster API",
     load: () => import("./extension-config.ts"),
   },
+  status: {
+    group: OPERATORS,
+    summary: "Show the fleet, or why one resource is not Ready",
+    load: () => import("./status.ts"),
+  },
+  reconcile: { group: OPERATORS, summary: "Reconcile a resource now", load: () => import("./reconcile.ts") },
+  suspend: { group: OPERATORS, summary: "Stop reconciling a resource", load: () => import("./suspend.ts") },
+  resume: {
+    group: OPERATORS,
+    summary: "Reconcile a suspended resource again",
+    load: () => import("./resume.ts"),
+  },
   plan: {
     group: OPERATORS,
     summary: "Show what a change would do to a fleet",

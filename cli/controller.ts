@@ -1,11 +1,12 @@
 import type { Command } from "commander";
 import { startController } from "../controller/in-cluster.ts";
 import { createLog } from "../controller/runtime/log.ts";
+import { durationMs } from "../schemas/duration.ts";
 import { DEFAULT_LEASE_NAMESPACE } from "../schemas/lifecycle.ts";
 import { NamespaceName } from "../schemas/resource.ts";
 import type { ListenAddress } from "../src/http-server.ts";
 import { loadOwnAccess } from "../src/kube/own-access.ts";
-import { nameArgument } from "./shared/arguments.ts";
+import { durationArgument, nameArgument } from "./shared/arguments.ts";
 import { addClusterOptions, type ClusterFlags } from "./shared/cluster.ts";
 import { Misuse } from "./shared/misuse.ts";
 import {
@@ -20,11 +21,23 @@ interface Flags extends ClusterFlags, ServingFlags {
   extensionAddr?: ListenAddress;
   extensionCertDir?: string;
   nodeLeaseNamespace: string;
+  metricsAddr?: ListenAddress;
+  leaderElect?: boolean;
+  leaderElectLeaseDuration: string;
 }
 
 export function define(command: Command): void {
   command.description("Reconcile Bundles, BundleDeployments and BundleSets, and serve artifacts.");
   addServingOptions(addClusterOptions(command, "watch only this namespace (default: all)"))
+    .optionsGroup("Operations:")
+    .option("--metrics-addr <host:port>", "serve /metrics, /healthz and /readyz here", addressArgument)
+    .option("--leader-elect", "reconcile only while this replica holds the Lease named kubebundle")
+    .option(
+      "--leader-elect-lease-duration <duration>",
+      "how long the others wait for a silent leader",
+      durationArgument,
+      "15s",
+    )
     .optionsGroup("Clusters' life cycle:")
     .option(
       "--extension-addr <host:port>",
@@ -42,14 +55,19 @@ export function define(command: Command): void {
       const { extensionAddr: address, extensionCertDir: certDir } = flags;
       if (!address !== !certDir) throw new Misuse("--extension-addr and --extension-cert-dir go together");
       const extension = address && certDir ? { address, certDir } : undefined;
+      const leaseMs = durationMs(flags.leaderElectLeaseDuration);
+      if (leaseMs < 1000 || leaseMs > 3_600_000)
+        throw new Misuse("--leader-elect-lease-duration must be between 1s and 1h");
+      const source = sourceSettings(flags);
+      const access = await loadOwnAccess(flags);
       const settings = {
-        ...sourceSettings(flags),
+        metricsAddr: flags.metricsAddr,
+        election: flags.leaderElect ? { namespace: flags.namespace ?? access.namespace, leaseMs } : undefined,
+        ...source,
         namespace: flags.namespace,
         extension,
         leaseNamespace: flags.nodeLeaseNamespace,
       };
-      await runUntilSignal(
-        await startController(await loadOwnAccess(flags), settings, createLog(flags.logLevel)),
-      );
+      await runUntilSignal(await startController(access, settings, createLog(flags.logLevel)));
     });
 }

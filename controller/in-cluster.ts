@@ -2,8 +2,10 @@ import { setMaxListeners } from "node:events";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../schemas/bundle-deployment.ts";
 import { BUNDLE_SET, type BundleSet } from "../schemas/bundle-set.ts";
 import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
+import type { Resource } from "../schemas/resource.ts";
 import { MACHINE_KIND, trimmed } from "../src/clusterapi/machine.ts";
 import { Failure, messageOf } from "../src/failure.ts";
+import type { ListenAddress } from "../src/http-server.ts";
 import type { ClusterAccess } from "../src/kube/access.ts";
 import { hasStatus, isClusterWide } from "../src/kube/api-error.ts";
 import { KubeApi, resourcePath } from "../src/kube/api.ts";
@@ -20,9 +22,11 @@ import { lifecycleStatus } from "./lifecycle/status.ts";
 import { fillCache } from "./runtime/cache.ts";
 import { ClusterApiKind } from "./runtime/cluster-api-kind.ts";
 import { Clusters } from "./runtime/clusters.ts";
+import { Election, type ElectionSettings } from "./runtime/election.ts";
 import type { Log } from "./runtime/log.ts";
+import type { Monitored } from "./runtime/monitor.ts";
 import { ClusterReferenced } from "./runtime/references.ts";
-import { ClusterResources } from "./runtime/resources.ts";
+import { ClusterResources, type Duty } from "./runtime/resources.ts";
 import { startSetService } from "./set/service.ts";
 
 export interface ControllerSettings extends SourceSettings {
@@ -30,9 +34,13 @@ export interface ControllerSettings extends SourceSettings {
   namespace?: string | undefined;
   extension?: ExtensionSettings | undefined;
   leaseNamespace: string;
+  election?: ElectionSettings | undefined;
+  metricsAddr?: ListenAddress | undefined;
 }
 
 export interface Running {
+  /** Resolves if it must stop of its own accord. */
+  failed?: Promise<Failure> | undefined;
   stop(): Promise<void>;
 }
 
@@ -49,11 +57,27 @@ export async function startController(
   setMaxListeners(0, signal);
   const connection = new Connection(access);
   const api = new KubeApi(connection, { signal });
+  const election = settings.election && new Election(api, settings.election, log);
+  let isReady = false;
+  const monitored: Monitored = {
+    isReady: () => isReady,
+    isLeading: () => election?.isLeading ?? isReady,
+    resources: () =>
+      isReady ? [bundles, deployments, sets].flatMap(({ cache }): Resource[] => [...cache.values()]) : [],
+  };
+  // The metrics library is large, and most runs have no use for it.
+  const monitor =
+    settings.metricsAddr &&
+    (await (await import("./runtime/monitor.ts")).startMonitor(settings.metricsAddr, monitored, log));
+  const duty: Duty = {
+    begins: election?.won ?? Promise.resolve(),
+    onPass: (kind, seconds) => monitor?.onPass(kind, seconds),
+  };
   await checkInstalled(api, namespace, extension && log);
 
-  const bundles = new ClusterResources<Bundle>(api, BUNDLE, log);
-  const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, log);
-  const sets = new ClusterResources<BundleSet>(api, BUNDLE_SET, log);
+  const bundles = new ClusterResources<Bundle>(api, BUNDLE, duty, log);
+  const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, duty, log);
+  const sets = new ClusterResources<BundleSet>(api, BUNDLE_SET, duty, log);
   const clusters = new Clusters(api, namespace, log);
   const machines = new ClusterApiKind(api, MACHINE_KIND, { namespace, log, trim: trimmed });
   const secrets = new ClusterReferenced(api, SECRET);
@@ -116,6 +140,7 @@ export async function startController(
     signal,
     namespace,
     leaseNamespace: settings.leaseNamespace,
+    begins: duty.begins,
     extension,
     fleet,
     deployments,
@@ -125,8 +150,12 @@ export async function startController(
     log,
   });
   log.info({ server: access.server.host, namespace }, "controller started");
+  isReady = true;
+  void election?.stand();
   return {
+    failed: election?.lost,
     async stop() {
+      isReady = false;
       const stopped = Promise.all([
         extension?.stop(),
         lifeCycle.stop(),
@@ -137,6 +166,7 @@ export async function startController(
       ]);
       shutdown.abort();
       await stopped;
+      await Promise.all([election?.resign(), monitor?.stop()]);
       connection.close();
     },
   };

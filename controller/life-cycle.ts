@@ -20,6 +20,7 @@ export interface LifeCycleWiring {
   signal: AbortSignal;
   namespace: string | undefined;
   leaseNamespace: string;
+  begins: Promise<void>;
   extension: Extension | undefined;
   fleet: { sources: FleetSources; onCluster: (key: string) => void };
   deployments: Resources<BundleDeployment>;

@@ -8,6 +8,7 @@ export const REASONS = {
   InvalidSpec: "The spec, or a command's input, cannot be used as written.",
   SecretUnavailable: "A referenced Secret is missing, or lacks the key that is needed.",
   LimitExceeded: "The input is past one of the limits. The message names it and how to raise it.",
+  LeadershipLost: "The controller ends with this when it cannot keep its Lease. Restarted, it stands by.",
   InternalError: "A fault in kubebundle itself. Please report it with the controller's log.",
 
   RegistryUnreachable: "No answer came from the registry: check its name, the network and its certificate.",

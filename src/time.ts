@@ -2,3 +2,8 @@
 export function timestamp(time: Date = new Date()): string {
   return time.toISOString().replace(/\.\d+Z$/, "Z");
 }
+
+/** As a Lease has it. */
+export function microTimestamp(timeMs: number): string {
+  return new Date(timeMs).toISOString().replace("Z", "000Z");
+}

@@ -30,3 +30,7 @@ export async function findResource(
     `there is no ${types.map((type) => type.kind).join(" or ")} ${namespace}/${name}; check the name and -n`,
   );
 }
+
+export function goneFailure({ kind, metadata }: KubeObject): Failure {
+  return new Failure("InvalidSpec", `the ${kind} ${metadata.name} has been deleted meanwhile`);
+}

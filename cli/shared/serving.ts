@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { SourceSettings } from "../../controller/bundle/service.ts";
 import type { Running } from "../../controller/in-cluster.ts";
 import { durationMs } from "../../schemas/duration.ts";
+import type { Failure } from "../../src/failure.ts";
 import type { ListenAddress } from "../../src/http-server.ts";
 import {
   collect,
@@ -92,9 +93,11 @@ export function addressArgument(text: string): ListenAddress {
 /** Stops gently on the first SIGINT or SIGTERM, and at once on a second. */
 export async function runUntilSignal(running: Running): Promise<void> {
   const signals = ["SIGINT", "SIGTERM"] as const;
-  await new Promise((resolve) => {
-    for (const signal of signals) process.once(signal, resolve);
+  const failure = await new Promise<Failure | undefined>((resolve) => {
+    for (const signal of signals) process.once(signal, () => resolve(undefined));
+    void running.failed?.then(resolve);
   });
   for (const signal of signals) process.removeAllListeners(signal);
   await running.stop();
+  if (failure) throw failure;
 }

@@ -64,6 +64,7 @@ export class ExternalArtifacts {
     this.#api = api;
     this.#bundles = bundles;
     this.#log = log;
+    if (bundles.duty) this.#queue.holdUntil(bundles.duty.begins);
   }
 
   /** The watch keeps asking while it gets a 404, which is how a CRD that comes later is noticed. */

@@ -1,18 +1,13 @@
 import { setMaxListeners } from "node:events";
-import type { KubeObject, ResourceType } from "../../schemas/object.ts";
+import type { KubeObject } from "../../schemas/object.ts";
 import { ensureNamespace } from "../../src/apply/groundwork.ts";
 import { holderOf, LEASE_HOLDER, LEASE_SECONDS } from "../../src/fleet/node-lease.ts";
 import { textAt } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
+import { LEASE } from "../../src/kube/types.ts";
+import { microTimestamp } from "../../src/time.ts";
 import { Cache, fillCache, keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
-
-const LEASE: ResourceType = {
-  apiVersion: "coordination.k8s.io/v1",
-  kind: "Lease",
-  plural: "leases",
-  namespaced: true,
-};
 
 /** The maintenance leases of one cluster's nodes. */
 export class NodeLeases {
@@ -48,7 +43,7 @@ export class NodeLeases {
     const holder = holderOf(lease, Date.now());
     if (holder && holder.name !== LEASE_HOLDER) return holder.name;
     if (holder && holder.untilMs - Date.now() > (LEASE_SECONDS * 1000) / 2) return undefined;
-    const now = new Date().toISOString().replace("Z", "000Z");
+    const now = microTimestamp(Date.now());
     const acquireTime = (holder && textAt(lease, "spec", "acquireTime")) ?? now;
     const spec = {
       holderIdentity: LEASE_HOLDER,

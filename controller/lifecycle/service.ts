@@ -24,6 +24,8 @@ export interface LifecycleParts extends MachineParts {
   connect(cluster: Named): Promise<KubeApi>;
   leave(cluster: Named): void;
   leaseNamespace: string;
+  /** Nothing is done before this. */
+  begins: Promise<void>;
   /** Hears of a Cluster whose Machines may have changed what a set says. */
   onNews(clusterKey: string): void;
   log: Log;
@@ -50,6 +52,7 @@ export class LifecycleService {
 
   constructor(parts: LifecycleParts) {
     this.#parts = parts;
+    this.#queue.holdUntil(parts.begins);
     const wake = (key: string): void => this.#queue.add(key, 10);
     this.roster = new Roster(parts, wake);
     parts.clusters.onChange((_kind, key) => wake(key));

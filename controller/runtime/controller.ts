@@ -46,6 +46,7 @@ export class Controller<T extends Resource> {
       patienceMs: 2000,
       ceiling: 1024,
     });
+    if (resources.duty) this.#queue.holdUntil(resources.duty.begins);
   }
 
   /** Call it once every cache that the reconciler reads is filled. */
@@ -107,6 +108,7 @@ export class Controller<T extends Resource> {
     const abort = new AbortController();
     setMaxListeners(0, abort.signal);
     this.#passes.set(key, abort);
+    const startMs = performance.now();
     try {
       await this.#handle(resource, abort.signal);
     } catch (error) {
@@ -115,6 +117,7 @@ export class Controller<T extends Resource> {
       this.#queue.add(key, this.#nextRetryMs(key, LONGEST_RETRY_MS));
     } finally {
       this.#passes.delete(key);
+      this.#resources.duty?.onPass(resource.kind, (performance.now() - startMs) / 1000);
     }
   }
 

@@ -25,6 +25,7 @@ export class WorkQueue {
   readonly #again = new Set<string>();
   #busyWorkers = 0;
   #stopped = false;
+  #isHeld = false;
 
   constructor(options: QueueOptions) {
     this.#options = options;
@@ -50,6 +51,15 @@ export class WorkQueue {
     }
   }
 
+  /** Keys are gathered meanwhile, and none is run. */
+  holdUntil(opening: Promise<void>): void {
+    this.#isHeld = true;
+    void opening.then(() => {
+      this.#isHeld = false;
+      this.#dispatch();
+    });
+  }
+
   /** Starts nothing more, and waits for what is running. */
   async stop(): Promise<void> {
     this.#stopped = true;
@@ -60,7 +70,8 @@ export class WorkQueue {
   #dispatch(): void {
     const { workers, workersPerGroup, ceiling } = this.#options;
     for (const [group, keys] of this.#due) {
-      if (this.#stopped || this.#busyWorkers >= workers || this.#running.size >= ceiling) return;
+      if (this.#stopped || this.#isHeld || this.#busyWorkers >= workers || this.#running.size >= ceiling)
+        return;
       const [key] = keys;
       if (key === undefined || (this.#runningInGroup.get(group) ?? 0) >= workersPerGroup) continue;
       keys.delete(key);

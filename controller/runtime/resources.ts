@@ -16,9 +16,17 @@ export interface ResourceEvent {
   message: string;
 }
 
+/** What a long-running controller asks of the loops over its resources. */
+export interface Duty {
+  /** Nothing is reconciled before this. */
+  begins: Promise<void>;
+  onPass(kind: string, seconds: number): void;
+}
+
 /** Where one kind of resource lives: in a cluster, or in memory when it was read from a file. */
 export interface Resources<T extends Resource> {
   readonly cache: Cache<T>;
+  readonly duty?: Duty;
   writeStatus(resource: T, status: T["status"]): Promise<void>;
   /** Fails if the resource has changed since it was read. */
   writeFinalizers(resource: T, finalizers: string[]): Promise<void>;
@@ -30,11 +38,13 @@ const MAX_EVENT_LENGTH = 1024;
 
 export class ClusterResources<T extends Resource> implements Resources<T> {
   readonly cache = new Cache<T>();
+  readonly duty: Duty;
   readonly #api: KubeApi;
   readonly #type: ResourceType;
   readonly #log: Log;
 
-  constructor(api: KubeApi, type: ResourceType, log: Log) {
+  constructor(api: KubeApi, type: ResourceType, duty: Duty, log: Log) {
+    this.duty = duty;
     this.#api = api;
     this.#type = type;
     this.#log = log;

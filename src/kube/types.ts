@@ -25,6 +25,12 @@ export const EXTERNAL_ARTIFACT: ResourceType = {
   plural: "externalartifacts",
   namespaced: true,
 };
+export const LEASE: ResourceType = {
+  apiVersion: "coordination.k8s.io/v1",
+  kind: "Lease",
+  plural: "leases",
+  namespaced: true,
+};
 export const CRD: ResourceType = {
   apiVersion: "apiextensions.k8s.io/v1",
   kind: "CustomResourceDefinition",

@@ -1,0 +1,64 @@
+import { EventEmitter, once } from "node:events";
+import { Cache, fillCache } from "../../controller/runtime/cache.ts";
+import type { Log } from "../../controller/runtime/log.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
+import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
+import { BUNDLE } from "../../schemas/bundle.ts";
+import { Failure } from "../../src/failure.ts";
+import type { AnyResource } from "../../src/fleet/overview.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import { pause } from "../../src/waiting.ts";
+import { printWarning } from "./output.ts";
+
+export const KINDS = [BUNDLE, BUNDLE_SET, BUNDLE_DEPLOYMENT];
+
+const GATHER_MS = 100;
+const ignore = (): void => undefined;
+const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
+/** All our resources, at once and then after each burst of changes, until the time is up. A failure at the start is thrown. */
+export async function* followResources(
+  api: KubeApi,
+  namespace: string | undefined,
+  timeoutMs?: number,
+): AsyncGenerator<AnyResource[]> {
+  const end = new AbortController();
+  const timer =
+    timeoutMs === undefined ? undefined : setTimeout(() => end.abort(), Math.min(timeoutMs, 2 ** 31 - 1));
+  const watching = new AbortController();
+  const changes = new EventEmitter();
+  let [isListed, count] = [false, 0];
+  const caches = KINDS.map((type) => ({ type, cache: new Cache<AnyResource>() }));
+  try {
+    await new Promise((resolve, reject) => {
+      const onError = (error: Failure): void => {
+        if (isListed) printWarning(`what is shown may be out of date: ${error.message}`);
+        else
+          reject(
+            hasStatus(error, 404)
+              ? new Failure(
+                  "KindNotServed",
+                  `the cluster at ${api.server.host} lacks our CRDs; check the context, or run bundle install --crds-only`,
+                )
+              : error,
+          );
+      };
+      const watcher = api.with({ signal: watching.signal });
+      void Promise.all(
+        caches.map(({ type, cache }) => fillCache(cache, watcher, { type, namespace }, SILENT, onError)),
+      ).then(resolve);
+    });
+    isListed = true;
+    for (const { cache } of caches) cache.onChange(() => changes.emit("change", ++count));
+    do {
+      const shown = count;
+      yield caches.flatMap(({ cache }) => [...cache.values()]);
+      if (shown === count) await once(changes, "change", { signal: end.signal }).catch(ignore);
+      await pause(GATHER_MS, undefined);
+    } while (!end.signal.aborted);
+  } finally {
+    clearTimeout(timer);
+    watching.abort();
+  }
+}

@@ -1,0 +1,141 @@
+import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import type { KubeObject } from "../../schemas/object.ts";
+import { Failure, messageOf } from "../../src/failure.ts";
+import { numberAt, textAt } from "../../src/json.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import { LEASE } from "../../src/kube/types.ts";
+import { microTimestamp } from "../../src/time.ts";
+import { pause } from "../../src/waiting.ts";
+import type { Log } from "./log.ts";
+
+export interface ElectionSettings {
+  namespace: string;
+  leaseMs: number;
+}
+
+const LEASE_NAME = "kubebundle";
+const TRIES_PER_LEASE = 10;
+/** A leader gives up this early, so that it has stopped before another may start. */
+const RENEW_WITHIN = 2 / 3;
+const RELEASE_WITHIN_MS = 3000;
+
+/** Elects one of several replicas through a Lease. Only this process's own clock is used, so clocks need not agree. */
+export class Election {
+  readonly won: Promise<void>;
+  /** A leader that has lost must not write again, and never stands again. */
+  readonly lost: Promise<Failure>;
+  readonly #identity = `${hostname()}_${randomUUID()}`;
+  readonly #api: KubeApi;
+  readonly #settings: ElectionSettings;
+  readonly #log: Log;
+  readonly #end = new AbortController();
+  #win = (): void => undefined;
+  #lose = (_why: string): void => undefined;
+  #deadline: NodeJS.Timeout | undefined;
+  #seen: { version: string | undefined; atMs: number } | undefined;
+
+  constructor(api: KubeApi, settings: ElectionSettings, log: Log) {
+    this.#api = api;
+    this.#settings = settings;
+    this.#log = log;
+    this.won = new Promise((resolve) => (this.#win = resolve));
+    this.lost = new Promise((resolve) => {
+      this.#lose = (why) => {
+        this.#halt();
+        resolve(
+          new Failure("LeadershipLost", `this replica is no longer the leader: ${why}; start it again`),
+        );
+      };
+    });
+  }
+
+  get isLeading(): boolean {
+    return this.#deadline !== undefined;
+  }
+
+  /** Runs until `resign`, and never rejects. */
+  async stand(): Promise<void> {
+    const { signal } = this.#end;
+    const gapMs = this.#settings.leaseMs / TRIES_PER_LEASE;
+    while (!signal.aborted) {
+      // A request that hangs must leave time for another.
+      const attempt = new AbortController();
+      const timer = setTimeout(() => attempt.abort(), 3 * gapMs);
+      await this.#try(this.#api.with({ signal: attempt.signal })).catch((error: unknown) => {
+        if (!hasStatus(error, 409))
+          this.#log.warn({ error: messageOf(error) }, "cannot take or renew the leader's Lease");
+      });
+      clearTimeout(timer);
+      await pause(gapMs, signal).catch(() => undefined);
+    }
+  }
+
+  /** Call it once all writing has stopped. If the Lease cannot be freed, it runs out. */
+  async resign(): Promise<void> {
+    const wasLeading = this.isLeading;
+    this.#halt();
+    if (!wasLeading) return;
+    await this.#api
+      .with({ signal: AbortSignal.timeout(RELEASE_WITHIN_MS) })
+      .patch(LEASE, { namespace: this.#settings.namespace, name: LEASE_NAME }, [
+        { op: "test", path: "/spec/holderIdentity", value: this.#identity },
+        { op: "replace", path: "/spec/holderIdentity", value: "" },
+      ])
+      .catch((error: unknown) =>
+        this.#log.warn({ error: messageOf(error) }, "cannot free the leader's Lease"),
+      );
+  }
+
+  #halt(): void {
+    this.#end.abort();
+    clearTimeout(this.#deadline);
+    this.#deadline = undefined;
+  }
+
+  async #try(api: KubeApi): Promise<void> {
+    const { namespace, leaseMs } = this.#settings;
+    const lease = await api.get(LEASE, { namespace, name: LEASE_NAME });
+    const holder = textAt(lease, "spec", "holderIdentity");
+    if (holder && holder !== this.#identity && this.isLeading) {
+      this.#lose(`${holder} holds the Lease`);
+      return;
+    }
+    if (!this.#isFree(lease) || this.#end.signal.aborted) return;
+
+    const [startMs, now] = [performance.now(), microTimestamp(Date.now())];
+    const isOurs = holder === this.#identity;
+    const next: KubeObject = {
+      apiVersion: LEASE.apiVersion,
+      kind: LEASE.kind,
+      metadata: lease?.metadata ?? { namespace, name: LEASE_NAME },
+      spec: {
+        holderIdentity: this.#identity,
+        leaseDurationSeconds: Math.ceil(leaseMs / 1000),
+        acquireTime: isOurs ? textAt(lease, "spec", "acquireTime") : now,
+        renewTime: now,
+        leaseTransitions: (numberAt(lease, "spec", "leaseTransitions") ?? -1) + (isOurs ? 0 : 1),
+      },
+    };
+    await (lease ? api.replace(LEASE, next) : api.create(LEASE, next));
+    this.#lead(leaseMs * RENEW_WITHIN - (performance.now() - startMs));
+  }
+
+  #lead(forMs: number): void {
+    if (this.#end.signal.aborted) return;
+    if (!this.isLeading) this.#log.info({ identity: this.#identity }, "leading");
+    clearTimeout(this.#deadline);
+    this.#deadline = setTimeout(() => this.#lose("the Lease could not be renewed in time"), forMs);
+    this.#win();
+  }
+
+  /** A Lease that someone has deleted may still have a leader, so it must run out like any other. */
+  #isFree(lease: KubeObject | undefined): boolean {
+    const [version, holder] = [lease?.metadata.resourceVersion, textAt(lease, "spec", "holderIdentity")];
+    if (this.isLeading || holder === this.#identity || (lease ? !holder : !this.#seen)) return true;
+    if (!this.#seen || this.#seen.version !== version) this.#seen = { version, atMs: performance.now() };
+    const seconds = numberAt(lease, "spec", "leaseDurationSeconds");
+    return performance.now() - this.#seen.atMs > (seconds ? seconds * 1000 : this.#settings.leaseMs);
+  }
+}
