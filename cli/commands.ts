@@ -52,7 +52,16 @@ export const COMMANDS: Record<string, CommandEntry> = {
     summary: "Serve the Bundles of a file over HTTP",
     load: () => import("./serve.ts"),
   },
-  install: { group: OPERATORS, summary: "Install the CRDs in a cluster", load: () => import("./install.ts") },
+  install: {
+    group: OPERATORS,
+    summary: "Install the CRDs and the controller",
+    load: () => import("./install.ts"),
+  },
+  uninstall: {
+    group: OPERATORS,
+    summary: "Remove them, and leave the add-ons running",
+    load: () => import("./uninstall.ts"),
+  },
   controller: { group: OPERATORS, summary: "Run the controller", load: () => import("./controller.ts") },
   "extension-config": {
     group: OPERATORS,

@@ -3,6 +3,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { beforeAll, inject } from "vitest";
+import {
+  DEFAULT_NAMESPACE,
+  identityObjects,
+  INSTALLED_NAME,
+  namespaceObject,
+} from "../../controller/installation/objects.ts";
 import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE } from "../../schemas/bundle.ts";
 import { findCondition } from "../../schemas/resource.ts";
@@ -22,6 +28,24 @@ export function uniqueName(prefix) {
 
 export function kubeconfigOf(cluster, user) {
   return readFileSync(join(cluster.kubeconfigPath, `../${user}.kubeconfig`), "utf8");
+}
+
+/** Of the ServiceAccount that `bundle install` makes, so that a permission which it lacks fails a test. */
+export async function shippedKubeconfig(bed, management) {
+  for (const object of [namespaceObject(DEFAULT_NAMESPACE), ...identityObjects(DEFAULT_NAMESPACE)])
+    await management.apply(object);
+  const { status } = await management.api.send({
+    method: "POST",
+    path: `/api/v1/namespaces/${DEFAULT_NAMESPACE}/serviceaccounts/${INSTALLED_NAME}/token`,
+    body: { spec: { expirationSeconds: 7200 } },
+  });
+  const config = JSON.parse(management.kubeconfig);
+  config.users[0].user = { token: status.token };
+  config.contexts[0].context.namespace = DEFAULT_NAMESPACE;
+  const path = join(bed.files({ config: JSON.stringify(config) }), "config");
+  const account = await bed.connect(path);
+  await until("its rights", () => listAll(account.api, { type: BUNDLE }));
+  return path;
 }
 
 /** One namespace of the shared management cluster with a controller of its own, for a test file. */
@@ -54,7 +78,11 @@ export class Tenant {
   }
 
   async startController(args = [], options = {}) {
-    this.controller = await this.bed.serve(["controller", ...this.clusterFlags, ...args], options);
+    this.shippedKubeconfig ??= await shippedKubeconfig(this.bed, this.management);
+    this.controller = await this.bed.serve(
+      ["controller", "--kubeconfig", this.shippedKubeconfig, "-n", this.namespace, ...args],
+      options,
+    );
   }
 
   url(name) {

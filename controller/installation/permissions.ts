@@ -1,0 +1,46 @@
+import { RESOURCES } from "../../schemas/crd.ts";
+import type { JsonObject } from "../../schemas/json.ts";
+import { groupOf } from "../../schemas/object.ts";
+import { CLUSTER_API_GROUP } from "../../src/clusterapi/cluster.ts";
+
+const READ = ["get", "list", "watch"];
+const KEEP = [...READ, "create", "update", "patch", "delete"];
+const OURS = RESOURCES.map(({ plural }) => plural);
+const OUR_GROUP = groupOf(RESOURCES[0]?.apiVersion ?? "");
+
+function rule(group: string, resources: string[], verbs: string[]): JsonObject {
+  return { apiGroups: [group], resources, verbs };
+}
+
+/** In the management cluster. Workload clusters are entered with their own kubeconfigs, or by impersonation. */
+export const CLUSTER_RULES = [
+  rule(OUR_GROUP, OURS, [...READ, "patch"]),
+  rule(
+    OUR_GROUP,
+    OURS.map((plural) => `${plural}/status`),
+    ["patch"],
+  ),
+  // For owner references that block deletion.
+  rule(
+    OUR_GROUP,
+    OURS.map((plural) => `${plural}/finalizers`),
+    ["update"],
+  ),
+  rule(OUR_GROUP, ["bundledeployments"], ["create", "update", "delete"]),
+  // Written for a set's releases, and for a HelmRelease's values.
+  rule("", ["configmaps", "secrets"], KEEP),
+  rule("", ["serviceaccounts"], [...READ, "impersonate"]),
+  rule("", ["events"], ["create"]),
+  rule("apiextensions.k8s.io", ["customresourcedefinitions"], READ),
+  rule(CLUSTER_API_GROUP, ["clusters", "machines"], [...READ, "patch"]),
+  rule(CLUSTER_API_GROUP, ["clusters/status"], ["patch"]),
+  rule(`controlplane.${CLUSTER_API_GROUP}`, ["*"], READ),
+  rule(`infrastructure.${CLUSTER_API_GROUP}`, ["*"], READ),
+  rule("source.toolkit.fluxcd.io", ["externalartifacts"], KEEP),
+  rule("source.toolkit.fluxcd.io", ["externalartifacts/status"], ["update", "patch"]),
+  rule("kustomize.toolkit.fluxcd.io", ["kustomizations"], KEEP),
+  rule("helm.toolkit.fluxcd.io", ["helmreleases"], KEEP),
+];
+
+/** In its own namespace. */
+export const OWN_RULES = [rule("coordination.k8s.io", ["leases"], ["get", "create", "update", "patch"])];

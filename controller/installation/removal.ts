@@ -1,0 +1,133 @@
+import { ANNOTATIONS, FINALIZER } from "../../schemas/annotations.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
+import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
+import { BUNDLE } from "../../schemas/bundle.ts";
+import { describeId, groupOf, idOf, type KubeObject, type ResourceType } from "../../schemas/object.ts";
+import { CLUSTER_API_GROUP, isMovingAway } from "../../src/clusterapi/cluster.ts";
+import { MACHINE_KIND, SKIP_REMEDIATION } from "../../src/clusterapi/machine.ts";
+import { Failure, listSome } from "../../src/failure.ts";
+import { holdsOn } from "../../src/fleet/machine-plan.ts";
+import { LEASE_HOLDER } from "../../src/fleet/node-lease.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import { Discovery } from "../../src/kube/discovery.ts";
+import { CRD, LEASE } from "../../src/kube/types.ts";
+import { listAll } from "../../src/kube/watch.ts";
+import { mapConcurrently, pause } from "../../src/waiting.ts";
+import { installationObjects, INSTALLED_NAME } from "./objects.ts";
+
+/** Sets first, since they make deployments. */
+const KINDS = [BUNDLE_SET, BUNDLE_DEPLOYMENT, BUNDLE];
+const PATIENCE_MS = 120_000;
+
+interface Found {
+  type: ResourceType;
+  object: KubeObject;
+}
+
+/** In every namespace. */
+export async function ownResources(api: KubeApi): Promise<Found[]> {
+  const found: Found[] = [];
+  for (const type of KINDS) for (const object of await listIfServed(api, type)) found.push({ type, object });
+  return found;
+}
+
+/** Removes kubebundle from a management cluster and nothing from any workload cluster. Cut off, it can be run again. */
+export async function removeInstallation(
+  api: KubeApi,
+  namespace: string,
+): Promise<{ kind: string; name: string }[]> {
+  const discovery = new Discovery(api, new Map());
+  const removed: { kind: string; name: string }[] = [];
+  const remove = async (type: ResourceType | undefined, name: string): Promise<void> => {
+    const live = type && (await api.get(type, { namespace, name }));
+    if (!type || !live) return;
+    await api.delete(type, { ...live, metadata: { ...live.metadata, resourceVersion: undefined } });
+    removed.push({ kind: type.kind, name });
+  };
+  // Cluster API cannot start while an extension fails its discovery.
+  await remove(
+    await discovery.findInGroup(`runtime.${CLUSTER_API_GROUP}`, "ExtensionConfig"),
+    INSTALLED_NAME,
+  );
+
+  // A controller may be running anywhere. With this mark it leaves the workload alone, whatever it sees deleted.
+  const mark = { metadata: { annotations: { [ANNOTATIONS.deleteForMove.key]: "" } } };
+  await untilNone(
+    api,
+    (object) => !isMovingAway(object),
+    ({ type, object }) => api.patch(type, object.metadata, mark),
+  );
+
+  const installed = installationObjects({
+    namespace,
+    image: "",
+    replicas: 0,
+    consumerNamespaces: [],
+    extensionSecret: undefined,
+    controllerArgs: [],
+  });
+  for (const { apiVersion, kind } of installed.reverse())
+    await remove(await discovery.find(apiVersion, kind), INSTALLED_NAME);
+  await remove(LEASE, INSTALLED_NAME);
+  await untilNone(
+    api,
+    () => true,
+    async ({ type, object }) => {
+      const { resourceVersion, finalizers = [], deletionTimestamp } = object.metadata;
+      const metadata = {
+        ...mark.metadata,
+        resourceVersion,
+        finalizers: finalizers.filter((name) => name !== FINALIZER),
+      };
+      const current = await api.patch(type, object.metadata, { metadata });
+      if (!deletionTimestamp) await api.delete(type, current);
+    },
+  );
+  for (const { plural, apiVersion } of KINDS) await remove(CRD, `${plural}.${groupOf(apiVersion)}`);
+  await freeMachines(api, await discovery.findInGroup(CLUSTER_API_GROUP, MACHINE_KIND));
+  return removed;
+}
+
+async function untilNone(
+  api: KubeApi,
+  isLeft: (object: KubeObject) => boolean,
+  act: (found: Found) => Promise<unknown>,
+): Promise<void> {
+  for (let untilMs: number | undefined; ; untilMs ??= Date.now() + PATIENCE_MS) {
+    const left = (await ownResources(api)).filter(({ object }) => isLeft(object));
+    if (left.length === 0) return;
+    if (untilMs && Date.now() > untilMs)
+      throw new Failure(
+        "TimedOut",
+        `${listSome(left.map(({ object }) => describeId(idOf(object))))} will not go; look for another tool's finalizer, or one that puts them back, and run this again`,
+      );
+    await mapConcurrently(left, 16, (found) =>
+      act(found).catch((error: unknown) => {
+        if (!hasStatus(error, 404, 409)) throw error;
+      }),
+    );
+    await pause(100, api.signal);
+  }
+}
+
+async function freeMachines(api: KubeApi, type: ResourceType | undefined): Promise<void> {
+  if (!type) return;
+  await mapConcurrently(await listIfServed(api, type), 16, async (machine) => {
+    const keys = holdsOn(machine).map(([key]) => key);
+    if (machine.metadata.annotations?.[SKIP_REMEDIATION] === LEASE_HOLDER) keys.push(SKIP_REMEDIATION);
+    if (keys.length > 0)
+      await api.patch(type, machine.metadata, {
+        metadata: { annotations: Object.fromEntries(keys.map((key) => [key, null])) },
+      });
+  });
+}
+
+async function listIfServed(api: KubeApi, type: ResourceType): Promise<KubeObject[]> {
+  try {
+    return (await listAll(api, { type })).objects;
+  } catch (error) {
+    if (!hasStatus(error, 404)) throw error;
+    return [];
+  }
+}

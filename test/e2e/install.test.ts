@@ -1,0 +1,79 @@
+import { beforeAll, expect, it } from "vitest";
+import { reservePort } from "../bed/ports.ts";
+import { addMachine } from "../support/cluster-api-double.ts";
+import { useBed } from "../support/files.ts";
+import { addOn, Fleet } from "../support/fleet.ts";
+import { job } from "../support/objects.ts";
+
+const bed = useBed();
+const fleet = new Fleet(bed);
+beforeAll(() => fleet.start());
+
+const HOME = "kubebundle-system";
+const run = (...args) => bed.bundle([...args, "--kubeconfig", fleet.management.kubeconfigPath]);
+const installed = () => fleet.management.get("apps/v1", "Deployment", "kubebundle", HOME);
+
+it("installs pods that the restricted level admits, and wants an image", async () => {
+  expect(await run("install")).toMatchObject({ code: 2, stderr: expect.stringContaining("--image") });
+  const flags = ["--image", "a.example/kubebundle:1", "--extension-secret", "tls"];
+  expect((await run("install", ...flags)).code).toBe(0);
+  const exported = (await run("install", "--export", ...flags)).stdout;
+  expect(
+    await fleet.management.kubectl(
+      ["diff", "--server-side", "--field-manager=kubebundle", "-f", "-"],
+      exported,
+    ),
+  ).toBe("");
+
+  const { spec } = (await installed()).spec.template;
+  const admit = (changes) =>
+    fleet.management.kubectl(
+      ["create", "--dry-run=server", "-n", HOME, "-f", "-"],
+      JSON.stringify({
+        apiVersion: "v1",
+        kind: "Pod",
+        metadata: { name: "a" },
+        spec: { ...spec, ...changes },
+      }),
+    );
+  await admit({});
+  await expect(admit({ securityContext: {} })).rejects.toThrow("restricted");
+});
+
+it("runs with its pod's arguments and account, and uninstalls without touching an add-on even while a controller runs", async () => {
+  await fleet.controller.daemon.stop();
+  await run("install", "--image", "a.example/kubebundle:1");
+  const [{ args }] = (await installed()).spec.template.spec.containers;
+  const pod = await bed.serve([
+    ...args,
+    "--kubeconfig",
+    fleet.shippedKubeconfig,
+    "--metrics-addr",
+    `127.0.0.1:${await reservePort()}`,
+  ]);
+  const hook = job("evacuate", {}, { annotations: { "kubebundle.dev/hook": "pre-drain" } });
+  const set = await fleet.set([...addOn("app:1"), hook]);
+  const cluster = await fleet.cluster(set.labels);
+  const machine = await addMachine(fleet, cluster);
+  await set.ready("1 cluster");
+  await machine.heldAt("pre-drain");
+  expect(
+    (await fleet.management.get("coordination.k8s.io/v1", "Lease", "kubebundle", HOME)).spec.holderIdentity,
+  ).not.toBe("");
+  await pod.daemon.stop();
+
+  // This one outlives the ServiceAccount.
+  await fleet.startController(["--kubeconfig", fleet.management.kubeconfigPath]);
+  await set.of(cluster).reconcile();
+  const before = await fleet.writesTo(cluster.name);
+  expect(await run("uninstall")).toMatchObject({ code: 1, stderr: expect.stringContaining("3 resources") });
+  expect(await run("uninstall", "--yes")).toMatchObject({ code: 0 });
+  await machine.heldAt();
+  await fleet.controller.daemon.stop("SIGTERM");
+  expect([await installed(), await cluster.image(), await fleet.writesTo(cluster.name)]).toEqual([
+    undefined,
+    "app:1",
+    before,
+  ]);
+  expect((await run("uninstall")).stdout).toBe("nothing is installed\n");
+});
