@@ -44,7 +44,7 @@ export function define(command: Command): void {
       ofController(
         "--consumer-namespace <name>",
         "let this namespace's pods download artifacts (repeatable)",
-      ).argParser((text, earlier: string[] = []) => collect(nameArgument(NamespaceName)(text), earlier)),
+      ).argParser((text, earlier?: string[]) => collect(nameArgument(NamespaceName)(text), earlier)),
     )
     .addOption(
       ofController("--extension-secret <name>", "serve Cluster API's hooks with this TLS Secret").argParser(

@@ -32,7 +32,7 @@ export class Election {
   readonly #log: Log;
   readonly #end = new AbortController();
   #win = (): void => undefined;
-  #lose = (_why: string): void => undefined;
+  #lose: (why: string) => void = () => undefined;
   #deadline: NodeJS.Timeout | undefined;
   #seen: { version: string | undefined; atMs: number } | undefined;
 
