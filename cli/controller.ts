@@ -6,8 +6,9 @@ import { DEFAULT_LEASE_NAMESPACE } from "../schemas/lifecycle.ts";
 import { NamespaceName } from "../schemas/resource.ts";
 import type { ListenAddress } from "../src/http-server.ts";
 import { loadOwnAccess } from "../src/kube/own-access.ts";
-import { durationArgument, nameArgument } from "./shared/arguments.ts";
+import { collect, durationArgument, nameArgument } from "./shared/arguments.ts";
 import { addClusterOptions, type ClusterFlags } from "./shared/cluster.ts";
+import { applyConfigFile } from "./shared/config-file.ts";
 import { Misuse } from "./shared/misuse.ts";
 import {
   addressArgument,
@@ -22,7 +23,11 @@ interface Flags extends ClusterFlags, ServingFlags {
   extensionCertDir?: string;
   nodeLeaseNamespace: string;
   metricsAddr?: ListenAddress;
+  config?: string;
+  notifyJson?: string[];
+  notifySlack?: string[];
   leaderElect?: boolean;
+  leaderElectNamespace?: string;
   leaderElectLeaseDuration: string;
 }
 
@@ -30,8 +35,20 @@ export function define(command: Command): void {
   command.description("Reconcile Bundles, BundleDeployments and BundleSets, and serve artifacts.");
   addServingOptions(addClusterOptions(command, "watch only this namespace (default: all)"))
     .optionsGroup("Operations:")
+    .option("--config <file>", "a ControllerConfig, whose keys are these flags; a flag wins")
+    .option(
+      "--notify-json <file>",
+      "post failures and recoveries to the URL in this file (repeatable)",
+      collect,
+    )
+    .option("--notify-slack <file>", "the same, for a Slack webhook (repeatable)", collect)
     .option("--metrics-addr <host:port>", "serve /metrics, /healthz and /readyz here", addressArgument)
     .option("--leader-elect", "reconcile only while this replica holds the Lease named kubebundle")
+    .option(
+      "--leader-elect-namespace <name>",
+      "where that Lease is (default: -n, or else the controller's own)",
+      nameArgument(NamespaceName),
+    )
     .option(
       "--leader-elect-lease-duration <duration>",
       "how long the others wait for a silent leader",
@@ -51,7 +68,9 @@ export function define(command: Command): void {
       nameArgument(NamespaceName),
       DEFAULT_LEASE_NAMESPACE,
     )
-    .action(async (flags: Flags) => {
+    .action(async ({ config }: Flags) => {
+      if (config !== undefined) await applyConfigFile(command, config);
+      const flags = command.opts<Flags>();
       const { extensionAddr: address, extensionCertDir: certDir } = flags;
       if (!address !== !certDir) throw new Misuse("--extension-addr and --extension-cert-dir go together");
       const extension = address && certDir ? { address, certDir } : undefined;
@@ -62,7 +81,13 @@ export function define(command: Command): void {
       const access = await loadOwnAccess(flags);
       const settings = {
         metricsAddr: flags.metricsAddr,
-        election: flags.leaderElect ? { namespace: flags.namespace ?? access.namespace, leaseMs } : undefined,
+        recipients: [
+          ...(flags.notifyJson ?? []).map((urlFile) => ({ format: "json" as const, urlFile })),
+          ...(flags.notifySlack ?? []).map((urlFile) => ({ format: "slack" as const, urlFile })),
+        ],
+        election: flags.leaderElect
+          ? { namespace: flags.leaderElectNamespace ?? flags.namespace ?? access.namespace, leaseMs }
+          : undefined,
         ...source,
         namespace: flags.namespace,
         extension,

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { isFailing } from "../controller/runtime/conditions.ts";
 import { ANNOTATIONS } from "../schemas/annotations.ts";
 import { durationMs } from "../schemas/duration.ts";
 import { Failure } from "../src/failure.ts";
 import { reportOf } from "../src/fleet/overview.ts";
-import { findCondition } from "../schemas/resource.ts";
 import { valueAt } from "../src/json.ts";
 import { durationArgument } from "./shared/arguments.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "./shared/cluster.ts";
@@ -39,8 +39,7 @@ export function define(command: Command): void {
         if (current.status?.lastHandledReconcileAt !== current.metadata.annotations?.[key]) continue;
         const report = reportOf(current);
         printResult(flags, report, () => formatChain([report], []));
-        if (!report.ready && findCondition(current.status, "Reconciling")?.reason !== "Progressing")
-          process.exitCode = 1;
+        if (isFailing(current.status)) process.exitCode = 1;
         return;
       }
       throw new Failure(

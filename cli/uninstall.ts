@@ -1,33 +1,39 @@
 import type { Command } from "commander";
-import { DEFAULT_NAMESPACE } from "../controller/installation/objects.ts";
 import { ownResources, removeInstallation } from "../controller/installation/removal.ts";
-import { Failure, plural } from "../src/failure.ts";
+import { describeId, idOf } from "../schemas/object.ts";
+import { Failure, listSome, plural } from "../src/failure.ts";
+import { textAt } from "../src/json.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "./shared/cluster.ts";
-import { type OutputFlags, outputOption, printResult } from "./shared/output.ts";
+import { type OutputFlags, outputOption, printResult, printWarning } from "./shared/output.ts";
 
 export function define(command: Command): void {
   command
     .description(
-      "Remove the controller, the CRDs and all their resources. The add-ons stay in their clusters.",
+      "Remove the controller, the CRDs and their resources in every namespace. The add-ons stay in their clusters.",
     )
     .option("--yes", "go ahead although there are resources")
     .addOption(outputOption());
-  addClusterOptions(command, `where the controller is installed (default: ${DEFAULT_NAMESPACE})`).action(
-    async (flags: ClusterFlags & OutputFlags & { yes?: boolean }) => {
-      const { api } = await connectToCluster(flags);
-      const count = flags.yes ? 0 : (await ownResources(api)).length;
-      if (count > 0)
-        throw new Failure(
-          "ApprovalRequired",
-          `this deletes ${plural(count, "resource")} from the cluster at ${api.server.host}, though not their add-ons; save them with kubectl get kubebundle -A -o yaml, and add --yes`,
-        );
-      const removed = await removeInstallation(api, flags.namespace ?? DEFAULT_NAMESPACE);
-      printResult(
-        flags,
-        { removed },
-        () =>
-          removed.map(({ kind, name }) => `${kind} ${name} is removed`).join("\n") || "nothing is installed",
+  addClusterOptions(command).action(async (flags: ClusterFlags & OutputFlags & { yes?: boolean }) => {
+    const { api } = await connectToCluster(flags);
+    const resources = (await ownResources(api)).map(({ object }) => object);
+    const rolling = resources.filter(
+      (object) => textAt(object, "status", "release") !== textAt(object, "status", "stableRelease"),
+    );
+    if (rolling.length > 0)
+      printWarning(
+        `${listSome(rolling.map((object) => describeId(idOf(object))))}: its rollout is not over. Made again, a set gives every cluster its newest release at once, so pin its Bundles first`,
       );
-    },
-  );
+    if (resources.length > 0 && !flags.yes)
+      throw new Failure(
+        "ApprovalRequired",
+        `this deletes ${plural(resources.length, "resource")} from every namespace of the cluster at ${api.server.host}, though not their add-ons; save them with kubectl get kubebundle -A -o yaml, and add --yes`,
+      );
+    const removed = await removeInstallation(api);
+    printResult(
+      flags,
+      { removed },
+      () =>
+        removed.map(({ kind, name }) => `${kind} ${name} is removed`).join("\n") || "nothing is installed",
+    );
+  });
 }

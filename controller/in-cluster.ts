@@ -25,6 +25,7 @@ import { Clusters } from "./runtime/clusters.ts";
 import { Election, type ElectionSettings } from "./runtime/election.ts";
 import type { Log } from "./runtime/log.ts";
 import type { Monitored } from "./runtime/monitor.ts";
+import { Notifier, readRecipientUrl, type Recipient } from "./runtime/notifier.ts";
 import { ClusterReferenced } from "./runtime/references.ts";
 import { ClusterResources, type Duty } from "./runtime/resources.ts";
 import { startSetService } from "./set/service.ts";
@@ -36,6 +37,7 @@ export interface ControllerSettings extends SourceSettings {
   leaseNamespace: string;
   election?: ElectionSettings | undefined;
   metricsAddr?: ListenAddress | undefined;
+  recipients: Recipient[];
 }
 
 export interface Running {
@@ -51,6 +53,7 @@ export async function startController(
   log: Log,
 ): Promise<Running> {
   const { namespace, limits } = settings;
+  await Promise.all(settings.recipients.map(readRecipientUrl));
   const extension = settings.extension && (await startExtension(settings.extension, log));
   const shutdown = new AbortController();
   const { signal } = shutdown;
@@ -150,6 +153,13 @@ export async function startController(
     log,
   });
   log.info({ server: access.server.host, namespace }, "controller started");
+  for (const notifier of settings.recipients.map((recipient) => new Notifier(recipient, log)))
+    void duty.begins.then(() => {
+      notifier.follow(bundles.cache);
+      notifier.follow(sets.cache);
+      notifier.follow(deployments.cache);
+      return notifier.deliver(signal);
+    });
   isReady = true;
   void election?.stand();
   return {

@@ -1,5 +1,8 @@
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { Command } from "commander";
 import { z } from "zod";
+import { define } from "../cli/controller.ts";
+import { configSchemaOf } from "../cli/shared/config-file.ts";
 import { ANNOTATIONS } from "../schemas/annotations.ts";
 import { Bundlefile, LINT_RULES } from "../schemas/bundlefile.ts";
 import { RESOURCES, toCrd } from "../schemas/crd.ts";
@@ -13,9 +16,17 @@ import { resourcesPage } from "./reference/resources.ts";
 
 const FOLDERS = ["schemas/generated", "docs/reference"];
 
+const controller = new Command();
+define(controller);
+
+function toSchemaFile(schema: z.ZodType): string {
+  return `${JSON.stringify(z.toJSONSchema(schema, { target: "draft-7", io: "input" }), undefined, 2)}\n`;
+}
+
 const files: Record<string, string> = {
   "schemas/generated/crds.yaml": writeYaml(RESOURCES.map(toCrd)),
-  "schemas/generated/bundlefile.schema.json": `${JSON.stringify(z.toJSONSchema(Bundlefile, { target: "draft-7", io: "input" }), undefined, 2)}\n`,
+  "schemas/generated/bundlefile.schema.json": toSchemaFile(Bundlefile),
+  "schemas/generated/controller-config.schema.json": toSchemaFile(configSchemaOf(controller)),
   "docs/reference/lint.md": page(
     "Lint rules",
     "Each is an error unless it says otherwise.",

@@ -139,6 +139,7 @@ function podSpec({ namespace, image, extensionSecret, controllerArgs }: Installa
         args: [
           "controller",
           "--leader-elect",
+          `--leader-elect-namespace=${namespace}`,
           "--storage-dir=/data",
           `--artifact-addr=:${PORTS.artifacts}`,
           `--artifact-url=http://${INSTALLED_NAME}.${namespace}.svc`,
@@ -149,6 +150,8 @@ function podSpec({ namespace, image, extensionSecret, controllerArgs }: Installa
         ports: Object.entries(PORTS)
           .filter(([name]) => extensionSecret ?? name !== "extension")
           .map(([name, containerPort]) => ({ name, containerPort })),
+        // The Service must have stopped sending to it before it stops listening.
+        lifecycle: { preStop: { exec: { command: ["node", "-e", "setTimeout(() => {}, 5000)"] } } },
         livenessProbe: { ...probe("/healthz"), failureThreshold: 6 },
         readinessProbe: { ...probe("/readyz"), periodSeconds: 2 },
         resources: { requests: { cpu: "100m", memory: "256Mi" }, limits: { memory: "1Gi" } },

@@ -11,10 +11,10 @@ import { LEASE_HOLDER } from "../../src/fleet/node-lease.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
-import { CRD, LEASE } from "../../src/kube/types.ts";
+import { CRD } from "../../src/kube/types.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import { mapConcurrently, pause } from "../../src/waiting.ts";
-import { installationObjects, INSTALLED_NAME } from "./objects.ts";
+import { DEFAULT_NAMESPACE, installationObjects, INSTALLED_LABELS, INSTALLED_NAME } from "./objects.ts";
 
 /** Sets first, since they make deployments. */
 const KINDS = [BUNDLE_SET, BUNDLE_DEPLOYMENT, BUNDLE];
@@ -33,23 +33,31 @@ export async function ownResources(api: KubeApi): Promise<Found[]> {
 }
 
 /** Removes kubebundle from a management cluster and nothing from any workload cluster. Cut off, it can be run again. */
-export async function removeInstallation(
-  api: KubeApi,
-  namespace: string,
-): Promise<{ kind: string; name: string }[]> {
+export async function removeInstallation(api: KubeApi): Promise<{ kind: string; name: string }[]> {
   const discovery = new Discovery(api, new Map());
+  const installed = installationObjects({
+    namespace: DEFAULT_NAMESPACE,
+    image: "",
+    replicas: 0,
+    consumerNamespaces: [],
+    extensionSecret: undefined,
+    controllerArgs: [],
+  }).reverse();
   const removed: { kind: string; name: string }[] = [];
-  const remove = async (type: ResourceType | undefined, name: string): Promise<void> => {
-    const live = type && (await api.get(type, { namespace, name }));
-    if (!type || !live) return;
-    await api.delete(type, { ...live, metadata: { ...live.metadata, resourceVersion: undefined } });
-    removed.push({ kind: type.kind, name });
+  const remove = async (
+    type: ResourceType | undefined,
+    labelSelector?: string,
+    name = INSTALLED_NAME,
+  ): Promise<void> => {
+    if (!type) return;
+    const { objects } = await listAll(api, { type, labelSelector, fieldSelector: `metadata.name=${name}` });
+    for (const live of objects) {
+      await api.delete(type, { ...live, metadata: { ...live.metadata, resourceVersion: undefined } });
+      removed.push({ kind: type.kind, name });
+    }
   };
   // Cluster API cannot start while an extension fails its discovery.
-  await remove(
-    await discovery.findInGroup(`runtime.${CLUSTER_API_GROUP}`, "ExtensionConfig"),
-    INSTALLED_NAME,
-  );
+  await remove(await discovery.findInGroup(`runtime.${CLUSTER_API_GROUP}`, "ExtensionConfig"));
 
   // A controller may be running anywhere. With this mark it leaves the workload alone, whatever it sees deleted.
   const mark = { metadata: { annotations: { [ANNOTATIONS.deleteForMove.key]: "" } } };
@@ -59,33 +67,31 @@ export async function removeInstallation(
     ({ type, object }) => api.patch(type, object.metadata, mark),
   );
 
-  const installed = installationObjects({
-    namespace,
-    image: "",
-    replicas: 0,
-    consumerNamespaces: [],
-    extensionSecret: undefined,
-    controllerArgs: [],
-  });
-  for (const { apiVersion, kind } of installed.reverse())
-    await remove(await discovery.find(apiVersion, kind), INSTALLED_NAME);
-  await remove(LEASE, INSTALLED_NAME);
-  await untilNone(
-    api,
-    () => true,
-    async ({ type, object }) => {
-      const { resourceVersion, finalizers = [], deletionTimestamp } = object.metadata;
-      const metadata = {
-        ...mark.metadata,
-        resourceVersion,
-        finalizers: finalizers.filter((name) => name !== FINALIZER),
-      };
-      const current = await api.patch(type, object.metadata, { metadata });
-      if (!deletionTimestamp) await api.delete(type, current);
-    },
-  );
-  for (const { plural, apiVersion } of KINDS) await remove(CRD, `${plural}.${groupOf(apiVersion)}`);
-  await freeMachines(api, await discovery.findInGroup(CLUSTER_API_GROUP, MACHINE_KIND));
+  const ours = Object.entries(INSTALLED_LABELS)
+    .map((pair) => pair.join("="))
+    .join();
+  for (const { apiVersion, kind } of installed) await remove(await discovery.find(apiVersion, kind), ours);
+  try {
+    await untilNone(
+      api,
+      () => true,
+      async ({ type, object }) => {
+        const { resourceVersion, finalizers = [], deletionTimestamp } = object.metadata;
+        const metadata = {
+          ...mark.metadata,
+          resourceVersion,
+          finalizers: finalizers.filter((name) => name !== FINALIZER),
+        };
+        const current = await api.patch(type, object.metadata, { metadata });
+        if (!deletionTimestamp) await api.delete(type, current);
+      },
+    );
+  } finally {
+    // No controller is left to let them go.
+    await freeMachines(api, await discovery.findInGroup(CLUSTER_API_GROUP, MACHINE_KIND));
+  }
+  for (const { plural, apiVersion } of KINDS)
+    await remove(CRD, undefined, `${plural}.${groupOf(apiVersion)}`);
   return removed;
 }
 

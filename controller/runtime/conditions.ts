@@ -1,5 +1,5 @@
 import type { Reason } from "../../schemas/reasons.ts";
-import type { Condition } from "../../schemas/resource.ts";
+import { type CommonStatus, type Condition, findCondition } from "../../schemas/resource.ts";
 
 /** How a reconcile ended. Reconcilers return the first two, and throw for the others. */
 export type Outcome =
@@ -97,4 +97,14 @@ export function whileSuspended(
     ...toConditions([suspended], conditions, generation, now),
     ...kept.filter((condition) => condition !== ready),
   ];
+}
+
+/** Not Ready, and neither on its way nor stopped on purpose. */
+export function isFailing(status: CommonStatus | undefined): boolean {
+  const ready = findCondition(status, "Ready");
+  return (
+    ready?.status === "False" &&
+    findCondition(status, "Reconciling")?.reason !== "Progressing" &&
+    !["Progressing", "Suspended", "Paused"].includes(ready.reason)
+  );
 }

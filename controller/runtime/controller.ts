@@ -9,7 +9,7 @@ import { toCanonicalJson } from "../../src/json.ts";
 import { timestamp } from "../../src/time.ts";
 import { backoffMs } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "./cache.ts";
-import { type Outcome, PAUSED, toConditions, whileSuspended, withOutcome } from "./conditions.ts";
+import { isFailing, type Outcome, PAUSED, toConditions, whileSuspended, withOutcome } from "./conditions.ts";
 import { Dependencies } from "./dependencies.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
@@ -168,6 +168,12 @@ export class Controller<T extends Resource> {
         await reconciler.whileSuspended?.(checked, pass);
         return undefined;
       }
+      // Whoever deletes a CRD is removing kubebundle, not the fleet's CNI. That is handled as a move is.
+      if (await this.#resources.isKindGoing?.())
+        checked.metadata = {
+          ...checked.metadata,
+          annotations: { ...checked.metadata.annotations, [ANNOTATIONS.deleteForMove.key]: "" },
+        };
       return (await reconciler.finalize?.(checked, pass)) ?? { kind: "ready", message: "nothing to undo" };
     } catch (error) {
       pass.signal.throwIfAborted();
@@ -223,10 +229,7 @@ export class Controller<T extends Resource> {
     // While waiting, the message changes with every pod that starts.
     if (!after || (after.reason === before?.reason && (isWaiting || after.message === before.message)))
       return;
-    const type =
-      after.status === "True" || isWaiting || ["Suspended", "Paused"].includes(after.reason)
-        ? "Normal"
-        : "Warning";
+    const type = isFailing(status) ? "Warning" : "Normal";
     this.#report(resource, { type, reason: after.reason as ResourceEvent["reason"], message: after.message });
   }
 

@@ -130,7 +130,7 @@ export class Election {
     this.#win();
   }
 
-  /** A Lease that someone has deleted may still have a leader, so it must run out like any other. */
+  /** A Lease that we saw held and that someone has deleted may still have a leader, so it must run out too. */
   #isFree(lease: KubeObject | undefined): boolean {
     const [version, holder] = [lease?.metadata.resourceVersion, textAt(lease, "spec", "holderIdentity")];
     if (this.isLeading || holder === this.#identity || (lease ? !holder : !this.#seen)) return true;

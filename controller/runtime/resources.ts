@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { Json, JsonObject } from "../../schemas/json.ts";
-import type { ResourceType } from "../../schemas/object.ts";
+import { groupOf, type ResourceType } from "../../schemas/object.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import type { Resource } from "../../schemas/resource.ts";
 import { messageOf } from "../../src/failure.ts";
-import type { JsonPatch, KubeApi } from "../../src/kube/api.ts";
-import { EVENT } from "../../src/kube/types.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import { type JsonPatch, type KubeApi, metadataOnly } from "../../src/kube/api.ts";
+import { CRD, EVENT } from "../../src/kube/types.ts";
 import { timestamp } from "../../src/time.ts";
 import { Cache, keyOf, withoutManagedFields } from "./cache.ts";
 import type { Log } from "./log.ts";
@@ -30,6 +31,8 @@ export interface Resources<T extends Resource> {
   writeStatus(resource: T, status: T["status"]): Promise<void>;
   /** Fails if the resource has changed since it was read. */
   writeFinalizers(resource: T, finalizers: string[]): Promise<void>;
+  /** Its CRD is being deleted, and all its resources with it. */
+  isKindGoing?(): Promise<boolean>;
   /** Does not wait, and may lose the event. */
   recordEvent(resource: T, event: ResourceEvent): void;
 }
@@ -62,6 +65,18 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
     return this.#patch(resource, {
       metadata: { resourceVersion: resource.metadata.resourceVersion, finalizers },
     });
+  }
+
+  async isKindGoing(): Promise<boolean> {
+    const name = `${this.#type.plural}.${groupOf(this.#type.apiVersion)}`;
+    try {
+      const crd = await this.#api.get(CRD, { name }, metadataOnly("PartialObjectMetadata"));
+      return !crd || crd.metadata.deletionTimestamp !== undefined;
+    } catch (error) {
+      // A controller for one namespace may not be allowed to ask.
+      if (!hasStatus(error, 403)) throw error;
+      return false;
+    }
   }
 
   /** For a status that is otherwise another controller's. */

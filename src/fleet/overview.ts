@@ -50,16 +50,24 @@ export function reportOf(resource: AnyResource): Report {
   const suspended = spec.suspend === true;
   const condition = findCondition(status, "Ready");
   const current = condition?.observedGeneration === metadata.generation ? condition : undefined;
+  const pause = findCondition(status, "Paused");
+  const halt = suspended
+    ? { reason: "Suspended", message: "spec.suspend is true" }
+    : pause?.status === "True"
+      ? pause
+      : metadata.deletionTimestamp && current?.status === "True"
+        ? { reason: "Progressing", message: "it is being deleted" }
+        : undefined;
+  const { reason, message } = halt ??
+    current ?? { reason: "Progressing", message: "no controller has reported on its present spec" };
   const report = {
     kind,
     namespace: metadata.namespace,
     name: metadata.name,
-    ready: current?.status === "True" && !suspended,
+    ready: current?.status === "True" && !halt,
     suspended,
-    reason: suspended ? "Suspended" : (current?.reason ?? "Progressing"),
-    message: suspended
-      ? "spec.suspend is true"
-      : (current?.message ?? "no controller has reported on its present spec"),
+    reason,
+    message,
   };
   if (isBundle(resource))
     return { ...report, url: resource.spec.url, revision: resource.status?.artifact?.revision };

@@ -66,6 +66,7 @@ it("runs with its pod's arguments and account, and uninstalls without touching a
   await fleet.startController(["--kubeconfig", fleet.management.kubeconfigPath]);
   await set.of(cluster).reconcile();
   const before = await fleet.writesTo(cluster.name);
+  await fleet.put({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "kubebundle" } });
   expect(await run("uninstall")).toMatchObject({ code: 1, stderr: expect.stringContaining("3 resources") });
   expect(await run("uninstall", "--yes")).toMatchObject({ code: 0 });
   await machine.heldAt();
@@ -75,5 +76,17 @@ it("runs with its pod's arguments and account, and uninstalls without touching a
     "app:1",
     before,
   ]);
+  expect(await fleet.management.get("v1", "ServiceAccount", "kubebundle", fleet.namespace)).toBeDefined();
   expect((await run("uninstall")).stdout).toBe("nothing is installed\n");
+});
+
+it("leaves the add-ons when the CRDs are deleted by hand", async () => {
+  await run("install", "--crds-only");
+  await fleet.startController(["--kubeconfig", fleet.management.kubeconfigPath]);
+  const set = await fleet.set(addOn("app:1"));
+  const cluster = await fleet.cluster(set.labels);
+  await set.ready("1 cluster");
+  for (const plural of ["bundlesets", "bundledeployments"])
+    await fleet.management.kubectl(["delete", "crd", `${plural}.kubebundle.dev`]);
+  expect(await cluster.image()).toBe("app:1");
 });
