@@ -24,6 +24,8 @@ export class TestBed {
   readonly root = mkdtempSync(join(tmpdir(), "kubebundle-bed-"));
   /** Keeps the programs under test away from the user's own settings and credentials. */
   readonly env: NodeJS.ProcessEnv = {
+    // Nothing here leaves loopback, and reading these slows every start of Node.
+    NODE_EXTRA_CA_CERTS: "",
     DOCKER_CONFIG: join(this.root, "docker"),
     XDG_STATE_HOME: join(this.root, "state"),
     XDG_CACHE_HOME: join(this.root, "cache"),

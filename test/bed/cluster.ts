@@ -132,7 +132,9 @@ export class ApiServer {
       "enable-aggregator-routing": true,
     };
     const args = Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
-    const daemon = (this.#daemon = new Daemon(await program(binary), [...args, ...extraFlags]));
+    // Collecting garbage less often trades memory for a quicker start.
+    const env = { GOGC: "400" };
+    const daemon = (this.#daemon = new Daemon(await program(binary), [...args, ...extraFlags], { env }));
     await daemon.ready(() => daemon.log.includes("Serving securely"));
     await this.#writeKubeconfigs();
     const cluster = await Cluster.from(this.kubeconfigPath);
