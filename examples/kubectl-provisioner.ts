@@ -3,24 +3,41 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { type Provision, provision } from "kubebundle/client";
 
-/** The fields that have no default and that this provisioner honours. */
-const HONOURED = ["bundleRef", "revision", "target", "instance", "dependsOn", "suspend"];
-/** The API server fills these in. It neither prunes nor uninstalls, whatever they say. */
-const DEFAULTED = ["provisioner", "prune", "driftDetection", "deletionPolicy", "interval", "timeout"];
+const HONOURED = [
+  "bundleRef",
+  "revision",
+  "target",
+  "instance",
+  "dependsOn",
+  "suspend",
+  "provisioner",
+  "interval",
+  "timeout",
+];
+/** What kubectl does, whatever is asked. */
+const FIXED: Record<string, string> = {
+  mode: "Reconcile",
+  prune: "Never",
+  deletionPolicy: "Orphan",
+  driftDetection: "Interval",
+};
 
-async function apply({ deployment, folder, kubeconfig, signal }: Provision): Promise<void> {
-  const others = Object.keys(deployment.spec).filter((field) =>
-    field === "mode" ? deployment.spec.mode !== "Reconcile" : ![...HONOURED, ...DEFAULTED].includes(field),
-  );
-  if (others.length > 0) throw new Error(`kubectl cannot honour spec.${others.join(", spec.")}; remove that`);
+async function apply({ deployment: { spec }, folder, kubeconfig, signal }: Provision): Promise<void> {
+  for (const [field, value] of Object.entries(spec)) {
+    if (HONOURED.includes(field) || FIXED[field] === value) continue;
+    throw new Error(
+      `kubectl cannot honour spec.${field}; ${FIXED[field] ? `set it to ${FIXED[field]}` : "remove it"}`,
+    );
+  }
   const args = [
     "apply",
     "--server-side",
     "--recursive",
     `--filename=${folder}`,
     `--kubeconfig=${kubeconfig}`,
+    `--request-timeout=${spec.timeout}`,
   ];
-  await promisify(execFile)("kubectl", args, { signal, timeout: 300_000 });
+  await promisify(execFile)("kubectl", args, { signal });
 }
 
 await provision("kubectl", apply, { onError: (error) => console.error(error.message) });

@@ -64,12 +64,11 @@ const Template = z.strictObject({
     ),
 });
 
-const { mode, prune, driftDetection, deletionPolicy, interval, timeout } = TemplateFields.shape;
+const { mode, prune, deletionPolicy, interval, timeout } = TemplateFields.shape;
 /** It has no defaults, which would override the template. */
 const OverrideSpec = TemplateFields.omit({ inventoryNamespace: true, provisioner: true }).extend({
   mode: mode.unwrap().optional(),
   prune: prune.unwrap().optional(),
-  driftDetection: driftDetection.unwrap().optional(),
   deletionPolicy: deletionPolicy.unwrap().optional(),
   interval: interval.unwrap().optional(),
   timeout: timeout.unwrap().optional(),

@@ -42,7 +42,7 @@ export class Visits {
     this.#fights.set(key, fights);
     const onDrift = (id: Watched["id"]): void => this.#requeue(key, fights.pauseMs(id, Date.now()));
     const watch = (objects: Watched[]): void =>
-      drift.observe(key, owner, deployment.spec.driftDetection === "Watch" ? objects : [], onDrift);
+      drift.observe(key, owner, deployment.spec.driftDetection === "Interval" ? [] : objects, onDrift);
     try {
       return await work({
         api,

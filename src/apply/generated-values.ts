@@ -5,11 +5,11 @@ import { toCanonicalJson, valueAt } from "../json.ts";
 import { assignValues, fillGaps, type GeneratedField, readGaps } from "../manifest/generated.ts";
 import type { Session } from "./session.ts";
 
-const BCRYPT = /^\$2[aby]\$\d\d\$/;
-
 export interface Generating {
   objects: KubeObject[];
   generated: GeneratedField[];
+  /** Of the fields that must follow the chart's values. */
+  hashKeys: string[];
   chart: { valuesDigest: string } | undefined;
   defaultNamespace: string | undefined;
   /** Another run of the chart, whose values no other cluster gets. */
@@ -75,13 +75,7 @@ export async function withOwnValues(
     }
   };
   const values = source.generated.filter(({ isChecksum }) => !isChecksum);
-  // A salted hash must follow the password that it was given. One of a made-up password must stay, as that does.
-  const isOfGivenPassword = (field: GeneratedField): boolean =>
-    field.gaps.every(({ sample }) => BCRYPT.test(sample));
-  const hasMadeUpPassword = values.some(({ gaps }) =>
-    gaps.some(({ sample }) => !BCRYPT.test(sample) && !sample.startsWith("-----BEGIN ")),
-  );
-  const hashes = hasMadeUpPassword ? [] : values.filter(isOfGivenPassword);
+  const hashes = values.filter(({ key }) => source.hashKeys.includes(key));
   await settle(
     values.filter((field) => !hashes.includes(field)),
     "",

@@ -23,3 +23,8 @@ export function hookWeightOf(object: KubeObject): number {
 export function isDeletedOnSuccess(object: KubeObject): boolean {
   return listIn(object, `${HOOK}-delete-policy`).includes("hook-succeeded");
 }
+
+export function withHookEvents(hook: KubeObject, events: string[]): KubeObject {
+  const annotations = { ...hook.metadata.annotations, [HOOK]: events.join() };
+  return { ...hook, metadata: { ...hook.metadata, annotations } };
+}

@@ -3,6 +3,7 @@ import type { FileTree } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { shortHash } from "../digest.ts";
+import { Failure } from "../failure.ts";
 import { escapeForYaml, toCanonicalJson, toJson } from "../json.ts";
 import { isWithin } from "../manifest/bundlefile.ts";
 import { type Build, describeBuild } from "../manifest/contents.ts";
@@ -12,7 +13,9 @@ import { type PlacedObject, readObjects } from "../manifest/objects.ts";
 import { failOnErrors } from "../manifest/problem.ts";
 import { substituteInFile } from "./build-input.ts";
 import { confineChart, crdApisOf } from "./chart-files.ts";
+import { passwordsIn } from "./password-hashes.ts";
 import { runProgram } from "./programs.ts";
+import { withUpgradeHooks } from "./upgrade-hooks.ts";
 
 export interface HelmInputs {
   releaseName?: string | undefined;
@@ -37,12 +40,16 @@ export interface Chart {
   files: FileTree;
   /** In rising precedence, with their variables replaced. */
   values: JsonObject[];
+  /** The documents of its own values.yaml. */
+  defaults: Json[];
 }
 
 export interface BuiltChart {
   objects: PlacedObject[];
   warnings: string[];
   readsClock: boolean;
+  /** The values that may be passwords. */
+  passwords: string[];
   /** Equal for equal values. */
   valuesDigest: string;
 }
@@ -50,11 +57,13 @@ export interface BuiltChart {
 /** It prints through a method, which the stand-in of `onlyLastApis` cannot have. */
 const BARE_VERSION = /\{\{-?\s*\$?\.Capabilities\.KubeVersion(?=\s*-?\}\})/g;
 
+const ASKS_FOR_EVENT = /\.Release\.(IsUpgrade|IsInstall)\b/;
+
+const UPGRADE_HOOK = /(pre|post)-upgrade/;
+
 const PITFALLS: [RegExp, string][] = [
-  [
-    /\.Release\.(IsUpgrade|IsInstall|Revision)\b/,
-    "asks whether this is an upgrade, or for the revision; it is always told that it is the first install",
-  ],
+  [ASKS_FOR_EVENT, "asks whether this is an upgrade; only upgrade hooks are ever told so"],
+  [/\.Release\.Revision\b/, "asks for the revision, which is always 1"],
   [/helm\.sh\/hook"?: *"?crd-install/, "has a crd-install hook, which Helm leaves out; move it to crds/"],
 ];
 
@@ -66,8 +75,8 @@ export function prepareChart(
   own: Reading,
 ): Chart {
   const inBundle = new Map([...tree].filter(([path]) => isWithin(path, build.folder)));
-  const defaults = posix.join(build.folder, "values.yaml");
-  if (inBundle.has(defaults)) substituteInFile(inBundle, defaults, reading);
+  const defaultsPath = posix.join(build.folder, "values.yaml");
+  const defaults = inBundle.has(defaultsPath) ? substituteInFile(inBundle, defaultsPath, reading) : [];
   const files = new Map(
     [...inBundle].map(([path, file]) => [posix.relative(`/${build.folder}`, `/${path}`), file]),
   );
@@ -85,7 +94,7 @@ export function prepareChart(
     }),
   );
   const inline = inputs.values ? [substituteWithin(inputs.values, own) as JsonObject] : [];
-  return { build, files, values: [...fromFiles, ...inline] };
+  return { build, files, values: [...fromFiles, ...inline], defaults };
 }
 
 /** Quotes are lost by now, and a chart tells `3` from `"3"`, so a value that is one placeholder takes its variable's type. */
@@ -107,7 +116,7 @@ function substituteWithin(value: Json, reading: Reading): Json {
 }
 
 export async function buildChart(
-  { build, files: source, values }: Chart,
+  { build, files: source, values, defaults }: Chart,
   target: ChartTarget & { releaseName: string; kubernetesVersion: string | undefined },
   limits: Limits,
 ): Promise<BuiltChart> {
@@ -135,9 +144,17 @@ export async function buildChart(
     ...(kubernetesVersion ? [`--kube-version=${kubernetesVersion}`] : []),
     ...(apis ?? []).map((api) => `--api-versions=${api}`),
     ...(chart.openSchema ? ["--skip-schema-validation"] : []),
-    ...["--", releaseName, "./chart"],
   ];
-  const output = await runProgram({ program: "helm", args, files, subject }, limits);
+  const run = async (...flags: string[]): Promise<PlacedObject[]> =>
+    readOutput(
+      await runProgram(
+        { program: "helm", args: [...args, ...flags, "--", releaseName, "./chart"], files, subject },
+        limits,
+      ),
+      build,
+      limits,
+    );
+  let objects = await run();
   const warnings = chart.openSchema
     ? [
         `${posix.join(build.folder, chart.openSchema)} refers to other documents, which are not fetched, so the values are not checked`,
@@ -148,9 +165,23 @@ export async function buildChart(
     if (template)
       warnings.push(`${posix.join(build.folder, template.path.slice("chart/".length))} ${warning}`);
   }
+  if ([ASKS_FOR_EVENT, UPGRADE_HOOK].every((pattern) => templates.some(({ text }) => pattern.test(text)))) {
+    try {
+      objects = withUpgradeHooks({
+        install: objects,
+        upgrade: await run("--is-upgrade"),
+        again: await run(),
+      });
+    } catch (error) {
+      // Many charts refuse an upgrade in which `lookup` finds no password.
+      if (!(error instanceof Failure) || !error.permanent) throw error;
+      warnings.push(`${subject} does not render as an upgrade, so its hooks are those of an install`);
+    }
+  }
   return {
-    objects: readOutput(output, build, limits),
+    objects,
     warnings,
+    passwords: passwordsIn([...values.toReversed(), ...defaults]),
     readsClock: templates.some(({ text }) => /\{\{[^{}]{0,500}?\bnow\b/.test(text)),
     valuesDigest: shortHash(
       toCanonicalJson([values, Buffer.from(source.get("values.yaml")?.data ?? []).toString()]),

@@ -21,6 +21,7 @@ import { buildChart, type BuiltChart, type ChartTarget } from "./helm.ts";
 import { withMirroredImages } from "./images.ts";
 import { buildKustomization } from "./kustomize.ts";
 import { withoutIgnored } from "./lint.ts";
+import { hashesOfGivenPasswords } from "./password-hashes.ts";
 import { applyPatches } from "./patches.ts";
 import { prepareBundle } from "./prepare.ts";
 import { INLINE_OBJECTS, type RenderInputs } from "./survey.ts";
@@ -34,7 +35,7 @@ export interface Rendering {
   version: string | undefined;
   /** Undefined without a chart. */
   releaseName: string | undefined;
-  chart: Pick<BuiltChart, "readsClock" | "valuesDigest"> | undefined;
+  chart: Pick<BuiltChart, "readsClock" | "valuesDigest" | "passwords"> | undefined;
   usedBuiltIns: string[];
   warnings: string[];
 }
@@ -93,7 +94,11 @@ export async function render(
     bundlefile,
     version: bundlefile?.version ?? (chart && chartFactsOf(tree, chart.build).version),
     releaseName: chart && releaseName,
-    chart: ofChart && { readsClock: ofChart.readsClock, valuesDigest: ofChart.valuesDigest },
+    chart: ofChart && {
+      readsClock: ofChart.readsClock,
+      valuesDigest: ofChart.valuesDigest,
+      passwords: ofChart.passwords,
+    },
     usedBuiltIns: [...new Set([...variables.usedBuiltIns, ...(chart ? ["KUBERNETES_VERSION"] : [])])],
     warnings: [
       ...warnings,
@@ -111,6 +116,8 @@ function whyEmpty(tree: FileTree, isBuilt: boolean): string {
 export interface SampledRendering extends Rendering {
   /** Where a chart makes up values. Those in `objects` must reach no cluster. */
   generated: GeneratedField[];
+  /** The keys of those among them that are hashes of given passwords. */
+  hashKeys: string[];
 }
 
 /** Renders a chart more than once, to learn what it makes up. A third run keeps chance from passing for fixed text. */
@@ -120,5 +127,10 @@ export async function renderAndSample(renderOnce: () => Promise<Rendering>): Pro
   if (first.chart?.readsClock) await pause(1000, undefined);
   const samples = first.releaseName === undefined ? [] : [(await renderOnce()).objects];
   if (findGenerated(first.objects, samples).length > 0) samples.push((await renderOnce()).objects);
-  return { ...first, generated: findGenerated(first.objects, samples) };
+  const generated = findGenerated(first.objects, samples);
+  return {
+    ...first,
+    generated,
+    hashKeys: await hashesOfGivenPasswords(generated, first.chart?.passwords ?? []),
+  };
 }

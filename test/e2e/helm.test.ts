@@ -1,3 +1,4 @@
+import { compareSync } from "bcryptjs";
 import { describe, expect, it } from "vitest";
 import { until } from "../bed/until.ts";
 import { chart, helm, helmPush, showing } from "../support/charts.ts";
@@ -234,6 +235,49 @@ it("upgrades an install whose last hook is still running, and owes it that hook"
     await valueOf("upgrading"),
     (await deployment.live(job("last"))).metadata.uid,
   ]).toEqual(["1", "2", uid]);
+});
+
+it("tells upgrade hooks that it is an upgrade, and prunes nothing that the chart makes only on install", async () => {
+  const hook = (name, events) =>
+    showing(name, { isUpgrade: ".Release.IsUpgrade" }).replace(
+      "}\n",
+      `, annotations: {helm.sh/hook: "${events}"}}\n`,
+    );
+  const version = (value) =>
+    chart({
+      all: [configMap("a", { value })],
+      both: hook("both", "pre-install,pre-upgrade"),
+      migrate: `{{ if .Release.IsUpgrade }}\n${hook("migrate", "post-install,post-upgrade")}{{ end }}`,
+      seed: `{{ if .Release.IsInstall }}\n${showing("seed", { isUpgrade: ".Release.IsUpgrade" })}{{ end }}`,
+    });
+  const deployment = await inOwnNamespace(version("1"));
+  const told = () =>
+    Promise.all(
+      ["both", "migrate", "seed"].map(
+        async (name) => (await deployment.live(configMap(name)))?.data.isUpgrade,
+      ),
+    );
+  await deployment.ready();
+  await deployment.reconcile();
+  expect(await told()).toEqual(["false", undefined, "false"]);
+  await deployment.ready(await deployment.ship(version("2")));
+  expect(await told()).toEqual(["true", "true", "false"]);
+});
+
+it("makes a given password's hash again when that changes, and keeps a made-up one's, in a chart that refuses --is-upgrade", async () => {
+  const all = `{{- $own := randAlphaNum 20 }}{{ if .Release.IsUpgrade }}{{ fail "give the password on pre-upgrade" }}{{ end }}
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData: {own: {{ $own }}, ownHash: {{ htpasswd "a" $own }}, givenHash: {{ htpasswd "b" .Values.password }}}`;
+  const deployment = await inOwnNamespace(chart({ all }), { helm: { values: { password: "first" } } });
+  await deployment.ready("does not render as an upgrade");
+  const before = (await deployment.live(secret("login", {}))).data;
+  await deployment.patch({ spec: { helm: { values: { password: "second" } } } });
+  await deployment.ready();
+  const { givenHash, ...kept } = (await deployment.live(secret("login", {}))).data;
+  expect(before).toMatchObject(kept);
+  expect(compareSync("second", atob(givenHash).slice(2))).toBe(true);
 });
 
 it("applies nothing while a pre-hook's kind is not served", async () => {

@@ -205,6 +205,7 @@ describe("provisioner: flux", () => {
       "spec.imageMirrors; spec.mode InstallOnce",
     ],
     [{ defaultNamespace: "apps" }, "spec.defaultNamespace"],
+    [{ driftDetection: "Watch" }, "spec.driftDetection Watch"],
     [{ variables: [{ name: "A", value: "1" }] }, "the placeholder at objects.yaml"],
   ])("refuses %j", async (spec, words) => {
     const deployment = await fleet.addOn([configMap("a", { a: "${A}", script: "echo ${HOME}" })], {
@@ -219,7 +220,9 @@ describe("provisioner: flux", () => {
 it("leaves any other provisioner to its controller, such as the example that runs kubectl", async () => {
   const cluster = await fleet.cluster({});
   const content = (image) => inNamespace(cluster.name, addOn(image));
-  const set = await fleet.set(content("app:1"), { template: { ...PLAIN, provisioner: "kubectl" } });
+  const set = await fleet.set(content("app:1"), {
+    template: { ...PLAIN, provisioner: "kubectl", prune: "Never", deletionPolicy: "Orphan" },
+  });
   await cluster.label(set.labels);
   const { metadata, status } = await set
     .of(cluster)
@@ -242,8 +245,8 @@ it("leaves any other provisioner to its controller, such as the example that run
   await set.ship(content("app:2"));
   await set.ready("1 cluster");
   expect(await cluster.image()).toBe("app:2");
-  await set.patch({ spec: { template: { spec: { path: "x" } } } });
-  await set.reason("RolloutFailed", "kubectl cannot honour spec.path");
+  await set.patch({ spec: { template: { spec: { prune: "AfterHealthy" } } } });
+  await set.reason("RolloutFailed", "kubectl cannot honour spec.prune; set it to Never");
 });
 
 describe("migrate", () => {

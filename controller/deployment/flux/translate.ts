@@ -54,6 +54,7 @@ export function translate(material: Material): Translation {
     [spec.imageMirrors?.length, "spec.imageMirrors"],
     [spec.mode !== "Reconcile", `spec.mode ${spec.mode}`],
     [spec.prune === "BeforeApply", "spec.prune BeforeApply"],
+    [spec.driftDetection === "Watch", "spec.driftDetection Watch"],
     [material.prepared.roots.length !== 1, "several spec.parts"],
   ]);
   const secretRef = kubeconfigSecretOf(spec.target);
