@@ -18,7 +18,7 @@ import { namedRevisions, startApplierService } from "./deployment/service.ts";
 import { Targets } from "./deployment/targets.ts";
 import { startLifeCycle } from "./life-cycle.ts";
 import { type ExtensionSettings, startExtension } from "./lifecycle/extension.ts";
-import { lifecycleStatus } from "./lifecycle/status.ts";
+import { deploymentHolds, lifecycleStatus } from "./lifecycle/status.ts";
 import { fillCache } from "./runtime/cache.ts";
 import { ClusterApiKind } from "./runtime/cluster-api-kind.ts";
 import { Clusters } from "./runtime/clusters.ts";
@@ -117,8 +117,9 @@ export async function startController(
     limits,
     log,
   };
-  const applier = startApplierService({
+  const applier: ReturnType<typeof startApplierService> = startApplierService({
     ...shared,
+    holdsOf: (deployment) => deploymentHolds(deployment, lifeCycle.roster),
     deployments,
     targets,
     management: { api, namespace, resources: deployments },
@@ -148,7 +149,7 @@ export async function startController(
     fleet,
     deployments,
     machines: machines.cache,
-    contents: applier.contents,
+    applier,
     targets,
     log,
   });

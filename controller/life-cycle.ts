@@ -1,6 +1,8 @@
 import { ANNOTATIONS } from "../schemas/annotations.ts";
 import type { BundleDeployment } from "../schemas/bundle-deployment.ts";
 import type { KubeObject } from "../schemas/object.ts";
+import { retryingConflicts } from "../src/apply/session.ts";
+import { toCanonicalJson } from "../src/json.ts";
 import type { KubeApi } from "../src/kube/api.ts";
 import type { Contents } from "./deployment/contents.ts";
 import { ownerFor } from "./deployment/locate.ts";
@@ -8,7 +10,8 @@ import type { Targets } from "./deployment/targets.ts";
 import type { Extension } from "./lifecycle/extension.ts";
 import { decide, type GateParts } from "./lifecycle/gates.ts";
 import { LifecycleService } from "./lifecycle/service.ts";
-import type { Cache } from "./runtime/cache.ts";
+import { deploymentHolds } from "./lifecycle/status.ts";
+import { type Cache, keyOf } from "./runtime/cache.ts";
 import type { Log } from "./runtime/log.ts";
 import { NO_WAKING } from "./runtime/reconciler.ts";
 import type { Resources } from "./runtime/resources.ts";
@@ -25,7 +28,7 @@ export interface LifeCycleWiring {
   fleet: { sources: FleetSources; onCluster: (key: string) => void };
   deployments: Resources<BundleDeployment>;
   machines: Cache<KubeObject>;
-  contents: Contents;
+  applier: { contents: Contents; wake(key: string): void };
   targets: Targets;
   log: Log;
 }
@@ -38,7 +41,7 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
     signal,
     extension,
     deployments,
-    contents,
+    applier,
     targets,
     fleet: { sources, onCluster },
     log,
@@ -51,7 +54,7 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
     );
     deployments.recordEvent(deployment, event);
   };
-  const service = new LifecycleService({
+  const service: LifecycleService = new LifecycleService({
     ...wiring,
     ...sources,
     connect: (cluster) => targets.apiOf(cluster, signal, PURPOSE),
@@ -61,7 +64,15 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
       owner: ownerFor(deployment),
     }),
     tell,
-    onNews: onCluster,
+    onNews(clusterKey) {
+      onCluster(clusterKey);
+      for (const deployment of service.roster.deployments.of(clusterKey))
+        if (
+          toCanonicalJson([deployment.status?.holds]) !==
+          toCanonicalJson([deploymentHolds(deployment, service.roster)])
+        )
+          applier.wake(keyOf(deployment.metadata));
+    },
   });
   const gates: GateParts = {
     ...wiring,
@@ -84,7 +95,7 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
             goal,
             hints,
             bundles: sources.bundles,
-            contents,
+            contents: applier.contents,
             api,
           }));
         return typeof outcome === "string" ? outcome : undefined;
@@ -93,6 +104,6 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
       }
     },
   };
-  if (extension) extension.decide = (call) => decide(call, gates);
+  if (extension) extension.decide = (call) => retryingConflicts(() => decide(call, gates));
   return service;
 }

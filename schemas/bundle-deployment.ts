@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Artifact } from "./bundle.ts";
 import { PartName, Substitution, VariableName } from "./bundlefile.ts";
 import { Duration } from "./duration.ts";
-import { MachineHook } from "./lifecycle.ts";
+import { Holds, MachineHook } from "./lifecycle.ts";
 import { Patch, PatchTarget } from "./patch.ts";
 import {
   API_VERSION,
@@ -282,8 +282,10 @@ export const DeploymentFields = CommonSpec.extend({
     .describe("When objects that have left the bundle are deleted."),
   driftDetection: z
     .enum(["Watch", "Interval"])
-    .default("Watch")
-    .describe("Whether an edit in the target is repaired at once, or on the interval."),
+    .optional()
+    .describe(
+      "Whether an edit in the target is repaired at once, or on the interval. The default is `Watch`, and for Flux `Interval`.",
+    ),
   deletionPolicy: z
     .enum(["Delete", "Orphan"])
     .default("Delete")
@@ -338,6 +340,7 @@ export const BundleDeploymentStatus = CommonStatus.extend({
     .array(MachineHook)
     .optional()
     .describe("The Jobs that the applied revision runs when a Machine is deleted."),
+  holds: Holds,
   artifact: Artifact.optional().describe(
     "For another controller's provisioner: what it is to apply. Absent while it is to do nothing.",
   ),

@@ -60,20 +60,22 @@ export const HoldRecord = z.object({
 });
 export type HoldRecord = z.infer<typeof HoldRecord>;
 
+const Hold = z.object({
+  cluster: z.string(),
+  machine: z.string().optional(),
+  hook: z.string(),
+  since: z.string(),
+  message: z.string(),
+});
+export type Hold = z.infer<typeof Hold>;
+export const Holds = z
+  .array(Hold)
+  .optional()
+  .describe("Up to ten of the holds under way, each with how to lift it.");
+
 export const LifecycleStatus = z.object({
   held: z.int().describe("How many upgrades, deletions and Machines this set holds."),
-  holds: z
-    .array(
-      z.object({
-        cluster: z.string(),
-        machine: z.string().optional(),
-        hook: z.string(),
-        since: z.string(),
-        message: z.string(),
-      }),
-    )
-    .optional()
-    .describe("Up to ten of them, each with how to lift it."),
+  holds: Holds,
   unsupported: z.int().describe("The clusters on which a requested hook cannot fire."),
   whyUnsupported: z.string().optional(),
 });

@@ -7,6 +7,7 @@ import {
   OWN_PROVISIONER,
 } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE } from "../../schemas/bundle.ts";
+import type { Hold } from "../../schemas/lifecycle.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import { awaitsDeleteHook, isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
 import { Failure } from "../../src/failure.ts";
@@ -26,6 +27,7 @@ export interface DeploymentSurroundings extends Pick<Neighbourhood, "bundles"> {
   // These are absent where there is no management cluster.
   clusters: ClusterReader | undefined;
   flux: Provisioner | undefined;
+  holdsOf: ((deployment: BundleDeployment) => Hold[] | undefined) | undefined;
   offer: ((deployment: BundleDeployment, pass: Pass<BundleDeployment>) => Promise<void>) | undefined;
 }
 
@@ -45,6 +47,10 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   assist(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<void> | undefined {
     const isOurs = [OWN_PROVISIONER, FLUX_PROVISIONER].includes(deployment.spec.provisioner);
     return isOurs ? undefined : this.#around.offer?.(deployment, pass);
+  }
+
+  observe(deployment: BundleDeployment, pass: Pass<BundleDeployment>): void {
+    pass.setStatus({ holds: this.#around.holdsOf?.(deployment) });
   }
 
   whyPaused(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<string | undefined> {

@@ -14,7 +14,7 @@ import { Contents, type ContentSources } from "./contents.ts";
 import { FluxObjects } from "./flux/objects.ts";
 import { FluxProvisioner } from "./flux/provisioner.ts";
 import { offerArtifact } from "./offer.ts";
-import { DeploymentReconciler } from "./reconciler.ts";
+import { DeploymentReconciler, type DeploymentSurroundings } from "./reconciler.ts";
 import type { Targets } from "./targets.ts";
 import { Visits } from "./visits.ts";
 
@@ -24,11 +24,13 @@ export interface ApplierSurroundings extends ContentSources {
   command?: CommandRights;
   /** Absent for a command. */
   management?: { api: KubeApi; namespace: string | undefined; resources: ClusterResources<BundleDeployment> };
+  holdsOf?: DeploymentSurroundings["holdsOf"];
   log: Log;
 }
 
 export function startApplierService(surroundings: ApplierSurroundings): {
   contents: Contents;
+  wake(key: string): void;
   stop(): Promise<void>;
 } {
   const { deployments, bundles, stores, clusters, targets, management, log } = surroundings;
@@ -44,6 +46,7 @@ export function startApplierService(surroundings: ApplierSurroundings): {
   const reconciler = new DeploymentReconciler({
     bundles,
     clusters,
+    holdsOf: surroundings.holdsOf,
     applier: new Applier({ ...parts, visits }),
     flux: objects && new FluxProvisioner({ ...parts, objects }),
     offer:
@@ -65,6 +68,7 @@ export function startApplierService(surroundings: ApplierSurroundings): {
   controller.start();
   return {
     contents: parts.contents,
+    wake: (key) => controller.wake(key),
     async stop() {
       await controller.stop();
       targets.close();

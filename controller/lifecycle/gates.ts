@@ -100,8 +100,11 @@ export async function decide(
       return record && !record.isOver ? [`the BundleSet ${set.metadata.name}: ${record.message ?? ""}`] : [];
     }),
   );
-  if (Object.keys(annotations).length > 0)
-    await parts.api.patch(typeOf(cluster), named, { metadata: { annotations } });
+  if (Object.keys(annotations).length > 0) {
+    // With the version, since another replica may be answering too.
+    const metadata = { resourceVersion: cluster.metadata.resourceVersion, annotations };
+    await parts.api.patch(typeOf(cluster), named, { metadata });
+  }
   return reasons.flat().length > 0
     ? `${listSome(reasons.flat(), 5, "; ")}; to lift this: ${liftCommand(cluster)}`
     : undefined;

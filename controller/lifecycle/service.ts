@@ -26,7 +26,7 @@ export interface LifecycleParts extends MachineParts {
   leaseNamespace: string;
   /** Nothing is done before this. */
   begins: Promise<void>;
-  /** Hears of a Cluster whose Machines may have changed what a set says. */
+  /** Hears of a Cluster whose Machines may have changed what a set or deployment says. */
   onNews(clusterKey: string): void;
   log: Log;
 }

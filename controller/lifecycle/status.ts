@@ -1,6 +1,7 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
-import type { LifecycleStatus } from "../../schemas/lifecycle.ts";
+import type { Hold, LifecycleStatus } from "../../schemas/lifecycle.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { goalOf } from "../../src/clusterapi/cluster.ts";
 import { listSome } from "../../src/failure.ts";
@@ -9,8 +10,6 @@ import { holdsOn } from "../../src/fleet/machine-plan.ts";
 import { selects } from "../../src/fleet/selection.ts";
 import { keyOf } from "../runtime/cache.ts";
 import type { Roster } from "./roster.ts";
-
-type Hold = NonNullable<LifecycleStatus["holds"]>[number];
 
 const SAMPLE_SIZE = 10;
 
@@ -30,7 +29,7 @@ export function lifecycleStatus(
   // An unselected cluster's hooks hold for as long as its deployment is there.
   const holds = inNamespace.flatMap((cluster) => [
     ...clusterHold(set, cluster),
-    ...machineHolds(set, cluster, roster),
+    ...machineHolds(roster.deploymentOf(set, cluster), roster),
   ]);
   const needsExtension = lifecycle?.gateUpgrades === true || lifecycle?.deleteBeforeCluster === true;
   const obstacleIn = (cluster: KubeObject): string | undefined => {
@@ -43,7 +42,7 @@ export function lifecycleStatus(
   const obstacles = clusters.flatMap((cluster) => obstacleIn(cluster) ?? []);
   return {
     held: holds.length,
-    holds: holds.length > 0 ? holds.slice(0, SAMPLE_SIZE) : undefined,
+    holds: sampleOf(holds),
     unsupported: obstacles.length,
     whyUnsupported: listSome([...new Set(obstacles)]) || undefined,
   };
@@ -63,17 +62,24 @@ function clusterHold(set: BundleSet, cluster: KubeObject): Hold[] {
   ];
 }
 
-function machineHolds(set: BundleSet, cluster: KubeObject, roster: Roster): Hold[] {
-  const own = roster.deploymentOf(set, cluster)?.metadata.name;
-  if (!own) return [];
-  return roster.machines.of(keyOf(cluster.metadata)).flatMap((machine) => {
-    const { namespace = "", name, deletionTimestamp } = machine.metadata;
+export function deploymentHolds(deployment: BundleDeployment, roster: Roster): Hold[] | undefined {
+  return sampleOf(machineHolds(deployment, roster));
+}
+
+function sampleOf(holds: Hold[]): Hold[] | undefined {
+  return holds.length > 0 ? holds.slice(0, SAMPLE_SIZE) : undefined;
+}
+
+function machineHolds(deployment: BundleDeployment | undefined, roster: Roster): Hold[] {
+  const cluster = deployment?.spec.target.cluster?.name;
+  if (!cluster) return [];
+  const { namespace, name: own } = deployment.metadata;
+  return roster.machines.of(keyOf({ namespace, name: cluster })).flatMap((machine) => {
+    const { name, deletionTimestamp } = machine.metadata;
     return (deletionTimestamp ? holdsOn(machine) : []).flatMap(([key, record]) => {
       if (!record?.since || record.subject !== own) return [];
       const message = `${record.message ?? ""}; to lift this: kubectl annotate machine ${name} -n ${namespace} ${key}-`;
-      return [
-        { cluster: cluster.metadata.name, machine: name, hook: record.hook, since: record.since, message },
-      ];
+      return [{ cluster, machine: name, hook: record.hook, since: record.since, message }];
     });
   });
 }

@@ -130,6 +130,7 @@ export class Controller<T extends Resource> {
     const pass = this.#passFor(resource, status, concealment, signal);
     const assistance = this.#reconciler.assist?.(resource, pass);
     if (assistance) return assistance.then(() => void this.#failures.delete(keyOf(resource.metadata)));
+    this.#reconciler.observe?.(resource, pass);
     const attempt = await this.#attempt(resource, pass);
     if (!attempt) {
       this.#failures.delete(keyOf(resource.metadata));

@@ -29,6 +29,8 @@ export interface Reconciler<T extends Resource> {
   reconcile(resource: T, pass: Pass<T>): Promise<Progress>;
   /** Undefined for a resource that is ours. One that another controller reconciles gets only this: no conditions and no finalizer. */
   assist?(resource: T, pass: Pass<T>): Promise<void> | undefined;
+  /** Sets the parts of the status that others decide. It comes first in every pass, a suspended one too. */
+  observe?(resource: T, pass: Pass<T>): void;
   /** A paused resource is treated as a suspended one, and has the condition Paused. */
   whyPaused?(resource: T, pass: Pass<T>): Promise<string | undefined>;
   /** Runs in place of `reconcile`, and throws if what the status says has stopped being true. */

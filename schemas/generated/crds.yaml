@@ -926,8 +926,7 @@ spec:
                     - BeforeApply
                     - Never
                 driftDetection:
-                  default: Watch
-                  description: Whether an edit in the target is repaired at once, or on the interval.
+                  description: Whether an edit in the target is repaired at once, or on the interval. The default is `Watch`, and for Flux `Interval`.
                   type: string
                   enum:
                     - Watch
@@ -1078,6 +1077,27 @@ spec:
                         enum:
                           - Proceed
                           - Hold
+                holds:
+                  description: Up to ten of the holds under way, each with how to lift it.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - cluster
+                      - hook
+                      - since
+                      - message
+                    properties:
+                      cluster:
+                        type: string
+                      machine:
+                        type: string
+                      hook:
+                        type: string
+                      since:
+                        type: string
+                      message:
+                        type: string
                 artifact:
                   description: "For another controller's provisioner: what it is to apply. Absent while it is to do nothing."
                   type: object
@@ -1811,8 +1831,7 @@ spec:
                             - BeforeApply
                             - Never
                         driftDetection:
-                          default: Watch
-                          description: Whether an edit in the target is repaired at once, or on the interval.
+                          description: Whether an edit in the target is repaired at once, or on the interval. The default is `Watch`, and for Flux `Interval`.
                           type: string
                           enum:
                             - Watch
@@ -2317,6 +2336,7 @@ spec:
                               - BeforeApply
                               - Never
                           driftDetection:
+                            description: Whether an edit in the target is repaired at once, or on the interval. The default is `Watch`, and for Flux `Interval`.
                             type: string
                             enum:
                               - Watch
@@ -2616,7 +2636,7 @@ spec:
                       description: How many upgrades, deletions and Machines this set holds.
                       format: int64
                     holds:
-                      description: Up to ten of them, each with how to lift it.
+                      description: Up to ten of the holds under way, each with how to lift it.
                       type: array
                       items:
                         type: object

@@ -164,6 +164,56 @@ it("times a dead cluster from its last answer, so one failed request does not en
   await recorded("unreachableSince");
 });
 
+it("shows the hold of a deployment that has no set in its own status", async () => {
+  const cluster = await fleet.cluster({});
+  const machine = await addMachine(fleet, cluster);
+  const deployment = await fleet.addOn([configMap("a"), hook("evacuate", "pre-drain")], {
+    target: { cluster: { name: cluster.name } },
+    defaultNamespace: cluster.name,
+  });
+  await machine.heldAt("pre-drain");
+  await machine.delete();
+  const { status } = await deployment.until("the hold", (resource) => resource.status.holds);
+  expect(status.holds).toMatchObject([
+    { machine: machine.name, hook: "pre-drain", message: expect.stringMatching("to lift this") },
+  ]);
+  await end(await jobOf(cluster, "evacuate"));
+  await deployment.until("no hold", (resource) => !resource.status.holds);
+});
+
+it("spares a node under maintenance for a set that asks for that and has no hook", async () => {
+  const { machine } = await withHooks([], { lifecycle: { nodeLeases: true } });
+  await putLease(machine, { holderIdentity: "kubeadm-alice" });
+  await isSpared(machine, true);
+  await fleet.remove(await leaseOf(machine));
+  await isSpared(machine, false);
+});
+
+it("holds v1beta1 Machines at their own conditions, and reports on a v1beta1 Cluster", async () => {
+  const old = await new Fleet(bed).start({ contract: "v1beta1" });
+  const set = await old.set([configMap("a"), hook("detach", "pre-terminate")], {
+    lifecycle: { reportAvailability: true },
+  });
+  const cluster = await old.cluster(set.labels);
+  const machine = await addMachine(old, cluster);
+  await cluster.until("our condition", ({ status }) =>
+    status.v1beta2?.conditions.some((each) => each.type + each.status === "AddonsReadyTrue"),
+  );
+  await machine.heldAt("pre-terminate");
+  await machine.delete();
+  await machine.setStatus({
+    conditions: [
+      {
+        type: "PreTerminateDeleteHookSucceeded",
+        status: "False",
+        lastTransitionTime: "2026-01-01T00:00:00Z",
+      },
+    ],
+  });
+  await end(await jobOf(cluster, "detach"));
+  await machine.heldAt();
+});
+
 describe("never strands a Machine", () => {
   const lifecycle = { timeout: "200ms", onTimeout: "Hold" };
 

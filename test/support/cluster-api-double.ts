@@ -76,12 +76,21 @@ export function setTopology(cluster, version) {
 
 /** A Machine with a finalizer, and the transitions that Cluster API's controller takes it through. */
 export async function addMachine(fleet, cluster, { node = uniqueName("node") } = {}) {
-  const type = await fleet.management.typeOf({ apiVersion: "cluster.x-k8s.io/v1beta2", kind: "Machine" });
+  const type = await fleet.management.typeOf({
+    apiVersion: `cluster.x-k8s.io/${fleet.contract}`,
+    kind: "Machine",
+  });
   const machine = new Handle(fleet, type, uniqueName("machine"));
   const spec = {
     clusterName: cluster.name,
     bootstrap: { dataSecretName: "data" },
-    infrastructureRef: { apiGroup: INFRASTRUCTURE, kind: "TestMachine", name: "m" },
+    infrastructureRef: {
+      ...(fleet.contract === "v1beta2"
+        ? { apiGroup: INFRASTRUCTURE }
+        : { apiVersion: `${INFRASTRUCTURE}/v1` }),
+      kind: "TestMachine",
+      name: "m",
+    },
   };
   await fleet.put({
     apiVersion: type.apiVersion,

@@ -31,11 +31,11 @@ export async function installCrd(management, file, group, kind, version) {
 export class Fleet extends Tenant {
   contract = "v1beta2";
 
-  async start({ hasClusterApi = true, ...options } = {}) {
+  async start({ hasClusterApi = true, contract, ...options } = {}) {
     const management = await this.bed.startCluster();
     await this.bed.json(["install", "--crds-only", "--kubeconfig", management.kubeconfigPath]);
     this.management = management;
-    if (hasClusterApi) await this.installClusterApi();
+    if (hasClusterApi) await this.installClusterApi(contract);
     return super.start({ ...options, management });
   }
 
