@@ -1,21 +1,17 @@
 import { defineConfig } from "vitest/config";
 
 // Nothing asserts on speed, so the timeouts only have to outlast a slow machine.
-const timeouts = { testTimeout: 180_000, hookTimeout: 240_000 };
+const project = (name, more = {}) => ({
+  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 180_000, hookTimeout: 240_000, ...more },
+});
+const withServers = { globalSetup: "test/support/shared-servers.ts" };
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
     maxWorkers: 2,
-    projects: [
-      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], ...timeouts } },
-      {
-        test: {
-          name: "e2e",
-          include: ["test/e2e/**/*.test.ts"],
-          globalSetup: "test/support/shared-servers.ts",
-          ...timeouts,
-        },
-      },
-    ],
+    projects:
+      mode === "package"
+        ? [project("package", { ...withServers, testTimeout: 600_000 })]
+        : [project("unit"), project("e2e", withServers)],
   },
-});
+}));

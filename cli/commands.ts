@@ -73,6 +73,7 @@ export const COMMANDS: Record<string, CommandEntry> = {
     summary: "Show the fleet, or why one resource is not Ready",
     load: () => import("./status.ts"),
   },
+  ui: { group: OPERATORS, summary: "Show the fleet live in a browser", load: () => import("./ui.ts") },
   reconcile: { group: OPERATORS, summary: "Reconcile a resource now", load: () => import("./reconcile.ts") },
   suspend: { group: OPERATORS, summary: "Stop reconciling a resource", load: () => import("./suspend.ts") },
   resume: {
@@ -99,5 +100,10 @@ export const COMMANDS: Record<string, CommandEntry> = {
     group: OPERATORS,
     summary: "Download what a Bundle serves into a folder",
     load: () => import("./fetch.ts"),
+  },
+  completion: {
+    group: "Shell:",
+    summary: "Print a completion script for bash, zsh or fish",
+    load: () => import("./completion.ts"),
   },
 };

@@ -1,5 +1,5 @@
-import type { Command } from "commander";
-import { startController } from "../controller/in-cluster.ts";
+import { type Command, Option } from "commander";
+import { ROLES, startController } from "../controller/in-cluster.ts";
 import { createLog } from "../controller/runtime/log.ts";
 import { durationMs } from "../schemas/duration.ts";
 import { DEFAULT_LEASE_NAMESPACE } from "../schemas/lifecycle.ts";
@@ -10,6 +10,7 @@ import { collect, durationArgument, nameArgument } from "./shared/arguments.ts";
 import { addClusterOptions, type ClusterFlags } from "./shared/cluster.ts";
 import { applyConfigFile } from "./shared/config-file.ts";
 import { Misuse } from "./shared/misuse.ts";
+import { roleOf, shardArgument } from "./shared/roles.ts";
 import {
   addressArgument,
   addServingOptions,
@@ -43,7 +44,7 @@ export function define(command: Command): void {
     )
     .option("--notify-slack <file>", "the same, for a Slack webhook (repeatable)", collect)
     .option("--metrics-addr <host:port>", "serve /metrics, /healthz and /readyz here", addressArgument)
-    .option("--leader-elect", "reconcile only while this replica holds the Lease named kubebundle")
+    .option("--leader-elect", "reconcile only while this replica holds the Lease of its role or shard")
     .option(
       "--leader-elect-namespace <name>",
       "where that Lease is (default: -n, or else the controller's own)",
@@ -54,6 +55,22 @@ export function define(command: Command): void {
       "how long the others wait for a silent leader",
       durationArgument,
       "15s",
+    )
+    .optionsGroup("Splitting the work:")
+    .addOption(
+      new Option("--role <role>", "reconcile only Bundles (source), or all else (applier)")
+        .choices(ROLES)
+        .default("all"),
+    )
+    .option(
+      "--shard <name>",
+      "reconcile only the deployments with this kubebundle.dev/shard label",
+      shardArgument,
+    )
+    .option(
+      "--shards <name>",
+      "have sets spread their deployments over this shard (repeatable)",
+      (text: string, earlier: string[] = []) => [...earlier, ...text.split(",").map(shardArgument)],
     )
     .optionsGroup("Clusters' life cycle:")
     .option(
@@ -77,7 +94,7 @@ export function define(command: Command): void {
       const leaseMs = durationMs(flags.leaderElectLeaseDuration);
       if (leaseMs < 1000 || leaseMs > 3_600_000)
         throw new Misuse("--leader-elect-lease-duration must be between 1s and 1h");
-      const source = sourceSettings(flags);
+      const [source, role] = [sourceSettings(flags), roleOf(command)];
       const access = await loadOwnAccess(flags);
       const settings = {
         metricsAddr: flags.metricsAddr,
@@ -85,13 +102,13 @@ export function define(command: Command): void {
           ...(flags.notifyJson ?? []).map((urlFile) => ({ format: "json" as const, urlFile })),
           ...(flags.notifySlack ?? []).map((urlFile) => ({ format: "slack" as const, urlFile })),
         ],
-        election: flags.leaderElect
-          ? { namespace: flags.leaderElectNamespace ?? flags.namespace ?? access.namespace, leaseMs }
-          : undefined,
+        isElected: flags.leaderElect ?? false,
+        leases: { namespace: flags.leaderElectNamespace ?? flags.namespace ?? access.namespace, leaseMs },
         ...source,
+        ...role,
         namespace: flags.namespace,
         extension,
-        leaseNamespace: flags.nodeLeaseNamespace,
+        nodeLeaseNamespace: flags.nodeLeaseNamespace,
       };
       await runUntilSignal(await startController(access, settings, createLog(flags.logLevel)));
     });

@@ -1,15 +1,20 @@
+import { join, resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { installationObjects, namespaceObject } from "../controller/installation/objects.ts";
+import { COMPONENTS_FILE, PROVIDER_FOLDER, providerFiles } from "../controller/installation/provider.ts";
+import { removeShards } from "../controller/installation/removal.ts";
 import {
+  DEFAULT_INSTALLATION,
   DEFAULT_NAMESPACE,
-  installationObjects,
+  type Installation,
   INSTALLED_NAME,
-  namespaceObject,
-} from "../controller/installation/objects.ts";
+} from "../controller/installation/settings.ts";
 import { RESOURCES, toCrd } from "../schemas/crd.ts";
 import type { KubeObject } from "../schemas/object.ts";
 import { NamespaceName } from "../schemas/resource.ts";
 import { healthOf } from "../src/apply/health.ts";
 import { kindNotServed } from "../src/apply/place.ts";
+import { writeFileAtomically } from "../src/disk.ts";
 import { Failure } from "../src/failure.ts";
 import type { KubeApi } from "../src/kube/api.ts";
 import { Discovery } from "../src/kube/discovery.ts";
@@ -31,6 +36,10 @@ interface Flags extends ClusterFlags, OutputFlags {
   consumerNamespace?: string[];
   extensionSecret?: string;
   controllerArg?: string[];
+  shards: number;
+  shardArg?: string[];
+  mountSecret?: string[];
+  providerDir?: string;
 }
 
 export function define(command: Command): void {
@@ -38,8 +47,23 @@ export function define(command: Command): void {
   command
     .option("--crds-only", "install the CRDs alone; run the controller with `bundle controller`")
     .option("--export", "print the manifests instead of applying them")
+    .addOption(
+      ofController(
+        "--provider-dir <dir>",
+        "write them there instead, as a clusterctl add-on provider",
+      ).conflicts("export"),
+    )
     .addOption(ofController("--image <image>", "the controller's image, built from the Dockerfile"))
-    .addOption(ofController("--replicas <count>", "how many pods run it").argParser(countArgument).default(2))
+    .addOption(
+      ofController("--replicas <count>", "how many pods run it")
+        .argParser(countArgument(1))
+        .default(DEFAULT_INSTALLATION.replicas),
+    )
+    .addOption(
+      ofController("--shards <count>", "how many further Deployments share the applying")
+        .argParser(countArgument(0))
+        .default(DEFAULT_INSTALLATION.shards),
+    )
     .addOption(
       ofController(
         "--consumer-namespace <name>",
@@ -56,57 +80,90 @@ export function define(command: Command): void {
         collect,
       ),
     )
+    .addOption(ofController("--shard-arg <flag>", "the same, for the shards (repeatable)").argParser(collect))
+    .addOption(
+      ofController(
+        "--mount-secret <name>",
+        "mount this Secret at /secrets/NAME, for a flag that names a file (repeatable)",
+      ).argParser((text, earlier?: string[]) => collect(nameArgument()(text), earlier)),
+    )
     .addOption(outputOption());
   addClusterOptions(command, `where the controller runs (default: ${DEFAULT_NAMESPACE})`).action(
     async (flags: Flags): Promise<void> => {
-      const { image, replicas, extensionSecret, namespace = DEFAULT_NAMESPACE } = flags;
-      if (!image && !flags.crdsOnly)
-        throw new Misuse("no image is published; build the Dockerfile and give --image, or use --crds-only");
-      if (!NamespaceName.safeParse(namespace).success)
-        throw new Misuse(`"${namespace}" cannot be a namespace's name`);
+      const installation = installationOf(flags);
       const crds = RESOURCES.map(toCrd);
-      const home = image ? [namespaceObject(namespace)] : [];
-      const rest = image
-        ? installationObjects({
-            namespace,
-            image,
-            replicas,
-            extensionSecret,
-            consumerNamespaces: flags.consumerNamespace ?? [],
-            controllerArgs: flags.controllerArg ?? [],
-          })
-        : [];
-      const items = [...crds, ...home, ...rest];
-      if (flags.export) {
-        printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items));
-        return;
-      }
+      const items = installation
+        ? [...crds, namespaceObject(installation.namespace), ...installationObjects(installation)]
+        : crds;
+      if (flags.providerDir !== undefined)
+        return writeProvider(flags, resolve(flags.providerDir, PROVIDER_FOLDER), items);
+      if (flags.export)
+        return printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items));
 
       const { api } = await connectToCluster(flags);
       await Promise.all(crds.map((crd) => establish(api, crd)));
-      for (const object of home)
-        if (!(await api.get(NAMESPACE, object.metadata))) await api.create(NAMESPACE, object);
-      const discovery = new Discovery(api, new Map());
-      for (const object of rest) {
-        const type = await discovery.find(object.apiVersion, object.kind);
-        if (!type) throw kindNotServed(object);
-        await api.apply(type, object, { fieldManager: "kubebundle", force: true });
-      }
+      if (installation) await installController(api, installation);
       const installed = items.map(({ kind, metadata: { name } }) => ({ kind, name }));
       printResult(flags, { installed }, () =>
         installed.map(({ kind, name }) => `${kind} ${name} is installed`).join("\n"),
       );
-      if (image)
+      if (installation)
         printNote(
-          `to wait for its pods: kubectl rollout status -n ${namespace} deployment/${INSTALLED_NAME}`,
+          `to wait for its pods: kubectl rollout status -n ${installation.namespace} deployment/${INSTALLED_NAME}`,
         );
     },
   );
 }
 
-function countArgument(text: string): number {
-  if (!/^[1-9]\d?$/.test(text)) throw new InvalidArgumentError("Give a number from 1 to 99.");
-  return Number(text);
+function countArgument(least: number): (text: string) => number {
+  return (text) => {
+    if (!/^\d\d?$/.test(text) || Number(text) < least)
+      throw new InvalidArgumentError(`Give a number from ${least} to 99.`);
+    return Number(text);
+  };
+}
+
+function installationOf(flags: Flags): Installation | undefined {
+  const { image, replicas, shards, extensionSecret, namespace = DEFAULT_NAMESPACE } = flags;
+  if (!NamespaceName.safeParse(namespace).success)
+    throw new Misuse(`"${namespace}" cannot be a namespace's name`);
+  if (flags.crdsOnly) return undefined;
+  if (!image)
+    throw new Misuse("no image is published; build the Dockerfile and give --image, or use --crds-only");
+  if (flags.shardArg && shards === 0) throw new Misuse("--shard-arg needs --shards");
+  return {
+    namespace,
+    image,
+    replicas,
+    shards,
+    extensionSecret,
+    consumerNamespaces: flags.consumerNamespace ?? [],
+    mountedSecrets: flags.mountSecret ?? [],
+    controllerArgs: flags.controllerArg ?? [],
+    shardArgs: flags.shardArg ?? [],
+  };
+}
+
+async function writeProvider(flags: Flags, folder: string, objects: KubeObject[]): Promise<void> {
+  for (const [name, text] of Object.entries(providerFiles(objects)))
+    await writeFileAtomically(join(folder, name), text);
+  const provider = { name: INSTALLED_NAME, type: "AddonProvider", url: join(folder, COMPONENTS_FILE) };
+  printResult(flags, { providers: [provider] }, () => writeYaml([{ providers: [provider] }]));
+  printNote(`add that to clusterctl.yaml, and run: clusterctl init --addon ${INSTALLED_NAME}`);
+}
+
+async function installController(api: KubeApi, installation: Installation): Promise<void> {
+  const home = namespaceObject(installation.namespace);
+  if (!(await api.get(NAMESPACE, home.metadata))) await api.create(NAMESPACE, home);
+  const discovery = new Discovery(api, new Map());
+  const objects = installationObjects(installation);
+  for (const object of objects) {
+    const type = await discovery.find(object.apiVersion, object.kind);
+    if (!type) throw kindNotServed(object);
+    await api.apply(type, object, { fieldManager: "kubebundle", force: true });
+  }
+  for (const { kind, name } of await removeShards(api, installation.namespace, objects))
+    printNote(`${kind} ${name} is removed; its deployments pass to the others`);
 }
 
 async function establish(api: KubeApi, crd: KubeObject): Promise<void> {

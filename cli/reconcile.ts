@@ -32,8 +32,8 @@ export function define(command: Command): void {
         metadata: { annotations: { [key]: new Date().toISOString() } },
       });
 
-      for await (const all of followResources(api, namespace, durationMs(flags.timeout))) {
-        const current = all.find(({ metadata }) => metadata.uid === resource.metadata.uid);
+      for await (const { resources } of followResources(api, namespace, durationMs(flags.timeout))) {
+        const current = resources.find(({ metadata }) => metadata.uid === resource.metadata.uid);
         if (!current) throw goneFailure(resource);
         // Someone's later request serves as well as ours.
         if (current.status?.lastHandledReconcileAt !== current.metadata.annotations?.[key]) continue;

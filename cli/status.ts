@@ -15,7 +15,7 @@ import { durationArgument } from "./shared/arguments.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "./shared/cluster.ts";
 import { followResources, KINDS } from "./shared/live-resources.ts";
 import { Misuse } from "./shared/misuse.ts";
-import { type OutputFlags, outputOption, printResult } from "./shared/output.ts";
+import { type OutputFlags, outputOption, printResult, printWarning } from "./shared/output.ts";
 import { formatChain, formatFleet } from "./shared/overview-text.ts";
 import { findResource, goneFailure } from "./shared/resource-argument.ts";
 
@@ -64,13 +64,16 @@ export function define(command: Command): void {
 
       const timeout = flags.timeout ?? (flags.wait ? "10m" : undefined);
       let view: View | undefined;
-      for await (const all of followResources(
+      let warned: string | undefined;
+      for await (const { resources, trouble } of followResources(
         api,
         flags.allNamespaces ? undefined : namespace,
         timeout ? durationMs(timeout) : undefined,
       )) {
+        if (trouble && trouble !== warned) printWarning(`what is shown may be out of date: ${trouble}`);
+        warned = trouble;
         const before = view;
-        view = viewOf(all, subject, flags.revision);
+        view = viewOf(resources, subject, flags.revision);
         if (!flags.watch && (view.ready || !flags.wait)) break;
         if (!flags.watch || (before && toJson(before) === toJson(view))) continue;
         if (flags.output === "text")

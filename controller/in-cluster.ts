@@ -3,39 +3,36 @@ import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../schemas/bundle-depl
 import { BUNDLE_SET, type BundleSet } from "../schemas/bundle-set.ts";
 import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
 import type { Resource } from "../schemas/resource.ts";
-import { MACHINE_KIND, trimmed } from "../src/clusterapi/machine.ts";
 import { Failure, messageOf } from "../src/failure.ts";
+import { DEFAULT_SHARD } from "../src/fleet/shards.ts";
 import type { ListenAddress } from "../src/http-server.ts";
 import type { ClusterAccess } from "../src/kube/access.ts";
 import { hasStatus, isClusterWide } from "../src/kube/api-error.ts";
 import { KubeApi, resourcePath } from "../src/kube/api.ts";
 import { Connection } from "../src/kube/connection.ts";
-import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
-import { type SourceSettings, startSourceService } from "./bundle/service.ts";
+import { SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
+import { type ApplyingSettings, prepareApplying } from "./applying.ts";
 import { ExternalArtifacts } from "./bundle/external-artifacts.ts";
-import { locator } from "./deployment/locate.ts";
-import { namedRevisions, startApplierService } from "./deployment/service.ts";
-import { Targets } from "./deployment/targets.ts";
-import { startLifeCycle } from "./life-cycle.ts";
+import { remoteArtifacts } from "./bundle/remote.ts";
+import { type SourceSettings, startSourceService } from "./bundle/service.ts";
+import { namedRevisions } from "./deployment/service.ts";
 import { type ExtensionSettings, startExtension } from "./lifecycle/extension.ts";
-import { deploymentHolds, lifecycleStatus } from "./lifecycle/status.ts";
 import { fillCache } from "./runtime/cache.ts";
-import { ClusterApiKind } from "./runtime/cluster-api-kind.ts";
-import { Clusters } from "./runtime/clusters.ts";
-import { Election, type ElectionSettings } from "./runtime/election.ts";
+import { Election } from "./runtime/election.ts";
+import { leaseOfShard, SOURCE_LEASE } from "./runtime/lease.ts";
 import type { Log } from "./runtime/log.ts";
 import type { Monitored } from "./runtime/monitor.ts";
 import { Notifier, readRecipientUrl, type Recipient } from "./runtime/notifier.ts";
 import { ClusterReferenced } from "./runtime/references.ts";
 import { ClusterResources, type Duty } from "./runtime/resources.ts";
-import { startSetService } from "./set/service.ts";
 
-export interface ControllerSettings extends SourceSettings {
-  /** All namespaces when absent. */
-  namespace?: string | undefined;
+export const ROLES = ["all", "source", "applier"] as const;
+
+export interface ControllerSettings extends SourceSettings, ApplyingSettings {
+  /** An applier downloads from `artifactUrl`. */
+  role: (typeof ROLES)[number];
+  isElected: boolean;
   extension?: ExtensionSettings | undefined;
-  leaseNamespace: string;
-  election?: ElectionSettings | undefined;
   metricsAddr?: ListenAddress | undefined;
   recipients: Recipient[];
 }
@@ -46,13 +43,13 @@ export interface Running {
   stop(): Promise<void>;
 }
 
-/** Starts every reconciler against a management cluster. */
+/** Starts the reconcilers of its role against a management cluster. */
 export async function startController(
   access: ClusterAccess,
   settings: ControllerSettings,
   log: Log,
 ): Promise<Running> {
-  const { namespace, limits } = settings;
+  const { namespace, role, shard } = settings;
   await Promise.all(settings.recipients.map(readRecipientUrl));
   const extension = settings.extension && (await startExtension(settings.extension, log));
   const shutdown = new AbortController();
@@ -60,105 +57,64 @@ export async function startController(
   setMaxListeners(0, signal);
   const connection = new Connection(access);
   const api = new KubeApi(connection, { signal });
-  const election = settings.election && new Election(api, settings.election, log);
+  const lease = role === "source" ? SOURCE_LEASE : leaseOfShard(shard);
+  const election = settings.isElected ? new Election(api, lease, settings.leases, log) : undefined;
+  const duty: Duty = {
+    begins: election?.won ?? Promise.resolve(),
+    onPass: (kind, seconds) => monitor?.onPass(kind, seconds),
+  };
+  const bundles = new ClusterResources<Bundle>(api, BUNDLE, duty, log);
+  const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, duty, log);
+  const sets = new ClusterResources<BundleSet>(api, BUNDLE_SET, duty, log);
+  // The default shard reports on the deployments of all, also on those of one that is down.
+  const reported = [
+    ...(role === "applier" ? [] : [bundles.cache]),
+    ...(role === "source" || shard !== DEFAULT_SHARD ? [] : [sets.cache, deployments.cache]),
+  ];
   let isReady = false;
   const monitored: Monitored = {
+    lease,
     isReady: () => isReady,
     isLeading: () => election?.isLeading ?? isReady,
-    resources: () =>
-      isReady ? [bundles, deployments, sets].flatMap(({ cache }): Resource[] => [...cache.values()]) : [],
+    resources: () => (isReady ? reported.flatMap((cache): Resource[] => [...cache.values()]) : []),
   };
   // The metrics library is large, and most runs have no use for it.
   const monitor =
     settings.metricsAddr &&
     (await (await import("./runtime/monitor.ts")).startMonitor(settings.metricsAddr, monitored, log));
-  const duty: Duty = {
-    begins: election?.won ?? Promise.resolve(),
-    onPass: (kind, seconds) => monitor?.onPass(kind, seconds),
-  };
   await checkInstalled(api, namespace, extension && log);
 
-  const bundles = new ClusterResources<Bundle>(api, BUNDLE, duty, log);
-  const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, duty, log);
-  const sets = new ClusterResources<BundleSet>(api, BUNDLE_SET, duty, log);
-  const clusters = new Clusters(api, namespace, log);
-  const machines = new ClusterApiKind(api, MACHINE_KIND, { namespace, log, trim: trimmed });
   const secrets = new ClusterReferenced(api, SECRET);
   const serviceAccounts = new ClusterReferenced(api, SERVICE_ACCOUNT);
-  const configMaps = new ClusterReferenced(api, CONFIG_MAP);
-  await Promise.all([
-    configMaps.fill(namespace, log),
-    serviceAccounts.fill(namespace, log),
+  const parts = { access, api, signal, bundles: bundles.cache, deployments, sets, secrets, extension, log };
+  const [startApplying] = await Promise.all([
+    role === "source" ? undefined : prepareApplying(settings, parts),
+    role === "applier" ? undefined : serviceAccounts.fill(namespace, log),
     fillCache(bundles.cache, api, { type: BUNDLE, namespace }, log),
     fillCache(deployments.cache, api, { type: BUNDLE_DEPLOYMENT, namespace }, log),
-    fillCache(sets.cache, api, { type: BUNDLE_SET, namespace }, log),
-    clusters.start(),
-    machines.start(),
     secrets.fill(namespace, log),
   ]);
 
-  const source = await startSourceService(settings, {
-    bundles,
-    stores: { secrets, serviceAccounts },
-    namedRevisions: () => namedRevisions(deployments.cache),
-    allowLayouts: false,
-    extraRoutes: [],
-    log,
-    signal,
-  });
-  const externalArtifacts = new ExternalArtifacts(api, bundles, log);
-  externalArtifacts.start(namespace);
-  const targets = new Targets(locator({ secrets, local: access, allowLinkLocal: settings.allowLinkLocal }));
-  const shared = {
-    bundles: bundles.cache,
-    stores: { secrets, configMaps },
-    clusters,
-    artifacts: source,
-    limits,
-    log,
-  };
-  const applier: ReturnType<typeof startApplierService> = startApplierService({
-    ...shared,
-    holdsOf: (deployment) => deploymentHolds(deployment, lifeCycle.roster),
-    deployments,
-    targets,
-    management: { api, namespace, resources: deployments },
-  });
-  const fleet: ReturnType<typeof startSetService> = startSetService({
-    lifecycleOf: (set) =>
-      lifecycleStatus(
-        set,
-        clusters.inNamespace(set.metadata.namespace),
-        lifeCycle.roster,
-        extension !== undefined,
-      ),
-    ...shared,
-    api,
-    resources: sets,
-    deployments: deployments.cache,
-    asker: targets,
-    signal,
-  });
-  const lifeCycle = startLifeCycle({
-    api,
-    signal,
-    namespace,
-    leaseNamespace: settings.leaseNamespace,
-    begins: duty.begins,
-    extension,
-    fleet,
-    deployments,
-    machines: machines.cache,
-    applier,
-    targets,
-    log,
-  });
-  log.info({ server: access.server.host, namespace }, "controller started");
+  const source =
+    role === "applier"
+      ? undefined
+      : await startSourceService(settings, {
+          bundles,
+          stores: { secrets, serviceAccounts },
+          namedRevisions: () => namedRevisions(deployments.cache),
+          allowLayouts: false,
+          extraRoutes: [],
+          log,
+          signal,
+        });
+  const externalArtifacts = source && new ExternalArtifacts(api, bundles, log);
+  externalArtifacts?.start(namespace);
+  const applying =
+    startApplying?.(source ?? remoteArtifacts(settings.artifactUrl ?? "", settings.limits, signal)) ?? [];
+  log.info({ server: access.server.host, namespace, role, shard }, "controller started");
   for (const notifier of settings.recipients.map((recipient) => new Notifier(recipient, log)))
     void duty.begins.then(() => {
-      notifier.follow(bundles.cache);
-      notifier.follow(sets.cache);
-      notifier.follow(deployments.cache);
+      for (const cache of reported) notifier.follow(cache);
       return notifier.deliver(signal);
     });
   isReady = true;
@@ -167,14 +123,9 @@ export async function startController(
     failed: election?.lost,
     async stop() {
       isReady = false;
-      const stopped = Promise.all([
-        extension?.stop(),
-        lifeCycle.stop(),
-        fleet.stop(),
-        applier.stop(),
-        source.stop(),
-        externalArtifacts.stop(),
-      ]);
+      const stopped = Promise.all(
+        [extension, ...applying, source, externalArtifacts].map(async (service) => service?.stop()),
+      );
       shutdown.abort();
       await stopped;
       await Promise.all([election?.resign(), monitor?.stop()]);

@@ -2,16 +2,15 @@ import { ANNOTATIONS } from "../schemas/annotations.ts";
 import type { BundleDeployment } from "../schemas/bundle-deployment.ts";
 import type { KubeObject } from "../schemas/object.ts";
 import { retryingConflicts } from "../src/apply/session.ts";
-import { toCanonicalJson } from "../src/json.ts";
 import type { KubeApi } from "../src/kube/api.ts";
 import type { Contents } from "./deployment/contents.ts";
 import { ownerFor } from "./deployment/locate.ts";
 import type { Targets } from "./deployment/targets.ts";
 import type { Extension } from "./lifecycle/extension.ts";
 import { decide, type GateParts } from "./lifecycle/gates.ts";
+import type { Roster } from "./lifecycle/roster.ts";
 import { LifecycleService } from "./lifecycle/service.ts";
-import { deploymentHolds } from "./lifecycle/status.ts";
-import { type Cache, keyOf } from "./runtime/cache.ts";
+import type { Cache } from "./runtime/cache.ts";
 import type { Log } from "./runtime/log.ts";
 import { NO_WAKING } from "./runtime/reconciler.ts";
 import type { Resources } from "./runtime/resources.ts";
@@ -28,7 +27,8 @@ export interface LifeCycleWiring {
   fleet: { sources: FleetSources; onCluster: (key: string) => void };
   deployments: Resources<BundleDeployment>;
   machines: Cache<KubeObject>;
-  applier: { contents: Contents; wake(key: string): void };
+  applier: { contents: Contents };
+  roster: Roster;
   targets: Targets;
   log: Log;
 }
@@ -54,7 +54,7 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
     );
     deployments.recordEvent(deployment, event);
   };
-  const service: LifecycleService = new LifecycleService({
+  const service = new LifecycleService({
     ...wiring,
     ...sources,
     connect: (cluster) => targets.apiOf(cluster, signal, PURPOSE),
@@ -64,20 +64,11 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
       owner: ownerFor(deployment),
     }),
     tell,
-    onNews(clusterKey) {
-      onCluster(clusterKey);
-      for (const deployment of service.roster.deployments.of(clusterKey))
-        if (
-          toCanonicalJson([deployment.status?.holds]) !==
-          toCanonicalJson([deploymentHolds(deployment, service.roster)])
-        )
-          applier.wake(keyOf(deployment.metadata));
-    },
+    onNews: onCluster,
   });
   const gates: GateParts = {
     ...wiring,
     clusters: sources.clusters,
-    roster: service.roster,
     tell,
     uninstall: (deployment) =>
       sources.children.remove(deployment, "Delete", { [ANNOTATIONS.beforeCluster.key]: "" }),

@@ -56,6 +56,12 @@ export const ANNOTATIONS = {
     on: "BundleDeployment, BundleSet",
     meaning: "Set by `bundle approve`: ids from `status.pendingApprovals`, joined by commas.",
   },
+  heldBy: {
+    key: "kubebundle.dev/held-by",
+    on: "BundleDeployment",
+    meaning:
+      "The controller's record of the shard that holds it: empty once released, and absent for the shard `default`.",
+  },
   ownerPrefix: {
     key: "kubebundle.dev/owner-",
     on: "Applied objects",
@@ -157,3 +163,4 @@ export const SET_LABEL = "kubebundle.dev/set";
 export const CLUSTER_NAME_LABEL = "cluster.x-k8s.io/cluster-name";
 export const CLUSTERCTL_LABEL = "clusterctl.cluster.x-k8s.io";
 export const DEPLOYMENT_LABEL = "kubebundle.dev/deployment";
+export const SHARD_LABEL = "kubebundle.dev/shard";

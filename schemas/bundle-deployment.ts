@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Artifact } from "./bundle.ts";
 import { PartName, Substitution, VariableName } from "./bundlefile.ts";
 import { Duration } from "./duration.ts";

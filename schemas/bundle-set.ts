@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import {
   DeploymentFields,
   HAND_OVER_RULE,

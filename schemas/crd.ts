@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { CLUSTERCTL_LABEL } from "./annotations.ts";
 import { BUNDLE_DEPLOYMENT } from "./bundle-deployment.ts";
 import { BUNDLE_SET } from "./bundle-set.ts";

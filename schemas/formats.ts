@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** The unpack drivers, and `auto`, which picks one from the media types. */
 export const Format = z.enum([

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 export const INVENTORY_SECRET_TYPE = "kubebundle.dev/inventory";
 export const INVENTORY_SECRET_KEY = "inventory.json.gz";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 // Go tools write absent values as null or "".
 const text = z

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Duration } from "./duration.ts";
 
 export const OnTimeout = z.enum(["Proceed", "Hold"]);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const text = (description: string): z.ZodOptional<z.ZodString> =>
   z.string().max(1024).optional().describe(description);

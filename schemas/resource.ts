@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ObjectHeader, ResourceType } from "./object.ts";
 
 export const GROUP = "kubebundle.dev";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const CEL_RULES = new WeakMap<object, { rule: string; message: string }>();
 

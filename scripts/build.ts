@@ -1,10 +1,11 @@
-import { copyFile, rm } from "node:fs/promises";
-import { build } from "esbuild";
+import { readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { build, type BuildOptions } from "esbuild";
 import manifest from "../package.json" with { type: "json" };
 
-await rm("dist", { recursive: true, force: true });
-await build({
-  entryPoints: { bundle: "cli/bundle.ts", index: "src/index.ts", client: "src/client.ts" },
+/** Large, and seldom needed. */
+const LEFT_OUT_OF_CLI = ["@kubernetes/client-node", "@sigstore/*"];
+
+const common = {
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,
@@ -12,8 +13,53 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20.20",
-  external: Object.keys(manifest.dependencies),
   logLevel: "warning",
-});
-// The compressor is built in, so that no install can change the digest of a bundle. Its licence goes with it.
-await copyFile("node_modules/libdeflate/LICENSE.txt", "dist/LICENSE-libdeflate.txt");
+  metafile: true,
+} satisfies BuildOptions;
+
+await rm("dist", { recursive: true, force: true });
+// The compressor is no dependency but built into both, so that no install can change the digest of a bundle.
+const [cli] = await Promise.all([
+  // Finding and loading its libraries file by file would take most of a short command's time.
+  build({
+    ...common,
+    entryPoints: { bundle: "cli/bundle.ts" },
+    external: LEFT_OUT_OF_CLI,
+    minifyWhitespace: true,
+    minifySyntax: true,
+    banner: {
+      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+    },
+  }),
+  build({
+    ...common,
+    entryPoints: { index: "src/index.ts", client: "src/client.ts" },
+    chunkNames: "library/[name]-[hash]",
+    external: Object.keys(manifest.dependencies),
+  }),
+  build({
+    entryPoints: ["main.ts", "style.css", "index.html"].map((name) => `cli/ui/page/${name}`),
+    outdir: "dist/ui",
+    bundle: true,
+    format: "esm",
+    loader: { ".html": "copy" },
+    logLevel: "warning",
+  }),
+]);
+await writeFile("dist/LICENSES.txt", await licencesOf(Object.keys(cli.metafile.inputs)));
+
+async function licencesOf(inputs: string[]): Promise<string> {
+  const folders = new Set(
+    inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
+  );
+  const texts = [...folders].sort().map(async (folder) => {
+    const { name, version, license } = JSON.parse(await readFile(`${folder}/package.json`, "utf8")) as Record<
+      string,
+      string
+    >;
+    const files = (await readdir(folder)).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    const notices = await Promise.all(files.map((file) => readFile(`${folder}/${file}`, "utf8")));
+    return [[name, version, license].join(" "), ...notices].join("\n\n");
+  });
+  return (await Promise.all(texts)).join(`\n${"-".repeat(80)}\n`);
+}

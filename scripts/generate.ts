@@ -1,13 +1,14 @@
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { Command } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { define } from "../cli/controller.ts";
 import { configSchemaOf } from "../cli/shared/config-file.ts";
 import { ANNOTATIONS } from "../schemas/annotations.ts";
 import { Bundlefile, LINT_RULES } from "../schemas/bundlefile.ts";
 import { RESOURCES, toCrd } from "../schemas/crd.ts";
 import { LIMITS, type LimitName } from "../schemas/limits.ts";
-import { REASONS } from "../schemas/reasons.ts";
+import { type Reason, REASONS } from "../schemas/reasons.ts";
+import { REMEDIES } from "../schemas/remedies.ts";
 import { formatLimit } from "../src/limit.ts";
 import { writeYaml } from "../src/manifest/write.ts";
 import { commandsPage } from "./reference/commands.ts";
@@ -40,8 +41,12 @@ const files: Record<string, string> = {
   "docs/reference/reasons.md": page(
     "Reasons in conditions and Events",
     table(
-      ["Reason", "Meaning"],
-      Object.entries(REASONS).map(([reason, meaning]) => [code(reason), meaning]),
+      ["Reason", "Meaning", "What to do"],
+      Object.entries(REASONS).map(([reason, meaning]) => [
+        code(reason),
+        meaning,
+        REMEDIES[reason as Reason] ?? "",
+      ]),
     ),
   ),
   "docs/reference/annotations.md": page(

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Reason } from "../schemas/reasons.ts";
 
 export interface FailureOptions {

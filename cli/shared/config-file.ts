@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, type Option } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { BUNDLE } from "../../schemas/bundle.ts";
 import { DEFAULT_LIMITS, LIMITS } from "../../schemas/limits.ts";
 import { readWholeFile } from "../../src/disk.ts";

@@ -9,7 +9,6 @@ import type { AnyResource } from "../../src/fleet/overview.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { pause } from "../../src/waiting.ts";
-import { printWarning } from "./output.ts";
 
 export const KINDS = [BUNDLE, BUNDLE_SET, BUNDLE_DEPLOYMENT];
 
@@ -17,24 +16,33 @@ const GATHER_MS = 100;
 const ignore = (): void => undefined;
 const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
+export interface Snapshot {
+  resources: AnyResource[];
+  /** Why they may be out of date. */
+  trouble: string | undefined;
+}
+
 /** All our resources, at once and then after each burst of changes, until the time is up. A failure at the start is thrown. */
 export async function* followResources(
   api: KubeApi,
   namespace: string | undefined,
   timeoutMs?: number,
-): AsyncGenerator<AnyResource[]> {
+): AsyncGenerator<Snapshot> {
   const end = new AbortController();
   const timer =
     timeoutMs === undefined ? undefined : setTimeout(() => end.abort(), Math.min(timeoutMs, 2 ** 31 - 1));
   const watching = new AbortController();
   const changes = new EventEmitter();
+  const troubles = new Map<string, string>();
   let [isListed, count] = [false, 0];
   const caches = KINDS.map((type) => ({ type, cache: new Cache<AnyResource>() }));
   try {
     await new Promise((resolve, reject) => {
-      const onError = (error: Failure): void => {
-        if (isListed) printWarning(`what is shown may be out of date: ${error.message}`);
-        else
+      const onTrouble = (kind: string, error: Failure | undefined): void => {
+        if (error) troubles.set(kind, error.message);
+        else troubles.delete(kind);
+        if (isListed) changes.emit("change", ++count);
+        else if (error)
           reject(
             hasStatus(error, 404)
               ? new Failure(
@@ -46,14 +54,19 @@ export async function* followResources(
       };
       const watcher = api.with({ signal: watching.signal });
       void Promise.all(
-        caches.map(({ type, cache }) => fillCache(cache, watcher, { type, namespace }, SILENT, onError)),
+        caches.map(({ type, cache }) =>
+          fillCache(cache, watcher, { type, namespace }, SILENT, (error) => onTrouble(type.kind, error)),
+        ),
       ).then(resolve);
     });
     isListed = true;
     for (const { cache } of caches) cache.onChange(() => changes.emit("change", ++count));
     do {
       const shown = count;
-      yield caches.flatMap(({ cache }) => [...cache.values()]);
+      yield {
+        resources: caches.flatMap(({ cache }) => [...cache.values()]),
+        trouble: [...troubles.values()][0],
+      };
       if (shown === count) await once(changes, "change", { signal: end.signal }).catch(ignore);
       await pause(GATHER_MS, undefined);
     } while (!end.signal.aborted);

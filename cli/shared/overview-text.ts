@@ -1,6 +1,5 @@
-import { REASONS } from "../../schemas/reasons.ts";
 import { plural } from "../../src/failure.ts";
-import type { Report } from "../../src/fleet/overview.ts";
+import { adviceOn, type Report } from "../../src/fleet/overview.ts";
 import { formatTable } from "./output.ts";
 
 const MAX_PROBLEMS = 20;
@@ -49,7 +48,7 @@ export function formatChain(reports: Report[], missing: string[]): string {
       report.cluster && `in ${report.cluster}`,
       report.revision && `at ${report.revision}`,
       report.message,
-      !report.ready && adviceOn(report),
+      adviceOn(report)?.replace(/^/, "Next: "),
     ]
       .filter(Boolean)
       .join("\n    ");
@@ -60,11 +59,6 @@ export function formatChain(reports: Report[], missing: string[]): string {
   ]
     .filter(Boolean)
     .join("\n");
-}
-
-function adviceOn({ kind, namespace, name, reason, suspended }: Report): string | undefined {
-  if (suspended) return `To go on: bundle resume ${kind.toLowerCase()}/${name} -n ${namespace}`;
-  return Object.entries(REASONS).find(([known]) => known === reason && known !== "Progressing")?.[1];
 }
 
 function firstOf(reports: Report[], describe: (report: Report) => string): string {

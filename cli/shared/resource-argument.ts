@@ -4,7 +4,7 @@ import { Failure } from "../../src/failure.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { Misuse } from "./misuse.ts";
 
-function namesOf({ kind, plural, shortNames }: ResourceDefinition): string[] {
+export function namesOf({ kind, plural, shortNames }: ResourceDefinition): string[] {
   return [kind.toLowerCase(), plural, ...shortNames, kind.toLowerCase().replace(/^bundle(?=.)/, "")];
 }
 

@@ -20,6 +20,7 @@ import type { Log } from "../runtime/log.ts";
 import type { Resources } from "../runtime/resources.ts";
 import { Catalog, type CatalogOptions } from "./catalog.ts";
 import { bundleReconciler, type BundleSurroundings } from "./reconciler.ts";
+import { revisionRoute } from "./remote.ts";
 import { readSecrets, type SecretStores } from "./secrets.ts";
 import { readWebhookToken, webhookRoute } from "./webhook.ts";
 
@@ -129,7 +130,7 @@ export async function startSourceService(
   const sweeper = setInterval(sweep, Math.min(retentionMs / 2, LONGEST_SWEEP_GAP_MS));
   log.info({ url, storageDir: folder, webhook: hookServer?.url }, "serving artifacts");
 
-  return {
+  const service: SourceService = {
     url,
     async resolve(bundle, revision, pass) {
       const { namespace, generation } = bundle.metadata;
@@ -167,4 +168,6 @@ export async function startSourceService(
       if (!settings.storageDir) await rm(folder, { recursive: true, force: true });
     },
   };
+  routes.push(revisionRoute(service, bundles.cache, namedRevisions));
+  return service;
 }

@@ -12,7 +12,7 @@ import type { Reason } from "../../schemas/reasons.ts";
 import { awaitsDeleteHook, isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
 import { Failure } from "../../src/failure.ts";
 import type { ClusterReader } from "../runtime/clusters.ts";
-import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
+import type { Custody, Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
 import type { Neighbourhood } from "./admission.ts";
 import type { Applier } from "./applier.ts";
 import { findCluster, requireUsableCluster, whyPaused } from "./cluster-target.ts";
@@ -26,6 +26,7 @@ export interface DeploymentSurroundings extends Pick<Neighbourhood, "bundles"> {
   applier: Applier;
   // These are absent where there is no management cluster.
   clusters: ClusterReader | undefined;
+  custody: Custody<BundleDeployment> | undefined;
   flux: Provisioner | undefined;
   holdsOf: ((deployment: BundleDeployment) => Hold[] | undefined) | undefined;
   offer: ((deployment: BundleDeployment, pass: Pass<BundleDeployment>) => Promise<void>) | undefined;
@@ -34,10 +35,12 @@ export interface DeploymentSurroundings extends Pick<Neighbourhood, "bundles"> {
 /** What holds for every provisioner: the revision, the Cluster's life cycle, and what a deletion means. */
 export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   readonly definition = BUNDLE_DEPLOYMENT;
+  readonly custody: Custody<BundleDeployment> | undefined;
   readonly #around: DeploymentSurroundings;
 
   constructor(surroundings: DeploymentSurroundings) {
     this.#around = surroundings;
+    this.custody = surroundings.custody;
   }
 
   groupOf({ metadata, spec }: BundleDeployment): string {

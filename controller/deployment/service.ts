@@ -24,6 +24,7 @@ export interface ApplierSurroundings extends ContentSources {
   command?: CommandRights;
   /** Absent for a command. */
   management?: { api: KubeApi; namespace: string | undefined; resources: ClusterResources<BundleDeployment> };
+  custody?: DeploymentSurroundings["custody"];
   holdsOf?: DeploymentSurroundings["holdsOf"];
   log: Log;
 }
@@ -47,6 +48,7 @@ export function startApplierService(surroundings: ApplierSurroundings): {
     bundles,
     clusters,
     holdsOf: surroundings.holdsOf,
+    custody: surroundings.custody,
     applier: new Applier({ ...parts, visits }),
     flux: objects && new FluxProvisioner({ ...parts, objects }),
     offer:

@@ -4,7 +4,7 @@ import { groupOf } from "../../schemas/object.ts";
 import { CLUSTER_API_GROUP } from "../../src/clusterapi/cluster.ts";
 
 const READ = ["get", "list", "watch"];
-const KEEP = [...READ, "create", "update", "patch", "delete"];
+const KEEP = [...READ, "create", "update", "delete"];
 const OURS = RESOURCES.map(({ plural }) => plural);
 const OUR_GROUP = groupOf(RESOURCES[0]?.apiVersion ?? "");
 
@@ -27,8 +27,10 @@ export const CLUSTER_RULES = [
     ["update"],
   ),
   rule(OUR_GROUP, ["bundledeployments"], ["create", "update", "delete"]),
-  // Written for a set's releases, and for a HelmRelease's values.
-  rule("", ["configmaps", "secrets"], KEEP),
+  // Written for a set's releases.
+  rule("", ["configmaps"], [...READ, "create", "patch", "delete"]),
+  // Written for a HelmRelease's values.
+  rule("", ["secrets"], KEEP),
   rule("", ["serviceaccounts"], [...READ, "impersonate"]),
   rule("", ["events"], ["create"]),
   rule("apiextensions.k8s.io", ["customresourcedefinitions"], READ),
@@ -37,10 +39,10 @@ export const CLUSTER_RULES = [
   rule(`controlplane.${CLUSTER_API_GROUP}`, ["*"], READ),
   rule(`infrastructure.${CLUSTER_API_GROUP}`, ["*"], READ),
   rule("source.toolkit.fluxcd.io", ["externalartifacts"], KEEP),
-  rule("source.toolkit.fluxcd.io", ["externalartifacts/status"], ["update", "patch"]),
-  rule("kustomize.toolkit.fluxcd.io", ["kustomizations"], KEEP),
-  rule("helm.toolkit.fluxcd.io", ["helmreleases"], KEEP),
+  rule("source.toolkit.fluxcd.io", ["externalartifacts/status"], ["update"]),
+  rule("kustomize.toolkit.fluxcd.io", ["kustomizations"], [...KEEP, "patch"]),
+  rule("helm.toolkit.fluxcd.io", ["helmreleases"], [...KEEP, "patch"]),
 ];
 
 /** In its own namespace. */
-export const OWN_RULES = [rule("coordination.k8s.io", ["leases"], ["get", "create", "update", "patch"])];
+export const OWN_RULES = [rule("coordination.k8s.io", ["leases"], ["get", "create", "update"])];

@@ -11,14 +11,25 @@ import { LEASE_HOLDER } from "../../src/fleet/node-lease.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
-import { CRD } from "../../src/kube/types.ts";
+import { CRD, DEPLOYMENT } from "../../src/kube/types.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import { mapConcurrently, pause } from "../../src/waiting.ts";
-import { DEFAULT_NAMESPACE, installationObjects, INSTALLED_LABELS, INSTALLED_NAME } from "./objects.ts";
+import { installationObjects } from "./objects.ts";
+import { SHARD_DEPLOYMENT } from "./pods.ts";
+import { DEFAULT_INSTALLATION, INSTALLED_LABELS, INSTALLED_NAME } from "./settings.ts";
 
 /** Sets first, since they make deployments. */
 const KINDS = [BUNDLE_SET, BUNDLE_DEPLOYMENT, BUNDLE];
 const PATIENCE_MS = 120_000;
+
+const OURS = Object.entries(INSTALLED_LABELS)
+  .map((pair) => pair.join("="))
+  .join();
+
+interface Removed {
+  kind: string;
+  name: string;
+}
 
 interface Found {
   type: ResourceType;
@@ -33,17 +44,10 @@ export async function ownResources(api: KubeApi): Promise<Found[]> {
 }
 
 /** Removes kubebundle from a management cluster and nothing from any workload cluster. Cut off, it can be run again. */
-export async function removeInstallation(api: KubeApi): Promise<{ kind: string; name: string }[]> {
+export async function removeInstallation(api: KubeApi): Promise<Removed[]> {
   const discovery = new Discovery(api, new Map());
-  const installed = installationObjects({
-    namespace: DEFAULT_NAMESPACE,
-    image: "",
-    replicas: 0,
-    consumerNamespaces: [],
-    extensionSecret: undefined,
-    controllerArgs: [],
-  }).reverse();
-  const removed: { kind: string; name: string }[] = [];
+  const installed = installationObjects(DEFAULT_INSTALLATION).reverse();
+  const removed: Removed[] = [];
   const remove = async (
     type: ResourceType | undefined,
     labelSelector?: string,
@@ -52,8 +56,7 @@ export async function removeInstallation(api: KubeApi): Promise<{ kind: string; 
     if (!type) return;
     const { objects } = await listAll(api, { type, labelSelector, fieldSelector: `metadata.name=${name}` });
     for (const live of objects) {
-      await api.delete(type, { ...live, metadata: { ...live.metadata, resourceVersion: undefined } });
-      removed.push({ kind: type.kind, name });
+      removed.push(await removeObject(api, type, live));
     }
   };
   // Cluster API cannot start while an extension fails its discovery.
@@ -67,10 +70,8 @@ export async function removeInstallation(api: KubeApi): Promise<{ kind: string; 
     ({ type, object }) => api.patch(type, object.metadata, mark),
   );
 
-  const ours = Object.entries(INSTALLED_LABELS)
-    .map((pair) => pair.join("="))
-    .join();
-  for (const { apiVersion, kind } of installed) await remove(await discovery.find(apiVersion, kind), ours);
+  removed.push(...(await removeShards(api, undefined, [])));
+  for (const { apiVersion, kind } of installed) await remove(await discovery.find(apiVersion, kind), OURS);
   try {
     await untilNone(
       api,
@@ -93,6 +94,23 @@ export async function removeInstallation(api: KubeApi): Promise<{ kind: string; 
   for (const { plural, apiVersion } of KINDS)
     await remove(CRD, undefined, `${plural}.${groupOf(apiVersion)}`);
   return removed;
+}
+
+/** Removes the shards' Deployments that are not among `kept`. */
+export async function removeShards(
+  api: KubeApi,
+  namespace: string | undefined,
+  kept: KubeObject[],
+): Promise<Removed[]> {
+  const { objects } = await listAll(api, { type: DEPLOYMENT, namespace, labelSelector: OURS });
+  const isLeftOver = ({ metadata: { name } }: KubeObject): boolean =>
+    SHARD_DEPLOYMENT.test(name) && !kept.some(({ metadata }) => metadata.name === name);
+  return Promise.all(objects.filter(isLeftOver).map((live) => removeObject(api, DEPLOYMENT, live)));
+}
+
+async function removeObject(api: KubeApi, type: ResourceType, live: KubeObject): Promise<Removed> {
+  await api.delete(type, { ...live, metadata: { ...live.metadata, resourceVersion: undefined } });
+  return { kind: type.kind, name: live.metadata.name };
 }
 
 async function untilNone(

@@ -11,11 +11,9 @@ import { type Cache, keyOf } from "../runtime/cache.ts";
 class ByCluster<T extends ObjectHeader> {
   readonly #groups = new Map<string, Map<string, T>>();
 
-  constructor(
-    cache: Cache<T>,
-    clusterOf: (object: T) => string | undefined,
-    onChange: (clusterKey: string) => void,
-  ) {
+  readonly #listeners: ((clusterKey: string) => void)[] = [];
+
+  constructor(cache: Cache<T>, clusterOf: (object: T) => string | undefined) {
     const keyFor = (object: T | undefined): string | undefined => {
       const name = object && clusterOf(object);
       return name && keyOf({ namespace: object.metadata.namespace, name });
@@ -25,8 +23,15 @@ class ByCluster<T extends ObjectHeader> {
       if (from && this.#groups.get(from)?.delete(key) && this.#groups.get(from)?.size === 0)
         this.#groups.delete(from);
       if (to && after) this.#groups.set(to, (this.#groups.get(to) ?? new Map<string, T>()).set(key, after));
-      for (const cluster of new Set([from, to])) if (cluster) onChange(cluster);
+      for (const cluster of new Set([from, to]))
+        if (cluster) for (const listener of this.#listeners) listener(cluster);
     });
+  }
+
+  /** The listener first hears of every Cluster that has some already. */
+  onChange(listener: (clusterKey: string) => void): void {
+    this.#listeners.push(listener);
+    for (const clusterKey of this.#groups.keys()) listener(clusterKey);
   }
 
   of(clusterKey: string): T[] {
@@ -46,10 +51,10 @@ export class Roster {
   readonly machines: ByCluster<KubeObject>;
   readonly #sources: RosterSources;
 
-  constructor(sources: RosterSources, onChange: (clusterKey: string) => void) {
+  constructor(sources: RosterSources) {
     this.#sources = sources;
-    this.deployments = new ByCluster(sources.deployments, ({ spec }) => spec.target.cluster?.name, onChange);
-    this.machines = new ByCluster(sources.machines, clusterNameOf, onChange);
+    this.deployments = new ByCluster(sources.deployments, ({ spec }) => spec.target.cluster?.name);
+    this.machines = new ByCluster(sources.machines, clusterNameOf);
   }
 
   findSet(namespace: string, name: string): BundleSet | undefined {

@@ -1,4 +1,3 @@
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { isPaused, pausesMachines } from "../../src/clusterapi/cluster.ts";
@@ -14,11 +13,11 @@ import { WorkQueue } from "../runtime/queue.ts";
 import { dropStaleHolds, reportAvailability } from "./cluster-marks.ts";
 import { NodeLeases } from "./leases.ts";
 import { type MachineParts, type Surroundings, tendMachine } from "./machines.ts";
-import { Roster } from "./roster.ts";
+import type { Roster } from "./roster.ts";
 
 export interface LifecycleParts extends MachineParts {
   sets: Cache<BundleSet>;
-  deployments: Cache<BundleDeployment>;
+  roster: Roster;
   clusters: Clusters;
   /** A Cluster as its kubeconfig's own user, until it is left. */
   connect(cluster: Named): Promise<KubeApi>;
@@ -26,7 +25,7 @@ export interface LifecycleParts extends MachineParts {
   leaseNamespace: string;
   /** Nothing is done before this. */
   begins: Promise<void>;
-  /** Hears of a Cluster whose Machines may have changed what a set or deployment says. */
+  /** Hears of a Cluster whose Machines may have changed what a set says. */
   onNews(clusterKey: string): void;
   log: Log;
 }
@@ -37,7 +36,7 @@ const LEASE_RECHECK_MS = 30_000;
 
 /** Looks after what we keep on each Cluster and its Machines. For a cluster in which nothing asks for that, it makes no request. */
 export class LifecycleService {
-  readonly roster: Roster;
+  readonly #roster: Roster;
   readonly #parts: LifecycleParts;
   readonly #leases = new Map<string, NodeLeases>();
   readonly #failures = new Map<string, number>();
@@ -54,7 +53,9 @@ export class LifecycleService {
     this.#parts = parts;
     this.#queue.holdUntil(parts.begins);
     const wake = (key: string): void => this.#queue.add(key, 10);
-    this.roster = new Roster(parts, wake);
+    this.#roster = parts.roster;
+    this.#roster.deployments.onChange(wake);
+    this.#roster.machines.onChange(wake);
     parts.clusters.onChange((_kind, key) => wake(key));
     parts.clusters.keys().forEach(wake);
     parts.sets.onChange((key, before, after) => {
@@ -93,18 +94,18 @@ export class LifecycleService {
   async #tend(key: string): Promise<void> {
     const { api, clusters } = this.#parts;
     const [namespace = "", name = ""] = key.split("/");
-    const machines = this.roster.machines.of(key).filter((machine) => !isPaused(machine));
+    const machines = this.#roster.machines.of(key).filter((machine) => !isPaused(machine));
     const cluster = await clusters.find({ namespace, name });
     if (cluster && pausesMachines(cluster)) return;
 
-    const hooks = cluster ? this.roster.hooksIn(key) : [];
+    const hooks = cluster ? this.#roster.hooksIn(key) : [];
     const wantsLeases =
       cluster !== undefined &&
       machines.length > 0 &&
-      (hooks.length > 0 || this.roster.setsOf(cluster).some(({ spec }) => spec.lifecycle?.nodeLeases));
+      (hooks.length > 0 || this.#roster.setsOf(cluster).some(({ spec }) => spec.lifecycle?.nodeLeases));
     const around: Surroundings = {
       hooks,
-      silent: this.roster.deployments
+      silent: this.#roster.deployments
         .of(key)
         .filter(({ metadata, status }) => !metadata.deletionTimestamp && !status?.appliedRevision)
         .map(({ metadata }) => metadata.name),
@@ -117,8 +118,8 @@ export class LifecycleService {
     if (results.some(({ isHeld }) => isHeld)) this.#queue.add(key, JOB_RECHECK_MS);
     if (hooks.length > 0) this.#parts.onNews(key);
     if (cluster && !isPaused(cluster)) {
-      await dropStaleHolds(api, cluster, this.roster);
-      if (!around.isClusterGoing) await reportAvailability(api, cluster, this.roster);
+      await dropStaleHolds(api, cluster, this.#roster);
+      if (!around.isClusterGoing) await reportAvailability(api, cluster, this.#roster);
     }
     await this.#settleLeases(
       { namespace, name },

@@ -8,7 +8,8 @@ import { listSome } from "../../src/failure.ts";
 import { isLifted, liftCommand, parseHold, subjectOf } from "../../src/fleet/holds.ts";
 import { holdsOn } from "../../src/fleet/machine-plan.ts";
 import { selects } from "../../src/fleet/selection.ts";
-import { keyOf } from "../runtime/cache.ts";
+import { toCanonicalJson } from "../../src/json.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Roster } from "./roster.ts";
 
 const SAMPLE_SIZE = 10;
@@ -64,6 +65,18 @@ function clusterHold(set: BundleSet, cluster: KubeObject): Hold[] {
 
 export function deploymentHolds(deployment: BundleDeployment, roster: Roster): Hold[] | undefined {
   return sampleOf(machineHolds(deployment, roster));
+}
+
+/** Tells the key of each deployment whose holds on Machines have changed. */
+export function followHolds(machines: Cache<KubeObject>, onChange: (key: string) => void): void {
+  machines.onChange((_key, before, after) => {
+    const [was, is] = [before, after].map((machine) =>
+      machine?.metadata.deletionTimestamp ? holdsOn(machine) : [],
+    );
+    if (toCanonicalJson(was) === toCanonicalJson(is)) return;
+    for (const [, record] of [...(was ?? []), ...(is ?? [])])
+      if (record) onChange(keyOf({ namespace: (before ?? after)?.metadata.namespace, name: record.subject }));
+  });
 }
 
 function sampleOf(holds: Hold[]): Hold[] | undefined {

@@ -76,7 +76,8 @@ export function fillCache<T extends ObjectHeader>(
   api: KubeApi,
   selection: Selection & { trim?: ((object: KubeObject) => KubeObject) | undefined },
   log: Log,
-  onError?: (error: Failure) => void,
+  /** Hears undefined whenever the cache is current again. */
+  onTrouble?: (error: Failure | undefined) => void,
 ): Promise<void> {
   const trim = (object: KubeObject): T => {
     const { name, namespace, uid, resourceVersion } = object.metadata;
@@ -88,13 +89,14 @@ export function fillCache<T extends ObjectHeader>(
     void listAndWatch(api, selection, {
       onList(objects) {
         cache.replaceAll(objects.map(trim));
+        onTrouble?.(undefined);
         resolve();
       },
       onChange: (object, deleted) =>
         deleted ? cache.remove(keyOf(object.metadata)) : cache.update(trim(object)),
       onError(error) {
         log.warn({ kind: selection.type.kind, error: error.message }, "watch failed; trying again");
-        onError?.(error);
+        onTrouble?.(error);
       },
     }).then(resolve);
   });

@@ -69,7 +69,7 @@ export class ClusterApiKind {
       this.#api.with({ signal: end.signal }),
       { type, namespace: this.#options.namespace, trim: this.#options.trim },
       this.#options.log,
-      onError,
+      (error) => error && onError(error),
     );
     if (!end.signal.aborted) {
       this.whyUnknown = undefined;

@@ -13,7 +13,7 @@ import { isFailing, type Outcome, PAUSED, toConditions, whileSuspended, withOutc
 import { Dependencies } from "./dependencies.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
-import type { Pass, Reconciler } from "./reconciler.ts";
+import type { Custody, Pass, Reconciler } from "./reconciler.ts";
 import type { ResourceEvent, Resources } from "./resources.ts";
 
 const FIRST_RETRY_MS = 250;
@@ -53,7 +53,9 @@ export class Controller<T extends Resource> {
   start(): void {
     this.#resources.cache.onChange((key, before, after) => {
       if (before && after && inputOf(before) === inputOf(after)) return;
-      if (before?.metadata.generation !== after?.metadata.generation) this.#passes.get(key)?.abort();
+      const isLost = after && this.#reconciler.custody?.holds(after) === false;
+      if (isLost || before?.metadata.generation !== after?.metadata.generation)
+        this.#passes.get(key)?.abort();
       this.wake(key);
     });
   }
@@ -105,6 +107,8 @@ export class Controller<T extends Resource> {
       this.#reconciler.forget?.(key);
       return;
     }
+    const { custody } = this.#reconciler;
+    if (custody && !custody.holds(resource)) return this.#settle(resource, custody);
     const abort = new AbortController();
     setMaxListeners(0, abort.signal);
     this.#passes.set(key, abort);
@@ -112,13 +116,28 @@ export class Controller<T extends Resource> {
     try {
       await this.#handle(resource, abort.signal);
     } catch (error) {
-      if (abort.signal.aborted) return;
-      this.#log.warn({ ...fieldsOf(resource), error: messageOf(error) }, "cannot update the resource");
-      this.#queue.add(key, this.#nextRetryMs(key, LONGEST_RETRY_MS));
+      if (!abort.signal.aborted) this.#retry(resource, error);
     } finally {
       this.#passes.delete(key);
       this.#resources.duty?.onPass(resource.kind, (performance.now() - startMs) / 1000);
     }
+  }
+
+  async #settle(resource: T, custody: Custody<T>): Promise<void> {
+    const key = keyOf(resource.metadata);
+    this.#reconciler.forget?.(key);
+    try {
+      const delayMs = await custody.settle(resource);
+      if (delayMs !== undefined) this.#queue.add(key, delayMs);
+    } catch (error) {
+      this.#retry(resource, error);
+    }
+  }
+
+  #retry(resource: T, error: unknown): void {
+    const key = keyOf(resource.metadata);
+    this.#log.warn({ ...fieldsOf(resource), error: messageOf(error) }, "cannot update the resource");
+    this.#queue.add(key, this.#nextRetryMs(key, LONGEST_RETRY_MS));
   }
 
   async #handle(resource: T, signal: AbortSignal): Promise<void> {
@@ -266,9 +285,9 @@ export class Controller<T extends Resource> {
 
 /** All that a user can change. Our own writes, to the status and the finalizers, are not in it. */
 function inputOf({
-  metadata: { uid, generation, deletionTimestamp, annotations, ownerReferences },
+  metadata: { uid, generation, deletionTimestamp, labels, annotations, ownerReferences },
 }: Resource): string {
-  return toCanonicalJson([uid, generation, deletionTimestamp, annotations, ownerReferences]);
+  return toCanonicalJson([uid, generation, deletionTimestamp, labels, annotations, ownerReferences]);
 }
 
 function fieldsOf({ kind, metadata: { namespace, name } }: Resource): Record<string, string> {

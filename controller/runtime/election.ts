@@ -8,6 +8,7 @@ import type { KubeApi } from "../../src/kube/api.ts";
 import { LEASE } from "../../src/kube/types.ts";
 import { microTimestamp } from "../../src/time.ts";
 import { pause } from "../../src/waiting.ts";
+import { LeaseObserver } from "./lease.ts";
 import type { Log } from "./log.ts";
 
 export interface ElectionSettings {
@@ -15,28 +16,30 @@ export interface ElectionSettings {
   leaseMs: number;
 }
 
-const LEASE_NAME = "kubebundle";
 const TRIES_PER_LEASE = 10;
 /** A leader gives up this early, so that it has stopped before another may start. */
 const RENEW_WITHIN = 2 / 3;
 const RELEASE_WITHIN_MS = 3000;
 
-/** Elects one of several replicas through a Lease. Only this process's own clock is used, so clocks need not agree. */
+/** Elects one of several replicas through a Lease. */
 export class Election {
   readonly won: Promise<void>;
   /** A leader that has lost must not write again, and never stands again. */
   readonly lost: Promise<Failure>;
   readonly #identity = `${hostname()}_${randomUUID()}`;
   readonly #api: KubeApi;
+  readonly #name: string;
+  readonly #observer: LeaseObserver;
   readonly #settings: ElectionSettings;
   readonly #log: Log;
   readonly #end = new AbortController();
   #win = (): void => undefined;
   #lose: (why: string) => void = () => undefined;
   #deadline: NodeJS.Timeout | undefined;
-  #seen: { version: string | undefined; atMs: number } | undefined;
 
-  constructor(api: KubeApi, settings: ElectionSettings, log: Log) {
+  constructor(api: KubeApi, name: string, settings: ElectionSettings, log: Log) {
+    this.#name = name;
+    this.#observer = new LeaseObserver(settings.leaseMs);
     this.#api = api;
     this.#settings = settings;
     this.#log = log;
@@ -79,7 +82,7 @@ export class Election {
     if (!wasLeading) return;
     await this.#api
       .with({ signal: AbortSignal.timeout(RELEASE_WITHIN_MS) })
-      .patch(LEASE, { namespace: this.#settings.namespace, name: LEASE_NAME }, [
+      .patch(LEASE, { namespace: this.#settings.namespace, name: this.#name }, [
         { op: "test", path: "/spec/holderIdentity", value: this.#identity },
         { op: "replace", path: "/spec/holderIdentity", value: "" },
       ])
@@ -96,20 +99,22 @@ export class Election {
 
   async #try(api: KubeApi): Promise<void> {
     const { namespace, leaseMs } = this.#settings;
-    const lease = await api.get(LEASE, { namespace, name: LEASE_NAME });
+    const lease = await api.get(LEASE, { namespace, name: this.#name });
     const holder = textAt(lease, "spec", "holderIdentity");
     if (holder && holder !== this.#identity && this.isLeading) {
       this.#lose(`${holder} holds the Lease`);
       return;
     }
-    if (!this.#isFree(lease) || this.#end.signal.aborted) return;
+    const isOurs = holder === this.#identity;
+    const isFree =
+      this.isLeading || isOurs || (!lease && !this.#observer.hasWaited) || this.#observer.isOver(lease);
+    if (!isFree || this.#end.signal.aborted) return;
 
     const [startMs, now] = [performance.now(), microTimestamp(Date.now())];
-    const isOurs = holder === this.#identity;
     const next: KubeObject = {
       apiVersion: LEASE.apiVersion,
       kind: LEASE.kind,
-      metadata: lease?.metadata ?? { namespace, name: LEASE_NAME },
+      metadata: lease?.metadata ?? { namespace, name: this.#name },
       spec: {
         holderIdentity: this.#identity,
         leaseDurationSeconds: Math.ceil(leaseMs / 1000),
@@ -124,18 +129,9 @@ export class Election {
 
   #lead(forMs: number): void {
     if (this.#end.signal.aborted) return;
-    if (!this.isLeading) this.#log.info({ identity: this.#identity }, "leading");
+    if (!this.isLeading) this.#log.info({ lease: this.#name, identity: this.#identity }, "leading");
     clearTimeout(this.#deadline);
     this.#deadline = setTimeout(() => this.#lose("the Lease could not be renewed in time"), forMs);
     this.#win();
-  }
-
-  /** A Lease that we saw held and that someone has deleted may still have a leader, so it must run out too. */
-  #isFree(lease: KubeObject | undefined): boolean {
-    const [version, holder] = [lease?.metadata.resourceVersion, textAt(lease, "spec", "holderIdentity")];
-    if (this.isLeading || holder === this.#identity || (lease ? !holder : !this.#seen)) return true;
-    if (!this.#seen || this.#seen.version !== version) this.#seen = { version, atMs: performance.now() };
-    const seconds = numberAt(lease, "spec", "leaseDurationSeconds");
-    return performance.now() - this.#seen.atMs > (seconds ? seconds * 1000 : this.#settings.leaseMs);
   }
 }

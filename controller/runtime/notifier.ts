@@ -5,7 +5,7 @@ import { readWholeFile } from "../../src/disk.ts";
 import { Failure, messageOf } from "../../src/failure.ts";
 import { timestamp } from "../../src/time.ts";
 import { backoffMs, pause, withDeadline } from "../../src/waiting.ts";
-import type { Cache } from "./cache.ts";
+import type { ChangeListener } from "./cache.ts";
 import { isFailing } from "./conditions.ts";
 import type { Log } from "./log.ts";
 
@@ -55,7 +55,7 @@ export class Notifier {
   }
 
   /** What has failed already is not told again, but its recovery is. */
-  follow<T extends Resource>(cache: Cache<T>): void {
+  follow(cache: { onChange(listener: ChangeListener<Resource>): void }): void {
     const failing = new Set<string>();
     cache.onChange((key, before, after) => {
       const ready = findCondition(after?.status, "Ready");

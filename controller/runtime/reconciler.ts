@@ -21,9 +21,17 @@ export interface Pass<T extends Resource = Resource> {
 
 export type Progress = Extract<Outcome, { kind: "ready" | "waiting" }>;
 
+/** Shares one kind's resources out between processes. */
+export interface Custody<T extends Resource> {
+  holds(resource: T): boolean;
+  /** For one that is not held, once no pass over it runs here: lets it go, or takes it over. Gives the time until the next try. */
+  settle(resource: T): Promise<number | undefined>;
+}
+
 /** The part of a controller that is particular to one kind. A thrown Failure becomes its Ready condition. */
 export interface Reconciler<T extends Resource> {
   definition: ResourceDefinition<T["spec"]>;
+  custody?: Custody<T> | undefined;
   /** Names the server that the resource depends on. */
   groupOf(resource: T): string;
   reconcile(resource: T, pass: Pass<T>): Promise<Progress>;
@@ -37,7 +45,7 @@ export interface Reconciler<T extends Resource> {
   whileSuspended?(resource: T, pass: Pass<T>): Promise<void>;
   /** Undoes the resource's work. Once this gives "ready", the finalizer is removed. */
   finalize?(resource: T, pass: Pass<T>): Promise<Progress>;
-  /** Frees what was kept in memory for a resource that is gone. */
+  /** Frees what was kept in memory for a resource that is gone, or no longer held. */
   forget?(key: string): void;
 }
 

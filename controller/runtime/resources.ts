@@ -89,7 +89,7 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
   }
 
   /** Fails if the resource has changed since it was read. */
-  writeAnnotation(resource: T, key: string, value: string): Promise<void> {
+  writeAnnotation(resource: T, key: string, value: string | null): Promise<void> {
     return this.#patch(resource, {
       metadata: { resourceVersion: resource.metadata.resourceVersion, annotations: { [key]: value } },
     });

@@ -1,8 +1,10 @@
+import { SHARD_LABEL } from "../../schemas/annotations.ts";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
 import { Failure, listSome } from "../../src/failure.ts";
 import type { Member } from "../../src/fleet/assignment.ts";
 import { assignmentOf, draftDeployment, updatedTo } from "../../src/fleet/deployment.ts";
 import { unstagedFor } from "../../src/fleet/selection.ts";
+import { inShard, shardFor } from "../../src/fleet/shards.ts";
 import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
 import { mapConcurrently } from "../../src/waiting.ts";
 import { approvalsOf } from "../runtime/approvals.ts";
@@ -10,12 +12,18 @@ import type { Pass } from "../runtime/reconciler.ts";
 import type { Children } from "./children.ts";
 import type { Fleet } from "./survey.ts";
 
+export interface Outlet {
+  children: Children;
+  /** Those over which deployments are spread. */
+  shards: string[];
+}
+
 /** Writes each member's deployment as assigned. One that cannot be written stops no other. */
 export async function deliver(
   set: BundleSet,
   fleet: Fleet,
   members: Member[],
-  children: Children,
+  outlet: Outlet,
   pass: Pass<BundleSet>,
 ): Promise<{ members: Member[]; refusal: Failure | undefined }> {
   let refusal: Failure | undefined;
@@ -24,7 +32,7 @@ export async function deliver(
   const results = await mapConcurrently(members, 16, async (member): Promise<Member> => {
     const before = earlier.get(member.name);
     try {
-      await deliverTo(member, set, fleet, children);
+      await deliverTo(member, set, fleet, outlet);
       const release = member.assigned?.release;
       if (release && member.standing !== before?.standing && !moved.get(release)?.push(member.name))
         moved.set(release, [member.name]);
@@ -57,7 +65,7 @@ async function deliverTo(
   { name, labels, assigned, isPaused }: Member,
   set: BundleSet,
   fleet: Fleet,
-  children: Children,
+  { children, shards }: Outlet,
 ): Promise<void> {
   const [cluster, present, release] = [
     fleet.clusters.get(name),
@@ -66,9 +74,11 @@ async function deliverTo(
   ];
   if (isPaused || !cluster) return;
   const draft = assigned && release && draftDeployment(set, cluster, release, assigned, fleet.findSet);
-  if (!present) return draft && children.create(draft);
+  // It is no part of a release unless the template names it, so that a removed shard is left at once.
+  const shard = release?.document.metadata?.labels?.[SHARD_LABEL] ?? shardFor(cluster, shards);
+  if (!present) return draft && children.create(inShard(draft, shard));
   const next = draft
     ? updatedTo(draft, present, fleet.releases.find(assignmentOf(present).release), approvalsOf(set))
     : { ...present, spec: { ...present.spec, deletionPolicy: unstagedFor(set.spec, labels).deletionPolicy } };
-  await children.update(present, next);
+  await children.update(present, inShard(next, shard));
 }

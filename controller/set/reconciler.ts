@@ -13,7 +13,7 @@ import { keyOf } from "../runtime/cache.ts";
 import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
 import type { Referenced } from "../runtime/references.ts";
 import type { ClusterResources } from "../runtime/resources.ts";
-import { deliver } from "./deliver.ts";
+import { deliver, type Outlet } from "./deliver.ts";
 import { Departures } from "./departures.ts";
 import { findLeftBehind } from "./left-behind.ts";
 import { type Cascade, remove } from "./removal.ts";
@@ -27,7 +27,7 @@ const LONGEST_PROBE_GAP_MS = 30_000;
 /** For what no event tells of: an error that has lasted long enough to count as a failure. */
 const RECHECK_MS = 2000;
 
-export interface SetSurroundings extends FleetSources {
+export interface SetSurroundings extends FleetSources, Outlet {
   resources: ClusterResources<BundleSet>;
   stores: { secrets: Referenced; configMaps: Referenced };
   probes: VersionProbes;
@@ -78,7 +78,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
     // With every cluster paused, a move may be under way and our view incomplete.
     const isActive = fleet.members.some((member) => !member.isPaused && member.version);
     if (isActive) await this.#record(set, fleet, step, pass);
-    const { members, refusal } = await deliver(set, fleet, step.members, this.#around.children, pass);
+    const { members, refusal } = await deliver(set, fleet, step.members, this.#around, pass);
     const leaving = [...fleet.children].filter(([name]) => !fleet.clusters.has(name));
     const departure = await this.#departures.handle(set, leaving, members.length + leaving.length, pass);
     if (isActive) await this.#dropOldReleases(set, step);

@@ -40,6 +40,7 @@ export function fleetSources(surroundings: FleetSurroundings): FleetSources {
 export function startSetService(
   surroundings: Omit<FleetSurroundings, "sets"> & {
     resources: SetSurroundings["resources"];
+    shards: string[];
     asker: VersionAsker;
     lifecycleOf: SetSurroundings["lifecycleOf"];
     signal: AbortSignal;
@@ -58,6 +59,7 @@ export function startSetService(
   const reconciler = new SetReconciler({
     ...sources,
     lifecycleOf: surroundings.lifecycleOf,
+    shards: surroundings.shards,
     resources,
     stores,
     probes: new VersionProbes(asker, signal, onCluster),

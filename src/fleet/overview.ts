@@ -3,7 +3,11 @@ import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-d
 import { BUNDLE_SET, type BundleSet } from "../../schemas/bundle-set.ts";
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import { compareText } from "../../schemas/file-tree.ts";
+import type { ObjectHeader } from "../../schemas/object.ts";
+import type { Reason } from "../../schemas/reasons.ts";
+import { REMEDIES } from "../../schemas/remedies.ts";
 import { findCondition } from "../../schemas/resource.ts";
+import { shardsOf } from "./shards.ts";
 
 export type AnyResource = Bundle | BundleSet | BundleDeployment;
 
@@ -29,7 +33,7 @@ export interface Report {
 const ORDER = [BUNDLE.kind, BUNDLE_SET.kind, BUNDLE_DEPLOYMENT.kind];
 
 const isBundle = (resource: AnyResource): resource is Bundle => resource.kind === BUNDLE.kind;
-const isSet = (resource: AnyResource): resource is BundleSet => resource.kind === BUNDLE_SET.kind;
+export const isSet = (resource: AnyResource): resource is BundleSet => resource.kind === BUNDLE_SET.kind;
 const isDeployment = (resource: AnyResource): resource is BundleDeployment =>
   resource.kind === BUNDLE_DEPLOYMENT.kind;
 
@@ -45,6 +49,14 @@ export function reportsOf(resources: AnyResource[]): Report[] {
     );
 }
 
+/** Nobody writes the status of a deployment between shards, so it would look as it last did. */
+export function whyUnattended(resource: ObjectHeader): { reason: Reason; message: string } | undefined {
+  const { wanted, holder } = shardsOf(resource);
+  return resource.kind === BUNDLE_DEPLOYMENT.kind && wanted !== holder
+    ? { reason: "AwaitingShard", message: `the shard ${wanted} has not taken it over` }
+    : undefined;
+}
+
 export function reportOf(resource: AnyResource): Report {
   const { kind, metadata, spec, status } = resource;
   const suspended = spec.suspend === true;
@@ -57,7 +69,7 @@ export function reportOf(resource: AnyResource): Report {
       ? pause
       : metadata.deletionTimestamp && current?.status === "True"
         ? { reason: "Progressing", message: "it is being deleted" }
-        : undefined;
+        : whyUnattended(resource);
   const { reason, message } = halt ??
     current ?? { reason: "Progressing", message: "no controller has reported on its present spec" };
   const report = {
@@ -83,17 +95,22 @@ export function reportOf(resource: AnyResource): Report {
   };
 }
 
+export function adviceOn({ kind, namespace, name, reason, ready, suspended }: Report): string | undefined {
+  if (suspended) return `bundle resume ${kind.toLowerCase()}/${name} -n ${namespace}`;
+  return !ready && Object.hasOwn(REMEDIES, reason) ? REMEDIES[reason as Reason] : undefined;
+}
+
+/** The names of the Bundles that it draws on. */
+export function sourcesOf(resource: AnyResource): string[] {
+  if (isSet(resource)) return resource.spec.bundles.map(({ name }) => name);
+  return isDeployment(resource) ? [resource.spec.bundleRef.name] : [];
+}
+
 /** The resource with what it is fed by and what it feeds, and the names of the Bundles that it lacks. */
 export function chainOf(
   subject: AnyResource,
   all: AnyResource[],
 ): { resources: AnyResource[]; missing: string[] } {
-  const sourcesOf = (resource: AnyResource): string[] =>
-    isSet(resource)
-      ? resource.spec.bundles.map(({ name }) => name)
-      : isDeployment(resource)
-        ? [resource.spec.bundleRef.name]
-        : [];
   const isChild = (child: AnyResource, set: AnyResource): boolean =>
     isSet(set) && isDeployment(child) && child.metadata.labels?.[SET_LABEL] === set.metadata.name;
   const feeds = (from: AnyResource, to: AnyResource): boolean =>

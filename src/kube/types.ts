@@ -13,6 +13,12 @@ export const SERVICE = core("Service", "services");
 export const EVENT = core("Event", "events");
 export const NODE = core("Node", "nodes", false);
 export const POD = core("Pod", "pods");
+export const DEPLOYMENT: ResourceType = {
+  apiVersion: "apps/v1",
+  kind: "Deployment",
+  plural: "deployments",
+  namespaced: true,
+};
 export const STORAGE_CLASS: ResourceType = {
   apiVersion: "storage.k8s.io/v1",
   kind: "StorageClass",

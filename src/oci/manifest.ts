@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { type Descriptor, ImageIndex, ImageManifest, MEDIA_TYPES } from "../../schemas/oci.ts";
 import { digestOf } from "../digest.ts";
 import { describeIssues, Failure } from "../failure.ts";

@@ -7,7 +7,7 @@ import {
   scrypt,
 } from "node:crypto";
 import { xsalsa20poly1305 } from "@noble/ciphers/salsa.js";
-import { z } from "zod";
+import * as z from "zod";
 import { Failure } from "../failure.ts";
 import { tryParseJson } from "../json.ts";
 

@@ -12,6 +12,20 @@ export function toArtifactPath({ namespace, name, uid, digest }: ArtifactAddress
   return `bundle/${namespace}/${name}/${uid}/${hexOf(digest)}.tar.gz`;
 }
 
+/** Asks which artifact one of a Bundle's revisions is. */
+export type RevisionAddress = Omit<ArtifactAddress, "digest"> & { revision: string };
+
+export function toRevisionPath({ namespace, name, uid, revision }: RevisionAddress): string {
+  return `revision/${namespace}/${name}/${uid}/${Buffer.from(revision).toString("base64url")}`;
+}
+
+export function parseRevisionPath(path: string): RevisionAddress | undefined {
+  const [, namespace, name, uid, code] = /^revision\/([^/]+)\/([^/]+)\/([^/]+)\/([\w-]+)$/.exec(path) ?? [];
+  return namespace && name && uid && code
+    ? { namespace, name, uid, revision: Buffer.from(code, "base64url").toString() }
+    : undefined;
+}
+
 export function parseArtifactPath(path: string): ArtifactAddress | undefined {
   const [, namespace, name, uid, hex] =
     /^bundle\/([^/]+)\/([^/]+)\/([^/]+)\/([0-9a-f]{64})\.tar\.gz$/.exec(path) ?? [];

@@ -110,6 +110,13 @@ export class TestBed {
     return { daemon, url, storageDir };
   }
 
+  /** Starts a controller that serves no artifacts. */
+  async startApplier(args: string[]): Promise<Daemon> {
+    const daemon = this.daemon(process.execPath, [CLI, "controller", ...args]);
+    await daemon.ready(() => daemon.log.includes("controller started"));
+    return daemon;
+  }
+
   async stop(): Promise<void> {
     this.#shutdown.abort();
     for (const stop of this.#stops.splice(0).reverse()) await stop();

@@ -2,10 +2,11 @@ import type { JsonObject } from "../../schemas/json.ts";
 import type { KubeObject, ResourceType } from "../../schemas/object.ts";
 import { numberAt, toCanonicalJson } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
+import { DEPLOYMENT } from "../../src/kube/types.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
 
 const WORKLOADS: ResourceType[] = [
-  { apiVersion: "apps/v1", kind: "Deployment", plural: "deployments", namespaced: true },
+  DEPLOYMENT,
   { apiVersion: "apps/v1", kind: "DaemonSet", plural: "daemonsets", namespaced: true },
   { apiVersion: "apps/v1", kind: "StatefulSet", plural: "statefulsets", namespaced: true },
 ];

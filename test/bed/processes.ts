@@ -49,9 +49,10 @@ const MAX_LOG_LENGTH = 4 * 1024 * 1024;
 export class Daemon {
   /** The end of its stdout and stderr. */
   log = "";
+  /** Gives its exit code. */
+  readonly ended: Promise<number | null>;
   readonly #name: string;
   readonly #child: ChildProcess;
-  readonly #exit: Promise<number | null>;
 
   constructor(file: string, args: string[], { env, cwd }: RunOptions = {}) {
     this.#name = basename(file);
@@ -74,11 +75,11 @@ export class Daemon {
       stdio: ["pipe", "ignore", "ignore"],
     });
     guard.stdin.on("error", () => undefined);
-    this.#exit = once(this.#child, "close").then(
+    this.ended = once(this.#child, "close").then(
       ([code]) => code as number | null,
       () => null,
     );
-    void this.#exit.then(() => guard.stdin.end("\n"));
+    void this.ended.then(() => guard.stdin.end("\n"));
   }
 
   get pid(): number | undefined {
@@ -98,9 +99,8 @@ export class Daemon {
     return until(`${this.#name} to be ready`, checkWhileRunning, 120_000);
   }
 
-  /** Gives its exit code. */
   stop(signal: NodeJS.Signals = "SIGKILL"): Promise<number | null> {
     this.#child.kill(signal);
-    return this.#exit;
+    return this.ended;
   }
 }

@@ -1,10 +1,11 @@
 import { execFile } from "node:child_process";
-import { accessSync, constants } from "node:fs";
-import { mkdir, mkdtemp, readdir, rename, rm } from "node:fs/promises";
-import { delimiter, join } from "node:path";
+import { accessSync, constants, existsSync } from "node:fs";
+import { mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
+import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { lock } from "proper-lockfile";
+import { writeFileAtomically } from "../../src/disk.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const TOOLS = join(ROOT, ".tools");
@@ -16,6 +17,10 @@ interface Program {
   /** A conda-forge package at a pinned version, or else a Debian package. */
   conda?: string;
   debian?: string;
+  /** Where the Debian package puts it, if not in usr/bin. */
+  folder?: string;
+  /** Few tests need it, so it is installed only when one asks. */
+  isRare?: boolean;
   /** A copy on PATH is used only if these arguments print a version that the tests can work with. */
   version: [args: string[], accepted: RegExp];
 }
@@ -44,10 +49,24 @@ const PROGRAMS = {
   "node-24": { file: "node", conda: "nodejs=24.16.0", version: [["--version"], /^v24\./] },
   "cosign-2": { file: "cosign", conda: "cosign=2.6.0", version: [["version"], /GitVersion:\s+v?2\.6/] },
   "cosign-3": { file: "cosign", conda: "cosign=3.0.4", version: [["version"], /GitVersion:\s+v?3\.0/] },
+  promtool: { debian: "prometheus", isRare: true, version: [["--version"], /version [23]\./] },
+  prometheus: { debian: "prometheus", isRare: true, version: [["--version"], /version [23]\./] },
+  chromium: {
+    debian: "chromium",
+    folder: "usr/lib/chromium",
+    isRare: true,
+    version: [["--version"], /^Chromium 1[3-9]\d/],
+  },
+  nginx: { debian: "nginx", folder: "usr/sbin", isRare: true, version: [["-v"], /nginx\/1\./] },
+  runc: { debian: "runc", folder: "usr/sbin", isRare: true, version: [["--version"], /^runc version 1\./] },
+  zsh: { conda: "zsh=5.9", isRare: true, version: [["--version"], /^zsh 5\./] },
+  fish: { conda: "fish=4", isRare: true, version: [["--version"], /version [34]\./] },
 } satisfies Record<string, Program>;
 
 export type ProgramName = keyof typeof PROGRAMS;
-export const ALL_PROGRAMS = Object.keys(PROGRAMS) as ProgramName[];
+export const COMMON_PROGRAMS = Object.entries<Program>(PROGRAMS).flatMap(([name, { isRare }]) =>
+  isRare ? [] : [name as ProgramName],
+);
 
 export class MissingProgram extends Error {}
 
@@ -61,7 +80,7 @@ export function program(name: ProgramName): Promise<string> {
 }
 
 async function locate(name: ProgramName): Promise<string> {
-  const { file = name, conda, debian, version }: Program = PROGRAMS[name];
+  const { file = name, conda, debian, folder = "usr/bin", version }: Program = PROGRAMS[name];
   const candidate = onPath(file);
   if (candidate) {
     const printed = await execute(candidate, version[0], { timeout: 20_000 }).catch(() => undefined);
@@ -69,7 +88,7 @@ async function locate(name: ProgramName): Promise<string> {
   }
 
   const prefix = join(TOOLS, (conda ?? debian ?? name).replace("=", "-"));
-  const path = join(prefix, conda ? "bin" : "usr/bin", file);
+  const path = join(prefix, conda ? "bin" : "launcher", file);
   if (isExecutable(path)) return path;
   await mkdir(TOOLS, { recursive: true });
   const unlock = await lock(TOOLS, {
@@ -78,8 +97,13 @@ async function locate(name: ProgramName): Promise<string> {
     retries: { retries: 2000, maxTimeout: 500, minTimeout: 100 },
   });
   try {
-    if (!isExecutable(path))
-      await (conda ? installFromConda(conda, prefix) : installFromDebian(debian ?? name, prefix));
+    if (isExecutable(path)) return path;
+    if (conda) await installFromConda(conda, prefix);
+    else {
+      // The launchers' folder is made last, and one package may hold several programs.
+      if (!existsSync(dirname(path))) await installFromDebian(debian ?? name, prefix);
+      await writeFileAtomically(path, launcherOf(join(folder, file)), 0o755);
+    }
     return path;
   } catch (error) {
     await rm(prefix, { recursive: true, force: true });
@@ -110,33 +134,48 @@ async function installFromConda(spec: string, prefix: string): Promise<void> {
   ]);
 }
 
-/** Needs no root: the package lists and the package itself go to a folder of our own. */
+/** Needs no root: the package, and those of its dependencies that this machine lacks, are unpacked under `prefix`. */
 async function installFromDebian(name: string, prefix: string): Promise<void> {
   if (!onPath("apt-get")) throw new Error("apt-get is not on PATH.");
   console.error(`Installing ${name} into .tools/`);
   const work = await mkdtemp(join(TOOLS, "apt-"));
+  const download = async (options: string[]): Promise<void> => {
+    const { stdout } = await execute("apt-get", [
+      ...options,
+      "install",
+      "--simulate",
+      "--no-install-recommends",
+      name,
+    ]);
+    const missing = [...stdout.matchAll(/^Inst (\S+)/gm)].map(([, other = ""]) => other);
+    await execute("apt-get", [...options, "download", ...new Set([name, ...missing])], { cwd: work });
+  };
   try {
-    await mkdir(join(work, "lists/partial"), { recursive: true });
-    const own = [
-      "-o",
-      `Dir::State::Lists=${work}/lists`,
-      "-o",
-      `Dir::Cache=${work}`,
-      "-o",
-      "Debug::NoLocking=1",
-    ];
-    await execute("apt-get", ["download", name], { cwd: work }).catch(async () => {
+    await download([]).catch(async () => {
+      await mkdir(join(work, "lists/partial"), { recursive: true });
+      const own = [`Dir::State::Lists=${work}/lists`, `Dir::Cache=${work}`, "Debug::NoLocking=1"].flatMap(
+        (option) => ["-o", option],
+      );
       // One unreachable source makes the update fail even though the others were read.
       await execute("apt-get", [...own, "update"]).catch(() => undefined);
-      await execute("apt-get", [...own, "download", name], { cwd: work });
+      await download(own);
     });
-    const [archive = ""] = (await readdir(work)).filter((file) => file.endsWith(".deb"));
-    await execute("dpkg", ["-x", archive, "root"], { cwd: work });
     await rm(prefix, { recursive: true, force: true });
-    await rename(join(work, "root"), prefix);
+    for (const archive of await readdir(work))
+      if (archive.endsWith(".deb")) await execute("dpkg", ["-x", join(work, archive), prefix]);
   } finally {
     await rm(work, { recursive: true, force: true });
   }
+}
+
+function launcherOf(executable: string): string {
+  return `#!/bin/sh
+root="\${0%/*}/.."
+for libraries in "$root"/lib/*-linux-gnu "$root"/usr/lib/*-linux-gnu "$root"/usr/lib/*-linux-gnu/pulseaudio; do
+  export LD_LIBRARY_PATH="$libraries\${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+done
+exec "$root/${executable}" "$@"
+`;
 }
 
 function onPath(file: string): string | undefined {

@@ -1,7 +1,9 @@
+import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
+import { parse } from "yaml";
 import { reservePort } from "../bed/ports.ts";
 import { addMachine } from "../support/cluster-api-double.ts";
-import { useBed } from "../support/files.ts";
+import { readFiles, useBed } from "../support/files.ts";
 import { addOn, Fleet } from "../support/fleet.ts";
 import { job } from "../support/objects.ts";
 
@@ -11,11 +13,32 @@ beforeAll(() => fleet.start());
 
 const HOME = "kubebundle-system";
 const run = (...args) => bed.bundle([...args, "--kubeconfig", fleet.management.kubeconfigPath]);
-const installed = () => fleet.management.get("apps/v1", "Deployment", "kubebundle", HOME);
+const installed = (name = "kubebundle") => fleet.management.get("apps/v1", "Deployment", name, HOME);
+
+/** What the kubelet would start, on loopback. */
+async function podArgs(name) {
+  const [{ args }] = (await installed(name)).spec.template.spec.containers;
+  return [
+    ...args.map((arg) => arg.replace("$(POD_NAMESPACE)", HOME)),
+    "--kubeconfig",
+    fleet.shippedKubeconfig,
+    "--metrics-addr",
+    `127.0.0.1:${await reservePort()}`,
+  ];
+}
 
 it("installs pods that the restricted level admits, and wants an image", async () => {
   expect(await run("install")).toMatchObject({ code: 2, stderr: expect.stringContaining("--image") });
-  const flags = ["--image", "a.example/kubebundle:1", "--extension-secret", "tls"];
+  const flags = [
+    "--image",
+    "a.example/kubebundle:1",
+    "--extension-secret",
+    "tls",
+    "--shards",
+    "2",
+    "--mount-secret",
+    "a.b",
+  ];
   expect((await run("install", ...flags)).code).toBe(0);
   const exported = (await run("install", "--export", ...flags)).stdout;
   expect(
@@ -42,14 +65,13 @@ it("installs pods that the restricted level admits, and wants an image", async (
 
 it("runs with its pod's arguments and account, and uninstalls without touching an add-on even while a controller runs", async () => {
   await fleet.controller.daemon.stop();
-  await run("install", "--image", "a.example/kubebundle:1");
-  const [{ args }] = (await installed()).spec.template.spec.containers;
-  const pod = await bed.serve([
-    ...args,
-    "--kubeconfig",
-    fleet.shippedKubeconfig,
-    "--metrics-addr",
-    `127.0.0.1:${await reservePort()}`,
+  await run("install", "--image", "a.example/kubebundle:1", "--shards", "1");
+  expect(await installed("kubebundle-shard-2")).toBeUndefined();
+  const pod = await bed.serve(await podArgs());
+  const shard = await bed.startApplier([
+    ...(await podArgs("kubebundle-shard-1")).slice(1),
+    "--artifact-url",
+    pod.url,
   ]);
   const hook = job("evacuate", {}, { annotations: { "kubebundle.dev/hook": "pre-drain" } });
   const set = await fleet.set([...addOn("app:1"), hook]);
@@ -60,10 +82,14 @@ it("runs with its pod's arguments and account, and uninstalls without touching a
   expect(
     (await fleet.management.get("coordination.k8s.io/v1", "Lease", "kubebundle", HOME)).spec.holderIdentity,
   ).not.toBe("");
-  await pod.daemon.stop();
+  expect((await set.of(cluster).get()).metadata.annotations["kubebundle.dev/held-by"]).toBe("1");
+  await Promise.all([pod.daemon.stop(), shard.stop("SIGTERM")]);
 
   // This one outlives the ServiceAccount.
   await fleet.startController(["--kubeconfig", fleet.management.kubeconfigPath]);
+  await set
+    .of(cluster)
+    .until("the default shard", ({ metadata }) => !("kubebundle.dev/held-by" in metadata.annotations));
   await set.of(cluster).reconcile();
   const before = await fleet.writesTo(cluster.name);
   await fleet.put({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "kubebundle" } });
@@ -71,11 +97,12 @@ it("runs with its pod's arguments and account, and uninstalls without touching a
   expect(await run("uninstall", "--yes")).toMatchObject({ code: 0 });
   await machine.heldAt();
   await fleet.controller.daemon.stop("SIGTERM");
-  expect([await installed(), await cluster.image(), await fleet.writesTo(cluster.name)]).toEqual([
-    undefined,
-    "app:1",
-    before,
-  ]);
+  expect([
+    await installed(),
+    await installed("kubebundle-shard-1"),
+    await cluster.image(),
+    await fleet.writesTo(cluster.name),
+  ]).toEqual([undefined, undefined, "app:1", before]);
   expect(await fleet.management.get("v1", "ServiceAccount", "kubebundle", fleet.namespace)).toBeDefined();
   expect((await run("uninstall")).stdout).toBe("nothing is installed\n");
 });
@@ -89,4 +116,25 @@ it("leaves the add-ons when the CRDs are deleted by hand", async () => {
   for (const plural of ["bundlesets", "bundledeployments"])
     await fleet.management.kubectl(["delete", "crd", `${plural}.kubebundle.dev`]);
   expect(await cluster.image()).toBe("app:1");
+});
+
+it("writes clusterctl's provider files from the same objects, with nothing that it would take for a variable", async () => {
+  const flags = ["install", "--image", "a.example/kubebundle:1"];
+  const { providers } = await bed.json([...flags, "--provider-dir", bed.folder()]);
+  expect(providers).toEqual([
+    {
+      name: "kubebundle",
+      type: "AddonProvider",
+      url: expect.stringMatching(/\/addon-kubebundle\/v[\d.]+\/addon-components.yaml$/),
+    },
+  ]);
+  const { "addon-components.yaml": components, "metadata.yaml": metadata } = readFiles(
+    join(providers[0].url, ".."),
+  );
+  expect(components.replaceAll("$$", "")).not.toContain("${");
+  expect(components.replaceAll("$$", "$")).toBe((await bed.bundle([...flags, "--export"])).stdout);
+  // clusterctl can move only the namespaces of objects and of their subjects.
+  expect(components).not.toMatch(new RegExp(`(?<!(namespace|name): )${HOME}`));
+  const [major, minor] = (await bed.bundle(["--version"])).stdout.split(".").map(Number);
+  expect(parse(metadata).releaseSeries).toContainEqual({ major, minor, contract: "v1beta2" });
 });

@@ -8,6 +8,7 @@ import { configMap } from "../support/objects.ts";
 import { relay } from "../support/servers.ts";
 import { useTenant } from "../support/tenant.ts";
 
+const LEADING = 'kubebundle_leader{lease="kubebundle"} 1';
 const bed = useBed();
 const tenant = useTenant(bed);
 beforeAll(() => tenant.controller.daemon.stop());
@@ -26,7 +27,7 @@ async function replica(more = [], lease = "6s") {
   const get = (path) => fetch(`http://${address}${path}`);
   await served.daemon.ready(async () => (await get("/readyz")).ok);
   const metrics = async () => (await get("/metrics")).text();
-  const leads = () => until("the lead", async () => (await metrics()).includes("kubebundle_leader 1"));
+  const leads = () => until("the lead", async () => (await metrics()).includes(LEADING));
   const ends = async () => {
     await until("the exit", () => !served.daemon.isRunning);
     return [await served.daemon.stop(), served.daemon.log.trim().split("\n").at(-1)];
@@ -56,7 +57,7 @@ it("reconciles on one replica, serves from both, and goes on when the leader is 
     ),
   );
   expect(await second.metrics()).not.toMatch(
-    /kubebundle_leader 1|kubebundle_reconcile_duration_seconds_count/,
+    /kubebundle_leader.* 1|kubebundle_reconcile_duration_seconds_count/,
   );
   expect(await caller.call("BeforeClusterDelete", { metadata: named() })).toBeUndefined();
 
@@ -67,7 +68,7 @@ it("reconciles on one replica, serves from both, and goes on when the leader is 
     statuses.add(
       await fetch(url).then(async (response) => (await response.arrayBuffer()) && response.status),
     );
-    return (await second.metrics()).includes("kubebundle_leader 1");
+    return (await second.metrics()).includes(LEADING);
   });
   expect([...statuses]).toEqual([200]);
   await addOn.ready(await addOn.ship(settings("2")));

@@ -50,7 +50,7 @@ it("suspends and resumes one deployment of a set, which a watch follows", async 
     code: 1,
     stderr: expect.stringContaining("bundle resume"),
   });
-  const [, command] = /To go on: bundle (.*)/.exec((await run("status", name)).stdout);
+  const [, command] = /Next: bundle (.*)/.exec((await run("status", name)).stdout);
   await run(...command.split(" "));
   expect((await run("status", name, "--wait")).code).toBe(0);
   await watch.stop();

@@ -105,7 +105,7 @@ export async function addMachine(fleet, cluster, { node = uniqueName("node") } =
           type: "Deleting",
           status: reason === "NotDeleting" ? "False" : "True",
           reason,
-          message: "",
+          message: "As the test says.",
           lastTransitionTime: "2026-01-01T00:00:00Z",
         },
       ],

@@ -1,10 +1,10 @@
 import { CLI, TestBed } from "../bed/bed.ts";
 import { output } from "../bed/processes.ts";
-import { ALL_PROGRAMS, program } from "../bed/programs.ts";
+import { COMMON_PROGRAMS, program } from "../bed/programs.ts";
 
 // Most end-to-end tests share these servers and keep apart by namespace. One that restarts a server starts its own.
 export default async function setup({ provide }) {
-  for (const name of ALL_PROGRAMS) await program(name);
+  for (const name of COMMON_PROGRAMS) await program(name);
   const bed = new TestBed();
   try {
     const [registry, management, workload] = await Promise.all([

@@ -3,12 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { beforeAll, inject } from "vitest";
-import {
-  DEFAULT_NAMESPACE,
-  identityObjects,
-  INSTALLED_NAME,
-  namespaceObject,
-} from "../../controller/installation/objects.ts";
+import { identityObjects, namespaceObject } from "../../controller/installation/objects.ts";
+import { DEFAULT_NAMESPACE, INSTALLED_NAME } from "../../controller/installation/settings.ts";
 import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE } from "../../schemas/bundle.ts";
 import { findCondition } from "../../schemas/resource.ts";

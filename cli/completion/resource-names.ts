@@ -1,0 +1,19 @@
+import { listAll } from "../../src/kube/watch.ts";
+import { type ClusterFlags, connectToCluster } from "../shared/cluster.ts";
+import { KINDS } from "../shared/live-resources.ts";
+import { namesOf } from "../shared/resource-argument.ts";
+
+/** Someone is waiting at the prompt. */
+const PATIENCE_MS = 3000;
+
+/** As `KIND/NAME`: with the shortest clear word for the kind, or, once a kind has been typed, with every word. */
+export async function resourceNames(flags: ClusterFlags, isKindTyped: boolean): Promise<string[]> {
+  const { api, namespace } = await connectToCluster(flags);
+  const impatient = api.with({ signal: AbortSignal.timeout(PATIENCE_MS) });
+  const lists = KINDS.map(async (type) => {
+    const { objects } = await listAll(impatient, { type, namespace, metadataOnly: true });
+    const words = [...new Set(namesOf(type).slice(isKindTyped ? 0 : -1))];
+    return words.flatMap((word) => objects.map(({ metadata }) => `${word}/${metadata.name}`));
+  });
+  return (await Promise.all(lists)).flat();
+}

@@ -1,0 +1,121 @@
+import type { BundleDeployment } from "../schemas/bundle-deployment.ts";
+import { BUNDLE_SET, type BundleSet } from "../schemas/bundle-set.ts";
+import type { Bundle } from "../schemas/bundle.ts";
+import type { Limits } from "../schemas/limits.ts";
+import { MACHINE_KIND, trimmed } from "../src/clusterapi/machine.ts";
+import { DEFAULT_SHARD } from "../src/fleet/shards.ts";
+import type { ClusterAccess } from "../src/kube/access.ts";
+import type { KubeApi } from "../src/kube/api.ts";
+import { CONFIG_MAP } from "../src/kube/types.ts";
+import { locator } from "./deployment/locate.ts";
+import { startApplierService } from "./deployment/service.ts";
+import { Shard } from "./deployment/shard.ts";
+import { Targets } from "./deployment/targets.ts";
+import { startLifeCycle } from "./life-cycle.ts";
+import type { Extension } from "./lifecycle/extension.ts";
+import { Roster } from "./lifecycle/roster.ts";
+import { deploymentHolds, followHolds, lifecycleStatus } from "./lifecycle/status.ts";
+import type { Artifacts } from "./runtime/artifacts.ts";
+import { type Cache, fillCache } from "./runtime/cache.ts";
+import { ClusterApiKind } from "./runtime/cluster-api-kind.ts";
+import { Clusters } from "./runtime/clusters.ts";
+import type { ElectionSettings } from "./runtime/election.ts";
+import type { Log } from "./runtime/log.ts";
+import { ClusterReferenced } from "./runtime/references.ts";
+import type { ClusterResources } from "./runtime/resources.ts";
+import { startSetService } from "./set/service.ts";
+
+export interface ApplyingSettings {
+  /** All namespaces when absent. */
+  namespace?: string | undefined;
+  /** Only the default shard also looks after sets and the life cycle. */
+  shard: string;
+  /** Those over which sets spread their deployments. */
+  shards: string[];
+  leases: ElectionSettings;
+  nodeLeaseNamespace: string;
+  allowLinkLocal?: boolean | undefined;
+  limits: Limits;
+}
+
+export interface ApplyingParts {
+  access: ClusterAccess;
+  api: KubeApi;
+  signal: AbortSignal;
+  bundles: Cache<Bundle>;
+  deployments: ClusterResources<BundleDeployment>;
+  sets: ClusterResources<BundleSet>;
+  secrets: ClusterReferenced;
+  extension: Extension | undefined;
+  log: Log;
+}
+
+type Start = (artifacts: Artifacts) => { stop(): Promise<unknown> }[];
+
+/** Fills the caches that only deployments, sets and the life cycle need, and gives the function that starts those. */
+export async function prepareApplying(settings: ApplyingSettings, parts: ApplyingParts): Promise<Start> {
+  const { namespace, limits, shard } = settings;
+  const { api, signal, bundles, deployments, sets, secrets, extension, log } = parts;
+  const clusters = new Clusters(api, namespace, log);
+  const machines = new ClusterApiKind(api, MACHINE_KIND, { namespace, log, trim: trimmed });
+  const configMaps = new ClusterReferenced(api, CONFIG_MAP);
+  await Promise.all([
+    configMaps.fill(namespace, log),
+    fillCache(sets.cache, api, { type: BUNDLE_SET, namespace }, log),
+    clusters.start(),
+    machines.start(),
+  ]);
+
+  return (artifacts) => {
+    const targets = new Targets(
+      locator({ secrets, local: parts.access, allowLinkLocal: settings.allowLinkLocal }),
+    );
+    const roster = new Roster({ sets: sets.cache, deployments: deployments.cache, machines: machines.cache });
+    const shared = {
+      api,
+      signal,
+      bundles,
+      stores: { secrets, configMaps },
+      clusters,
+      artifacts,
+      limits,
+      log,
+    };
+    const applier = startApplierService({
+      ...shared,
+      deployments,
+      targets,
+      management: { api, namespace, resources: deployments },
+      custody: new Shard(shard, api, deployments, settings.leases),
+      holdsOf: (deployment) => deploymentHolds(deployment, roster),
+    });
+    followHolds(machines.cache, (key) => applier.wake(key));
+    if (shard !== DEFAULT_SHARD) return [applier];
+
+    const fleet = startSetService({
+      ...shared,
+      resources: sets,
+      deployments: deployments.cache,
+      shards: settings.shards,
+      asker: targets,
+      lifecycleOf: (set) =>
+        lifecycleStatus(set, clusters.inNamespace(set.metadata.namespace), roster, extension !== undefined),
+    });
+    const lifeCycle = startLifeCycle({
+      api,
+      signal,
+      namespace,
+      leaseNamespace: settings.nodeLeaseNamespace,
+      begins: deployments.duty.begins,
+      extension,
+      fleet,
+      deployments,
+      machines: machines.cache,
+      roster,
+      applier,
+      targets,
+      log,
+    });
+    return [lifeCycle, fleet, applier];
+  };
+}

@@ -1,0 +1,70 @@
+import * as z from "zod";
+import { Artifact, type Bundle } from "../../schemas/bundle.ts";
+import type { Limits } from "../../schemas/limits.ts";
+import { getDirectly } from "../../src/consumer/http.ts";
+import { readVerified } from "../../src/digest.ts";
+import { Failure } from "../../src/failure.ts";
+import { refuseMethod, type Route, sendJson } from "../../src/http-server.ts";
+import { tryParseJson } from "../../src/json.ts";
+import { checkLimit, readAtMost } from "../../src/limit.ts";
+import { parseRevisionPath, toArtifactPath, toRevisionPath } from "../../src/source/artifact-path.ts";
+import { SharedWork } from "../../src/waiting.ts";
+import type { Artifacts } from "../runtime/artifacts.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import { NO_WAKING } from "../runtime/reconciler.ts";
+import type { CatalogOptions } from "./catalog.ts";
+
+const Answer = z.union([z.object({ artifact: Artifact }), z.object({ refusal: z.string() })]);
+const MAX_ANSWER_BYTES = 1024 * 1024;
+
+/** Resolves pins for appliers in other processes. Only what a deployment names is fetched, and only for who knows the UID. */
+export function revisionRoute(
+  artifacts: Artifacts,
+  bundles: Cache<Bundle>,
+  namedRevisions: CatalogOptions["namedRevisions"],
+): Route {
+  return async (request, response, path) => {
+    const address = parseRevisionPath(path.slice(1));
+    const bundle = address && bundles.get(keyOf(address));
+    if (!address || bundle?.metadata.uid !== address.uid) return false;
+    if (refuseMethod(request, response, ["GET"])) return true;
+    const { revision } = address;
+    if (!bundle.status?.artifact || !namedRevisions().get(keyOf(address))?.has(revision))
+      return sendJson(response, 200, {
+        refusal: `the source process does not know of revision ${revision} yet`,
+      });
+    try {
+      return sendJson(response, 200, { artifact: await artifacts.resolve(bundle, revision, NO_WAKING) });
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return sendJson(response, 200, { refusal: error.message });
+    }
+  };
+}
+
+/** The artifacts of a source process. Its address comes from the operator, never from a resource. */
+export function remoteArtifacts(baseUrl: string, limits: Limits, signal: AbortSignal): Artifacts {
+  const get = (path: string): AsyncIterable<Uint8Array> =>
+    getDirectly(`${baseUrl.replace(/\/+$/, "")}/${path}`, signal);
+  const questions = new SharedWork<Artifact>();
+  const ask = async (path: string): Promise<Artifact> => {
+    const { data } = Answer.safeParse(tryParseJson((await readAtMost(get(path), MAX_ANSWER_BYTES)) ?? ""));
+    if (data && "artifact" in data) return data.artifact;
+    throw new Failure(
+      "ArtifactUnavailable",
+      data?.refusal ?? `${baseUrl} is no source process; check --artifact-url`,
+    );
+  };
+  return {
+    resolve({ metadata, status }, revision) {
+      if (status?.artifact?.revision === revision) return Promise.resolve(status.artifact);
+      const path = toRevisionPath({ ...metadata, revision });
+      return questions.run(path, () => ask(path));
+    },
+    async read({ metadata }, artifact) {
+      const subject = `revision ${artifact.revision}`;
+      checkLimit(limits, "unpacked", artifact.size, subject);
+      return readVerified(get(toArtifactPath({ ...metadata, digest: artifact.digest })), artifact, subject);
+    },
+  };
+}
