@@ -70,7 +70,7 @@ export function define(command: Command): void {
     .option(
       "--shards <name>",
       "have sets spread their deployments over this shard (repeatable)",
-      (text: string, earlier: string[] = []) => [...earlier, ...text.split(",").map(shardArgument)],
+      (text: string, earlier?: string[]) => [...(earlier ?? []), ...text.split(",").map(shardArgument)],
     )
     .optionsGroup("Clusters' life cycle:")
     .option(

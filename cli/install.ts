@@ -97,8 +97,10 @@ export function define(command: Command): void {
         : crds;
       if (flags.providerDir !== undefined)
         return writeProvider(flags, resolve(flags.providerDir, PROVIDER_FOLDER), items);
-      if (flags.export)
-        return printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items));
+      if (flags.export) {
+        printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items));
+        return;
+      }
 
       const { api } = await connectToCluster(flags);
       await Promise.all(crds.map((crd) => establish(api, crd)));
