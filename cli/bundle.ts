@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
 import { codeOf, Failure } from "../src/failure.ts";
+
 import { buildProgram } from "./program.ts";
 import { Misuse } from "./shared/misuse.ts";
 import { printError } from "./shared/output.ts";
@@ -11,6 +12,12 @@ const [EXIT_FAILURE, EXIT_MISUSE] = [1, 2];
 process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? undefined : EXIT_FAILURE));
 
 const [first, second] = process.argv.slice(2);
+// These two have other work to do while they parse.
+if (first === "push" || first === "controller") {
+  const { enableThreads, warmThread } = await import("../src/render/threads.ts");
+  enableThreads(new URL("thread.js", import.meta.url));
+  if (first === "push") warmThread();
+}
 try {
   await (await buildProgram((name) => name === (first === "help" ? second : first))).parseAsync();
 } catch (error) {

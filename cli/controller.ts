@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { type Command, Option } from "commander";
 import { ROLES, startController } from "../controller/in-cluster.ts";
 import { createLog } from "../controller/runtime/log.ts";
@@ -95,6 +96,8 @@ export function define(command: Command): void {
       if (leaseMs < 1000 || leaseMs > 3_600_000)
         throw new Misuse("--leader-elect-lease-duration must be between 1s and 1h");
       const [source, role] = [sourceSettings(flags), roleOf(command)];
+      // Left to itself, V8 lets garbage grow to three times what is in use.
+      setFlagsFromString("--heap-growing-percent=30");
       const access = await loadOwnAccess(flags);
       const settings = {
         metricsAddr: flags.metricsAddr,

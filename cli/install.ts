@@ -1,8 +1,9 @@
 import { join, resolve } from "node:path";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { installationObjects, namespaceObject } from "../controller/installation/objects.ts";
+import { componentsOf } from "../controller/installation/pods.ts";
+import { establish, installController, refuseSecondInstallation } from "../controller/installation/setup.ts";
 import { COMPONENTS_FILE, PROVIDER_FOLDER, providerFiles } from "../controller/installation/provider.ts";
-import { removeShards } from "../controller/installation/removal.ts";
 import {
   DEFAULT_INSTALLATION,
   DEFAULT_NAMESPACE,
@@ -12,21 +13,12 @@ import {
 import { RESOURCES, toCrd } from "../schemas/crd.ts";
 import type { KubeObject } from "../schemas/object.ts";
 import { NamespaceName } from "../schemas/resource.ts";
-import { healthOf } from "../src/apply/health.ts";
-import { kindNotServed } from "../src/apply/place.ts";
 import { writeFileAtomically } from "../src/disk.ts";
-import { Failure } from "../src/failure.ts";
-import type { KubeApi } from "../src/kube/api.ts";
-import { Discovery } from "../src/kube/discovery.ts";
-import { CRD, NAMESPACE } from "../src/kube/types.ts";
 import { writeYaml } from "../src/manifest/write.ts";
-import { pause } from "../src/waiting.ts";
 import { collect, nameArgument } from "./shared/arguments.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "./shared/cluster.ts";
 import { Misuse } from "./shared/misuse.ts";
 import { type OutputFlags, outputOption, printNote, printResult } from "./shared/output.ts";
-
-const ESTABLISH_TIMEOUT_MS = 60_000;
 
 interface Flags extends ClusterFlags, OutputFlags {
   crdsOnly?: boolean;
@@ -91,6 +83,7 @@ export function define(command: Command): void {
   addClusterOptions(command, `where the controller runs (default: ${DEFAULT_NAMESPACE})`).action(
     async (flags: Flags): Promise<void> => {
       const installation = installationOf(flags);
+      if (installation) await checkPodArguments(installation);
       const crds = RESOURCES.map(toCrd);
       const items = installation
         ? [...crds, namespaceObject(installation.namespace), ...installationObjects(installation)]
@@ -103,8 +96,10 @@ export function define(command: Command): void {
       }
 
       const { api } = await connectToCluster(flags);
+      if (installation) await refuseSecondInstallation(api, installation.namespace);
       await Promise.all(crds.map((crd) => establish(api, crd)));
-      if (installation) await installController(api, installation);
+      for (const { kind, name } of installation ? await installController(api, installation) : [])
+        printNote(`${kind} ${name} is removed; its deployments pass to the others`);
       const installed = items.map(({ kind, metadata: { name } }) => ({ kind, name }));
       printResult(flags, { installed }, () =>
         installed.map(({ kind, name }) => `${kind} ${name} is installed`).join("\n"),
@@ -154,28 +149,21 @@ async function writeProvider(flags: Flags, folder: string, objects: KubeObject[]
   printNote(`add that to clusterctl.yaml, and run: clusterctl init --addon ${INSTALLED_NAME}`);
 }
 
-async function installController(api: KubeApi, installation: Installation): Promise<void> {
-  const home = namespaceObject(installation.namespace);
-  if (!(await api.get(NAMESPACE, home.metadata))) await api.create(NAMESPACE, home);
-  const discovery = new Discovery(api, new Map());
-  const objects = installationObjects(installation);
-  for (const object of objects) {
-    const type = await discovery.find(object.apiVersion, object.kind);
-    if (!type) throw kindNotServed(object);
-    await api.apply(type, object, { fieldManager: "kubebundle", force: true });
-  }
-  for (const { kind, name } of await removeShards(api, installation.namespace, objects))
-    printNote(`${kind} ${name} is removed; its deployments pass to the others`);
-}
-
-async function establish(api: KubeApi, crd: KubeObject): Promise<void> {
-  const untilMs = Date.now() + ESTABLISH_TIMEOUT_MS;
-  let live = await api.apply(CRD, crd, { fieldManager: "kubebundle", force: true });
-  for (let health = healthOf(live); health.state !== "current"; health = healthOf(live)) {
-    if (health.state === "failed" || Date.now() > untilMs) {
-      throw new Failure("HealthCheckFailed", `the CRD ${crd.metadata.name} cannot be used: ${health.why}`);
-    }
-    await pause(50, undefined);
-    live = (await api.get(CRD, crd.metadata)) ?? live;
+/** A flag that the controller refuses would otherwise show only as a pod that keeps crashing. */
+async function checkPodArguments(installation: Installation): Promise<void> {
+  if (installation.controllerArgs.length + installation.shardArgs.length === 0) return;
+  const [controller, { roleOf }] = await Promise.all([
+    import("./controller.ts"),
+    import("./shared/roles.ts"),
+  ]);
+  for (const { args } of componentsOf(installation)) {
+    const trial = new Command().exitOverride();
+    controller.define(trial);
+    await trial
+      .action(() => void roleOf(trial))
+      .parseAsync(
+        args.slice(1).map((arg) => arg.replace("$(POD_NAMESPACE)", installation.namespace)),
+        { from: "user" },
+      );
   }
 }

@@ -9,6 +9,8 @@ import type { KubeApi } from "../src/kube/api.ts";
 import { CONFIG_MAP } from "../src/kube/types.ts";
 import { locator } from "./deployment/locate.ts";
 import { startApplierService } from "./deployment/service.ts";
+import { keepShards } from "./deployment/shard-keeper.ts";
+import { ShardLeases } from "./deployment/shard-leases.ts";
 import { Shard } from "./deployment/shard.ts";
 import { Targets } from "./deployment/targets.ts";
 import { startLifeCycle } from "./life-cycle.ts";
@@ -32,6 +34,7 @@ export interface ApplyingSettings {
   shard: string;
   /** Those over which sets spread their deployments. */
   shards: string[];
+  isElected: boolean;
   leases: ElectionSettings;
   nodeLeaseNamespace: string;
   allowLinkLocal?: boolean | undefined;
@@ -81,16 +84,22 @@ export async function prepareApplying(settings: ApplyingSettings, parts: Applyin
       limits,
       log,
     };
+    const leases = new ShardLeases(api, settings.leases);
     const applier = startApplierService({
       ...shared,
       deployments,
       targets,
       management: { api, namespace, resources: deployments },
-      custody: new Shard(shard, api, deployments, settings.leases),
+      custody: new Shard(shard, deployments, leases),
       holdsOf: (deployment) => deploymentHolds(deployment, roster),
     });
     followHolds(machines.cache, (key) => applier.wake(key));
     if (shard !== DEFAULT_SHARD) return [applier];
+
+    if (settings.isElected)
+      void deployments.duty.begins.then(() =>
+        keepShards({ api, deployments: deployments.cache, leases, shards: settings.shards, log }),
+      );
 
     const fleet = startSetService({
       ...shared,

@@ -31,7 +31,7 @@ export const ROLES = ["all", "source", "applier"] as const;
 export interface ControllerSettings extends SourceSettings, ApplyingSettings {
   /** An applier downloads from `artifactUrl`. */
   role: (typeof ROLES)[number];
-  isElected: boolean;
+
   extension?: ExtensionSettings | undefined;
   metricsAddr?: ListenAddress | undefined;
   recipients: Recipient[];

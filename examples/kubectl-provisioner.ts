@@ -22,6 +22,8 @@ const FIXED: Record<string, string> = {
   driftDetection: "Interval",
 };
 
+const LONGEST_RUN_MS = 3_600_000;
+
 async function apply({ deployment: { spec }, folder, kubeconfig, signal }: Provision): Promise<void> {
   for (const [field, value] of Object.entries(spec)) {
     if (HONOURED.includes(field) || FIXED[field] === value) continue;
@@ -37,7 +39,7 @@ async function apply({ deployment: { spec }, folder, kubeconfig, signal }: Provi
     `--kubeconfig=${kubeconfig}`,
     `--request-timeout=${spec.timeout}`,
   ];
-  await promisify(execFile)("kubectl", args, { signal });
+  await promisify(execFile)("kubectl", args, { signal, timeout: LONGEST_RUN_MS });
 }
 
 await provision("kubectl", apply, { onError: (error) => console.error(error.message) });

@@ -8,7 +8,7 @@ export const REASONS = {
   InvalidSpec: "The spec, or a command's input, cannot be used as written.",
   SecretUnavailable: "A referenced Secret is missing, or lacks the key that is needed.",
   LimitExceeded: "The input is past one of the limits. The message names it and how to raise it.",
-  AwaitingShard: "The shard that its label names has not taken it over.",
+  AwaitingShard: "The shard that its label names is down, or has not taken it over yet.",
   LeadershipLost: "The controller ends with this when it cannot keep its Lease. Restarted, it stands by.",
   InternalError: "A fault in kubebundle itself.",
 

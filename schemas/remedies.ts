@@ -7,7 +7,7 @@ export const REMEDIES: Partial<Record<Reason, string>> = {
     "Create the Secret, with that key, in the resource's own namespace. It is noticed at once.",
   LimitExceeded: "Make the input smaller, or raise the limit with the controller's `--limit`.",
   AwaitingShard:
-    "Check that this shard's pods run, or change the `kubebundle.dev/shard` label on the Cluster or the set's template.",
+    "Check that this shard's pods run, or take it out of `--shards`, or name another in the label `kubebundle.dev/shard`: on the Cluster if a set made the deployment, and otherwise on the deployment.",
   LeadershipLost: "If it recurs, look for a slow API server or a controller that is short of CPU.",
   InternalError: "Report it, with the controller's log.",
 

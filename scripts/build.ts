@@ -1,9 +1,27 @@
 import { readdir, readFile, rm, writeFile } from "node:fs/promises";
-import { build, type BuildOptions } from "esbuild";
+import { build, type BuildOptions, type Plugin } from "esbuild";
 import manifest from "../package.json" with { type: "json" };
 
 /** Large, and seldom needed. */
 const LEFT_OUT_OF_CLI = ["@kubernetes/client-node", "@sigstore/*"];
+
+/** undici's index also loads fetch, WebSocket and mocks, which is most of its start-up time. */
+const UNDICI_DISPATCHERS_ONLY: Plugin = {
+  name: "undici",
+  setup(builder) {
+    builder.onLoad({ filter: /node_modules\/undici\/index\.js$/ }, () => ({
+      contents: `
+        require("./lib/dispatcher/dispatcher").prototype.request = require("./lib/api/api-request");
+        export { default as Agent } from "./lib/dispatcher/agent";
+        export { default as ProxyAgent } from "./lib/dispatcher/proxy-agent";
+        export { default as EnvHttpProxyAgent } from "./lib/dispatcher/env-http-proxy-agent";
+        export function request(url, { dispatcher = require("./lib/global").getGlobalDispatcher(), ...options }) {
+          const { origin, pathname, search } = new URL(url);
+          return dispatcher.request({ method: "GET", ...options, origin, path: pathname + search });
+        }`,
+    }));
+  },
+};
 
 const common = {
   outdir: "dist",
@@ -23,8 +41,9 @@ const [cli] = await Promise.all([
   // Finding and loading its libraries file by file would take most of a short command's time.
   build({
     ...common,
-    entryPoints: { bundle: "cli/bundle.ts" },
+    entryPoints: { bundle: "cli/bundle.ts", thread: "cli/thread.ts" },
     external: LEFT_OUT_OF_CLI,
+    plugins: [UNDICI_DISPATCHERS_ONLY],
     minifyWhitespace: true,
     minifySyntax: true,
     banner: {

@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import { compareText } from "../schemas/file-tree.ts";
 import { isJsonObject, type Json, type JsonObject } from "../schemas/json.ts";
 
+const UTF8 = new TextDecoder();
+
 /** `JSON.stringify` that writes bigints as plain numbers. */
 export function toJson(value: unknown, indent?: number): string {
   try {
@@ -34,7 +36,7 @@ function withSortedKeys(value: unknown): unknown {
 /** The parsed value, or undefined if the text is not JSON. */
 export function tryParseJson(text: Uint8Array | string): unknown {
   try {
-    return JSON.parse(typeof text === "string" ? text : new TextDecoder().decode(text));
+    return JSON.parse(typeof text === "string" ? text : UTF8.decode(text));
   } catch {
     return undefined;
   }

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 
 export async function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
   try {
@@ -118,4 +118,22 @@ export class Turns {
       this.#waiting.shift()?.();
     }
   }
+}
+
+const LONGEST_TURN_MS = 10;
+
+/** Maps in order, and lets other work in whenever it has had the thread for a while. */
+export async function mapPolitely<T, R>(
+  items: readonly T[],
+  work: (item: T, index: number) => R | Promise<R>,
+): Promise<R[]> {
+  const results: R[] = [];
+  let sinceMs = performance.now();
+  for (const [index, item] of items.entries()) {
+    results.push(await work(item, index));
+    if (performance.now() - sinceMs < LONGEST_TURN_MS) continue;
+    await nextTurn();
+    sinceMs = performance.now();
+  }
+  return results;
 }

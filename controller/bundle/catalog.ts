@@ -4,7 +4,7 @@ import type { ArtifactAddress } from "../../src/source/artifact-path.ts";
 import { mayStayInService, type SourcePolicy } from "../../src/source/policy.ts";
 import { hasOptionsOf } from "../../src/source/revision.ts";
 import type { ArtifactStore, Claim, StoredFile } from "../../src/source/store.ts";
-import { mapConcurrently, SharedWork } from "../../src/waiting.ts";
+import { mapConcurrently, SharedWork, Turns } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
 export interface CatalogOptions {
@@ -35,12 +35,22 @@ export class Catalog {
   readonly #options: CatalogOptions;
   /** By UID and revision. */
   readonly #earlier = new Map<string, Earlier>();
+  readonly #prefetches = new Turns(4);
   readonly #fetches = new SharedWork<Artifact>();
 
   constructor(options: CatalogOptions) {
     this.#options = options;
     options.bundles.onChange((key, before, after) => {
       const [replaced, current] = [before?.status?.artifact, after?.status?.artifact];
+      // A replica that stands by must have it before the leader or the registry is lost. If this fails, a sweep tries again.
+      if (
+        before &&
+        after &&
+        current &&
+        current.digest !== replaced?.digest &&
+        !options.store.knows({ digest: current.digest, reader: after.metadata.uid })
+      )
+        this.#prefetches.take(() => this.requireFile(after, current)).catch(() => undefined);
       if (before && after && replaced && current && mayStayInService(after, options.policy)) {
         if (replaced.revision !== current.revision && mayStayInService(before, options.policy))
           this.#remember(before, replaced);
@@ -52,8 +62,16 @@ export class Catalog {
   }
 
   /** Undefined if nothing names this artifact. A miss in the store is fetched from the registry again. */
-  async open(address: ArtifactAddress, { isOwnCheck = false } = {}): Promise<StoredFile | undefined> {
-    const { bundles, store, onMissing } = this.#options;
+  open(address: ArtifactAddress): Promise<StoredFile | undefined> {
+    return this.#find(address, (claim) => this.#options.store.read(claim), this.#options.onMissing);
+  }
+
+  async #find<T>(
+    address: ArtifactAddress,
+    look: (claim: Claim) => Promise<T>,
+    onMissing?: CatalogOptions["onMissing"],
+  ): Promise<T | undefined> {
+    const { bundles } = this.#options;
     const bundle = bundles.get(keyOf(address));
     const current = bundle?.status?.artifact;
     if (bundle?.metadata.uid !== address.uid || !current || !mayStayInService(bundle, this.#options.policy))
@@ -64,13 +82,13 @@ export class Catalog {
 
     const claim = { digest: address.digest, reader: address.uid };
     try {
-      const stored = await store.read(claim);
+      const stored = await look(claim);
       if (stored) return stored;
       if ((await this.#fetch(bundle, revision)).digest !== address.digest)
         throw new Error("it no longer unpacks to the same bytes");
-      return await store.read(claim);
+      return await look(claim);
     } catch (error) {
-      if (revision === current.revision && !isOwnCheck) onMissing(keyOf(address));
+      if (revision === current.revision) onMissing?.(keyOf(address));
       const message = `revision ${revision} of Bundle ${keyOf(address)} is not in the store and cannot be fetched again: ${messageOf(error)}`;
       throw new Failure("ArtifactUnavailable", message, { cause: error });
     }
@@ -95,7 +113,7 @@ export class Catalog {
 
   /** Puts the file back if it is missing, or fails. */
   async requireFile({ metadata }: Bundle, { digest }: Pick<Artifact, "digest">): Promise<void> {
-    await (await this.open({ ...metadata, digest }, { isOwnCheck: true }))?.handle.close();
+    await this.#find({ ...metadata, digest }, (claim) => this.#options.store.has(claim));
   }
 
   /** The present artifacts, which the store keeps even when it is full. */

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { Artifact, type Bundle } from "../../schemas/bundle.ts";
 import type { Limits } from "../../schemas/limits.ts";
@@ -47,19 +48,35 @@ export function remoteArtifacts(baseUrl: string, limits: Limits, signal: AbortSi
   const get = (path: string): AsyncIterable<Uint8Array> =>
     getDirectly(`${baseUrl.replace(/\/+$/, "")}/${path}`, signal);
   const questions = new SharedWork<Artifact>();
-  const ask = async (path: string): Promise<Artifact> => {
-    const { data } = Answer.safeParse(tryParseJson((await readAtMost(get(path), MAX_ANSWER_BYTES)) ?? ""));
+  // An earlier answer stands while the source is down, so that drift repair goes on. A refusal ends it.
+  const known = new LRUCache<string, Artifact>({ max: 10_000 });
+  const ask = async (path: string, key: string): Promise<Artifact> => {
+    let answer: Buffer | undefined;
+    try {
+      answer = await readAtMost(get(path), MAX_ANSWER_BYTES);
+    } catch (error) {
+      const earlier = known.get(key);
+      if (earlier) return earlier;
+      throw error;
+    }
+    const { data } = Answer.safeParse(tryParseJson(answer ?? ""));
     if (data && "artifact" in data) return data.artifact;
+    known.delete(key);
     throw new Failure(
       "ArtifactUnavailable",
       data?.refusal ?? `${baseUrl} is no source process; check --artifact-url`,
     );
   };
   return {
-    resolve({ metadata, status }, revision) {
-      if (status?.artifact?.revision === revision) return Promise.resolve(status.artifact);
+    async resolve({ metadata, status }, revision) {
       const path = toRevisionPath({ ...metadata, revision });
-      return questions.run(path, () => ask(path));
+      const key = `${path} ${metadata.generation ?? ""}`;
+      const artifact =
+        status?.artifact?.revision === revision
+          ? status.artifact
+          : await questions.run(key, () => ask(path, key));
+      known.set(key, artifact);
+      return artifact;
     },
     async read({ metadata }, artifact) {
       const subject = `revision ${artifact.revision}`;

@@ -150,6 +150,7 @@ export async function startSourceService(
       const file = await catalog.open({ ...metadata, digest: artifact.digest });
       if (!file)
         throw new Failure("ArtifactUnavailable", `revision ${artifact.revision} is no longer served`);
+      if (!file.handle) return file.bytes;
       try {
         const content = file.handle.createReadStream({ start: 0, autoClose: false });
         return await readVerified(

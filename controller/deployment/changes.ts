@@ -1,7 +1,7 @@
 import { describeId } from "../../schemas/object.ts";
 import type { Change } from "../../src/apply/session.ts";
 import { listSome } from "../../src/failure.ts";
-import type { ResourceEvent } from "../runtime/resources.ts";
+import type { ResourceEvent } from "../runtime/events.ts";
 
 const EVENTS: [ResourceEvent["reason"], Change["action"][]][] = [
   ["Applied", ["created", "updated", "adopted"]],

@@ -10,11 +10,15 @@ import { classify, holdsChart } from "../../src/manifest/contents.ts";
 import type { ChartTarget } from "../../src/render/helm.ts";
 import { render, renderAndSample, type Rendering, type SampledRendering } from "../../src/render/render.ts";
 import { isReadByRender, type RenderInputs } from "../../src/render/survey.ts";
-import { SharedWork } from "../../src/waiting.ts";
+import { inThread } from "../../src/render/threads.ts";
+import { mapPolitely, SharedWork, Turns } from "../../src/waiting.ts";
 import type { Artifacts } from "../runtime/artifacts.ts";
 
 /** Counted in bytes of JSON; the parsed objects take a few times that. */
 const CACHE_BYTES = 16 * 1024 * 1024;
+
+/** Parsing more than this would hold up probes, Lease renewal and downloads. */
+const THREAD_FROM_BYTES = 512 * 1024;
 
 export interface Job {
   bundle: Bundle;
@@ -32,6 +36,7 @@ export class Renderings {
   readonly #usedBuiltIns = new LRUCache<string, string[]>({ max: 10_000 });
   readonly #charts = new LRUCache<string, boolean>({ max: 10_000 });
   readonly #running = new SharedWork<SampledRendering>();
+  readonly #threads = new Turns(1);
   readonly #reads = new SharedWork<FileTree>();
 
   constructor(artifacts: Artifacts, limits: Limits) {
@@ -55,9 +60,13 @@ export class Renderings {
     const start = (key: string): Promise<SampledRendering> =>
       this.#running.run(key, async () => {
         const rendering = await renderAndSample(() => this.afresh(job));
+        const sizes = await mapPolitely(rendering.objects, (object) => toJson(object).length);
         this.#usedBuiltIns.set(base, rendering.usedBuiltIns);
         this.#done.set(keyFor(rendering.usedBuiltIns), rendering, {
-          size: Math.min(toJson(rendering.objects).length, CACHE_BYTES),
+          size: Math.min(
+            sizes.reduce((total, size) => total + size),
+            CACHE_BYTES,
+          ),
         });
         return rendering;
       });
@@ -71,7 +80,11 @@ export class Renderings {
   async afresh({ bundle, artifact, inputs, target }: Job): Promise<Rendering> {
     const tree = await this.files(bundle, artifact);
     try {
-      return await render(tree, inputs, this.#limits, target);
+      const size = [...tree.values()].reduce((total, { data }) => total + data.length, 0);
+      const args = [tree, inputs, this.#limits, target] as const;
+      return await (size < THREAD_FROM_BYTES
+        ? render(...args)
+        : this.#threads.take(() => inThread("render", ...args)));
     } catch (error) {
       throw error instanceof Failure
         ? new Failure(

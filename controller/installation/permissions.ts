@@ -45,4 +45,4 @@ export const CLUSTER_RULES = [
 ];
 
 /** In its own namespace. */
-export const OWN_RULES = [rule("coordination.k8s.io", ["leases"], ["get", "create", "update"])];
+export const OWN_RULES = [rule("coordination.k8s.io", ["leases"], ["get", "create", "update", "patch"])];

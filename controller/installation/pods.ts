@@ -38,6 +38,7 @@ export function componentsOf(installation: Installation): Component[] {
       deploymentName: INSTALLED_NAME,
       labels: labelsOf("controller"),
       args: [
+        ...COMMON_ARGS,
         "--storage-dir=/data",
         `--artifact-addr=:${PORTS.artifacts}`,
         ...(extensionSecret ? [`--extension-addr=:${PORTS.extension}`, "--extension-cert-dir=/certs"] : []),
@@ -54,7 +55,7 @@ export function componentsOf(installation: Installation): Component[] {
     ...shards.map((shard): Component => ({
       deploymentName: `${INSTALLED_NAME}-shard-${shard}`,
       labels: labelsOf(`shard-${shard}`),
-      args: [`--shard=${shard}`, ...shardArgs],
+      args: [...COMMON_ARGS, `--shard=${shard}`, ...shardArgs],
       ports: ["metrics"],
       mounts,
     })),
@@ -97,7 +98,7 @@ function containerOf({ image }: Installation, { args, ports, mounts }: Component
     // The name that clusterctl expects.
     name: "manager",
     image,
-    args: [...COMMON_ARGS, ...args],
+    args,
     env: [{ name: "POD_NAMESPACE", valueFrom: { fieldRef: { fieldPath: "metadata.namespace" } } }],
     ports: ports.map((name) => ({ name, containerPort: PORTS[name] })),
     // The Service must have stopped sending to it before it stops listening.

@@ -16,17 +16,13 @@ import { listAll } from "../../src/kube/watch.ts";
 import { mapConcurrently, pause } from "../../src/waiting.ts";
 import { installationObjects } from "./objects.ts";
 import { SHARD_DEPLOYMENT } from "./pods.ts";
-import { DEFAULT_INSTALLATION, INSTALLED_LABELS, INSTALLED_NAME } from "./settings.ts";
+import { DEFAULT_INSTALLATION, INSTALLED_NAME, INSTALLED_SELECTOR } from "./settings.ts";
 
 /** Sets first, since they make deployments. */
 const KINDS = [BUNDLE_SET, BUNDLE_DEPLOYMENT, BUNDLE];
 const PATIENCE_MS = 120_000;
 
-const OURS = Object.entries(INSTALLED_LABELS)
-  .map((pair) => pair.join("="))
-  .join();
-
-interface Removed {
+export interface Removed {
   kind: string;
   name: string;
 }
@@ -71,7 +67,8 @@ export async function removeInstallation(api: KubeApi): Promise<Removed[]> {
   );
 
   removed.push(...(await removeShards(api, undefined, [])));
-  for (const { apiVersion, kind } of installed) await remove(await discovery.find(apiVersion, kind), OURS);
+  for (const { apiVersion, kind } of installed)
+    await remove(await discovery.find(apiVersion, kind), INSTALLED_SELECTOR);
   try {
     await untilNone(
       api,
@@ -102,7 +99,7 @@ export async function removeShards(
   namespace: string | undefined,
   kept: KubeObject[],
 ): Promise<Removed[]> {
-  const { objects } = await listAll(api, { type: DEPLOYMENT, namespace, labelSelector: OURS });
+  const { objects } = await listAll(api, { type: DEPLOYMENT, namespace, labelSelector: INSTALLED_SELECTOR });
   const isLeftOver = ({ metadata: { name } }: KubeObject): boolean =>
     SHARD_DEPLOYMENT.test(name) && !kept.some(({ metadata }) => metadata.name === name);
   return Promise.all(objects.filter(isLeftOver).map((live) => removeObject(api, DEPLOYMENT, live)));

@@ -17,6 +17,9 @@ export interface Installation {
 export const INSTALLED_NAME = "kubebundle";
 export const DEFAULT_NAMESPACE = "kubebundle-system";
 export const INSTALLED_LABELS = { "app.kubernetes.io/name": INSTALLED_NAME };
+export const INSTALLED_SELECTOR = Object.entries(INSTALLED_LABELS)
+  .map((pair) => pair.join("="))
+  .join();
 export const PORTS = { artifacts: 9090, metrics: 8080, extension: 9443 };
 
 export const DEFAULT_INSTALLATION: Installation = {

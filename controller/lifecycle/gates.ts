@@ -25,7 +25,7 @@ import { standingOf } from "../../src/fleet/standing.ts";
 import { toCanonicalJson } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import type { Clusters } from "../runtime/clusters.ts";
-import type { ResourceEvent } from "../runtime/resources.ts";
+import type { ResourceEvent } from "../runtime/events.ts";
 import type { HookCall } from "./extension.ts";
 import type { Roster } from "./roster.ts";
 
@@ -73,6 +73,7 @@ export async function decide(
         ? parts.whyNoUpgrade(set, cluster, goal, hints)
         : whyNotSwitched(parts.roster.deploymentOf(set, cluster), step);
   const annotations: Record<string, string | null> = {};
+  const timedOut = new Map<BundleDeployment, string>();
   const reasons = await Promise.all(
     sets.map(async (set) => {
       const key = ANNOTATIONS.holdPrefix.key + set.metadata.name;
@@ -90,11 +91,7 @@ export async function decide(
             );
       const deployment = parts.roster.deploymentOf(set, cluster);
       if (deployment && record?.isOver && !parseHold(before)?.isOver)
-        parts.tell(deployment, {
-          type: "Warning",
-          reason: "HoldTimedOut",
-          message: `${hook} is let go on its timeout, although ${record.message ?? ""}`,
-        });
+        timedOut.set(deployment, `${hook} is let go on its timeout, although ${record.message ?? ""}`);
       const after = record && toCanonicalJson(record);
       if (after !== before) annotations[key] = after ?? null;
       return record && !record.isOver ? [`the BundleSet ${set.metadata.name}: ${record.message ?? ""}`] : [];
@@ -105,6 +102,8 @@ export async function decide(
     const metadata = { resourceVersion: cluster.metadata.resourceVersion, annotations };
     await parts.api.patch(typeOf(cluster), named, { metadata });
   }
+  for (const [deployment, message] of timedOut)
+    parts.tell(deployment, { type: "Warning", reason: "HoldTimedOut", message });
   return reasons.flat().length > 0
     ? `${listSome(reasons.flat(), 5, "; ")}; to lift this: ${liftCommand(cluster)}`
     : undefined;

@@ -12,7 +12,7 @@ import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
 import { type KubeApi, metadataOnly } from "../../src/kube/api.ts";
 import { NODE } from "../../src/kube/types.ts";
 import type { Cache } from "../runtime/cache.ts";
-import type { ResourceEvent } from "../runtime/resources.ts";
+import type { ResourceEvent } from "../runtime/events.ts";
 import { HookJob } from "./hook-job.ts";
 import type { NodeLeases } from "./leases.ts";
 

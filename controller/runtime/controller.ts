@@ -14,7 +14,8 @@ import { Dependencies } from "./dependencies.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
 import type { Custody, Pass, Reconciler } from "./reconciler.ts";
-import type { ResourceEvent, Resources } from "./resources.ts";
+import type { ResourceEvent } from "./events.ts";
+import type { Resources } from "./resources.ts";
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 60_000;
@@ -258,7 +259,8 @@ export class Controller<T extends Resource> {
       { ...fieldsOf(resource), reason: event.reason },
       event.message,
     );
-    this.#resources.recordEvent(resource, event);
+    // The status says as much, and a rollout would write one more Event for each cluster.
+    if (event.reason !== "Progressing") this.#resources.recordEvent(resource, event);
   }
 
   #delayAfter(resource: T, outcome: Outcome): number {

@@ -1,12 +1,9 @@
 import { collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
 import { REASONS } from "../../schemas/reasons.ts";
 import { type Condition, findCondition, type Resource } from "../../schemas/resource.ts";
 import { messageOf } from "../../src/failure.ts";
 import { whyUnattended } from "../../src/fleet/overview.ts";
-import { shardsOf } from "../../src/fleet/shards.ts";
 import { listen, type ListenAddress, refuseMethod, type Route, sendText } from "../../src/http-server.ts";
-import { leaseOfShard } from "./lease.ts";
 import type { Log } from "./log.ts";
 
 export interface Monitored {
@@ -46,22 +43,13 @@ export async function startMonitor(address: ListenAddress, monitored: Monitored,
     labelNames: ["kind", "ready", "reason", "suspended"],
     registers,
   });
-  const held = new Gauge({
-    name: "kubebundle_deployments_held",
-    help: "Deployments, by the Lease of the shard that has them.",
-    labelNames: ["lease"],
-    registers,
-  });
   const measure = (): Promise<string> => {
     leader.set({ lease: monitored.lease }, Number(monitored.isLeading()));
     resources.reset();
-    held.reset();
     for (const resource of monitored.resources()) {
       const { kind, spec, status } = resource;
       const { status: ready = "Unknown", reason = "Progressing" }: Partial<Condition> =
         whyUnattended(resource) ?? findCondition(status, "Ready") ?? {};
-      const { holder } = shardsOf(resource);
-      if (kind === BUNDLE_DEPLOYMENT.kind && holder) held.inc({ lease: leaseOfShard(holder) });
       // Another provisioner may write any reason.
       resources.inc({
         kind,

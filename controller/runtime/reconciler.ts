@@ -1,6 +1,6 @@
 import type { Resource, ResourceDefinition } from "../../schemas/resource.ts";
 import type { Finding, Outcome } from "./conditions.ts";
-import type { ResourceEvent } from "./resources.ts";
+import type { ResourceEvent } from "./events.ts";
 
 /** What a reconciler may do besides returning an outcome. */
 export interface Pass<T extends Resource = Resource> {

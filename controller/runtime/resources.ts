@@ -1,21 +1,12 @@
-import { randomUUID } from "node:crypto";
 import type { Json, JsonObject } from "../../schemas/json.ts";
 import { groupOf, type ResourceType } from "../../schemas/object.ts";
-import type { Reason } from "../../schemas/reasons.ts";
 import type { Resource } from "../../schemas/resource.ts";
-import { messageOf } from "../../src/failure.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import { type JsonPatch, type KubeApi, metadataOnly } from "../../src/kube/api.ts";
-import { CRD, EVENT } from "../../src/kube/types.ts";
-import { timestamp } from "../../src/time.ts";
+import { CRD } from "../../src/kube/types.ts";
 import { Cache, keyOf, withoutManagedFields } from "./cache.ts";
+import { Events, type ResourceEvent } from "./events.ts";
 import type { Log } from "./log.ts";
-
-export interface ResourceEvent {
-  type: "Normal" | "Warning";
-  reason: Reason;
-  message: string;
-}
 
 /** What a long-running controller asks of the loops over its resources. */
 export interface Duty {
@@ -37,20 +28,18 @@ export interface Resources<T extends Resource> {
   recordEvent(resource: T, event: ResourceEvent): void;
 }
 
-const MAX_EVENT_LENGTH = 1024;
-
 export class ClusterResources<T extends Resource> implements Resources<T> {
   readonly cache = new Cache<T>();
   readonly duty: Duty;
   readonly #api: KubeApi;
   readonly #type: ResourceType;
-  readonly #log: Log;
+  readonly #events: Events;
 
   constructor(api: KubeApi, type: ResourceType, duty: Duty, log: Log) {
     this.duty = duty;
     this.#api = api;
     this.#type = type;
-    this.#log = log;
+    this.#events = new Events(api, log);
   }
 
   writeStatus(resource: T, status: T["status"]): Promise<void> {
@@ -95,24 +84,8 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
     });
   }
 
-  recordEvent({ apiVersion, kind, metadata: { namespace, name, uid } }: T, event: ResourceEvent): void {
-    const now = timestamp();
-    this.#api
-      .create(EVENT, {
-        apiVersion: EVENT.apiVersion,
-        kind: EVENT.kind,
-        metadata: { namespace, name: `${name.slice(0, 200).replace(/[.-]+$/, "")}.${randomUUID()}` },
-        involvedObject: { apiVersion, kind, namespace, name, uid },
-        ...event,
-        message: event.message.slice(0, MAX_EVENT_LENGTH),
-        source: { component: "kubebundle" },
-        firstTimestamp: now,
-        lastTimestamp: now,
-        count: 1,
-      })
-      .catch((error: unknown) =>
-        this.#log.debug({ kind, namespace, name, error: messageOf(error) }, "event lost"),
-      );
+  recordEvent(resource: T, event: ResourceEvent): void {
+    this.#events.record(resource, event);
   }
 
   async #patch(resource: T, patch: JsonPatch | JsonObject, subresource?: string): Promise<void> {

@@ -18,11 +18,11 @@ groups:
           summary: Nobody holds the Lease {{ $labels.lease }}, so its work is not done.
           next: Read its pods' logs for why they cannot write the Lease.
       - alert: KubebundleShardDown
-        expr: max by (lease) (kubebundle_deployments_held) > 0 unless on (lease) kubebundle_leader
+        expr: max(kubebundle_resources{reason="AwaitingShard"}) > 0
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: No pod stands for the Lease {{ $labels.lease }}, whose deployments keep their last status.
+          summary: A shard is down, so {{ $value }} deployments are not repaired.
           next: Start that shard, or take it out of --shards.
       - alert: KubebundleRolloutFailed
         expr: max(kubebundle_resources{kind="BundleSet", reason="RolloutFailed", suspended="false"}) > 0
@@ -40,7 +40,7 @@ groups:
       - alert: KubebundleNotReady
         expr: >-
           max by (kind, reason) (kubebundle_resources{ready!="True", suspended="false",
-          reason!~"Progressing|Paused|ApprovalRequired|ClusterNotReady|ClustersNotReady|RolloutFailed|VerificationFailed|DigestMismatch"}) > 0
+          reason!~"Progressing|Paused|AwaitingShard|ApprovalRequired|ClusterNotReady|ClustersNotReady|RolloutFailed|VerificationFailed|DigestMismatch"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:

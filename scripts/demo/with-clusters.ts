@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { TestBed } from "../../test/bed/bed.ts";
-import { standInCrd } from "../../test/bed/cluster-api.ts";
+import { addCluster, serveClusters } from "../../test/bed/cluster-api.ts";
 import type { Cluster } from "../../test/bed/cluster.ts";
 import { NEVER_READY } from "../../test/bed/nodes.ts";
 import { reservePort } from "../../test/bed/ports.ts";
@@ -87,30 +87,16 @@ export async function playWithClusters(bed: TestBed, stage: Stage): Promise<stri
 }
 
 async function playClusterApi(management: Cluster, workloads: Cluster[], stage: Stage): Promise<void> {
-  const type = { apiVersion: "cluster.x-k8s.io/v1beta2", kind: "Cluster" };
-  await management.apply(standInCrd("cluster.x-k8s.io", "Cluster", "v1beta2"));
-  const served = await until("Clusters to be served", () => management.typeOf(type));
+  await serveClusters(management);
   for (const [index, { kubeconfig }] of workloads.entries()) {
     const name = CLUSTERS[index] ?? "";
-    const metadata = { namespace: "default", name, labels: { agent: "on", stage: name.replace(/-.*/, "") } };
     stage.write(`${name}.kubeconfig`, kubeconfig);
-    await management.apply({
-      apiVersion: "v1",
-      kind: "Secret",
-      metadata: { namespace: "default", name: `${name}-kubeconfig` },
-      stringData: { value: kubeconfig },
-    });
-    await management.apply({
-      ...type,
-      metadata,
+    await addCluster(management, {
+      name,
+      kubeconfig,
+      labels: { agent: "on", stage: name.replace(/-.*/, "") },
       spec: { clusterNetwork: { pods: { cidrBlocks: [`10.${index + 1}.0.0/16`] } } },
     });
-    await management.api.patch(
-      served,
-      metadata,
-      { status: { initialization: { controlPlaneInitialized: true } } },
-      { subresource: "status" },
-    );
   }
 }
 

@@ -1,13 +1,16 @@
-import { hasStatus } from "../kube/api-error.ts";
-import type { KubeApi } from "../kube/api.ts";
+import { hasStatus, isAbsent } from "../kube/api-error.ts";
+import { type KubeApi, resourcePath } from "../kube/api.ts";
 import { NAMESPACE, SERVICE } from "../kube/types.ts";
 
 /** A new API server answers before it has made this Service. One who may not look goes on. */
 export function hasOwnService(api: KubeApi): Promise<boolean> {
-  return api.get(SERVICE, { namespace: "default", name: "kubernetes" }).then(Boolean, (error: unknown) => {
-    if (!hasStatus(error, 403)) throw error;
-    return true;
-  });
+  return api
+    .getRecent(resourcePath(SERVICE, { namespace: "default", name: "kubernetes" }))
+    .then(Boolean, (error: unknown) => {
+      if (isAbsent(error)) return false;
+      if (!hasStatus(error, 403)) throw error;
+      return true;
+    });
 }
 
 /** It is not made ours: adopting one that exists would strip its labels, such as its Pod Security level. */

@@ -14,6 +14,7 @@ import { objectsAt, textAt, toCanonicalJson } from "../json.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import { CRD, isOfType } from "../kube/types.ts";
 import { matcherFor } from "../manifest/target.ts";
+import { mapPolitely } from "../waiting.ts";
 import { type Directions, directionsOf } from "./directions.ts";
 import { machineHookOf } from "./machine-hooks.ts";
 import { prepare } from "./prepare.ts";
@@ -69,8 +70,15 @@ export async function placeObjects(
   const ignores = ignoreFields.map(({ target = {}, paths }) => ({ selects: matcherFor(target), paths }));
   const exceptions = handOver?.except?.map(matcherFor) ?? [];
   const defined = new Map(objects.filter((object) => isOfType(object, CRD)).flatMap(typesDefinedBy));
-  const results = await Promise.all(
-    objects.map(async (source, index): Promise<Wanted | Placed["unplaced"][number]> => {
+  // Asked together first, so that the round trips overlap.
+  await Promise.allSettled(
+    objects
+      .filter(({ apiVersion, kind }) => !defined.has(`${apiVersion}/${kind}`))
+      .map(({ apiVersion, kind }) => discovery.find(apiVersion, kind)),
+  );
+  const results = await mapPolitely(
+    objects,
+    async (source, index): Promise<Wanted | Placed["unplaced"][number]> => {
       const directions = directionsOf(source);
       try {
         const own = defined.get(`${source.apiVersion}/${source.kind}`);
@@ -98,7 +106,7 @@ export async function placeObjects(
           hook: roles?.[index] === "hook" ? source : undefined,
         };
       }
-    }),
+    },
   );
   const placed = results.filter((result) => "object" in result);
   const machineJobs = placed.map(({ object }) => object).filter((object) => machineHookOf(object));

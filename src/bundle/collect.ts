@@ -7,7 +7,7 @@ import { pathProblem } from "../archive/entry-path.ts";
 import { diskFailure } from "../disk.ts";
 import { Failure } from "../failure.ts";
 import { checkLimit } from "../limit.ts";
-import { isManifestPath } from "../manifest/objects.ts";
+import { isManifestPath } from "../manifest/path.ts";
 import { decodeIgnoreFile, IGNORE_FILES, IgnoreRules } from "./ignore-rules.ts";
 
 export interface CollectOptions {

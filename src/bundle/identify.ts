@@ -7,7 +7,13 @@ import { Failure, listSome } from "../failure.ts";
 import { textAt, tryParseJson, valueAt } from "../json.ts";
 import { checkLimit } from "../limit.ts";
 import { isIndex, parseImageManifest, parseIndex } from "../oci/manifest.ts";
-import { nameVersion, readBlob, type Repository, requireManifest } from "../oci/repository.ts";
+import {
+  nameVersion,
+  readBlob,
+  type RawManifest,
+  type Repository,
+  requireManifest,
+} from "../oci/repository.ts";
 import type { Driver, Image } from "./drivers/driver.ts";
 import { flux } from "./drivers/flux.ts";
 import { helm } from "./drivers/helm.ts";
@@ -28,9 +34,13 @@ export interface Identified extends Image {
 }
 
 /** Reads an artifact's manifest, through any indexes, and its labels. */
-export async function identify(repository: Repository, version: string, limits: Limits): Promise<Identified> {
-  const name = nameVersion(repository, version);
-  let raw = await requireManifest(repository, version);
+export async function identify(
+  repository: Repository,
+  version: string | RawManifest,
+  limits: Limits,
+): Promise<Identified> {
+  const name = nameVersion(repository, typeof version === "string" ? version : version.digest);
+  let raw = typeof version === "string" ? await requireManifest(repository, version) : version;
   const { digest } = raw;
   let annotations: Record<string, string> = {};
   for (let depth = 0; isIndex(raw); depth++) {

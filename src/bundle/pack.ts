@@ -28,9 +28,22 @@ export interface Packed {
   layer: Blob;
 }
 
+export interface Content {
+  layer: Blob;
+  /** Of the uncompressed tar. */
+  digest: string;
+}
+
 /** The same tree and settings give the same manifest digest on any machine. */
 export async function packTree(tree: FileTree, settings: PackSettings): Promise<Packed> {
-  const { limits, bundlefile, images = [], created } = settings;
+  return describeContent(await packContent(tree, settings), settings);
+}
+
+/** The part of packing that parses no file. */
+export async function packContent(
+  tree: FileTree,
+  { limits, format, created }: PackSettings,
+): Promise<Content> {
   if (tree.size === 0)
     throw new Failure("InvalidManifest", "there are no files to pack; check the path and its ignore files");
   const tarball = await writeTarball(tree, created);
@@ -38,13 +51,22 @@ export async function packTree(tree: FileTree, settings: PackSettings): Promise<
   checkLimit(limits, "unpacked", tarball.tarSize, "the bundle");
   checkLimit(limits, "download", tarball.bytes.length, "the bundle");
 
-  const isImage = settings.format === "image";
   // With these two annotations oras extracts the layer, as flux and crane do.
-  const layer = toBlob(isImage ? MEDIA_TYPES.imageLayer : MEDIA_TYPES.bundleContent, tarball.bytes, {
-    [OCI_ANNOTATIONS.orasUnpack]: "true",
-    [OCI_ANNOTATIONS.title]: ".",
-  });
-  const own: ArtifactConfig = { bundlefile, contentDigest: tarball.tarDigest, images };
+  const layer = toBlob(
+    format === "image" ? MEDIA_TYPES.imageLayer : MEDIA_TYPES.bundleContent,
+    tarball.bytes,
+    {
+      [OCI_ANNOTATIONS.orasUnpack]: "true",
+      [OCI_ANNOTATIONS.title]: ".",
+    },
+  );
+  return { layer, digest: tarball.tarDigest };
+}
+
+export function describeContent({ layer, digest }: Content, settings: PackSettings): Packed {
+  const { limits, bundlefile, images = [] } = settings;
+  const isImage = settings.format === "image";
+  const own: ArtifactConfig = { bundlefile, contentDigest: digest, images };
   const config = toBlob(
     isImage ? MEDIA_TYPES.imageConfig : MEDIA_TYPES.bundleConfig,
     Buffer.from(toCanonicalJson(isImage ? toImageConfig(own) : own)),

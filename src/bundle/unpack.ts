@@ -9,8 +9,8 @@ import { type Extracted, extractLayers, type Layer } from "../archive/extract.ts
 import { writeTarball } from "../archive/write.ts";
 import { Failure } from "../failure.ts";
 import { checkLimit } from "../limit.ts";
-import { isManifestPath } from "../manifest/objects.ts";
-import { readBlob, type Repository } from "../oci/repository.ts";
+import { isManifestPath } from "../manifest/path.ts";
+import { readBlob, type RawManifest, type Repository } from "../oci/repository.ts";
 import { mapConcurrently } from "../waiting.ts";
 import type { Driver } from "./drivers/driver.ts";
 import { type LayerSelector, selectedLayer } from "./drivers/flux.ts";
@@ -37,7 +37,7 @@ export interface Download {
 /** Fetches what an artifact's files are made from, with every digest checked. */
 export async function download(
   repository: Repository,
-  version: string,
+  version: string | RawManifest,
   { limits, format, layerSelector }: UnpackOptions,
 ): Promise<Download> {
   const artifact = await identify(repository, version, limits);

@@ -53,7 +53,7 @@ export function reportsOf(resources: AnyResource[]): Report[] {
 export function whyUnattended(resource: ObjectHeader): { reason: Reason; message: string } | undefined {
   const { wanted, holder } = shardsOf(resource);
   return resource.kind === BUNDLE_DEPLOYMENT.kind && wanted !== holder
-    ? { reason: "AwaitingShard", message: `the shard ${wanted} has not taken it over` }
+    ? { reason: "AwaitingShard", message: `the shard ${wanted} is down, or has not taken it over yet` }
     : undefined;
 }
 

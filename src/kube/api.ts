@@ -13,6 +13,7 @@ const READ_TIMEOUT_MS = 15_000;
 /** Longer than an admission webhook may take, so that the server's own error, which names it, arrives. */
 const WRITE_TIMEOUT_MS = 35_000;
 const MAX_RESPONSE_BYTES = 128 * 1024 * 1024;
+const RECENT_MS = 1000;
 const MAX_ATTEMPTS = 4;
 
 export type Query = Record<string, string | number | boolean | undefined>;
@@ -175,6 +176,16 @@ export class KubeApi {
         await pause(waitMs, this.signal);
       }
     }
+  }
+
+  /** For what every deployment to one cluster asks alike: an answer is good for a second. An error is not kept. */
+  async getRecent(path: string): Promise<unknown> {
+    const [{ recent }, key] = [this.#connection, `${path} ${this.#caller.impersonate ?? ""}`];
+    const known = recent.get(key);
+    if (known && performance.now() - known.atMs < RECENT_MS) return known.answer;
+    const answer = await this.send({ path });
+    recent.set(key, { answer, atMs: performance.now() });
+    return answer;
   }
 
   /** A successful answer, with its body unread. Errors of the network are thrown as they come. */

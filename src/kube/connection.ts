@@ -21,6 +21,7 @@ interface Link {
 /** The sockets to one API server: as a rule one with HTTP/2, more once its streams run out, or many with HTTP/1.1. */
 export class Connection {
   readonly access: ClusterAccess;
+  readonly recent = new Map<string, { answer: unknown; atMs: number }>();
   readonly #links = new Set<Link>();
   #opening: Promise<void> | undefined;
   #multiplexes = true;

@@ -74,6 +74,7 @@ export class Http2Lane implements Lane {
         stream.close(constants.NGHTTP2_CANCEL);
         stream.destroy(signal.reason as Error);
       };
+      let isAnswered = false;
       this.#active++;
       const suspicion = setTimeout(() => this.#probe(), SUSPICION_MS).unref();
       signal.addEventListener("abort", abort, { once: true });
@@ -81,11 +82,12 @@ export class Http2Lane implements Lane {
         this.#active--;
         clearTimeout(suspicion);
         signal.removeEventListener("abort", abort);
-        reject(connectionDropped());
+        if (!isAnswered) reject(connectionDropped());
       });
-      stream.once("response", (answer) =>
-        resolve({ status: answer[":status"] ?? 0, headers: answer, body: stream }),
-      );
+      stream.once("response", (answer) => {
+        isAnswered = true;
+        resolve({ status: answer[":status"] ?? 0, headers: answer, body: stream });
+      });
       if (body !== undefined) stream.end(body);
     });
   }

@@ -3,7 +3,7 @@ import { type FileTree, parentsOf, sortedFiles } from "../../schemas/file-tree.t
 import { isJsonObject, type Json } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { readDocuments, startReading } from "./documents.ts";
-import { isManifestPath } from "./objects.ts";
+import { isManifestPath } from "./path.ts";
 
 /** A folder that another program turns into objects. */
 export interface Build {

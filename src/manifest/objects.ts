@@ -9,10 +9,6 @@ export interface PlacedObject {
   place: Place;
 }
 
-export function isManifestPath(path: string): boolean {
-  return /\.(ya?ml|json)$/i.test(path);
-}
-
 /** The objects of one file, with lists flattened. What is wrong goes to `reading.problems`. */
 export function readObjects(file: string, bytes: Uint8Array, reading: Reading): PlacedObject[] {
   return readDocuments(file, bytes, reading).flatMap(({ value, place }) =>

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
 import { type FileTree, sortedFiles } from "../../schemas/file-tree.ts";
 import { valueAt } from "../json.ts";
-import { isManifestPath, type PlacedObject } from "./objects.ts";
+import type { PlacedObject } from "./objects.ts";
+import { isManifestPath } from "./path.ts";
 import type { Problem } from "./problem.ts";
 
 const ENV_FILE = /^\.env(rc|\.(?!example$|sample$|template$|dist$).+)?$/i;

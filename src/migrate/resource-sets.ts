@@ -9,7 +9,8 @@ import { dataOf, describeId, idOf, isSecret, type KubeObject } from "../../schem
 import { Failure } from "../failure.ts";
 import { objectsAt, textAt, toJson, tryParseJson, valueAt } from "../json.ts";
 import { startReading } from "../manifest/documents.ts";
-import { isManifestPath, readObjects } from "../manifest/objects.ts";
+import { readObjects } from "../manifest/objects.ts";
+import { isManifestPath } from "../manifest/path.ts";
 import { writeYaml } from "../manifest/write.ts";
 import { draftBundlefile } from "../render/draft.ts";
 

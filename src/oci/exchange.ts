@@ -40,6 +40,8 @@ export function exchangeOver(
       headers: { "user-agent": USER_AGENT, ...headers },
       body: typeof body === "function" ? Readable.from(body(), { objectMode: false }) : body,
       signal,
+      // undici would otherwise close the connection after each HEAD.
+      reset: method === "HEAD" ? false : undefined,
     });
     return { url, status: response.statusCode, headers: response.headers, body: response.body };
   };

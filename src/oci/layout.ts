@@ -148,7 +148,7 @@ export class Layout implements Repository {
     const path = join(this.#folder, "index.json");
     return onDisk(`write ${path}`, async () => {
       // Loading it installs signal handlers, which would keep Ctrl-C from ending a long lint.
-      const { lock } = await import("proper-lockfile");
+      const { lock } = (await import("proper-lockfile")).default;
       const retries = { retries: 400, minTimeout: 5, maxTimeout: 50, randomize: true };
       const unlock = await lock(path, { realpath: false, retries });
       try {

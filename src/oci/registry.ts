@@ -42,6 +42,7 @@ export class RegistryRepository implements Repository {
   readonly location: RegistryLocation;
   readonly #host: RegistryHost;
   readonly #options: RegistryOptions;
+  readonly #begun: Promise<HttpResponse | undefined>[] = [];
 
   constructor({ host, repository }: RegistryLocation, connection: RegistryHost, options: RegistryOptions) {
     this.location = { kind: "registry", host, repository };
@@ -127,6 +128,10 @@ export class RegistryRepository implements Repository {
     yield* this.#reporting(descriptor, this.#stream(response));
   }
 
+  expectBlob(): void {
+    this.#begun.push(this.#beginUpload().catch(() => undefined));
+  }
+
   /** One POST and one PUT: chunked uploads meet a different limit at every registry. */
   async putBlob(descriptor: Descriptor, content: BlobContent, alsoAt?: Location): Promise<void> {
     const action = `upload to ${this.name}`;
@@ -134,7 +139,7 @@ export class RegistryRepository implements Repository {
       alsoAt?.kind === "registry" && alsoAt.host === this.location.host
         ? await this.#mount(descriptor, alsoAt)
         : undefined;
-    const started = mounted ?? (await this.#send({ method: "POST", target: "blobs/uploads/" }));
+    const started = mounted ?? (await this.#begun.shift()) ?? (await this.#beginUpload());
     await this.#accepted(started, action, "some registries need the repository to be created first");
     if (mounted?.status === 201) return;
 
@@ -164,6 +169,10 @@ export class RegistryRepository implements Repository {
         ),
       ]
     );
+  }
+
+  #beginUpload(): Promise<HttpResponse> {
+    return this.#send({ method: "POST", target: "blobs/uploads/" });
   }
 
   /** Undefined if the registry will not mount; 202 means that it has begun an ordinary upload instead. */

@@ -40,6 +40,8 @@ export interface Repository {
   hasBlob(digest: string): Promise<boolean>;
   /** The bytes as stored, unchecked: read them through `readBlob` or `verifying`. */
   openBlob(descriptor: Descriptor): AsyncIterable<Uint8Array>;
+  /** A hint that a blob will follow soon, which saves it a round trip. It never fails. */
+  expectBlob?(): void;
   /** If `alsoAt` is in the same registry, the blob is mounted from there instead of being sent. */
   putBlob(descriptor: Descriptor, content: BlobContent, alsoAt?: Location): Promise<void>;
 }

@@ -10,13 +10,13 @@ import {
 } from "../oci/reference.ts";
 import { type RawManifest, type Repository, requireManifest } from "../oci/repository.ts";
 import { copyAttachments } from "../signature/attachments.ts";
-import { moveTags, tagsToMove } from "../oci/tags.ts";
+import { moveTags, readTags, tagsToMove } from "../oci/tags.ts";
 import { fullImageName, type ImageMirror, listImages, mirroredImage } from "../render/images.ts";
 import { type RenderInputs, survey } from "../render/survey.ts";
 import { failOnErrors } from "../manifest/problem.ts";
 import { limitsOf, type Located, type Opener, type RegistryOptions, withRegistries } from "./options.ts";
 import { readArtifact } from "./pull.ts";
-import { tagsFor } from "./push.ts";
+import { requireContent, tagsFor } from "./push.ts";
 
 export interface CopyOptions extends RegistryOptions {
   force?: boolean | undefined;
@@ -38,13 +38,16 @@ export function copy(from: string, to: string, options: CopyOptions): Promise<Co
     const [origin, target] = [open(source), open(destination, "push")];
     const manifest = await requireManifest(origin, versionOf(source));
     const { digest } = manifest;
-    const tags = tagsFor(
+    requireContent(
       { ...destination, digest: destination.digest ?? (source.tag ? undefined : source.digest) },
       digest,
+    );
+    const tags = tagsFor(
+      { ...destination, digest: destination.digest ?? (source.tag ? undefined : source.digest) },
       [],
       source.tag ?? DEFAULT_TAG,
     );
-    const moving = await tagsToMove(target, tags, digest, options.force);
+    const moving = tagsToMove(target, await readTags(target, tags), digest, options.force);
     const carried = await copyImages(open, { ...source, digest }, destination, options);
     await copyUntagged(origin, target, manifest);
     await moveTags(target, moving, manifest);
@@ -63,8 +66,12 @@ export function tag(
     const repository = open(reference, "push");
     const manifest = await requireManifest(repository, versionOf(reference));
     const { digest } = manifest;
-    const tags = tagsFor({ ...reference, tag: undefined }, digest, extra);
-    await moveTags(repository, await tagsToMove(repository, tags, digest, options.force), manifest);
+    const tags = tagsFor({ ...reference, tag: undefined }, extra);
+    await moveTags(
+      repository,
+      tagsToMove(repository, await readTags(repository, tags), digest, options.force),
+      manifest,
+    );
     return { digest, reference: formatReference({ ...reference, tag: tags[0], digest }), tags };
   });
 }
@@ -128,7 +135,7 @@ async function copyImages(
     // A runtime pulls a pinned image by its digest, so its tag is set only if that takes it from no other.
     const isTagTaken = place?.digest && place.tag && (await target.resolve(place.tag));
     const names = place ? (place.tag && !isTagTaken ? [place.tag] : []) : [name];
-    const moving = await tagsToMove(target, names, manifest.digest, options.force);
+    const moving = tagsToMove(target, await readTags(target, names), manifest.digest, options.force);
     await copyUntagged(origin, target, manifest);
     await moveTags(target, moving, manifest);
     copies.push({ from: name, to: mirrored ?? target.name, digest: manifest.digest });

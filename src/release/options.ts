@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Omission } from "../../schemas/file-tree.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../schemas/limits.ts";
 import { OciClient, PATIENT } from "../oci/client.ts";
@@ -63,6 +64,12 @@ export async function withRegistries<T>(
     given && location.host === ownHost
       ? Promise.resolve(fromLogin(given.username, given.password))
       : findStoredCredentials(location);
+  // Whatever is still being tried when the work fails ends with it.
+  const end = new AbortController();
+  setMaxListeners(0, end.signal);
+  const follow = (): void => end.abort(signal?.reason);
+  signal?.throwIfAborted();
+  signal?.addEventListener("abort", follow);
   const client = new OciClient(limitsOf(options), PATIENT, options);
   try {
     return await work((location, purpose) => {
@@ -71,7 +78,7 @@ export async function withRegistries<T>(
         insecure,
         tls,
         onTransfer,
-        signal,
+        signal: end.signal,
         credentials,
         willPush: purpose === "push",
       });
@@ -80,6 +87,8 @@ export async function withRegistries<T>(
     signal?.throwIfAborted();
     throw error;
   } finally {
+    signal?.removeEventListener("abort", follow);
+    end.abort();
     await client.close();
   }
 }

@@ -1,12 +1,8 @@
 import { OCI_ANNOTATIONS } from "../../schemas/oci.ts";
 import { type Collected, collectFiles } from "../bundle/collect.ts";
-import { type Packed, packTree, sourceDate } from "../bundle/pack.ts";
-import { Failure } from "../failure.ts";
-import { readBundlefile } from "../manifest/bundlefile.ts";
-import { failOnErrors, formatProblem, type Problem } from "../manifest/problem.ts";
-import { listImages } from "../render/images.ts";
-import { lintAndBuild } from "../render/lint-builds.ts";
-import { survey } from "../render/survey.ts";
+import { describeContent, packContent, type Packed, sourceDate } from "../bundle/pack.ts";
+import type { Blob } from "../oci/repository.ts";
+import { inThread } from "../render/threads.ts";
 import { type CommonOptions, limitsOf, type WithOmissions } from "./options.ts";
 
 /** The path of a folder or a file, or else the content of one file of manifests. */
@@ -44,44 +40,32 @@ export function readInput(input: Input, options: InputOptions): Collected {
   return { tree: new Map([["manifests.yaml", { data: input, executable: false }]]), leftOut: [] };
 }
 
+/** `onLayer` hears of the layer while the files may still be under review. */
 export async function packInput(
   input: Input,
   options: PackOptions,
+  onLayer?: (layer: Blob) => void,
 ): Promise<{ packed: Packed; report: PackReport }> {
   const limits = limitsOf(options);
   const { tree, leftOut } = readInput(input, options);
-  let problems: Problem[] = [];
-  const bundlefile = readBundlefile(tree, problems);
-  let images: string[] = [];
-  try {
-    const found = survey(tree, {}, limits);
-    images = listImages(found).images;
-    if (options.lint !== false) problems = await lintAndBuild(tree, found, limits);
-  } catch (error) {
-    // Without lint, a file that is past the reader's limits is packed like any other that cannot be read.
-    if (options.lint !== false || !(error instanceof Failure)) throw error;
-  }
-  failOnErrors(problems);
-
   const { source, revision, format } = options;
   const annotations = {
     [OCI_ANNOTATIONS.source]: source,
     [OCI_ANNOTATIONS.revision]: revision,
     ...options.annotations,
   };
-  const packed = await packTree(tree, {
-    limits,
-    format,
-    bundlefile,
-    images,
-    annotations,
-    created: sourceDate(process.env.SOURCE_DATE_EPOCH),
-  });
+  const settings = { limits, format, annotations, created: sourceDate(process.env.SOURCE_DATE_EPOCH) };
+  const reviewing = inThread("review", tree, limits, options.lint !== false);
+  const packing = packContent(tree, settings);
+  // What the review finds is said first.
+  packing.then(
+    ({ layer }) => onLayer?.(layer),
+    () => undefined,
+  );
+  const { bundlefile, images, warnings } = await reviewing;
+  const packed = describeContent(await packing, { ...settings, bundlefile, images });
   const [{ digest }, { size }] = [packed.manifest, packed.layer.descriptor];
-  return {
-    packed,
-    report: { digest, size, files: tree.size, images, leftOut, warnings: problems.map(formatProblem) },
-  };
+  return { packed, report: { digest, size, files: tree.size, images, leftOut, warnings } };
 }
 
 export interface PackResult extends PackReport {

@@ -6,8 +6,8 @@ import {
   type Reference,
   tagProblem,
 } from "../oci/reference.ts";
-import { putMissingBlobs } from "../oci/repository.ts";
-import { moveTags, tagsToMove } from "../oci/tags.ts";
+import type { Blob, Repository } from "../oci/repository.ts";
+import { type HeldTag, moveTags, readTags, tagsToMove, tagVersion } from "../oci/tags.ts";
 import { type Located, type RegistryOptions, withRegistries } from "./options.ts";
 import { type Input, packInput, type PackOptions, type PackReport } from "./pack.ts";
 import { signerFor, type Signing } from "./signing.ts";
@@ -27,19 +27,18 @@ export interface PushResult extends PackReport, Located {
   changed: boolean;
 }
 
-/** The tags to write for a destination. One with a digest must be that content, and needs no tag. */
-export function tagsFor(
-  destination: Reference,
-  digest: string,
-  extra: string[] = [],
-  fallback = DEFAULT_TAG,
-): string[] {
+/** A destination with a digest must be that content. */
+export function requireContent(destination: Reference, digest: string): void {
   if (destination.digest && destination.digest !== digest) {
     throw new Failure(
       "InvalidSpec",
       `${formatReference(destination)} names other content: the digest is ${digest}; name a tag instead`,
     );
   }
+}
+
+/** The tags to write for a destination. One with a digest needs none. */
+export function tagsFor(destination: Reference, extra: string[] = [], fallback = DEFAULT_TAG): string[] {
   for (const tag of extra) {
     const problem = tagProblem(tag);
     if (problem) throw new Failure("InvalidSpec", `${JSON.stringify(tag)} is not a valid tag: ${problem}`);
@@ -48,17 +47,31 @@ export function tagsFor(
   return [...new Set([...(own ? [own] : []), ...extra])];
 }
 
-/** Lints, packs and uploads. No tag moves until all the content is in place. */
+/** Lints, packs and uploads. No byte of a file leaves before the lint has passed, and no tag moves until all are in place. */
 export async function push(input: Input, ref: string, options: PushOptions = {}): Promise<PushResult> {
   const destination = parseReference(ref);
-  const { packed, report } = await packInput(input, options);
-  const signer = options.sign && (await signerFor(options.sign, options));
-  const { digest } = report;
-  const tags = tagsFor(destination, digest, options.tags);
+  const tags = tagsFor(destination, options.tags);
   return withRegistries([destination], options, async (open) => {
     const repository = open(destination, "push");
-    const moving = await tagsToMove(repository, tags, digest, options.force);
-    const uploaded = await putMissingBlobs(repository, [packed.config, packed.layer]);
+    let looking: Promise<Found> | undefined;
+    const look = (layer: Blob): Promise<Found> => (looking ??= lookAhead(repository, tags, layer, options));
+    const { packed, report } = await packInput(
+      input,
+      options,
+      (layer) => void look(layer).catch(() => undefined),
+    );
+    const signer = options.sign && (await signerFor(options.sign, options));
+    const { digest } = report;
+    requireContent(destination, digest);
+    const { held, hasLayer } = await look(packed.layer);
+    const moving = tagsToMove(repository, held, digest, options.force);
+    // The config names the layer's content, so it is new whenever that is.
+    const missing = !hasLayer
+      ? [packed.config, packed.layer]
+      : (await repository.hasBlob(packed.config.descriptor.digest))
+        ? []
+        : [packed.config];
+    await Promise.all(missing.map(({ descriptor, bytes }) => repository.putBlob(descriptor, bytes)));
     const isUntagged = (tags.length === 0 || signer !== undefined) && !(await repository.resolve(digest));
     if (isUntagged) await repository.putManifest(digest, packed.manifest);
     const signed = (await signer?.(repository, packed.manifest)) ?? [];
@@ -68,7 +81,28 @@ export async function push(input: Input, ref: string, options: PushOptions = {})
       ...report,
       reference,
       tags,
-      changed: uploaded + moving.length + signed.length > 0 || isUntagged,
+      changed: missing.length + moving.length + signed.length > 0 || isUntagged,
     };
   });
+}
+
+interface Found {
+  held: HeldTag[];
+  hasLayer: boolean;
+}
+
+/** The round trips that need not wait for the lint. */
+async function lookAhead(
+  repository: Repository,
+  tags: string[],
+  layer: Blob,
+  { force }: PushOptions,
+): Promise<Found> {
+  const [held, hasLayer] = await Promise.all([
+    readTags(repository, tags),
+    repository.hasBlob(layer.descriptor.digest),
+  ]);
+  const isRefused = !force && held.some(({ tag, present }) => present && tagVersion(tag));
+  if (!hasLayer && !isRefused) for (let blob = 0; blob < 2; blob++) repository.expectBlob?.();
+  return { held, hasLayer };
 }

@@ -6,7 +6,7 @@ import { extractTarball } from "../archive/extract.ts";
 import { objectsAt, textAt, tryParseJson } from "../json.ts";
 import { checkLimit } from "../limit.ts";
 import { readDocuments, startReading } from "../manifest/documents.ts";
-import { isManifestPath } from "../manifest/objects.ts";
+import { isManifestPath } from "../manifest/path.ts";
 
 export interface ConfinedChart {
   files: FileTree;

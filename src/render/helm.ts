@@ -3,7 +3,6 @@ import type { FileTree } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { shortHash } from "../digest.ts";
-import { Failure } from "../failure.ts";
 import { escapeForYaml, toCanonicalJson, toJson } from "../json.ts";
 import { isWithin } from "../manifest/bundlefile.ts";
 import { type Build, describeBuild } from "../manifest/contents.ts";
@@ -15,7 +14,7 @@ import { substituteInFile } from "./build-input.ts";
 import { confineChart, crdApisOf } from "./chart-files.ts";
 import { passwordsIn } from "./password-hashes.ts";
 import { runProgram } from "./programs.ts";
-import { withUpgradeHooks } from "./upgrade-hooks.ts";
+import { runForBothEvents } from "./upgrade-hooks.ts";
 
 export interface HelmInputs {
   releaseName?: string | undefined;
@@ -154,7 +153,18 @@ export async function buildChart(
       build,
       limits,
     );
-  let objects = await run();
+  const hasUpgradeLogic = [ASKS_FOR_EVENT, UPGRADE_HOOK].every((pattern) =>
+    templates.some(({ text }) => pattern.test(text)),
+  );
+  const nameOf = (path: string): string => posix.join(build.folder, path.slice("chart/".length));
+  const eventHookFiles = templates
+    .filter(
+      ({ text }) => text.includes("helm.sh/hook") && ASKS_FOR_EVENT.test(text) && UPGRADE_HOOK.test(text),
+    )
+    .map(({ path }) => nameOf(path));
+  const { objects, warnings: ofHooks } = hasUpgradeLogic
+    ? await runForBothEvents(run, eventHookFiles)
+    : { objects: await run(), warnings: [] };
   const warnings = chart.openSchema
     ? [
         `${posix.join(build.folder, chart.openSchema)} refers to other documents, which are not fetched, so the values are not checked`,
@@ -162,25 +172,11 @@ export async function buildChart(
     : [];
   for (const [pattern, warning] of PITFALLS) {
     const template = templates.find(({ text }) => pattern.test(text));
-    if (template)
-      warnings.push(`${posix.join(build.folder, template.path.slice("chart/".length))} ${warning}`);
-  }
-  if ([ASKS_FOR_EVENT, UPGRADE_HOOK].every((pattern) => templates.some(({ text }) => pattern.test(text)))) {
-    try {
-      objects = withUpgradeHooks({
-        install: objects,
-        upgrade: await run("--is-upgrade"),
-        again: await run(),
-      });
-    } catch (error) {
-      // Many charts refuse an upgrade in which `lookup` finds no password.
-      if (!(error instanceof Failure) || !error.permanent) throw error;
-      warnings.push(`${subject} does not render as an upgrade, so its hooks are those of an install`);
-    }
+    if (template) warnings.push(`${nameOf(template.path)} ${warning}`);
   }
   return {
     objects,
-    warnings,
+    warnings: [...warnings, ...ofHooks],
     passwords: passwordsIn([...values.toReversed(), ...defaults]),
     readsClock: templates.some(({ text }) => /\{\{[^{}]{0,500}?\bnow\b/.test(text)),
     valuesDigest: shortHash(

@@ -6,7 +6,7 @@ import { describeBuild } from "../manifest/contents.ts";
 import type { Survey } from "./survey.ts";
 
 const IMAGE = /^[a-zA-Z0-9][\w.:-]*(\/[\w.-]+)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$/;
-const WITHOUT_IMAGES = ["CustomResourceDefinition", "ConfigMap", "Secret"];
+export const WITHOUT_IMAGES = ["CustomResourceDefinition", "ConfigMap", "Secret"];
 
 export interface ImageList {
   images: string[];

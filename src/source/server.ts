@@ -5,6 +5,8 @@ import { refuseMethod, type Route } from "../http-server.ts";
 import { type ArtifactAddress, parseArtifactPath } from "./artifact-path.ts";
 import type { StoredFile } from "./store.ts";
 
+const CHUNK_BYTES = 512 * 1024;
+
 /** Serves the artifacts that `open` finds. It lists nothing, and no part of a URL is used as a file name. */
 export function artifactRoute(open: (address: ArtifactAddress) => Promise<StoredFile | undefined>): Route {
   return async (request, response, path) => {
@@ -16,7 +18,7 @@ export function artifactRoute(open: (address: ArtifactAddress) => Promise<Stored
     try {
       await sendFile(request, response, file, `"${address.digest}"`);
     } finally {
-      await file.handle.close();
+      await file.handle?.close();
     }
     return true;
   };
@@ -25,7 +27,7 @@ export function artifactRoute(open: (address: ArtifactAddress) => Promise<Stored
 async function sendFile(
   request: IncomingMessage,
   response: ServerResponse,
-  { handle, size }: StoredFile,
+  file: StoredFile,
   etag: string,
 ): Promise<void> {
   const {
@@ -33,8 +35,8 @@ async function sendFile(
     "if-range": ifRange = etag,
     range: rangeHeader = "",
   } = request.headers;
-  response.setHeader("etag", etag).setHeader("accept-ranges", "bytes");
-  if (known === "*" || known.includes(etag)) return void response.writeHead(304).end();
+  const { size } = file;
+  if (known === "*" || known.includes(etag)) return void response.writeHead(304, { etag }).end();
 
   const ranges =
     ifRange === etag && rangeHeader.startsWith("bytes=")
@@ -45,10 +47,17 @@ async function sendFile(
   const part = typeof ranges === "object" && ranges.length === 1 ? ranges[0] : undefined;
   const { start, end } = part ?? { start: 0, end: size - 1 };
   response.writeHead(part ? 206 : 200, {
+    etag,
+    "accept-ranges": "bytes",
     "content-type": "application/gzip",
     "content-length": end - start + 1,
     ...(part && { "content-range": `bytes ${start}-${end}/${size}` }),
   });
   if (request.method === "HEAD") response.end();
-  else await pipeline(handle.createReadStream({ start, end, autoClose: false }), response);
+  else if (file.handle)
+    await pipeline(
+      file.handle.createReadStream({ start, end, autoClose: false, highWaterMark: CHUNK_BYTES }),
+      response,
+    );
+  else response.end(file.bytes.subarray(start, end + 1));
 }

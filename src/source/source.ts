@@ -7,7 +7,7 @@ import { Failure } from "../failure.ts";
 import { toCanonicalJson } from "../json.ts";
 import type { Access, OciClient } from "../oci/client.ts";
 import { DEFAULT_TAG } from "../oci/reference.ts";
-import { type Repository, requireDigest } from "../oci/repository.ts";
+import { type RawManifest, type Repository, requireDigest, requireManifest } from "../oci/repository.ts";
 import { type Trust, type Verified, verifyDigest } from "../signature/verify.ts";
 import { timestamp } from "../time.ts";
 import { withDeadline } from "../waiting.ts";
@@ -54,14 +54,18 @@ export class Source {
     return this.#withRepository(bundle, secrets, signal, async (repository) => {
       const { tag, skipped } = await selectTag(repository, bundle);
       // The tag is read this once, so that it cannot move between checking and pulling.
-      const digest = await requireDigest(repository, bundle.spec.ref?.digest ?? tag ?? DEFAULT_TAG);
+      const version = bundle.spec.ref?.digest ?? tag ?? DEFAULT_TAG;
+      // A new Bundle with nothing to verify needs the manifest anyway, so asking for its digest first would be a waste.
+      const manifest =
+        bundle.status?.conditions || secrets.trust ? undefined : await requireManifest(repository, version);
+      const digest = manifest?.digest ?? (await requireDigest(repository, version));
       const verified = await this.#verify(bundle, repository, digest, secrets);
       const revision = toRevision(bundle.spec, tag, digest);
 
       const previous = bundle.status?.artifact?.revision === revision ? bundle.status.artifact : undefined;
       const isStored =
         previous && (await this.#options.store.has({ digest: previous.digest, reader: bundle.metadata.uid }));
-      const artifact = isStored ? previous : await this.#fetch(bundle, repository, revision);
+      const artifact = isStored ? previous : await this.#fetch(bundle, repository, revision, manifest);
       const lastUpdateTime =
         previous?.digest === artifact.digest ? previous.lastUpdateTime : artifact.lastUpdateTime;
       return { artifact: this.addressed(bundle, { ...artifact, lastUpdateTime }), verified, skipped };
@@ -104,10 +108,15 @@ export class Source {
   }
 
   /** Downloads are never shared between Bundles: each must be able to pull the content itself. */
-  async #fetch(bundle: Bundle, repository: Repository, revision: string): Promise<Artifact> {
+  async #fetch(
+    bundle: Bundle,
+    repository: Repository,
+    revision: string,
+    manifest?: RawManifest,
+  ): Promise<Artifact> {
     const { client, store } = this.#options;
     const options = { ...unpackOptionsOf(bundle.spec), limits: client.limits };
-    const fetched = await download(repository, manifestDigestOf(revision), options);
+    const fetched = await download(repository, manifest ?? manifestDigestOf(revision), options);
     const tarball = await toServedTarball(fetched, options);
     const digest = await store.put(tarball, bundle.metadata.uid);
     return this.addressed(bundle, {

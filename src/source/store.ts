@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { type FileHandle, mkdir, open, readdir, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { LRUCache } from "lru-cache";
 import { digestOf, hexOf, shortHash } from "../digest.ts";
 import { ifPresent, onDisk, PARTIAL_SUFFIX, writeFileAtomically } from "../disk.ts";
 import { codeOf, Failure } from "../failure.ts";
@@ -13,8 +14,10 @@ export interface Claim {
   reader: string;
 }
 
-export interface StoredFile {
-  /** The caller closes it. */
+/** A small one is in memory. The caller closes the handle of a large one. */
+export type StoredFile = { size: number } & ({ bytes: Buffer; handle?: undefined } | { handle: FileHandle });
+
+interface OpenFile {
   handle: FileHandle;
   size: number;
 }
@@ -36,6 +39,7 @@ interface Entry {
 
 /** A file that was just stored is not essential yet only because its status is still being written. */
 const UNANNOUNCED_MS = 2000;
+const LARGEST_IN_MEMORY = 4 * 1024 * 1024;
 const CLAIM_FILE = /^([0-9a-f]{64})\.([0-9a-f]{16})\.claim$/;
 const CONTENT_FILE = /^([0-9a-f]{64})\.tar\.gz$/;
 
@@ -47,7 +51,14 @@ export class ArtifactStore {
   readonly #folder: string;
   readonly #capacity: Capacity;
   readonly #entries = new Map<string, Entry>();
-  #lastChange: Promise<unknown> = Promise.resolve();
+  /** What many consumers ask for at once is read from disk once a second. */
+  readonly #recent = new LRUCache<string, Buffer>({
+    maxSize: 4 * LARGEST_IN_MEMORY,
+    sizeCalculation: ({ length }) => length + 1024,
+    ttl: 1000,
+    ttlAutopurge: true,
+  });
+  readonly #changes = new Map<string, Promise<void>>();
 
   private constructor(folder: string, capacity: Capacity) {
     this.#capacity = capacity;
@@ -73,26 +84,55 @@ export class ArtifactStore {
   put(content: Uint8Array, reader: string): Promise<string> {
     const digest = digestOf(content);
     const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
-    return this.#change("store the artifact", async () => {
-      await this.#makeRoom(hex, content.length);
-      const write = (): Promise<void> => writeFileAtomically(this.#contentPath(hex), content, 0o600);
-      await write().catch(async (error: unknown) => {
-        if (codeOf((error as Error).cause) !== "ENOSPC") throw error;
-        await this.#evict(Infinity, hex);
-        await write();
-      });
+    return this.#change(hex, "store the artifact", async () => {
       const entry = this.#entry(hex);
+      const earlierSize = entry.size;
+      const write = (): Promise<void> => writeFileAtomically(this.#contentPath(hex), content, 0o600);
+      // Counted from now, since other files are being stored too.
       entry.size = content.length;
+      try {
+        await this.#makeRoom(content.length);
+        await write().catch(async (error: unknown) => {
+          if (codeOf((error as Error).cause) !== "ENOSPC") throw error;
+          await this.#evict(Infinity);
+          await write();
+        });
+      } catch (error) {
+        entry.size = earlierSize;
+        throw error;
+      }
+      const [stats] = await Promise.all([
+        stat(this.#contentPath(hex)),
+        writeFile(this.#claimPath(hex, readerHash), ""),
+      ]);
       entry.storedAtMs = Date.now();
-      entry.checked = stampOf(await stat(this.#contentPath(hex)));
-      await writeFile(this.#claimPath(hex, readerHash), "");
+      entry.checked = stampOf(stats);
       entry.wantedAtMs.set(readerHash, Date.now());
       return digest;
     });
   }
 
   /** The file, known to match its digest; undefined on a miss. */
-  read({ digest, reader }: Claim): Promise<StoredFile | undefined> {
+  async read(claim: Claim): Promise<StoredFile | undefined> {
+    const key = `${claim.digest} ${claim.reader}`;
+    const recent = this.#recent.get(key);
+    if (recent) return { bytes: recent, size: recent.length };
+    const file = await this.#open(claim);
+    if (!file || file.size > LARGEST_IN_MEMORY) return file;
+    const bytes = await onDisk("read the stored artifact", () =>
+      file.handle.readFile().finally(() => file.handle.close()),
+    );
+    if (digestOf(bytes) !== claim.digest) return undefined;
+    this.#recent.set(key, bytes);
+    return { bytes, size: bytes.length };
+  }
+
+  /** Whether the reader has stored it. The file may have been damaged since. */
+  knows({ digest, reader }: Claim): boolean {
+    return this.#entries.get(hexOf(digest))?.wantedAtMs.has(shortHash(reader)) ?? false;
+  }
+
+  #open({ digest, reader }: Claim): Promise<OpenFile | undefined> {
     const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
     return onDisk("read the stored artifact", async () => {
       const entry = this.#entries.get(hex);
@@ -100,7 +140,7 @@ export class ArtifactStore {
       entry.wantedAtMs.set(readerHash, Date.now());
       const handle = await ifPresent(open(this.#contentPath(hex)));
       if (!handle) return undefined;
-      let file: StoredFile | undefined;
+      let file: OpenFile | undefined;
       try {
         const stats = await handle.stat();
         if (entry.checked !== stampOf(stats) && (await hashOf(handle)) !== hex) return undefined;
@@ -112,49 +152,49 @@ export class ArtifactStore {
     });
   }
 
+  /** Looks at the disk. */
   async has(claim: Claim): Promise<boolean> {
-    const file = await this.read(claim);
+    const file = await this.#open(claim);
     await file?.handle.close();
     return file !== undefined;
   }
 
   /** Removes what nobody has wanted for `graceMs`. */
-  sweep(wanted: Iterable<Claim>, graceMs: number): Promise<void> {
+  async sweep(wanted: Iterable<Claim>, graceMs: number): Promise<void> {
+    const nowMs = Date.now();
     for (const { digest, reader } of wanted) {
       const readers = this.#entries.get(hexOf(digest))?.wantedAtMs;
-      if (readers?.has(shortHash(reader))) readers.set(shortHash(reader), Infinity);
+      if (readers?.has(shortHash(reader))) readers.set(shortHash(reader), nowMs);
     }
-    return this.#change("remove old artifacts", async () => {
-      const nowMs = Date.now();
-      for (const [hex, { wantedAtMs }] of this.#entries) {
-        for (const [reader, atMs] of wantedAtMs) {
-          if (atMs > nowMs) wantedAtMs.set(reader, nowMs);
-          if (nowMs - atMs < graceMs) continue;
-          wantedAtMs.delete(reader);
+    for (const hex of [...this.#entries.keys()])
+      await this.#change(hex, "remove old artifacts", async () => {
+        const readers = this.#entries.get(hex)?.wantedAtMs;
+        for (const [reader, atMs] of readers ?? []) {
+          if (atMs >= nowMs || nowMs - atMs < graceMs) continue;
+          readers?.delete(reader);
           await rm(this.#claimPath(hex, reader), { force: true });
         }
-        if (wantedAtMs.size === 0) await this.#remove(hex);
-      }
-    });
+        if (readers?.size === 0) await this.#remove(hex);
+      });
   }
 
-  async #makeRoom(hex: string, size: number): Promise<void> {
+  async #makeRoom(size: number): Promise<void> {
     const { maxBytes } = this.#capacity;
-    let excess = size - maxBytes;
-    for (const [other, entry] of this.#entries) if (other !== hex) excess += entry.size;
-    if (excess <= 0 || (size <= maxBytes && (await this.#evict(excess, hex)) >= excess)) return;
+    let excess = -maxBytes;
+    for (const entry of this.#entries.values()) excess += entry.size;
+    if (excess <= 0 || (size <= maxBytes && (await this.#evict(excess)) >= excess)) return;
     const message = `the store has no room for ${formatBytes(size)} within its limit of ${formatBytes(maxBytes)}; raise --storage-limit, or delete Bundles`;
     throw new Failure("StorageOperationFailed", message);
   }
 
   /** Removes files that are not essential, oldest first, until so many bytes are free. They can be fetched again. */
-  async #evict(bytes: number, spared: string): Promise<number> {
-    const kept = new Set([spared, ...this.#capacity.essential().map(({ digest }) => hexOf(digest))]);
+  async #evict(bytes: number): Promise<number> {
+    const kept = new Set(this.#capacity.essential().map(({ digest }) => hexOf(digest)));
     let freed = 0;
     for (const [hex, { size, storedAtMs }] of this.#entries) {
       if (freed >= bytes) break;
-      if (kept.has(hex) || Date.now() - storedAtMs < UNANNOUNCED_MS) continue;
-      await this.#remove(hex);
+      if (kept.has(hex) || this.#changes.has(hex) || Date.now() - storedAtMs < UNANNOUNCED_MS) continue;
+      await this.#change(hex, "remove old artifacts", () => this.#remove(hex));
       freed += size;
     }
     return freed;
@@ -167,10 +207,12 @@ export class ArtifactStore {
       await rm(path, { force: true });
   }
 
-  /** One at a time, so that a sweep cannot remove a file that is being stored again. */
-  #change<T>(action: string, work: () => Promise<T>): Promise<T> {
-    const change = this.#lastChange.then(() => onDisk(action, work));
-    this.#lastChange = change.catch(() => undefined);
+  /** One at a time for each file, so that a sweep cannot remove one that is being stored again. */
+  #change<T>(hex: string, action: string, work: () => Promise<T>): Promise<T> {
+    const change = Promise.resolve(this.#changes.get(hex)).then(() => onDisk(action, work));
+    const forget = (): void => void (this.#changes.get(hex) === ended && this.#changes.delete(hex));
+    const ended = change.then(forget, forget);
+    this.#changes.set(hex, ended);
     return change;
   }
 

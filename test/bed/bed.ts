@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { ApiServer, Cluster } from "./cluster.ts";
 import { playNodes } from "./nodes.ts";
 import { reservePort } from "./ports.ts";
-import { Daemon, type RunOptions } from "./processes.ts";
+import { Daemon, output, type RunOptions } from "./processes.ts";
 import { program, type ProgramName, ROOT } from "./programs.ts";
 import { Registry, type RegistryOptions } from "./registry.ts";
 
@@ -87,6 +87,15 @@ export class TestBed {
     const cluster = await this.connect(server.kubeconfigPath);
     if (nodes) void playNodes(cluster.api.with({ signal: this.#shutdown.signal }));
     return Object.assign(cluster, { server });
+  }
+
+  /** One with our CRDs. */
+  async startManagement(): Promise<Cluster & { server: ApiServer }> {
+    const cluster = await this.startCluster();
+    await output(process.execPath, [CLI, "install", "--crds-only", "--kubeconfig", cluster.kubeconfigPath], {
+      env: this.env,
+    });
+    return cluster;
   }
 
   async connect(kubeconfigPath: string): Promise<Cluster> {

@@ -59,3 +59,14 @@ function statusOf(workload: KubeObject): JsonObject {
   };
   return { observedGeneration, ...scheduled, numberReady: ready, numberAvailable: ready };
 }
+
+export function daemonSet(name: string, image: string): KubeObject {
+  const labels = { app: name };
+  const template = { metadata: { labels }, spec: { containers: [{ name, image }] } };
+  return {
+    apiVersion: "apps/v1",
+    kind: "DaemonSet",
+    metadata: { name },
+    spec: { selector: { matchLabels: labels }, template },
+  };
+}

@@ -58,6 +58,7 @@ const PROGRAMS = {
     version: [["--version"], /^Chromium 1[3-9]\d/],
   },
   nginx: { debian: "nginx", folder: "usr/sbin", isRare: true, version: [["-v"], /nginx\/1\./] },
+  wrk: { debian: "wrk", isRare: true, version: [["--version"], /^wrk /] },
   runc: { debian: "runc", folder: "usr/sbin", isRare: true, version: [["--version"], /^runc version 1\./] },
   zsh: { conda: "zsh=5.9", isRare: true, version: [["--version"], /^zsh 5\./] },
   fish: { conda: "fish=4", isRare: true, version: [["--version"], /version [34]\./] },

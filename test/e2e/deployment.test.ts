@@ -12,7 +12,8 @@ import {
   widgetCrd,
   workload,
 } from "../support/objects.ts";
-import { blackHole, relay } from "../support/servers.ts";
+import { relay } from "../bed/relay.ts";
+import { blackHole } from "../support/servers.ts";
 import { uniqueName, useTenant } from "../support/tenant.ts";
 
 const bed = useBed();

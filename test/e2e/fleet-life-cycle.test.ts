@@ -6,7 +6,7 @@ import { useBed } from "../support/files.ts";
 import { addOn, Fleet, imagesOf } from "../support/fleet.ts";
 import { move } from "../support/move.ts";
 import { configMap, secret } from "../support/objects.ts";
-import { relay } from "../support/servers.ts";
+import { relay } from "../bed/relay.ts";
 import { Handle } from "../support/tenant.ts";
 
 const bed = useBed();

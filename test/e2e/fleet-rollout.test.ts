@@ -5,7 +5,8 @@ import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet, imagesOf } from "../support/fleet.ts";
 import { configMap, workload } from "../support/objects.ts";
-import { blackHole, relay } from "../support/servers.ts";
+import { relay } from "../bed/relay.ts";
+import { blackHole } from "../support/servers.ts";
 
 const bed = useBed();
 const fleet = new Fleet(bed);

@@ -264,6 +264,37 @@ it("tells upgrade hooks that it is an upgrade, and prunes nothing that the chart
   expect(await told()).toEqual(["true", "true", "false"]);
 });
 
+it("gives upgrade hooks the application's made-up values, and rotates none", async () => {
+  const all = `{{- $password := randAlphaNum 20 }}
+{{- range $name, $events := dict "app" "" "late" (ternary "pre-upgrade" "" .Release.IsUpgrade) "each" (ternary "pre-upgrade" "pre-install" .Release.IsUpgrade) "both" "pre-install,pre-upgrade" (ternary "migrate" "seed" .Release.IsUpgrade) "post-upgrade" }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}
+  annotations: { {{ with $events }}helm.sh/hook: "{{ . }}"{{ end }} }
+stringData: {password: "{{ $password }}", isUpgrade: "{{ $.Release.IsUpgrade }}"}
+{{- end }}`;
+  const version = (value) => chart({ all, settings: [configMap("a", { value })] });
+  const deployment = await inOwnNamespace(version("1"));
+  const read = (field, ...names) =>
+    Promise.all(names.map(async (name) => atob((await deployment.live(secret(name, {}))).data[field])));
+  await deployment.ready("Secret.*late is a hook only on an upgrade");
+  const [password] = await read("password", "app");
+  await deployment.reconcile();
+  await deployment.ready(await deployment.ship(version("2")));
+  const names = ["app", "late", "each", "both", "migrate"];
+  expect(await read("password", ...names)).toEqual(names.map(() => password));
+  expect(await read("isUpgrade", ...names)).toEqual(["false", "false", "true", "true", "true"]);
+  expect(await deployment.live(secret("seed", {}))).toBeUndefined();
+});
+
+it("refuses a chart whose upgrade-only hook does not render, with Helm's words", async () => {
+  const migrate = `{{ if .Release.IsUpgrade }}{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "{{ required "set db" .Values.db }}", "annotations": {"helm.sh/hook": "pre-upgrade"}}}{{ end }}`;
+  const deployment = await inOwnNamespace(chart({ all: [configMap("a")], migrate }));
+  await deployment.reason("InvalidManifest", /templates.migrate.yaml.*set db/);
+});
+
 it("makes a given password's hash again when that changes, and keeps a made-up one's, in a chart that refuses --is-upgrade", async () => {
   const all = `{{- $own := randAlphaNum 20 }}{{ if .Release.IsUpgrade }}{{ fail "give the password on pre-upgrade" }}{{ end }}
 apiVersion: v1

@@ -40,6 +40,15 @@ it("installs pods that the restricted level admits, and wants an image", async (
     "a.b",
   ];
   expect((await run("install", ...flags)).code).toBe(0);
+  expect(await run("install", ...flags, "-n", "other")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`add -n ${HOME}`),
+  });
+  for (const wrong of ["--controller-arg=--bogus", "--shard-arg=--require-verification"])
+    expect((await run("install", ...flags, wrong)).code).toBe(2);
+  expect((await run("install", ...flags, "--export", "--controller-arg=--config=/secrets/a.b/c")).code).toBe(
+    0,
+  );
   const exported = (await run("install", "--export", ...flags)).stdout;
   expect(
     await fleet.management.kubectl(

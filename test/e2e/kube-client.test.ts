@@ -9,7 +9,8 @@ import { listAndWatch } from "../../src/kube/watch.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { namespace, secret } from "../support/objects.ts";
-import { mockServer, relay } from "../support/servers.ts";
+import { relay } from "../bed/relay.ts";
+import { mockServer } from "../support/servers.ts";
 import { uniqueName } from "../support/tenant.ts";
 
 const bed = useBed();

@@ -8,7 +8,8 @@ import { HookCaller, setTopology } from "../support/cluster-api-double.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet, installCrd } from "../support/fleet.ts";
 import { configMap, marked, workload } from "../support/objects.ts";
-import { blackHole, relay } from "../support/servers.ts";
+import { relay } from "../bed/relay.ts";
+import { blackHole } from "../support/servers.ts";
 import { uniqueName } from "../support/tenant.ts";
 
 const bed = useBed();

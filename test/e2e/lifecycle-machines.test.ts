@@ -5,7 +5,7 @@ import { addMachine } from "../support/cluster-api-double.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet } from "../support/fleet.ts";
 import { configMap, job, namespace } from "../support/objects.ts";
-import { relay } from "../support/servers.ts";
+import { relay } from "../bed/relay.ts";
 
 const bed = useBed();
 const fleet = new Fleet(bed);

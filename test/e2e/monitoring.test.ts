@@ -20,7 +20,7 @@ it("raises each alert on its own trouble, and none on a healthy fleet", async ()
   const healthy = {
     'kubebundle_leader{lease="kubebundle", instance="a"}': 1,
     'kubebundle_leader{lease="kubebundle", instance="b"}': 0,
-    'kubebundle_deployments_held{lease="kubebundle"}': 5,
+
     'nodejs_eventloop_lag_p99_seconds{instance="another-program"}': 9,
     [resource("BundleDeployment", "Succeeded", "True")]: 5,
     [resource("BundleSet", "ApprovalRequired")]: 1,
@@ -29,10 +29,10 @@ it("raises each alert on its own trouble, and none on a healthy fleet", async ()
   const troubles = {
     KubebundleDown: {},
     KubebundleNoLeader: { ...healthy, 'kubebundle_leader{lease="kubebundle-shard-1"}': 0 },
-    KubebundleShardDown: { ...healthy, 'kubebundle_deployments_held{lease="kubebundle-shard-1"}': 2 },
+    KubebundleShardDown: { ...healthy, [resource("BundleDeployment", "AwaitingShard", "Unknown")]: 2 },
     KubebundleRolloutFailed: { ...healthy, [resource("BundleSet", "RolloutFailed")]: 1 },
     KubebundleVerificationFailed: { ...healthy, [resource("Bundle", "VerificationFailed")]: 1 },
-    KubebundleNotReady: { ...healthy, [resource("BundleDeployment", "AwaitingShard", "Unknown")]: 1 },
+    KubebundleNotReady: { ...healthy, [resource("BundleDeployment", "ClusterUnreachable")]: 1 },
     KubebundleEventLoopStalls: { ...healthy, 'nodejs_eventloop_lag_p99_seconds{instance="a"}': 2 },
   };
   expect(Object.keys(troubles)).toEqual(rules.map(({ alert }) => alert));
@@ -92,7 +92,7 @@ it("gives a real Prometheus data for every panel of the dashboard, and the alert
     "Deployments Ready": "1",
     Suspended: "1",
     "Leases with no leader": "0",
-    "Deployments by shard": "1",
+    Leaders: "1",
   });
   expect((await answerTo('ALERTS{reason="ArtifactNotFound"}')).metric).toMatchObject({
     alertname: "KubebundleNotReady",

@@ -1,11 +1,13 @@
+import { readdirSync } from "node:fs";
 import { beforeAll, expect, it } from "vitest";
+import { DEFAULT_NAMESPACE } from "../../controller/installation/settings.ts";
 import { LEASE } from "../../src/kube/types.ts";
 import { reservePort } from "../bed/ports.ts";
 import { until } from "../bed/until.ts";
 import { HookCaller } from "../support/cluster-api-double.ts";
 import { useBed } from "../support/files.ts";
 import { configMap } from "../support/objects.ts";
-import { relay } from "../support/servers.ts";
+import { relay } from "../bed/relay.ts";
 import { useTenant } from "../support/tenant.ts";
 
 const LEADING = 'kubebundle_leader{lease="kubebundle"} 1';
@@ -17,13 +19,21 @@ async function replica(more = [], lease = "6s") {
   const address = `127.0.0.1:${await reservePort()}`;
   const flags = [
     "--leader-elect",
+    `--leader-elect-namespace=${DEFAULT_NAMESPACE}`,
     "--leader-elect-lease-duration",
     lease,
     "--metrics-addr",
     address,
     ...more,
   ];
-  const served = await bed.serve(["controller", ...tenant.clusterFlags, ...flags]);
+  const served = await bed.serve([
+    "controller",
+    "--kubeconfig",
+    tenant.shippedKubeconfig,
+    "-n",
+    tenant.namespace,
+    ...flags,
+  ]);
   const get = (path) => fetch(`http://${address}${path}`);
   await served.daemon.ready(async () => (await get("/readyz")).ok);
   const metrics = async () => (await get("/metrics")).text();
@@ -35,7 +45,7 @@ async function replica(more = [], lease = "6s") {
   return { ...served, metrics, leads, ends };
 }
 
-const named = () => ({ namespace: tenant.namespace, name: "kubebundle" });
+const named = () => ({ namespace: DEFAULT_NAMESPACE, name: "kubebundle" });
 const setHolder = (holderIdentity) =>
   tenant.management.api.patch(LEASE, named(), { spec: { holderIdentity } });
 
@@ -62,6 +72,11 @@ it("reconciles on one replica, serves from both, and goes on when the leader is 
   expect(await caller.call("BeforeClusterDelete", { metadata: named() })).toBeUndefined();
 
   const url = (await addOn.bundle.get()).status.artifact.url.replace(first.url, second.url);
+  await until(
+    "its own copy",
+    () => readdirSync(second.storageDir, { recursive: true }).some((name) => name.endsWith(".claim")),
+    20_000,
+  );
   await first.daemon.stop();
   const statuses = new Set();
   await until("the takeover", async () => {

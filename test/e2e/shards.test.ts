@@ -1,6 +1,7 @@
 import { beforeAll, expect, it } from "vitest";
 import { DEFAULT_NAMESPACE } from "../../controller/installation/settings.ts";
 import { shardFor } from "../../src/fleet/shards.ts";
+import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet } from "../support/fleet.ts";
 import { configMap } from "../support/objects.ts";
@@ -32,7 +33,7 @@ let main, a, b;
 beforeAll(async () => {
   await fleet.start({ args: ["--role", "source"] });
   [main, a, b] = await Promise.all([
-    applier(...elected("1h"), "--role", "applier", "--shards", "a,b"),
+    applier(...elected("6s"), "--role", "applier", "--shards", "a,b"),
     applier(...elected("1h"), "--shard", "a"),
     applier(...elected("6s"), "--shard", "b"),
   ]);
@@ -97,6 +98,34 @@ it("spreads a set by cluster, and changes shard only on a release or a lost Leas
   await set.ship(addOn("app:2"));
   await set.ready("2 clusters");
   expect([await first.image(), await second.image()]).toEqual(["app:2", "app:2"]);
+});
+
+it("shows that a shard is down, and finishes its deletions once it is taken out", async () => {
+  const set = await fleet.set(addOn("app:1"));
+  const cluster = await fleet.cluster({ ...set.labels, "kubebundle.dev/shard": "a" });
+  await set.ready("1 cluster");
+  await a.stop("SIGTERM");
+  await heldBy(set.of(cluster), "");
+  expect((await bed.bundle(["status", set.of(cluster).name, ...fleet.clusterFlags])).stdout).toContain(
+    "AwaitingShard",
+  );
+  await set.delete();
+  await set.of(cluster).until("its deletion", ({ metadata }) => metadata.deletionTimestamp);
+  await main.stop("SIGTERM");
+  main = await applier(...elected("6s"), "--role", "applier");
+  await set.gone();
+  expect(await cluster.image()).toBeUndefined();
+});
+
+it("repairs an earlier revision while the source process is down", async () => {
+  const settings = configMap("a", {}, { namespace: await fleet.workloadNamespace() });
+  const revision = await fleet.push("kept", [settings]);
+  await fleet.push("kept", [configMap("other")]);
+  await fleet.bundle("kept");
+  await (await fleet.deployment("kept", { revision })).ready();
+  await fleet.controller.daemon.stop();
+  await fleet.remove(settings);
+  expect(await until("the repair", () => fleet.live(settings))).toMatchObject({ metadata: { name: "a" } });
 });
 
 it.each([

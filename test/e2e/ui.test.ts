@@ -11,7 +11,7 @@ import { startBrowser } from "../support/browser.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet } from "../support/fleet.ts";
 import { namespace } from "../support/objects.ts";
-import { relay } from "../support/servers.ts";
+import { relay } from "../bed/relay.ts";
 import { Handle } from "../support/tenant.ts";
 
 const bed = useBed();

@@ -32,8 +32,7 @@ export class Fleet extends Tenant {
   contract = "v1beta2";
 
   async start({ hasClusterApi = true, contract, ...options } = {}) {
-    const management = await this.bed.startCluster();
-    await this.bed.json(["install", "--crds-only", "--kubeconfig", management.kubeconfigPath]);
+    const management = await this.bed.startManagement();
     this.management = management;
     if (hasClusterApi) await this.installClusterApi(contract);
     return super.start({ ...options, management });

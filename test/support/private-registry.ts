@@ -3,7 +3,8 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { hashSync } from "bcryptjs";
 import { makeCertificates } from "./certificates.ts";
-import { listenOn, mockServer } from "./servers.ts";
+import { listenOn } from "../bed/relay.ts";
+import { mockServer } from "./servers.ts";
 
 export const LOGIN = { username: "releaser", password: "pa:ss wörd" };
 

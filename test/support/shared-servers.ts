@@ -1,5 +1,4 @@
-import { CLI, TestBed } from "../bed/bed.ts";
-import { output } from "../bed/processes.ts";
+import { TestBed } from "../bed/bed.ts";
 import { COMMON_PROGRAMS, program } from "../bed/programs.ts";
 
 // Most end-to-end tests share these servers and keep apart by namespace. One that restarts a server starts its own.
@@ -9,16 +8,10 @@ export default async function setup({ provide }) {
   try {
     const [registry, management, workload] = await Promise.all([
       bed.startRegistry(),
-      bed.startCluster(),
+      bed.startManagement(),
       bed.startCluster({ nodes: true }),
     ]);
-    await output(process.execPath, [
-      CLI,
-      "install",
-      "--crds-only",
-      "--kubeconfig",
-      management.kubeconfigPath,
-    ]);
+
     provide("builders", {
       KUBEBUNDLE_HELM: await program("helm"),
       KUBEBUNDLE_KUSTOMIZE: await program("kustomize"),

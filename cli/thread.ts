@@ -1,0 +1,20 @@
+import { serialize } from "node:v8";
+import { parentPort } from "node:worker_threads";
+import { Failure } from "../src/failure.ts";
+import { runTask } from "../src/render/tasks.ts";
+import type { Answer, Request } from "../src/render/threads.ts";
+
+async function answerTo(request: Request): Promise<Answer> {
+  try {
+    const { objects, ...result }: { objects?: unknown[] } = await runTask(request);
+    return { result, objects: objects?.map((object) => serialize(object)) };
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return { failure: { reason: error.reason, message: error.message, permanent: error.permanent } };
+  }
+}
+
+parentPort?.once(
+  "message",
+  (request: Request) => void answerTo(request).then((answer) => parentPort?.postMessage(answer)),
+);

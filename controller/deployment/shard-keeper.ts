@@ -1,0 +1,65 @@
+import { ANNOTATIONS, SET_LABEL, SHARD_LABEL } from "../../schemas/annotations.ts";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import type { JsonObject } from "../../schemas/json.ts";
+import { messageOf } from "../../src/failure.ts";
+import { DEFAULT_SHARD, shardsOf } from "../../src/fleet/shards.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import { mapConcurrently, pause } from "../../src/waiting.ts";
+import type { Cache } from "../runtime/cache.ts";
+import type { Log } from "../runtime/log.ts";
+import type { ShardLeases } from "./shard-leases.ts";
+
+export interface KeeperParts {
+  api: KubeApi;
+  deployments: Cache<BundleDeployment>;
+  leases: ShardLeases;
+  /** Those over which sets spread their deployments. */
+  shards: string[];
+  log: Log;
+}
+
+/** The default shard's care for the deployments of shards that are down. It runs until the API's signal aborts. */
+export async function keepShards({ api, deployments, leases, shards, log }: KeeperParts): Promise<void> {
+  let lostAtMs = new Map<string, number>();
+  const look = async (): Promise<void> => {
+    const named = new Set(
+      [...deployments.values()].flatMap((deployment) => Object.values(shardsOf(deployment))),
+    );
+    const lost = new Map<string, number>();
+    for (const shard of named)
+      if (shard && shard !== DEFAULT_SHARD && (await leases.isLost(shard)))
+        lost.set(shard, lostAtMs.get(shard) ?? performance.now());
+    lostAtMs = lost;
+    // A Lease is also free for a moment while one replica hands over to another.
+    const isDown = (shard: string): boolean =>
+      performance.now() - (lost.get(shard) ?? Infinity) > leases.leaseMs;
+    await mapConcurrently([...deployments.values()], 8, async (deployment) => {
+      const change = changeFor(deployment, isDown, shards);
+      const { metadata } = deployment;
+      if (change)
+        await api.patch(BUNDLE_DEPLOYMENT, metadata, {
+          metadata: { ...change, resourceVersion: metadata.resourceVersion },
+        });
+    });
+  };
+  while (!api.signal?.aborted) {
+    await look().catch((error: unknown) =>
+      log.warn({ error: messageOf(error) }, "cannot look after the other shards"),
+    );
+    await pause(leases.gapMs, api.signal).catch(() => undefined);
+  }
+}
+
+function changeFor(
+  deployment: BundleDeployment,
+  isDown: (shard: string) => boolean,
+  shards: string[],
+): JsonObject | undefined {
+  const { wanted, holder } = shardsOf(deployment);
+  // Released, it shows as AwaitingShard instead of keeping its last status.
+  if (isDown(holder)) return { annotations: { [ANNOTATIONS.heldBy.key]: "" } };
+  // A set does not relabel one that is being deleted, which would wait for a removed shard for ever.
+  const { deletionTimestamp, labels } = deployment.metadata;
+  const isStranded = deletionTimestamp && labels?.[SET_LABEL] && isDown(wanted) && !shards.includes(wanted);
+  return isStranded ? { labels: { [SHARD_LABEL]: null } } : undefined;
+}

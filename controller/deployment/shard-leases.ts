@@ -1,0 +1,38 @@
+import { LRUCache } from "lru-cache";
+import type { KubeApi } from "../../src/kube/api.ts";
+import { LEASE } from "../../src/kube/types.ts";
+import { SharedWork } from "../../src/waiting.ts";
+import type { ElectionSettings } from "../runtime/election.ts";
+import { LeaseObserver, leaseOfShard } from "../runtime/lease.ts";
+
+const LOOKS_PER_LEASE = 5;
+const LONGEST_GAP_MS = 3000;
+
+/** Tells whether other shards still hold their Leases. */
+export class ShardLeases {
+  readonly leaseMs: number;
+  /** How often to ask. */
+  readonly gapMs: number;
+  readonly #api: KubeApi;
+  readonly #namespace: string;
+  /** An observer that nobody has asked for a while is dropped: it did not see what happened meanwhile. */
+  readonly #observers: LRUCache<string, LeaseObserver>;
+  readonly #looks = new SharedWork<boolean>();
+
+  constructor(api: KubeApi, { namespace, leaseMs }: ElectionSettings) {
+    this.leaseMs = leaseMs;
+    this.gapMs = Math.min(leaseMs / LOOKS_PER_LEASE, LONGEST_GAP_MS);
+    this.#api = api;
+    this.#namespace = namespace;
+    this.#observers = new LRUCache({ max: 1000, ttl: leaseMs, updateAgeOnGet: true });
+  }
+
+  isLost(shard: string): Promise<boolean> {
+    return this.#looks.run(shard, async () => {
+      const lease = await this.#api.get(LEASE, { namespace: this.#namespace, name: leaseOfShard(shard) });
+      const observer = this.#observers.get(shard) ?? new LeaseObserver(this.leaseMs);
+      this.#observers.set(shard, observer);
+      return observer.isOver(lease);
+    });
+  }
+}

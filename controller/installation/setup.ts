@@ -1,0 +1,55 @@
+import type { KubeObject } from "../../schemas/object.ts";
+import { healthOf } from "../../src/apply/health.ts";
+import { kindNotServed } from "../../src/apply/place.ts";
+import { Failure } from "../../src/failure.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import { Discovery } from "../../src/kube/discovery.ts";
+import { CRD, DEPLOYMENT, NAMESPACE } from "../../src/kube/types.ts";
+import { listAll } from "../../src/kube/watch.ts";
+import { pause } from "../../src/waiting.ts";
+import { installationObjects, namespaceObject } from "./objects.ts";
+import { type Removed, removeShards } from "./removal.ts";
+import { INSTALLED_NAME, INSTALLED_SELECTOR, type Installation } from "./settings.ts";
+
+const ESTABLISH_TIMEOUT_MS = 60_000;
+
+/** There is one ClusterRoleBinding, so a second would take the first one's rights. */
+export async function refuseSecondInstallation(api: KubeApi, namespace: string): Promise<void> {
+  const { objects } = await listAll(api, {
+    type: DEPLOYMENT,
+    labelSelector: INSTALLED_SELECTOR,
+    fieldSelector: `metadata.name=${INSTALLED_NAME}`,
+  });
+  const other = objects.map(({ metadata }) => metadata.namespace).find((name) => name !== namespace);
+  if (other)
+    throw new Failure(
+      "InvalidSpec",
+      `kubebundle is installed in the namespace ${other}; add -n ${other} to upgrade it, or delete its Deployments there to move it`,
+    );
+}
+
+/** Gives the shards that it removed. */
+export async function installController(api: KubeApi, installation: Installation): Promise<Removed[]> {
+  const home = namespaceObject(installation.namespace);
+  if (!(await api.get(NAMESPACE, home.metadata))) await api.create(NAMESPACE, home);
+  const discovery = new Discovery(api, new Map());
+  const objects = installationObjects(installation);
+  for (const object of objects) {
+    const type = await discovery.find(object.apiVersion, object.kind);
+    if (!type) throw kindNotServed(object);
+    await api.apply(type, object, { fieldManager: "kubebundle", force: true });
+  }
+  return removeShards(api, installation.namespace, objects);
+}
+
+export async function establish(api: KubeApi, crd: KubeObject): Promise<void> {
+  const untilMs = Date.now() + ESTABLISH_TIMEOUT_MS;
+  let live = await api.apply(CRD, crd, { fieldManager: "kubebundle", force: true });
+  for (let health = healthOf(live); health.state !== "current"; health = healthOf(live)) {
+    if (health.state === "failed" || Date.now() > untilMs) {
+      throw new Failure("HealthCheckFailed", `the CRD ${crd.metadata.name} cannot be used: ${health.why}`);
+    }
+    await pause(50, undefined);
+    live = (await api.get(CRD, crd.metadata)) ?? live;
+  }
+}

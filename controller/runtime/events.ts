@@ -1,0 +1,54 @@
+import { randomUUID } from "node:crypto";
+import type { Reason } from "../../schemas/reasons.ts";
+import type { Resource } from "../../schemas/resource.ts";
+import { messageOf } from "../../src/failure.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import { EVENT } from "../../src/kube/types.ts";
+import { timestamp } from "../../src/time.ts";
+import { Turns } from "../../src/waiting.ts";
+import type { Log } from "./log.ts";
+
+export interface ResourceEvent {
+  type: "Normal" | "Warning";
+  reason: Reason;
+  message: string;
+}
+
+const MAX_LENGTH = 1024;
+const MAX_WAITING = 1000;
+
+/** Writes a few Events at a time, and drops some before a slow API server can make them pile up. Each is also in the log. */
+export class Events {
+  readonly #api: KubeApi;
+  readonly #log: Log;
+  readonly #turns = new Turns(8);
+  #waiting = 0;
+
+  constructor(api: KubeApi, log: Log) {
+    this.#api = api;
+    this.#log = log;
+  }
+
+  record({ apiVersion, kind, metadata: { namespace, name, uid } }: Resource, event: ResourceEvent): void {
+    if (this.#waiting >= MAX_WAITING) return;
+    this.#waiting++;
+    const now = timestamp();
+    const object = {
+      apiVersion: EVENT.apiVersion,
+      kind: EVENT.kind,
+      metadata: { namespace, name: `${name.slice(0, 200).replace(/[.-]+$/, "")}.${randomUUID()}` },
+      involvedObject: { apiVersion, kind, namespace, name, uid },
+      ...event,
+      message: event.message.slice(0, MAX_LENGTH),
+      source: { component: "kubebundle" },
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    };
+    this.#turns
+      .take(() => this.#api.create(EVENT, object).finally(() => this.#waiting--))
+      .catch((error: unknown) =>
+        this.#log.debug({ kind, namespace, name, error: messageOf(error) }, "event lost"),
+      );
+  }
+}

@@ -1,0 +1,66 @@
+import { randomUUID } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { CLI } from "../../test/bed/bed.ts";
+import { output } from "../../test/bed/processes.ts";
+import { program } from "../../test/bed/programs.ts";
+import { relay } from "../../test/bed/relay.ts";
+import { folderOfSize } from "./content.ts";
+import { type Figure, interleave, type Sample, secondsFor, timeRatio, withBed } from "./measure.ts";
+
+const ROUND_TRIP_MS = 50;
+
+export function benchVersion(runs: number): Promise<Figure[]> {
+  return withBed(async ({ env }) => {
+    const side = (name: string, args: string[]) => async (): Promise<Sample> => ({
+      [name]: await secondsFor(() => output(process.execPath, args, { env })),
+    });
+    const median = await interleave(runs * 7, [side("ours", [CLI, "--version"]), side("node", ["-e", "0"])]);
+    return [timeRatio("bundle --version / node -e 0", median("ours"), median("node"), 2)];
+  });
+}
+
+export function benchPush(runs: number): Promise<Figure[]> {
+  return withBed(async (bed) => {
+    const { host } = await relay(bed, (await bed.startRegistry()).host, ROUND_TRIP_MS);
+    const [flux, oras] = [await program("flux"), await program("oras")];
+    const compare = async (megabytes: number, flags: string[]): Promise<(name: string) => number> => {
+      const cwd = await folderOfSize(bed, megabytes);
+      const side =
+        (name: string, file: string, args: (ref: string) => string[]) => async (): Promise<Sample> => {
+          // New content in a new repository, so that nobody can skip an upload.
+          const nonce = randomUUID();
+          writeFileSync(join(cwd, "run.txt"), nonce);
+          return {
+            [name]: await secondsFor(() =>
+              output(file, args(`${host}/${nonce}:stable`), { cwd, env: bed.env }),
+            ),
+          };
+        };
+      return interleave(runs * 3, [
+        side("ours", process.execPath, (ref) => [CLI, "push", ".", ref, "--insecure", ...flags]),
+        side("flux", flux, (ref) => [
+          "push",
+          "artifact",
+          `oci://${ref}`,
+          "--path=.",
+          "--source=bench",
+          "--revision=bench",
+          "--insecure-registry",
+        ]),
+        side("oras", oras, (ref) => ["push", "--plain-http", ref, "."]),
+      ]);
+    };
+    const against = (what: string, median: (name: string) => number, atMost: number): Figure[] => [
+      timeRatio(`${what} / flux`, median("ours"), median("flux"), atMost),
+      timeRatio(`${what} / oras`, median("ours"), median("oras")),
+    ];
+    const [tenth, large] = [await compare(2.6, ["--no-lint"]), await compare(26, ["--no-lint"])];
+    return [
+      ...against("push, 0.3 MB", await compare(0.3, []), 0.9),
+      ...against("push, 2.6 MB", await compare(2.6, []), 0.9),
+      ...against("push --no-lint, 26 MB", large, 1.25),
+      timeRatio("push --no-lint, 26 MB / 2.6 MB", large("ours"), tenth("ours"), 12),
+    ];
+  });
+}

@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
+import { BUNDLE } from "../../schemas/bundle.ts";
+import { numberAt, textAt } from "../../src/json.ts";
+import { writeYaml } from "../../src/manifest/write.ts";
+import { mapConcurrently } from "../../src/waiting.ts";
+import { addCluster, serveClusters } from "../../test/bed/cluster-api.ts";
+import { daemonSet } from "../../test/bed/nodes.ts";
+import { isReady, putResource, untilCount } from "../../test/bed/resources.ts";
+import { usageOf } from "../../test/bed/usage.ts";
+import { publish } from "./content.ts";
+import { amount, type Figure, interleave, type Sample, secondsFor, timeRatio, withBed } from "./measure.ts";
+
+const [FEW, MANY] = [100, 1000];
+/** Long enough to hold one of the store's sweeps. */
+const IDLE_SECONDS = 30;
+const labels = { addon: "on" };
+
+export async function benchFleet(runs: number): Promise<Figure[]> {
+  const median = await interleave(runs, [() => rollOut(FEW), () => rollOut(MANY)]);
+  return [
+    timeRatio("install, 1,000 clusters / 100", median(`install ${MANY}`), median(`install ${FEW}`), 12),
+    timeRatio("upgrade, 1,000 clusters / 100", median(`upgrade ${MANY}`), median(`upgrade ${FEW}`), 12),
+    amount("peak memory", median("memory"), "MiB", 512),
+    amount("sockets", median("sockets"), "open"),
+    amount("idle", median("idle"), "% of a core", 5),
+    amount("idle", median("writes"), "writes", 0),
+  ];
+}
+
+function addOn(version: string): Buffer {
+  return Buffer.from(
+    writeYaml([
+      { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "settings" }, data: { version } },
+      daemonSet("agent", `agent:${version}`),
+    ]),
+  );
+}
+
+function rollOut(count: number): Promise<Sample> {
+  return withBed(async (bed) => {
+    const [{ host }, management, ...servers] = await Promise.all([
+      bed.startRegistry(),
+      bed.startManagement(),
+      bed.startCluster({ nodes: true }),
+      bed.startCluster({ nodes: true }),
+      bed.startCluster({ nodes: true }),
+    ]);
+    await serveClusters(management);
+    await mapConcurrently(
+      Array.from({ length: count }, (_, index) => index),
+      16,
+      async (index) => {
+        const [name, server = servers[0]] = [`c-${index}`, servers[index % servers.length]];
+        await server.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+        await addCluster(management, {
+          name,
+          labels,
+          kubeconfig: server.kubeconfig.replaceAll('"bed"', `"${name}"`),
+        });
+      },
+    );
+    const bundle = await putResource(management, BUNDLE, "addon", await publish(addOn("1"), host, "addon"));
+    const { daemon } = await bed.serve(["controller", "--kubeconfig", management.kubeconfigPath]);
+
+    let release: string | undefined;
+    const untilRolledOut = async (): Promise<void> => {
+      const earlier = release;
+      await untilCount(management, BUNDLE_SET, 1, (set) => {
+        release = textAt(set, "status", "release");
+        return (
+          isReady(set) && release !== earlier && numberAt(set, "status", "clusters", "updated") === count
+        );
+      });
+    };
+    const template = { spec: { defaultNamespace: "${CLUSTER_NAME}", inventoryNamespace: "${CLUSTER_NAME}" } };
+    await putResource(management, BUNDLE_SET, "addon", {
+      clusterSelector: { matchLabels: labels },
+      bundles: [{ name: "addon" }],
+      template,
+    });
+    const install = await secondsFor(untilRolledOut);
+    await publish(addOn("2"), host, "addon");
+    await management.api.patch(BUNDLE, bundle.metadata, {
+      metadata: { annotations: { [ANNOTATIONS.requestedAt.key]: "now" } },
+    });
+    const times = { [`install ${count}`]: install, [`upgrade ${count}`]: await secondsFor(untilRolledOut) };
+    if (count < MANY) return times;
+
+    const countWrites = async (): Promise<number> =>
+      (await Promise.all([management, ...servers].map((cluster) => cluster.writes()))).flat().length;
+    // The set's last Event and the removal of its old release are still under way.
+    await sleep(2000);
+    const [writes, before] = [await countWrites(), usageOf(daemon)];
+    await sleep(IDLE_SECONDS * 1000);
+    const { peakMiB: memory, cpuSeconds, sockets } = usageOf(daemon);
+    return {
+      ...times,
+      memory,
+      sockets,
+      idle: (100 * (cpuSeconds - before.cpuSeconds)) / IDLE_SECONDS,
+      writes: (await countWrites()) - writes,
+    };
+  });
+}

@@ -1,0 +1,86 @@
+import { request } from "undici";
+import { BUNDLE } from "../../schemas/bundle.ts";
+import { MEDIA_TYPES } from "../../schemas/oci.ts";
+import { digestOf } from "../../src/digest.ts";
+import { objectsAt, textAt } from "../../src/json.ts";
+import { listAll } from "../../src/kube/watch.ts";
+import { timestamp } from "../../src/time.ts";
+import { mapConcurrently } from "../../src/waiting.ts";
+import type { TestBed } from "../../test/bed/bed.ts";
+import type { Cluster } from "../../test/bed/cluster.ts";
+import { putResource, untilCount } from "../../test/bed/resources.ts";
+import { usageOf } from "../../test/bed/usage.ts";
+import { publish } from "./content.ts";
+import { amount, type Figure, interleave, type Sample, secondsFor, timeRatio, withBed } from "./measure.ts";
+
+const NAMES = Array.from({ length: 1000 }, (_, index) => `addon-${index}`);
+
+export function benchBundles(runs: number): Promise<Figure[]> {
+  return withBed(async (shared) => {
+    const { host } = await shared.startRegistry();
+    const bundles = await mapConcurrently(NAMES, 8, async (name) => ({
+      name,
+      spec: await publish(
+        Buffer.from(JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } })),
+        host,
+        name,
+      ),
+    }));
+    const side = (work: (bed: TestBed, management: Cluster) => Promise<Sample>) => () =>
+      withBed(async (bed) => {
+        const management = await bed.startManagement();
+        await mapConcurrently(bundles, 16, ({ name, spec }) => putResource(management, BUNDLE, name, spec));
+        return work(bed, management);
+      });
+    const median = await interleave(runs, [
+      side(async (bed, management) => {
+        const started = bed.serve(["controller", "--kubeconfig", management.kubeconfigPath]);
+        const ours = await secondsFor(() => untilCount(management, BUNDLE, NAMES.length));
+        return { ours, memory: usageOf((await started).daemon).peakMiB };
+      }),
+      side(async (_bed, management) => ({
+        bare: await secondsFor(() =>
+          Promise.all([pullBarely(management, host), untilCount(management, BUNDLE, NAMES.length)]),
+        ),
+      })),
+    ]);
+    return [
+      timeRatio("1,000 Bundles / bare script", median("ours"), median("bare"), 1.5),
+      amount("peak memory", median("memory"), "MiB", 200),
+    ];
+  });
+}
+
+/** For each Bundle: its manifest, its layer, and one write of its status. */
+async function pullBarely({ api }: Cluster, host: string): Promise<void> {
+  await mapConcurrently((await listAll(api, { type: BUNDLE })).objects, 16, async ({ metadata }) => {
+    const repository = `http://${host}/v2/${metadata.name}`;
+    const manifest = await (
+      await request(`${repository}/manifests/stable`, { headers: { accept: MEDIA_TYPES.ociManifest } })
+    ).body.json();
+    const url = `${repository}/blobs/${textAt(objectsAt(manifest, "layers")[0], "digest") ?? ""}`;
+    const layer = await (await request(url)).body.bytes();
+    const [digest, now] = [digestOf(layer), timestamp()];
+    const status = {
+      artifact: {
+        url,
+        path: metadata.name,
+        digest,
+        revision: `stable@${digest}`,
+        size: layer.length,
+        lastUpdateTime: now,
+      },
+      conditions: [
+        {
+          type: "Ready",
+          status: "True",
+          reason: "Succeeded",
+          message: "stored",
+          observedGeneration: 1,
+          lastTransitionTime: now,
+        },
+      ],
+    };
+    await api.patch(BUNDLE, metadata, { status }, { subresource: "status" });
+  });
+}
