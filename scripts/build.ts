@@ -11,7 +11,7 @@ const UNDICI_DISPATCHERS_ONLY: Plugin = {
   setup(builder) {
     builder.onLoad({ filter: /node_modules\/undici\/index\.js$/ }, () => ({
       contents: `
-        require("./lib/dispatcher/dispatcher").prototype.request = require("./lib/api/api-request");
+        Object.assign(require("./lib/dispatcher/dispatcher").prototype, require("./lib/api"));
         export { default as Agent } from "./lib/dispatcher/agent";
         export { default as ProxyAgent } from "./lib/dispatcher/proxy-agent";
         export { default as EnvHttpProxyAgent } from "./lib/dispatcher/env-http-proxy-agent";

@@ -113,9 +113,11 @@ async function watchOnce(
       const [kind, object] = [textAt(event, "type"), valueAt(event, "object")];
       if (kind === "ERROR") throw new ApiError(api.server, numberAt(object, "code") ?? 500, object);
       const version = textAt(object, "metadata", "resourceVersion");
-      if (version === undefined)
+      const isChange =
+        ["ADDED", "MODIFIED", "DELETED"].includes(kind ?? "") && textAt(object, "metadata", "name");
+      if (version === undefined || !(isChange || kind === "BOOKMARK"))
         throw new Failure("ClusterError", `${api.server.host} sent a malformed watch event`);
-      if (kind !== "BOOKMARK") handler.onChange(typed(object as KubeObject, type), kind === "DELETED");
+      if (isChange) handler.onChange(typed(object as KubeObject, type), kind === "DELETED");
       position.version = version;
     }
   } catch (error) {

@@ -20,6 +20,8 @@ export interface Syntax {
   scalars: Scalar[];
 }
 
+type Content = string | number | null;
+
 const PLACEHOLDER = /\$\{(?:[^{}\n]|\{[^{}\n]*\}){1,1000}\}/g;
 const PRIVATE_USE = 0xe000;
 const DISGUISED = /[\uE000-\uE07F]/g;
@@ -54,8 +56,14 @@ function parseText(file: string, text: string, limits: Limits): Syntax {
   const aliased = new Map<string, number>();
   let firstLine = 1;
   for (const piece of splitJsonStream(text)) {
-    const add = (scalarText: string | null, plain: boolean, tag?: string): number =>
-      scalars.push({ text: scalarText ?? "", plain, tag, line: 0 }) - 1;
+    // A scalar on the line below its tag has become an index by the time the tag is seen.
+    const add = (given: Content, plain: boolean, tag?: string): number =>
+      scalars.push({
+        text: (typeof given === "number" ? scalars[given]?.text : given) ?? "",
+        plain,
+        tag,
+        line: 0,
+      }) - 1;
     const listener = (event: string, state: State): void => {
       if (event !== "close") return;
       if (typeof state.result === "string") {
@@ -87,7 +95,7 @@ function parseText(file: string, text: string, limits: Limits): Syntax {
   return { documents, scalars };
 }
 
-function schemaOf(add: (text: string | null, plain: boolean, tag?: string) => number): Schema {
+function schemaOf(add: (text: Content, plain: boolean, tag?: string) => number): Schema {
   return new Schema({
     implicit: [new Type("plain", { kind: "scalar", construct: (text: string) => add(text, true) })],
     // An empty name with `multi` matches every tag.
@@ -95,7 +103,7 @@ function schemaOf(add: (text: string | null, plain: boolean, tag?: string) => nu
       new Type("", {
         kind: "scalar",
         multi: true,
-        construct: (text: string | null, tag) => add(text, false, tag),
+        construct: (text: Content, tag) => add(text, false, tag),
       }),
       new Type("", { kind: "sequence", multi: true }),
       new Type("", { kind: "mapping", multi: true }),

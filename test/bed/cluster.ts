@@ -73,6 +73,7 @@ export interface AuditEntry {
   requestURI: string;
   userAgent: string;
   user: { username: string };
+  objectRef?: { resource: string; name?: string };
   responseStatus?: { code: number };
 }
 

@@ -5,9 +5,15 @@ import type { KubeApi } from "../../src/kube/api.ts";
 import { DEPLOYMENT } from "../../src/kube/types.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
 
+export const DAEMON_SET: ResourceType = {
+  apiVersion: "apps/v1",
+  kind: "DaemonSet",
+  plural: "daemonsets",
+  namespaced: true,
+};
 const WORKLOADS: ResourceType[] = [
   DEPLOYMENT,
-  { apiVersion: "apps/v1", kind: "DaemonSet", plural: "daemonsets", namespaced: true },
+  DAEMON_SET,
   { apiVersion: "apps/v1", kind: "StatefulSet", plural: "statefulsets", namespaced: true },
 ];
 const NODES = 2;

@@ -1,0 +1,145 @@
+import { readdir } from "node:fs/promises";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
+import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
+import type { KubeObject } from "../../schemas/object.ts";
+import { digestOf, hexOf } from "../../src/digest.ts";
+import { ifPresent } from "../../src/disk.ts";
+import { objectsAt, textAt, toJson } from "../../src/json.ts";
+import { CONFIG_MAP } from "../../src/kube/types.ts";
+import { listAll, listAndWatch } from "../../src/kube/watch.ts";
+import { DAEMON_SET } from "../../test/bed/nodes.ts";
+import { isReady } from "../../test/bed/resources.ts";
+import { until } from "../../test/bed/until.ts";
+import { imageOf, NAMESPACE, objectsOf, type Release } from "./releases.ts";
+import { exceedsBudget, judgeWrites } from "./rules.ts";
+import { BUDGET, BYSTANDER, NAME, type Site, type World } from "./world.ts";
+
+const CONVERGE_WITHIN_MS = 150_000;
+const DOWNLOAD_WITHIN_MS = 500;
+
+/** Looks on from outside, by ways that no fault touches. Each check throws what it finds. */
+export class Referee {
+  readonly #world: World;
+  readonly #violations: string[] = [];
+  #bundle: Bundle | undefined;
+  #updates = 0;
+  #downloads = 0;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  /** Sees every revision that the Bundle announces, and every step of the rollout. */
+  follow(): void {
+    const { api } = this.#world.management.cluster;
+    const onBundle = (object: KubeObject): void => {
+      this.#bundle = object as unknown as Bundle;
+      const { revision = "" } = this.#bundle.status?.artifact ?? {};
+      if (this.#forged().some(({ digest }) => revision.endsWith(digest)))
+        this.#violations.push(`the forged ${revision} was announced`);
+    };
+    void listAndWatch(
+      api,
+      { type: BUNDLE },
+      { onList: (all) => all.forEach(onBundle), onChange: onBundle, onError: () => undefined },
+    );
+
+    const known = new Map<string, BundleDeployment>();
+    const note = (object: KubeObject): void =>
+      void known.set(object.metadata.name, object as unknown as BundleDeployment);
+    const onChange = (object: KubeObject, isDeleted: boolean): void => {
+      const { name } = object.metadata;
+      const before = known.get(name);
+      if (isDeleted) this.#violations.push(`the deployment ${name} was deleted`);
+      if (before && before.spec.revision !== textAt(object, "spec", "revision")) {
+        this.#updates++;
+        const others = [...known.values()].filter((other) => other !== before);
+        if (exceedsBudget(before, others, BUDGET))
+          this.#violations.push(`${name} was updated past the budget: ${toJson(others)}`);
+      }
+      note(object);
+    };
+    void listAndWatch(
+      api,
+      { type: BUNDLE_DEPLOYMENT },
+      { onList: (all) => all.forEach(note), onChange, onError: () => undefined },
+    );
+  }
+
+  /** A download may fail, but one that succeeds must be the announced bytes, and a forged release's must not succeed. */
+  async checkServing(): Promise<void> {
+    const { url, digest } = this.#bundle?.status?.artifact ?? {};
+    const forged = this.#forged().at(-1)?.layer;
+    if (url && digest) {
+      const served = await download(url);
+      if (served && digestOf(served) !== digest) this.#violations.push(`${url} gave other bytes`);
+      if (served) this.#downloads++;
+      if (forged && (await download(url.replace(hexOf(digest), hexOf(forged)))))
+        this.#violations.push("a forged release was served");
+    }
+    const stored = (await ifPresent(readdir(this.#world.controller.storageDir, { recursive: true }))) ?? [];
+    if (forged && stored.some((name) => name.includes(hexOf(forged))))
+      this.#violations.push("a forged release was stored");
+    if (!this.#world.controller.daemon.isRunning) this.#violations.push("the controller ended by itself");
+    if (this.#world.controller.daemon.log.includes("InternalError"))
+      this.#violations.push("the controller met an internal error");
+    if (this.#violations.length > 0) throw new Error(this.#violations.join("\n"));
+  }
+
+  /** Gives what was witnessed. A run in which nothing rolled would prove nothing, and so fails. */
+  async checkWrites(): Promise<string> {
+    await this.checkServing();
+    const { sites, releases } = this.#world;
+    let deletions = 0;
+    for (const { cluster, restarts } of sites)
+      deletions += judgeWrites(await cluster.writes(), releases, restarts);
+    const witnessed = `${releases.length} releases, ${this.#updates} cluster updates, ${deletions} prunes, ${this.#downloads} downloads`;
+    if ([this.#updates, deletions, this.#downloads].includes(0))
+      throw new Error(`too little happened: ${witnessed}`);
+    return witnessed;
+  }
+
+  async untilConverged(): Promise<void> {
+    const { management, sites, releases } = this.#world;
+    const check = async (): Promise<boolean> => {
+      for (const site of sites) await requireExactly(site, releases.at(-1) as Release);
+      const set = await management.cluster.api.get(BUNDLE_SET, { namespace: "default", name: NAME });
+      if (!set || !isReady(set)) throw new Error(toJson(set?.status));
+      return true;
+    };
+    await until("every cluster to converge", check, CONVERGE_WITHIN_MS);
+  }
+
+  #forged(): World["releases"] {
+    return this.#world.releases.filter(({ nature }) => nature === "forged");
+  }
+}
+
+async function download(url: string): Promise<Uint8Array | undefined> {
+  try {
+    const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_WITHIN_MS) });
+    const bytes = new Uint8Array(await response.arrayBuffer());
+    return response.ok ? bytes : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+async function requireExactly({ name, cluster: { api } }: Site, release: Release): Promise<void> {
+  const lists = await Promise.all(
+    [CONFIG_MAP, DAEMON_SET].map((type) => listAll(api, { type, namespace: NAMESPACE })),
+  );
+  const live = new Map(
+    lists.flatMap(({ objects }) => objects.map((object) => [object.metadata.name, object])),
+  );
+  const [container] = objectsAt(live.get("agent"), "spec", "template", "spec", "containers");
+  const found = toJson([
+    [...live.keys()].sort(),
+    textAt(live.get("settings"), "data", "release"),
+    container?.image,
+  ]);
+  const names = objectsOf(release).flatMap(({ metadata }) => (metadata.namespace ? metadata.name : []));
+  const wanted = toJson([[...names, BYSTANDER].sort(), String(release.number), imageOf(release)]);
+  if (found !== wanted) throw new Error(`${name} has ${found}, not ${wanted}`);
+}

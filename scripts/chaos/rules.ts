@@ -1,0 +1,38 @@
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { reportOf } from "../../src/fleet/overview.ts";
+import type { AuditEntry } from "../../test/bed/cluster.ts";
+import { objectsOf, type Release, releaseNumberIn } from "./releases.ts";
+
+/** Goes through what the controller did in one cluster, and counts its deletions. It throws at the first wrong write. */
+export function judgeWrites(log: AuditEntry[], releases: Release[], restarts: Map<number, number>): number {
+  let [latest, deletions] = [0, 0];
+  for (const [index, { verb, user, objectRef, responseStatus }] of log.entries()) {
+    latest = Math.max(latest, restarts.get(index) ?? 0);
+    if (user.username === "admin") continue;
+    const name = objectRef?.name ?? "";
+    const number = releaseNumberIn(name);
+    if (number !== undefined && releases[number]?.nature === "forged")
+      throw new Error(`${name} of a forged release was sent`);
+    if (!verb.startsWith("delete")) {
+      latest = Math.max(latest, number ?? 0);
+      continue;
+    }
+    if ((responseStatus?.code ?? 0) >= 400) continue;
+    const running = releases[latest] as Release;
+    const isStale =
+      (number !== undefined || name === "extra") &&
+      !objectsOf(running).some(({ metadata }) => metadata.name === name);
+    if (!isStale) throw new Error(`${name} was deleted, although release ${latest} was running`);
+    if (running.nature === "broken")
+      throw new Error(`${name} was pruned, although release ${latest} was not healthy`);
+    deletions++;
+  }
+  return deletions;
+}
+
+/** A cluster that is Ready may be updated only while fewer than `budget` others have yet to be healthy with their update. */
+export function exceedsBudget(before: BundleDeployment, others: BundleDeployment[], budget: number): boolean {
+  const isUpdating = ({ spec, status }: BundleDeployment): boolean =>
+    !status?.history?.some(({ revision, healthy }) => healthy && revision === spec.revision);
+  return reportOf(before).ready && others.filter(isUpdating).length >= budget;
+}
