@@ -1,15 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../schemas/bundle-deployment.ts";
 import { BUNDLE_SET, type BundleSet } from "../schemas/bundle-set.ts";
-import { type Artifact, BUNDLE, type Bundle } from "../schemas/bundle.ts";
-import type { FileTree } from "../schemas/file-tree.ts";
+import { BUNDLE, type Bundle } from "../schemas/bundle.ts";
 import type { Limits } from "../schemas/limits.ts";
 import type { KubeObject, ResourceType } from "../schemas/object.ts";
 import type { Reason } from "../schemas/reasons.ts";
 import { type Condition, findCondition, type Resource } from "../schemas/resource.ts";
-import { writeTarball } from "../src/archive/write.ts";
-import { digestOf } from "../src/digest.ts";
-import { Failure, listSome, messageOf } from "../src/failure.ts";
+import { Failure, messageOf } from "../src/failure.ts";
 import type { ClusterAccess } from "../src/kube/access.ts";
 import { hasStatus } from "../src/kube/api-error.ts";
 import { KubeApi } from "../src/kube/api.ts";
@@ -18,6 +15,7 @@ import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../src/kube/types.ts";
 import { listAll } from "../src/kube/watch.ts";
 import { mapConcurrently, pause } from "../src/waiting.ts";
 import { oneOffSettings, startSourceService } from "./bundle/service.ts";
+import { type Candidate, standInFor } from "./candidate.ts";
 import { Contents } from "./deployment/contents.ts";
 import { locator } from "./deployment/locate.ts";
 import { Targets } from "./deployment/targets.ts";
@@ -42,8 +40,7 @@ export interface WorkbenchOptions {
   everySet?: boolean | undefined;
   /** Its documents stand in for their namesakes in the cluster. */
   file?: ResourceFile | undefined;
-  /** Files that stand in for what one of the set's Bundles holds. */
-  candidate?: { tree: FileTree; bundle: string | undefined } | undefined;
+  candidate?: Candidate | undefined;
   limits: Limits;
   allowLinkLocal?: boolean | undefined;
 }
@@ -89,7 +86,7 @@ export async function withWorkbench<T>(
   ]);
   const subjects = chooseSets(options, sets, givenSets, givenBundles);
 
-  const standIn = await standInFor(options, subjects);
+  const standIn = options.candidate && (await standInFor(options.candidate, namespace, subjects));
   const needed = new Set(
     subjects
       .flatMap(({ spec }) => spec.bundles.map(({ name }) => name))
@@ -192,42 +189,6 @@ function chooseSets(
       ? `no BundleSet of the namespace ${namespace} is concerned; check -n, or add one with -f`
       : `there is no BundleSet ${namespace}/${name}; check the name and -n`;
   throw new Failure("InvalidSpec", problem);
-}
-
-async function standInFor(
-  { candidate, namespace }: WorkbenchOptions,
-  sets: BundleSet[],
-): Promise<{ bundle: Bundle; artifact: Artifact; bytes: Uint8Array } | undefined> {
-  if (!candidate) return undefined;
-  const names = [...new Set(sets.flatMap(({ spec }) => spec.bundles.map(({ name }) => name)))];
-  const name = candidate.bundle ?? (names.length === 1 ? names[0] : undefined);
-  if (!name || !names.includes(name))
-    throw new Failure(
-      "InvalidSpec",
-      `say with --bundle which Bundle the candidate is for: ${listSome(names, 32)}`,
-    );
-  const { bytes } = await writeTarball(candidate.tree, undefined);
-  const digest = digestOf(bytes);
-  const artifact = {
-    revision: `candidate@${digest}`,
-    digest,
-    size: bytes.length,
-    url: "",
-    path: "",
-    lastUpdateTime: "",
-  };
-  const spec = BUNDLE.spec.parse({ url: "oci://candidate.invalid/candidate" });
-  return {
-    bundle: {
-      apiVersion: BUNDLE.apiVersion,
-      kind: BUNDLE.kind,
-      metadata: { namespace, name, uid: digest },
-      spec,
-      status: { artifact },
-    },
-    artifact,
-    bytes,
-  };
 }
 
 async function untilResolved(bundles: Cache<Bundle>): Promise<void> {

@@ -68,7 +68,7 @@ const SourceReference = z.strictObject({
   name: NameWithBuiltIns.describe("A name in the same namespace. Built-in variables work in it."),
 });
 
-export const Cel = z.string().min(1).max(4096);
+const Cel = z.string().min(1).max(4096);
 
 export const Variables = z
   .array(

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { Duration } from "./duration.ts";
 
-export const OnTimeout = z.enum(["Proceed", "Hold"]);
+const OnTimeout = z.enum(["Proceed", "Hold"]);
 export const DEFAULT_HOLD = { timeout: "30m", onTimeout: "Proceed" } as const;
 
 export const Lifecycle = z.strictObject({

@@ -20,7 +20,7 @@ import { Failure, messageOf } from "./failure.ts";
 export type Expression = (variables: JsonObject) => { value: Json } | { error: string };
 
 /** One unit is a value, or ten characters, that an operator, function or loop is given. */
-export const MAX_EXPRESSION_COST = 50_000;
+const MAX_EXPRESSION_COST = 50_000;
 
 type Node = NonNullable<ReturnType<typeof parse>["expr"]>;
 

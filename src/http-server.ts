@@ -20,6 +20,8 @@ export interface HttpServer {
   close(): Promise<void>;
 }
 
+export const NO_SNIFFING = { "x-content-type-options": "nosniff" };
+
 const DRAIN_MS = 5000;
 const IDLE_SOCKET_MS = 120_000;
 
@@ -32,7 +34,7 @@ export async function listen(
 ): Promise<HttpServer> {
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const [path = ""] = (request.url ?? "").split("?");
-    response.setHeader("x-content-type-options", "nosniff");
+
     for (const route of routes) if (await route(request, response, path)) return;
     sendText(response, 404, "not found");
   };
@@ -72,12 +74,18 @@ export async function listen(
 }
 
 export function sendText(response: ServerResponse, status: number, text: string): true {
-  response.writeHead(status, { "content-type": "text/plain; charset=utf-8" }).end(`${text}\n`);
+  response
+    .writeHead(status, { ...NO_SNIFFING, "content-type": "text/plain; charset=utf-8" })
+    .end(`${text}\n`);
   return true;
 }
 
 export function sendJson(response: ServerResponse, status: number, body: unknown): true {
-  response.writeHead(status, { "content-type": "application/json", "cache-control": "no-store" });
+  response.writeHead(status, {
+    ...NO_SNIFFING,
+    "content-type": "application/json",
+    "cache-control": "no-store",
+  });
   response.end(`${JSON.stringify(body, undefined, 2)}\n`);
   return true;
 }

@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { readWholeFile } from "../../src/disk.ts";
-import { refuseMethod, type Route, sendText } from "../../src/http-server.ts";
+import { NO_SNIFFING, refuseMethod, type Route, sendText } from "../../src/http-server.ts";
 import type { Feed } from "./feed.ts";
 
 const FILES = [
@@ -17,6 +17,7 @@ const HEADERS = new Map([
     "content-security-policy",
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
   ],
+  ...Object.entries(NO_SNIFFING),
   ["cross-origin-resource-policy", "same-origin"],
   ["cache-control", "no-store"],
 ]);

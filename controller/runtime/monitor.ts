@@ -3,7 +3,14 @@ import { REASONS } from "../../schemas/reasons.ts";
 import { type Condition, findCondition, type Resource } from "../../schemas/resource.ts";
 import { messageOf } from "../../src/failure.ts";
 import { whyUnattended } from "../../src/fleet/overview.ts";
-import { listen, type ListenAddress, refuseMethod, type Route, sendText } from "../../src/http-server.ts";
+import {
+  NO_SNIFFING,
+  listen,
+  type ListenAddress,
+  refuseMethod,
+  type Route,
+  sendText,
+} from "../../src/http-server.ts";
 import type { Log } from "./log.ts";
 
 export interface Monitored {
@@ -67,7 +74,7 @@ export async function startMonitor(address: ListenAddress, monitored: Monitored,
     if (path === "/readyz" && !monitored.isReady()) return sendText(response, 503, "starting or stopping");
     if (path !== "/metrics") return sendText(response, 200, "ok");
     const text = await measure();
-    response.writeHead(200, { "content-type": registry.contentType }).end(text);
+    response.writeHead(200, { ...NO_SNIFFING, "content-type": registry.contentType }).end(text);
     return true;
   };
   const server = await listen(address, [route], (error) =>

@@ -11,7 +11,16 @@ import type { Cluster } from "../../test/bed/cluster.ts";
 import { putResource, untilCount } from "../../test/bed/resources.ts";
 import { usageOf } from "../../test/bed/usage.ts";
 import { fluxManifests, publish } from "./content.ts";
-import { amount, type Figure, interleave, secondsFor, timeRatio, withBed } from "./measure.ts";
+import {
+  amount,
+  cpuFigure,
+  type Figure,
+  interleave,
+  profile,
+  secondsFor,
+  timeRatio,
+  withBed,
+} from "./measure.ts";
 
 const NAMES = Array.from({ length: 1000 }, (_, index) => `app-${index}`);
 const SERVERS = 10;
@@ -43,7 +52,7 @@ function deploymentSpec(cluster: string): JsonObject {
   };
 }
 
-async function managementWith(bed: TestBed, manifests: string): Promise<Cluster> {
+async function managementWith(bed: TestBed, manifests: string): ReturnType<TestBed["startManagement"]> {
   const [registry, management] = await Promise.all([bed.startRegistry(), bed.startManagement()]);
   await putResource(
     management,
@@ -70,22 +79,25 @@ export async function benchDeployments(runs: number): Promise<Figure[]> {
           }),
         );
         const started = bed.serve(["controller", "--kubeconfig", management.kubeconfigPath]);
-        const ours = await secondsFor(() => untilCount(management, BUNDLE_DEPLOYMENT, NAMES.length));
-        return { ours, memory: usageOf((await started).daemon).peakMiB };
+        const ours = await profile("ours", { management: management.server, target: workload.server }, () =>
+          untilCount(management, BUNDLE_DEPLOYMENT, NAMES.length),
+        );
+        const { peakMiB, cpuSeconds } = usageOf((await started).daemon);
+        return { ...ours, "ours/controller": cpuSeconds, memory: peakMiB };
       }),
     () =>
       withBed(async (bed) => {
         const workload = await bed.startCluster();
-        return {
-          bare: await secondsFor(() =>
-            mapConcurrently(NAMES.flatMap(fourObjects), 16, (object) => workload.apply(object)),
-          ),
-        };
+        return profile("bare", { script: process, target: workload.server }, () =>
+          mapConcurrently(NAMES.flatMap(fourObjects), 16, (object) => workload.apply(object)),
+        );
       }),
   ]);
   return [
     timeRatio("1,000 deployments of 4 objects / bare script", median("ours"), median("bare"), 3),
     amount("peak memory", median("memory"), "MiB", 300),
+    cpuFigure("CPU", median, "ours", ["controller", "management", "target"]),
+    cpuFigure("CPU of the baseline", median, "bare", ["script", "target"]),
   ];
 }
 

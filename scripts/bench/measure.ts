@@ -1,4 +1,5 @@
 import { TestBed } from "../../test/bed/bed.ts";
+import { usageOf } from "../../test/bed/usage.ts";
 
 export interface Figure {
   what: string;
@@ -61,5 +62,36 @@ export function amount(what: string, value: number, unit: string, atMost?: numbe
     what,
     measured: `${rounded(value)} ${unit}`,
     target: atMost === undefined ? undefined : { text: `at most ${atMost}`, isMet: value <= atMost },
+  };
+}
+
+/** Like `secondsFor`, as `name`, with the CPU seconds that each of these processes used meanwhile as `name/process`. */
+export async function profile(
+  name: string,
+  processes: Record<string, { pid: number | undefined }>,
+  work: () => Promise<unknown>,
+): Promise<Sample> {
+  const cpu = (): number[] => Object.values(processes).map((each) => usageOf(each).cpuSeconds);
+  const before = cpu();
+  const seconds = await secondsFor(work);
+  const after = cpu();
+  return Object.fromEntries([
+    [name, seconds],
+    ...Object.keys(processes).map((key, index): [string, number] => [
+      `${name}/${key}`,
+      (after[index] ?? 0) - (before[index] ?? 0),
+    ]),
+  ]);
+}
+
+export function cpuFigure(
+  what: string,
+  median: (name: string) => number,
+  name: string,
+  processes: string[],
+): Figure {
+  return {
+    what,
+    measured: processes.map((key) => `${key} ${rounded(median(`${name}/${key}`))} s`).join(", "),
   };
 }

@@ -7,11 +7,20 @@ import { listAll } from "../../src/kube/watch.ts";
 import { timestamp } from "../../src/time.ts";
 import { mapConcurrently } from "../../src/waiting.ts";
 import type { TestBed } from "../../test/bed/bed.ts";
-import type { Cluster } from "../../test/bed/cluster.ts";
+import type { ApiServer, Cluster } from "../../test/bed/cluster.ts";
 import { putResource, untilCount } from "../../test/bed/resources.ts";
 import { usageOf } from "../../test/bed/usage.ts";
 import { publish } from "./content.ts";
-import { amount, type Figure, interleave, type Sample, secondsFor, timeRatio, withBed } from "./measure.ts";
+import {
+  amount,
+  cpuFigure,
+  type Figure,
+  interleave,
+  profile,
+  type Sample,
+  timeRatio,
+  withBed,
+} from "./measure.ts";
 
 const NAMES = Array.from({ length: 1000 }, (_, index) => `addon-${index}`);
 
@@ -26,27 +35,33 @@ export function benchBundles(runs: number): Promise<Figure[]> {
         name,
       ),
     }));
-    const side = (work: (bed: TestBed, management: Cluster) => Promise<Sample>) => () =>
-      withBed(async (bed) => {
-        const management = await bed.startManagement();
-        await mapConcurrently(bundles, 16, ({ name, spec }) => putResource(management, BUNDLE, name, spec));
-        return work(bed, management);
-      });
+    const side =
+      (work: (bed: TestBed, management: Cluster & { server: ApiServer }) => Promise<Sample>) => () =>
+        withBed(async (bed) => {
+          const management = await bed.startManagement();
+          await mapConcurrently(bundles, 16, ({ name, spec }) => putResource(management, BUNDLE, name, spec));
+          return work(bed, management);
+        });
     const median = await interleave(runs, [
       side(async (bed, management) => {
         const started = bed.serve(["controller", "--kubeconfig", management.kubeconfigPath]);
-        const ours = await secondsFor(() => untilCount(management, BUNDLE, NAMES.length));
-        return { ours, memory: usageOf((await started).daemon).peakMiB };
+        const ours = await profile("ours", { management: management.server }, () =>
+          untilCount(management, BUNDLE, NAMES.length),
+        );
+        const { peakMiB, cpuSeconds } = usageOf((await started).daemon);
+        return { ...ours, "ours/controller": cpuSeconds, memory: peakMiB };
       }),
-      side(async (_bed, management) => ({
-        bare: await secondsFor(() =>
+      side((_bed, management) =>
+        profile("bare", { script: process, management: management.server }, () =>
           Promise.all([pullBarely(management, host), untilCount(management, BUNDLE, NAMES.length)]),
         ),
-      })),
+      ),
     ]);
     return [
       timeRatio("1,000 Bundles / bare script", median("ours"), median("bare"), 1.5),
       amount("peak memory", median("memory"), "MiB", 200),
+      cpuFigure("CPU", median, "ours", ["controller", "management"]),
+      cpuFigure("CPU of the baseline", median, "bare", ["script", "management"]),
     ];
   });
 }

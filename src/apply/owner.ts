@@ -3,7 +3,7 @@ import type { KubeObject, ManagedFieldsEntry } from "../../schemas/object.ts";
 import { shortHash } from "../digest.ts";
 import { toCanonicalJson } from "../json.ts";
 
-export const DEFAULT_INVENTORY_NAMESPACE = "kube-system";
+const DEFAULT_INVENTORY_NAMESPACE = "kube-system";
 const MANAGER_PREFIX = "kubebundle/";
 
 /** A deployment's identity in a target. No UID goes into it, so it survives `clusterctl move` and a restore. */

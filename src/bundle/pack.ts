@@ -34,11 +34,6 @@ export interface Content {
   digest: string;
 }
 
-/** The same tree and settings give the same manifest digest on any machine. */
-export async function packTree(tree: FileTree, settings: PackSettings): Promise<Packed> {
-  return describeContent(await packContent(tree, settings), settings);
-}
-
 /** The part of packing that parses no file. */
 export async function packContent(
   tree: FileTree,
@@ -63,6 +58,7 @@ export async function packContent(
   return { layer, digest: tarball.tarDigest };
 }
 
+/** The same tree and settings give the same manifest digest on any machine. */
 export function describeContent({ layer, digest }: Content, settings: PackSettings): Packed {
   const { limits, bundlefile, images = [] } = settings;
   const isImage = settings.format === "image";

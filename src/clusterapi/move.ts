@@ -3,7 +3,7 @@ import { groupOf, type ObjectHeader } from "../../schemas/object.ts";
 import { GROUP } from "../../schemas/resource.ts";
 import { CLUSTER_API_GROUP } from "./cluster.ts";
 
-export const MOVE_LABEL = `${CLUSTERCTL_LABEL}/move`;
+const MOVE_LABEL = `${CLUSTERCTL_LABEL}/move`;
 
 /** clusterctl takes a Secret for a Cluster's own if it has that Cluster's name and one of these endings. */
 const CLUSTER_SECRET = /^(.+?)-(kubeconfig|ca|etcd|sa|proxy|apiserver-etcd-client)$/;

@@ -5,11 +5,7 @@ export const HOOK_TIMEOUT_SECONDS = 10;
 const RETRY_SECONDS = 5;
 
 /** Every Cluster API with a Runtime SDK knows these. One hook that it did not know would void them all. */
-export const RUNTIME_HOOKS = [
-  "BeforeClusterUpgrade",
-  "AfterControlPlaneUpgrade",
-  "BeforeClusterDelete",
-] as const;
+const RUNTIME_HOOKS = ["BeforeClusterUpgrade", "AfterControlPlaneUpgrade", "BeforeClusterDelete"] as const;
 export type RuntimeHook = (typeof RUNTIME_HOOKS)[number];
 
 export const DISCOVERY_PATH = `/${API_VERSION}/discovery`;

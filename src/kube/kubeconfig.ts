@@ -11,7 +11,7 @@ export interface Context {
   namespace: string;
 }
 
-export function invalidKubeconfig(origin: string, problem: string): Failure {
+function invalidKubeconfig(origin: string, problem: string): Failure {
   return new Failure("InvalidKubeconfig", `the kubeconfig in ${origin} ${problem}`);
 }
 

@@ -133,7 +133,7 @@ function typed(object: KubeObject, { apiVersion, kind }: ResourceType): KubeObje
 }
 
 /** A last line without its end is dropped: it was cut off. */
-export async function* splitLines(source: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
+async function* splitLines(source: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
   let pieces: Buffer[] = [];
   let size = 0;
   for await (let chunk of source) {

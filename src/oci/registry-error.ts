@@ -14,7 +14,7 @@ export function unreachable(host: string, error: unknown): Failure {
 }
 
 /** The status with the registry's own codes and words, as in `400 MANIFEST_INVALID: manifest invalid`. */
-export async function describeAnswer(response: HttpResponse): Promise<string> {
+async function describeAnswer(response: HttpResponse): Promise<string> {
   const body = tryParseJson((await readAtMost(response.body, 64 * 1024).catch(() => undefined)) ?? "");
   const errors = objectsAt(body, "errors").map((error) =>
     [textAt(error, "code"), textAt(error, "message")].filter(Boolean).join(": "),

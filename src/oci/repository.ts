@@ -61,7 +61,7 @@ export function blobNotFound(repository: Repository, digest: string): Failure {
   );
 }
 
-export function versionNotFound(repository: Repository, version: string): Failure {
+function versionNotFound(repository: Repository, version: string): Failure {
   const what = isDigest(version) ? "digest" : "tag";
   return new Failure(
     "ArtifactNotFound",

@@ -47,5 +47,6 @@ export async function inThread<Name extends keyof Tasks>(
   const [answer] = (await once(worker, "message").finally(() => void worker.terminate())) as [Answer];
   if ("failure" in answer) throw new Failure(answer.failure.reason, answer.failure.message, answer.failure);
   const { result, objects } = answer;
-  return (objects ? { ...result, objects: await mapPolitely(objects, deserialize) } : result) as Result;
+  if (!objects) return result as Result;
+  return { ...result, objects: await mapPolitely(objects, (bytes): unknown => deserialize(bytes)) } as Result;
 }

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import parseRange from "range-parser";
-import { refuseMethod, type Route } from "../http-server.ts";
+import { NO_SNIFFING, refuseMethod, type Route } from "../http-server.ts";
 import { type ArtifactAddress, parseArtifactPath } from "./artifact-path.ts";
 import type { StoredFile } from "./store.ts";
 
@@ -47,6 +47,7 @@ async function sendFile(
   const part = typeof ranges === "object" && ranges.length === 1 ? ranges[0] : undefined;
   const { start, end } = part ?? { start: 0, end: size - 1 };
   response.writeHead(part ? 206 : 200, {
+    ...NO_SNIFFING,
     etag,
     "accept-ranges": "bytes",
     "content-type": "application/gzip",

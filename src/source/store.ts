@@ -210,7 +210,9 @@ export class ArtifactStore {
   /** One at a time for each file, so that a sweep cannot remove one that is being stored again. */
   #change<T>(hex: string, action: string, work: () => Promise<T>): Promise<T> {
     const change = Promise.resolve(this.#changes.get(hex)).then(() => onDisk(action, work));
-    const forget = (): void => void (this.#changes.get(hex) === ended && this.#changes.delete(hex));
+    const forget = (): void => {
+      if (this.#changes.get(hex) === ended) this.#changes.delete(hex);
+    };
     const ended = change.then(forget, forget);
     this.#changes.set(hex, ended);
     return change;

@@ -79,7 +79,6 @@ export interface AuditEntry {
 
 /** Each has a token of its own, and full rights. */
 const USERS = ["admin", "applier", "rotated"] as const;
-export type UserName = (typeof USERS)[number];
 
 const AUDIT_POLICY = {
   apiVersion: "audit.k8s.io/v1",
@@ -108,6 +107,10 @@ export class ApiServer {
   /** The administrator's. Those of the other users lie beside it, as `NAME.kubeconfig`. */
   get kubeconfigPath(): string {
     return this.#path("admin.kubeconfig");
+  }
+
+  get pid(): number | undefined {
+    return this.#daemon?.pid;
   }
 
   async start(extraFlags: string[] = [], binary: ProgramName = "kube-apiserver"): Promise<void> {

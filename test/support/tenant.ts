@@ -8,7 +8,7 @@ import { DEFAULT_NAMESPACE, INSTALLED_NAME } from "../../controller/installation
 import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE } from "../../schemas/bundle.ts";
 import { findCondition } from "../../schemas/resource.ts";
-import { packTree } from "../../src/bundle/pack.ts";
+import { describeContent, packContent } from "../../src/bundle/pack.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
 import { EVENT } from "../../src/kube/types.ts";
 import { listAll } from "../../src/kube/watch.ts";
@@ -88,7 +88,8 @@ export class Tenant {
   /** Pushes objects, or files by name, with no lint in the way. Gives the revision. */
   async push(name, content, tag = "stable") {
     const tree = toTree(Array.isArray(content) ? { "objects.yaml": content } : content);
-    const { manifest, config, layer } = await packTree(tree, { limits: DEFAULT_LIMITS });
+    const settings = { limits: DEFAULT_LIMITS };
+    const { manifest, config, layer } = describeContent(await packContent(tree, settings), settings);
     await withRepository(this.url(name), async (repository) => {
       await putMissingBlobs(repository, [config, layer]);
       await repository.putManifest(tag, manifest);

@@ -1,6 +1,8 @@
+import { hashSync } from "bcryptjs";
 import { expect, it } from "vitest";
 import { withOwnValues } from "../../src/apply/generated-values.ts";
 import { findGenerated } from "../../src/manifest/generated.ts";
+import { hashesOfGivenPasswords } from "../../src/render/password-hashes.ts";
 import { configMap } from "../support/objects.ts";
 
 let serial = 0;
@@ -12,9 +14,11 @@ function target(live?) {
   const session = { inventory: {}, discovery: { find: async () => ({}) }, api: { get: async () => live } };
   return async (run, valuesDigest = "") => {
     const objects = run();
+    const generated = findGenerated(objects, [run(), run()]);
     const source = {
       objects,
-      generated: findGenerated(objects, [run(), run()]),
+      generated,
+      hashKeys: await hashesOfGivenPasswords(generated, []),
       chart: { valuesDigest },
       renderAgain: async () => run(),
     };
@@ -66,7 +70,7 @@ it("keeps the whole of a timestamp", async () => {
 });
 
 it("makes a salted hash again for other values, unless it may be of a made-up password", async () => {
-  const hash = () => `admin:$2a$10$${random()}`;
+  const hash = () => `admin:${hashSync("password", 4)}`;
   const [given, madeUp] = [target(), target()];
   const first = await given(text(hash), "1");
   expect(await given(text(hash), "1")).toEqual(first);

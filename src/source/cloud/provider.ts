@@ -22,7 +22,7 @@ export interface CloudProvider {
   login(registry: URL, env: Environment): Promise<CloudLogin>;
 }
 
-export function cloudFailure(problem: string): Failure {
+function cloudFailure(problem: string): Failure {
   return new Failure(
     "AuthenticationFailed",
     `cannot get a cloud login: ${problem}; check the workload identity of the controller's ServiceAccount`,
