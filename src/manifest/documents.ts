@@ -94,7 +94,8 @@ class Composer {
   #mapping(node: Record<string, SyntaxNode>, depth: number): JsonObject {
     const result: JsonObject = {};
     const lines = new Map<string, number>();
-    for (const [index, child] of Object.entries(node)) {
+    for (const index of Object.keys(node)) {
+      const child = node[index] as SyntaxNode;
       if (!/^\d+$/.test(index)) {
         throw this.#error(
           this.placeOf(child).line,
