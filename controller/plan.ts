@@ -10,7 +10,7 @@ import { Concealment } from "../src/concealment.ts";
 import { Failure } from "../src/failure.ts";
 import type { Member } from "../src/fleet/assignment.ts";
 import { asDeployment, draftDeployment } from "../src/fleet/deployment.ts";
-import { toCanonicalJson } from "../src/json.ts";
+import { isSameJson, toCanonicalJson } from "../src/json.ts";
 import { MASK, type ObjectChange } from "../src/manifest/diff.ts";
 import type { BuiltIns } from "../src/render/built-ins.ts";
 import { mapConcurrently } from "../src/waiting.ts";
@@ -174,7 +174,7 @@ async function concealed(
     ...object,
     fields: object.fields.map((field) => {
       const shown = concealment.applyWithin([field.before, field.after]);
-      if (toCanonicalJson(shown) === toCanonicalJson([field.before, field.after])) return field;
+      if (isSameJson(shown, [field.before, field.after])) return field;
       return {
         path: field.path,
         before: field.before === undefined ? undefined : MASK,

@@ -33,6 +33,26 @@ function withSortedKeys(value: unknown): unknown {
   );
 }
 
+/** Whether both would be sent as the same JSON, whatever the order of their keys. */
+export function isSameJson(left: unknown, right: unknown): boolean {
+  if (left === right) return true;
+  if (Array.isArray(left) && Array.isArray(right))
+    return (
+      left.length === right.length &&
+      left.every((item, index) => isSameJson(item ?? null, right[index] ?? null))
+    );
+  if (isJsonObject(left) && isJsonObject(right))
+    return (
+      Object.keys(left).every((key) => isSameJson(left[key], ownValue(right, key))) &&
+      Object.keys(right).every((key) => Object.hasOwn(left, key) || right[key] === undefined)
+    );
+  return typeof left !== "object" && typeof right !== "object" && toJson(left) === toJson(right);
+}
+
+function ownValue(object: JsonObject, key: string): Json | undefined {
+  return Object.hasOwn(object, key) ? object[key] : undefined;
+}
+
 /** The parsed value, or undefined if the text is not JSON. */
 export function tryParseJson(text: Uint8Array | string): unknown {
   try {
@@ -44,7 +64,7 @@ export function tryParseJson(text: Uint8Array | string): unknown {
 
 export function valueAt(root: unknown, ...path: string[]): Json | undefined {
   let value = root as Json | undefined;
-  for (const key of path) value = isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  for (const key of path) value = isJsonObject(value) ? ownValue(value, key) : undefined;
   return value;
 }
 

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../schemas/json.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import type { Condition } from "../../schemas/resource.ts";
 import { messageOf } from "../../src/failure.ts";
-import { objectsAt, toCanonicalJson } from "../../src/json.ts";
+import { isSameJson, objectsAt } from "../../src/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { EXTERNAL_ARTIFACT } from "../../src/kube/types.ts";
@@ -133,15 +133,14 @@ export class ExternalArtifacts {
       ownerReferences: [{ ...source, uid, controller: true }],
     };
     const wanted = { apiVersion: EXTERNAL_ARTIFACT.apiVersion, kind: EXTERNAL_ARTIFACT.kind, metadata, spec };
-    const isCurrent =
-      present && ownerUid(present) === uid && toCanonicalJson(present.spec) === toCanonicalJson(spec);
+    const isCurrent = present && ownerUid(present) === uid && isSameJson(present.spec, spec);
     const live = isCurrent
       ? present
       : await (present
           ? this.#api.replace(EXTERNAL_ARTIFACT, wanted)
           : this.#api.create(EXTERNAL_ARTIFACT, wanted));
     const status = statusFor(bundle, live);
-    if (!bundle.status?.conditions || toCanonicalJson(status) === toCanonicalJson(live.status)) return;
+    if (!bundle.status?.conditions || isSameJson(status, live.status)) return;
     await this.#api.replace(EXTERNAL_ARTIFACT, { ...live, status }, { subresource: "status" });
   }
 }

@@ -1,7 +1,6 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { Artifact } from "../../schemas/bundle.ts";
 import { Failure } from "../../src/failure.ts";
-import { toCanonicalJson } from "../../src/json.ts";
 import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import type { ClusterResources } from "../runtime/resources.ts";
@@ -23,8 +22,7 @@ export async function offerArtifact(
 ): Promise<void> {
   const { spec, status } = deployment;
   const publish = async (artifact: Artifact | undefined): Promise<void> => {
-    const essence = (of: Artifact | undefined): string => toCanonicalJson([of?.revision, of?.url]);
-    if (essence(artifact) !== essence(status?.artifact))
+    if (artifact?.revision !== status?.artifact?.revision || artifact?.url !== status?.artifact?.url)
       await parts.resources.writeStatusField(deployment, "artifact", artifact);
   };
   if (spec.suspend || (await whyPaused(deployment, parts.clusters, pass))) return publish(undefined);

@@ -7,7 +7,7 @@ import { conditionsPathOf, goalOf, typeOf } from "../../src/clusterapi/cluster.t
 import { listSome, plural } from "../../src/failure.ts";
 import { parseHold, subjectOf } from "../../src/fleet/holds.ts";
 import { standingOf } from "../../src/fleet/standing.ts";
-import { objectsAt, toCanonicalJson } from "../../src/json.ts";
+import { isSameJson, objectsAt } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { timestamp } from "../../src/time.ts";
 import { type Finding, toConditions } from "../runtime/conditions.ts";
@@ -39,7 +39,7 @@ export async function reportAvailability(api: KubeApi, cluster: KubeObject, rost
     cluster.metadata.generation,
     timestamp(),
   );
-  if (toCanonicalJson(after) === toCanonicalJson(before)) return;
+  if (isSameJson(after, before)) return;
   const conditions = [...present.filter(({ type }) => type !== AVAILABILITY_CONDITION), ...after];
   const status = path
     .slice(0, -1)

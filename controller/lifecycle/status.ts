@@ -8,7 +8,7 @@ import { listSome } from "../../src/failure.ts";
 import { isLifted, liftCommand, parseHold, subjectOf } from "../../src/fleet/holds.ts";
 import { holdsOn } from "../../src/fleet/machine-plan.ts";
 import { selects } from "../../src/fleet/selection.ts";
-import { toCanonicalJson } from "../../src/json.ts";
+import { isSameJson } from "../../src/json.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Roster } from "./roster.ts";
 
@@ -73,7 +73,7 @@ export function followHolds(machines: Cache<KubeObject>, onChange: (key: string)
     const [was, is] = [before, after].map((machine) =>
       machine?.metadata.deletionTimestamp ? holdsOn(machine) : [],
     );
-    if (toCanonicalJson(was) === toCanonicalJson(is)) return;
+    if (isSameJson(was, is)) return;
     for (const [, record] of [...(was ?? []), ...(is ?? [])])
       if (record) onChange(keyOf({ namespace: (before ?? after)?.metadata.namespace, name: record.subject }));
   });

@@ -5,7 +5,7 @@ import type { ObjectHeader } from "../../schemas/object.ts";
 import { type CommonStatus, findCondition, type Resource } from "../../schemas/resource.ts";
 import { Concealment } from "../../src/concealment.ts";
 import { describeIssues, Failure, messageOf } from "../../src/failure.ts";
-import { toCanonicalJson } from "../../src/json.ts";
+import { isSameJson } from "../../src/json.ts";
 import { timestamp } from "../../src/time.ts";
 import { backoffMs } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "./cache.ts";
@@ -53,7 +53,7 @@ export class Controller<T extends Resource> {
   /** Call it once every cache that the reconciler reads is filled. */
   start(): void {
     this.#resources.cache.onChange((key, before, after) => {
-      if (before && after && inputOf(before) === inputOf(after)) return;
+      if (before && after && isSameJson(inputOf(before), inputOf(after))) return;
       const isLost = after && this.#reconciler.custody?.holds(after) === false;
       if (isLost || before?.metadata.generation !== after?.metadata.generation)
         this.#passes.get(key)?.abort();
@@ -243,7 +243,7 @@ export class Controller<T extends Resource> {
   }
 
   async #writeStatus(resource: T, status: CommonStatus): Promise<void> {
-    if (toCanonicalJson(status) === toCanonicalJson(resource.status)) return;
+    if (isSameJson(status, resource.status)) return;
     await this.#resources.writeStatus(resource, status);
     const [before, after] = [findCondition(resource.status, "Ready"), findCondition(status, "Ready")];
     const isWaiting = findCondition(status, "Reconciling")?.reason === "Progressing";
@@ -285,11 +285,12 @@ export class Controller<T extends Resource> {
   }
 }
 
-/** All that a user can change. Our own writes, to the status and the finalizers, are not in it. */
+/** All that a user can change. Our own writes, to the status, the finalizers and a rollout's way back, are not in it. */
 function inputOf({
   metadata: { uid, generation, deletionTimestamp, labels, annotations, ownerReferences },
-}: Resource): string {
-  return toCanonicalJson([uid, generation, deletionTimestamp, labels, annotations, ownerReferences]);
+}: Resource): unknown[] {
+  const given = { ...annotations, [ANNOTATIONS.previousRelease.key]: undefined };
+  return [uid, generation, deletionTimestamp, labels, given, ownerReferences];
 }
 
 function fieldsOf({ kind, metadata: { namespace, name } }: Resource): Record<string, string> {

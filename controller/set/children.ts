@@ -2,7 +2,7 @@ import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-d
 import type { BundleSet } from "../../schemas/bundle-set.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { clusterOf, type Draft } from "../../src/fleet/deployment.ts";
-import { toCanonicalJson } from "../../src/json.ts";
+import { isSameJson } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { type Cache, withoutManagedFields } from "../runtime/cache.ts";
 
@@ -36,8 +36,7 @@ export class Children {
 
   /** Writes only if something changed. */
   async update(present: BundleDeployment, next: Draft): Promise<BundleDeployment> {
-    if (toCanonicalJson([next.metadata, next.spec]) === toCanonicalJson([present.metadata, present.spec]))
-      return present;
+    if (isSameJson([next.metadata, next.spec], [present.metadata, present.spec])) return present;
     const written = withoutManagedFields(
       await this.#api.replace(BUNDLE_DEPLOYMENT, next as unknown as KubeObject),
     ) as unknown as BundleDeployment;

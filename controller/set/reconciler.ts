@@ -7,7 +7,7 @@ import { Failure, plural } from "../../src/failure.ts";
 import { nextStep, type Step } from "../../src/fleet/rollout.ts";
 import type { Wait } from "../../src/fleet/situation.ts";
 import { summarise, type Summary } from "../../src/fleet/summary.ts";
-import { toCanonicalJson } from "../../src/json.ts";
+import { isSameJson, toCanonicalJson } from "../../src/json.ts";
 import { approvalsOf, approveCommand } from "../runtime/approvals.ts";
 import { keyOf } from "../runtime/cache.ts";
 import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
@@ -149,7 +149,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
     const { store, resources, sets } = this.#around;
     await pass.holdDeletion();
     if (!fleet.isTargetStored) await store.write(set, fleet.releases.target);
-    if (toCanonicalJson(record) === toCanonicalJson(fleet.record)) return;
+    if (isSameJson(record, fleet.record)) return;
     const current = sets.get(keyOf(set.metadata));
     if (current?.metadata.generation !== set.metadata.generation || !current || isPaused(current))
       throw new Failure("Progressing", "the set has just changed");

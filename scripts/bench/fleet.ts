@@ -3,11 +3,14 @@ import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
 import { BUNDLE } from "../../schemas/bundle.ts";
 import { numberAt, textAt } from "../../src/json.ts";
+import { CONFIG_MAP } from "../../src/kube/types.ts";
+import { listAll } from "../../src/kube/watch.ts";
 import { writeYaml } from "../../src/manifest/write.ts";
 import { mapConcurrently } from "../../src/waiting.ts";
 import { addCluster, serveClusters } from "../../test/bed/cluster-api.ts";
 import { daemonSet } from "../../test/bed/nodes.ts";
 import { isReady, putResource, untilCount } from "../../test/bed/resources.ts";
+import { until } from "../../test/bed/until.ts";
 import { usageOf } from "../../test/bed/usage.ts";
 import { publish } from "./content.ts";
 import { amount, type Figure, interleave, type Sample, secondsFor, timeRatio, withBed } from "./measure.ts";
@@ -85,13 +88,20 @@ function rollOut(count: number): Promise<Sample> {
     await management.api.patch(BUNDLE, bundle.metadata, {
       metadata: { annotations: { [ANNOTATIONS.requestedAt.key]: "now" } },
     });
-    const times = { [`install ${count}`]: install, [`upgrade ${count}`]: await secondsFor(untilRolledOut) };
+    const upgrade = await secondsFor(async () => {
+      await untilRolledOut();
+      // It is over once no deployment names the old release as its way back.
+      await until("the old release to go", async () => {
+        const { objects } = await listAll(management.api, { type: CONFIG_MAP, namespace: "default" });
+        return objects.length === 1;
+      });
+    });
+    const times = { [`install ${count}`]: install, [`upgrade ${count}`]: upgrade };
     if (count < MANY) return times;
 
     const countWrites = async (): Promise<number> =>
       (await Promise.all([management, ...servers].map((cluster) => cluster.writes()))).flat().length;
-    // The set's last Event and the removal of its old release are still under way.
-    await sleep(2000);
+
     const [writes, before] = [await countWrites(), usageOf(daemon)];
     await sleep(IDLE_SECONDS * 1000);
     const { peakMiB: memory, cpuSeconds, sockets } = usageOf(daemon);

@@ -1,6 +1,6 @@
 import type { KubeObject, ManagedFieldsEntry } from "../../schemas/object.ts";
 import { shortHash } from "../digest.ts";
-import { toCanonicalJson, valueAt } from "../json.ts";
+import { isSameJson, toCanonicalJson, valueAt } from "../json.ts";
 import { isDeploymentEntry, type Owner } from "./owner.ts";
 
 function coOwnerEntries(object: KubeObject, owner: Owner): ManagedFieldsEntry[] {
@@ -16,7 +16,7 @@ function coOwnerEntries(object: KubeObject, owner: Owner): ManagedFieldsEntry[] 
  */
 export function disagreements(live: KubeObject, trial: KubeObject, owner: Owner): string[] {
   const differs = (...path: string[]): boolean =>
-    toCanonicalJson([valueAt(live, ...path)]) !== toCanonicalJson([valueAt(trial, ...path)]);
+    !isSameJson([valueAt(live, ...path)], [valueAt(trial, ...path)]);
   const fields = [...new Set([...Object.keys(live), ...Object.keys(trial)])].filter(
     (field) => field !== "metadata" && field !== "status" && differs(field),
   );
@@ -40,7 +40,7 @@ export function restoredEntries(
   owner: Owner,
 ): ManagedFieldsEntry[] | undefined {
   const [had, have] = [coOwnerEntries(before, owner), coOwnerEntries(after, owner)];
-  if (toCanonicalJson(had) === toCanonicalJson(have)) return undefined;
+  if (isSameJson(had, have)) return undefined;
   return [...(after.metadata.managedFields ?? []).filter((entry) => !have.includes(entry)), ...had];
 }
 

@@ -41,6 +41,8 @@ export class Release {
   readonly document: ReleaseDocument;
   readonly #ranges: ((version: string) => boolean)[];
   readonly #shares = new Map<string, Share>();
+  /** By version, since a fleet has many clusters and few versions. */
+  readonly #firstFits = new Map<string, number>();
 
   constructor(document: ReleaseDocument) {
     this.document = document;
@@ -75,7 +77,8 @@ export class Release {
   /** Undefined if no bundle fits the version. */
   shareFor(version: string, labels: Labels): Share | undefined {
     const { bundles, overrides, spec, metadata } = this.document;
-    const index = this.#ranges.findIndex((fits) => fits(version));
+    const index = this.#firstFits.get(version) ?? this.#ranges.findIndex((fits) => fits(version));
+    this.#firstFits.set(version, index);
     if (!bundles[index]) return undefined;
     const matches = overrides.map(({ clusterSelector }) => selects(clusterSelector, labels));
     const key = `${index} ${matches.map(Number).join("")}`;

@@ -1,7 +1,7 @@
 import { compareText } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json } from "../../schemas/json.ts";
 import { idKey, idOf, type KubeObject, type ObjectId } from "../../schemas/object.ts";
-import { textAt, toCanonicalJson } from "../json.ts";
+import { isSameJson, textAt } from "../json.ts";
 
 export type ChangeKind = "added" | "removed" | "changed";
 
@@ -70,7 +70,7 @@ function diffLists(path: string, before: Json[], after: Json[]): FieldChange[] {
   if (!old || !next) {
     if (before.length === after.length && before.every(isJsonObject))
       return before.flatMap((item, index) => diffValues(`${path}[${index}]`, item, after[index]));
-    return toCanonicalJson(before) === toCanonicalJson(after) ? [] : [{ path, before, after }];
+    return isSameJson(before, after) ? [] : [{ path, before, after }];
   }
   const [oldOrder, nextOrder] = [
     [...old.keys()].filter((name) => next.has(name)),

@@ -7,7 +7,7 @@ import { findCondition } from "../../../schemas/resource.ts";
 import { conditionOf } from "../../../src/apply/health.ts";
 import { shortHash } from "../../../src/digest.ts";
 import { Failure } from "../../../src/failure.ts";
-import { textAt, toCanonicalJson, valueAt } from "../../../src/json.ts";
+import { isSameJson, textAt, valueAt } from "../../../src/json.ts";
 import { EXTERNAL_ARTIFACT, SECRET } from "../../../src/kube/types.ts";
 import { chartFactsOf } from "../../../src/render/chart-facts.ts";
 import { prepareBundle } from "../../../src/render/prepare.ts";
@@ -157,9 +157,8 @@ export class FluxProvisioner implements Provisioner {
       { spec: { sourceRef } },
       pass,
     );
-    const essence = (of: unknown): string =>
-      toCanonicalJson(["revision", "url"].map((field) => valueAt(of, field)));
-    if (essence(valueAt(published, "status", "artifact")) !== essence(artifact)) {
+    const essence = (of: unknown): unknown[] => ["revision", "url"].map((field) => valueAt(of, field));
+    if (!isSameJson(essence(valueAt(published, "status", "artifact")), essence(artifact))) {
       const ready = {
         type: "Ready",
         status: "True",
