@@ -10,7 +10,7 @@ import {
   reportOf,
   reportsOf,
 } from "../src/fleet/overview.ts";
-import { toJson } from "../src/json.ts";
+import { isSameJson } from "../src/json.ts";
 import { durationArgument } from "./shared/arguments.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "./shared/cluster.ts";
 import { followResources, KINDS } from "./shared/live-resources.ts";
@@ -75,7 +75,7 @@ export function define(command: Command): void {
         const before = view;
         view = viewOf(resources, subject, flags.revision);
         if (!flags.watch && (view.ready || !flags.wait)) break;
-        if (!flags.watch || (before && toJson(before) === toJson(view))) continue;
+        if (!flags.watch || isSameJson(before, view)) continue;
         if (flags.output === "text")
           process.stdout.write(process.stdout.isTTY ? "\x1b[H\x1b[2J" : before ? "---\n" : "");
         print(view);

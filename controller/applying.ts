@@ -98,7 +98,15 @@ export async function prepareApplying(settings: ApplyingSettings, parts: Applyin
 
     if (settings.isElected)
       void deployments.duty.begins.then(() =>
-        keepShards({ api, deployments: deployments.cache, leases, shards: settings.shards, log }),
+        keepShards({
+          api,
+          deployments: deployments.cache,
+          sets: sets.cache,
+          clusters,
+          leases,
+          shards: settings.shards,
+          log,
+        }),
       );
 
     const fleet = startSetService({

@@ -324,7 +324,7 @@ export type HistoryEntry = z.infer<typeof HistoryEntry>;
 /** Conditions that are true once a mode has come to its end. */
 export const [INSTALLED, HANDED_OVER] = ["Installed", "HandedOver"];
 
-export const BundleDeploymentStatus = CommonStatus.extend({
+const BundleDeploymentStatus = CommonStatus.extend({
   appliedRevision: z.string().optional().describe("The last revision of which every object was applied."),
   appliedVersion: z
     .string()
@@ -346,7 +346,7 @@ export const BundleDeploymentStatus = CommonStatus.extend({
   ),
   attemptedRevision: z.string().optional().describe("The revision of the last attempt."),
 });
-export type BundleDeploymentStatus = z.infer<typeof BundleDeploymentStatus>;
+type BundleDeploymentStatus = z.infer<typeof BundleDeploymentStatus>;
 
 export type BundleDeployment = Resource<BundleDeploymentSpec, BundleDeploymentStatus>;
 

@@ -163,10 +163,10 @@ export const Artifact = z.object({
 });
 export type Artifact = z.infer<typeof Artifact>;
 
-export const BundleStatus = CommonStatus.extend({
+const BundleStatus = CommonStatus.extend({
   artifact: Artifact.optional().describe("The last good artifact. A failure leaves it in service."),
 });
-export type BundleStatus = z.infer<typeof BundleStatus>;
+type BundleStatus = z.infer<typeof BundleStatus>;
 
 export type Bundle = Resource<BundleSpec, BundleStatus>;
 

@@ -34,11 +34,14 @@ try {
   const referee = new Referee(world);
   await referee.untilConverged();
   referee.follow();
-  // A soak is about one process, so it is never killed.
+  // A soak is about one process and its store, so neither starts afresh.
   const growth = soakMinutes > 0 ? new Growth(world) : undefined;
-  const choices = FAULTS.filter(({ endsController }) => !(growth && endsController)).flatMap((fault) =>
-    Array<typeof fault>(fault.weight).fill(fault),
+  const nextFault = dice.dealer(
+    FAULTS.filter(({ hidesGrowth }) => !(growth && hidesGrowth)).flatMap((fault) =>
+      Array<typeof fault>(fault.weight).fill(fault),
+    ),
   );
+  const nextNature = dice.dealer(["good", "good", "good", "broken", "broken", "unsigned", "forged"] as const);
   const endMs = Date.now() + soakMinutes * 60_000;
   const counts = new Map<string, number>();
   for (let done = 0; growth ? Date.now() < endMs : done < faults;) {
@@ -47,15 +50,8 @@ try {
       const left = roundEnd - done - 1;
       // A round's last release is a good one, and has faults of its own to get through.
       if (left > 0 && (left % FAULTS_PER_RELEASE === 0 || left === faults - 1))
-        story.push(
-          await world.ship(
-            left <= FAULTS_PER_RELEASE
-              ? "good"
-              : dice.pick(["good", "good", "good", "broken", "forged"] as const),
-            dice.below(2) === 0,
-          ),
-        );
-      const fault = dice.pick(choices);
+        story.push(await world.ship(left <= FAULTS_PER_RELEASE ? "good" : nextNature(), dice.below(2) === 0));
+      const fault = nextFault();
       const site = dice.pick(world.sites);
       story.push(`${fault.name} (${site.name})`);
       counts.set(fault.name, (counts.get(fault.name) ?? 0) + 1);

@@ -36,7 +36,8 @@ export class Renderings {
   readonly #usedBuiltIns = new LRUCache<string, string[]>({ max: 10_000 });
   readonly #charts = new LRUCache<string, boolean>({ max: 10_000 });
   readonly #running = new SharedWork<SampledRendering>();
-  readonly #threads = new Turns(1);
+  /** Each takes much memory, but one slow chart must not hold up every other large bundle. */
+  readonly #threads = new Turns(2);
   readonly #reads = new SharedWork<FileTree>();
 
   constructor(artifacts: Artifacts, limits: Limits) {

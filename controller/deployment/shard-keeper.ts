@@ -1,17 +1,21 @@
 import { ANNOTATIONS, SET_LABEL, SHARD_LABEL } from "../../schemas/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import type { BundleSet } from "../../schemas/bundle-set.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import { messageOf } from "../../src/failure.ts";
-import { DEFAULT_SHARD, shardsOf } from "../../src/fleet/shards.ts";
+import { DEFAULT_SHARD, isShardInUse, shardsOf } from "../../src/fleet/shards.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { mapConcurrently, pause } from "../../src/waiting.ts";
-import type { Cache } from "../runtime/cache.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Log } from "../runtime/log.ts";
 import type { ShardLeases } from "./shard-leases.ts";
 
 export interface KeeperParts {
   api: KubeApi;
   deployments: Cache<BundleDeployment>;
+  sets: Cache<BundleSet>;
+  clusters: ClusterReader;
   leases: ShardLeases;
   /** Those over which sets spread their deployments. */
   shards: string[];
@@ -19,7 +23,8 @@ export interface KeeperParts {
 }
 
 /** The default shard's care for the deployments of shards that are down. It runs until the API's signal aborts. */
-export async function keepShards({ api, deployments, leases, shards, log }: KeeperParts): Promise<void> {
+export async function keepShards(parts: KeeperParts): Promise<void> {
+  const { api, deployments, leases, log } = parts;
   let lostAtMs = new Map<string, number>();
   const look = async (): Promise<void> => {
     const named = new Set(
@@ -34,7 +39,7 @@ export async function keepShards({ api, deployments, leases, shards, log }: Keep
     const isDown = (shard: string): boolean =>
       performance.now() - (lost.get(shard) ?? Infinity) > leases.leaseMs;
     await mapConcurrently([...deployments.values()], 8, async (deployment) => {
-      const change = changeFor(deployment, isDown, shards);
+      const change = await changeFor(deployment, isDown, parts);
       const { metadata } = deployment;
       if (change)
         await api.patch(BUNDLE_DEPLOYMENT, metadata, {
@@ -50,16 +55,21 @@ export async function keepShards({ api, deployments, leases, shards, log }: Keep
   }
 }
 
-function changeFor(
+async function changeFor(
   deployment: BundleDeployment,
   isDown: (shard: string) => boolean,
-  shards: string[],
-): JsonObject | undefined {
+  { sets, clusters, shards }: KeeperParts,
+): Promise<JsonObject | undefined> {
   const { wanted, holder } = shardsOf(deployment);
   // Released, it shows as AwaitingShard instead of keeping its last status.
   if (isDown(holder)) return { annotations: { [ANNOTATIONS.heldBy.key]: "" } };
   // A set does not relabel one that is being deleted, which would wait for a removed shard for ever.
-  const { deletionTimestamp, labels } = deployment.metadata;
-  const isStranded = deletionTimestamp && labels?.[SET_LABEL] && isDown(wanted) && !shards.includes(wanted);
-  return isStranded ? { labels: { [SHARD_LABEL]: null } } : undefined;
+  const { deletionTimestamp, namespace, labels } = deployment.metadata;
+  const [set, cluster] = [labels?.[SET_LABEL], deployment.spec.target.cluster?.name];
+  if (!deletionTimestamp || !set || !cluster || !isDown(wanted)) return undefined;
+  const isInUse = isShardInUse(wanted, shards, [
+    sets.get(keyOf({ namespace, name: set }))?.spec.template?.metadata?.labels,
+    (await clusters.find({ namespace, name: cluster }))?.metadata.labels,
+  ]);
+  return isInUse ? undefined : { labels: { [SHARD_LABEL]: null } };
 }

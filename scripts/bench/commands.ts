@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CLI } from "../../test/bed/bed.ts";
+import { makeCertificates } from "../../test/bed/certificates.ts";
 import { output } from "../../test/bed/processes.ts";
 import { program } from "../../test/bed/programs.ts";
 import { relay } from "../../test/bed/relay.ts";
@@ -22,7 +23,11 @@ export function benchVersion(runs: number): Promise<Figure[]> {
 
 export function benchPush(runs: number): Promise<Figure[]> {
   return withBed(async (bed) => {
-    const { host } = await relay(bed, (await bed.startRegistry()).host, ROUND_TRIP_MS);
+    // Without TLS, flux would lose time by trying it first.
+    const { ca, cert, key } = await makeCertificates(bed);
+    const registry = await bed.startRegistry({ config: { http: { tls: { certificate: cert, key } } } });
+    const { host } = await relay(bed, registry.host, ROUND_TRIP_MS);
+    const env = { ...bed.env, SSL_CERT_FILE: ca, SSL_CERT_DIR: bed.folder() };
     const [flux, oras] = [await program("flux"), await program("oras")];
     const compare = async (megabytes: number, flags: string[]): Promise<(name: string) => number> => {
       const cwd = await folderOfSize(bed, megabytes);
@@ -32,13 +37,11 @@ export function benchPush(runs: number): Promise<Figure[]> {
           const nonce = randomUUID();
           writeFileSync(join(cwd, "run.txt"), nonce);
           return {
-            [name]: await secondsFor(() =>
-              output(file, args(`${host}/${nonce}:stable`), { cwd, env: bed.env }),
-            ),
+            [name]: await secondsFor(() => output(file, args(`${host}/${nonce}:stable`), { cwd, env })),
           };
         };
       return interleave(runs * 3, [
-        side("ours", process.execPath, (ref) => [CLI, "push", ".", ref, "--insecure", ...flags]),
+        side("ours", process.execPath, (ref) => [CLI, "push", ".", ref, "--ca-file", ca, ...flags]),
         side("flux", flux, (ref) => [
           "push",
           "artifact",
@@ -46,9 +49,8 @@ export function benchPush(runs: number): Promise<Figure[]> {
           "--path=.",
           "--source=bench",
           "--revision=bench",
-          "--insecure-registry",
         ]),
-        side("oras", oras, (ref) => ["push", "--plain-http", ref, "."]),
+        side("oras", oras, (ref) => ["push", ref, "."]),
       ]);
     };
     const against = (what: string, median: (name: string) => number, atMost: number): Figure[] => [

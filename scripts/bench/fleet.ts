@@ -16,16 +16,18 @@ import { publish } from "./content.ts";
 import { amount, type Figure, interleave, type Sample, secondsFor, timeRatio, withBed } from "./measure.ts";
 
 const [FEW, MANY] = [100, 1000];
-/** Long enough to hold one of the store's sweeps. */
-const IDLE_SECONDS = 30;
+/** The default interval, so that every deployment is checked once. */
+const IDLE_SECONDS = 600;
 const labels = { addon: "on" };
 
 export async function benchFleet(runs: number): Promise<Figure[]> {
-  const median = await interleave(runs, [() => rollOut(FEW), () => rollOut(MANY)]);
+  let left = runs;
+  const median = await interleave(runs, [() => rollOut(FEW, false), () => rollOut(MANY, --left === 0)]);
   return [
     timeRatio("install, 1,000 clusters / 100", median(`install ${MANY}`), median(`install ${FEW}`), 12),
     timeRatio("upgrade, 1,000 clusters / 100", median(`upgrade ${MANY}`), median(`upgrade ${FEW}`), 12),
     amount("peak memory", median("memory"), "MiB", 512),
+    amount("peak memory, after idling", median("idle memory"), "MiB", 512),
     amount("sockets", median("sockets"), "open"),
     amount("idle", median("idle"), "% of a core", 5),
     amount("idle", median("writes"), "writes", 0),
@@ -41,7 +43,7 @@ function addOn(version: string): Buffer {
   );
 }
 
-function rollOut(count: number): Promise<Sample> {
+function rollOut(count: number, idles: boolean): Promise<Sample> {
   return withBed(async (bed) => {
     const [{ host }, management, ...servers] = await Promise.all([
       bed.startRegistry(),
@@ -98,16 +100,19 @@ function rollOut(count: number): Promise<Sample> {
     });
     const times = { [`install ${count}`]: install, [`upgrade ${count}`]: upgrade };
     if (count < MANY) return times;
+    const memory = usageOf(daemon).peakMiB;
+    if (!idles) return { ...times, memory };
 
     const countWrites = async (): Promise<number> =>
       (await Promise.all([management, ...servers].map((cluster) => cluster.writes()))).flat().length;
 
     const [writes, before] = [await countWrites(), usageOf(daemon)];
     await sleep(IDLE_SECONDS * 1000);
-    const { peakMiB: memory, cpuSeconds, sockets } = usageOf(daemon);
+    const { peakMiB, cpuSeconds, sockets } = usageOf(daemon);
     return {
       ...times,
       memory,
+      "idle memory": peakMiB,
       sockets,
       idle: (100 * (cpuSeconds - before.cpuSeconds)) / IDLE_SECONDS,
       writes: (await countWrites()) - writes,

@@ -32,7 +32,8 @@ export function benchDownloads(runs: number): Promise<Figure[]> {
     bed.onStop(() => nginx.stop("SIGTERM"));
 
     const figures: Figure[] = [];
-    for (const [index, megabytes] of [0.3, 26].entries()) {
+    // The last is too large to be served from memory.
+    for (const [index, megabytes] of [0.3, 26, 52].entries()) {
       const name = `file-${index}`;
       await putResource(
         management,
@@ -116,12 +117,7 @@ export async function benchDelay(runs: number): Promise<Figure[]> {
       }),
   ]);
   return [
-    amount(
-      "probe delay while 26 MB is pulled, rendered and applied, 99th percentile",
-      median("p99"),
-      "ms",
-      100,
-    ),
+    amount("probe delay while 26 MB is pulled and rendered, 99th percentile", median("p99"), "ms", 100),
     amount("the longest", median("longest"), "ms"),
   ];
 }

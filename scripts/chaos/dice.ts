@@ -16,4 +16,13 @@ export class Dice {
   pick<T>(choices: readonly T[]): T {
     return choices[this.below(choices.length)] as T;
   }
+
+  /** Gives each card once before any comes again, so that a short run misses none. */
+  dealer<T>(cards: readonly T[]): () => T {
+    const left: T[] = [];
+    return () => {
+      if (left.length === 0) left.push(...cards);
+      return left.splice(this.below(left.length), 1)[0] as T;
+    };
+  }
 }

@@ -15,7 +15,7 @@ export interface Fault {
   name: string;
   /** The slow ones are rarer. */
   weight: number;
-  endsController?: boolean;
+  hidesGrowth?: boolean;
   strike(world: World, site: Site, dice: Dice): Promise<unknown>;
 }
 
@@ -28,7 +28,7 @@ export const FAULTS: Fault[] = [
   {
     name: "kill the controller",
     weight: 6,
-    endsController: true,
+    hidesGrowth: true,
     async strike(world) {
       await world.controller.daemon.stop();
       await world.startController();
@@ -60,6 +60,7 @@ export const FAULTS: Fault[] = [
   {
     name: "wipe the store",
     weight: 2,
+    hidesGrowth: true,
     strike: ({ controller }) => rm(controller.storageDir, { recursive: true, force: true, maxRetries: 5 }),
   },
   { name: "rotate a cluster's token", weight: 3, strike: (world, site) => world.rotateToken(site) },
@@ -112,6 +113,13 @@ async function restart({ cluster, way, restarts }: Site): Promise<void> {
 async function corrupt(folder: string): Promise<void> {
   for (const name of (await ifPresent(readdir(folder, { recursive: true }))) ?? []) {
     const bytes = name.endsWith(".tar.gz") ? await ifPresent(readFile(join(folder, name))) : undefined;
-    if (bytes) await ifPresent(writeFile(join(folder, name), bytes.reverse(), { flag: "r+" }));
+    if (bytes)
+      await ifPresent(
+        writeFile(
+          join(folder, name),
+          bytes.map((byte) => byte + 1),
+          { flag: "r+" },
+        ),
+      );
   }
 }

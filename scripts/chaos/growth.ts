@@ -10,7 +10,8 @@ const SAMPLE_GAP_MS = 5000;
 const MEASURES = {
   "memory, MiB": (earlier: number): number => earlier * 0.1,
   sockets: (): number => 4,
-  "store, bytes": (earlier: number): number => earlier + 2000,
+  // About three artifacts.
+  "disk, bytes": (): number => 2000,
 };
 type Measure = keyof typeof MEASURES;
 
@@ -19,11 +20,15 @@ export class Growth {
   readonly #samples: Record<Measure, number>[] = [];
   readonly #timer: NodeJS.Timeout;
 
-  constructor({ controller: { daemon, storageDir } }: World) {
+  constructor({ controller: { daemon, storageDir }, scratch }: World) {
     this.#timer = setInterval(() => {
       if (!daemon.isRunning) return;
       const { residentMiB, sockets } = usageOf(daemon);
-      this.#samples.push({ "memory, MiB": residentMiB, sockets, "store, bytes": bytesIn(storageDir) });
+      this.#samples.push({
+        "memory, MiB": residentMiB,
+        sockets,
+        "disk, bytes": bytesIn(storageDir) + bytesIn(scratch),
+      });
     }, SAMPLE_GAP_MS);
   }
 
@@ -52,17 +57,10 @@ export class Growth {
   }
 }
 
-/** Nothing, while the store is being wiped. */
+/** Each entry counts for a little, so that empty ones cannot pile up unseen. */
 function bytesIn(folder: string): number {
-  try {
-    const names = readdirSync(folder, { recursive: true, encoding: "utf8" });
-    return names.reduce(
-      (total, name) =>
-        total +
-        (name.includes(".") ? (statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0) : 0),
-      0,
-    );
-  } catch {
-    return 0;
-  }
+  return readdirSync(folder, { recursive: true, encoding: "utf8" }).reduce((total, name) => {
+    const stats = statSync(join(folder, name), { throwIfNoEntry: false });
+    return total + name.length + (stats?.isFile() ? stats.size : 0);
+  }, 0);
 }

@@ -11,7 +11,7 @@ import { listAll, listAndWatch } from "../../src/kube/watch.ts";
 import { DAEMON_SET } from "../../test/bed/nodes.ts";
 import { isReady } from "../../test/bed/resources.ts";
 import { until } from "../../test/bed/until.ts";
-import { imageOf, NAMESPACE, objectsOf, type Release } from "./releases.ts";
+import { imageOf, isUntrusted, NAMESPACE, objectsOf, type Release } from "./releases.ts";
 import { exceedsBudget, judgeWrites } from "./rules.ts";
 import { BUDGET, BYSTANDER, NAME, type Site, type World } from "./world.ts";
 
@@ -106,13 +106,15 @@ export class Referee {
       for (const site of sites) await requireExactly(site, releases.at(-1) as Release);
       const set = await management.cluster.api.get(BUNDLE_SET, { namespace: "default", name: NAME });
       if (!set || !isReady(set)) throw new Error(toJson(set?.status));
+      const kept = await listAll(management.cluster.api, { type: CONFIG_MAP, namespace: "default" });
+      if (kept.objects.length !== 1) throw new Error(`the set keeps ${kept.objects.length} releases`);
       return true;
     };
     await until("every cluster to converge", check, CONVERGE_WITHIN_MS);
   }
 
   #forged(): World["releases"] {
-    return this.#world.releases.filter(({ nature }) => nature === "forged");
+    return this.#world.releases.filter(isUntrusted);
   }
 }
 

@@ -5,13 +5,17 @@ export const NAMESPACE = "addon";
 
 export interface Release {
   number: number;
-  /** A broken one never becomes healthy, and a forged one is not signed. */
-  nature: "good" | "broken" | "forged";
+  /** A broken one never becomes healthy, and a forged one is signed with another key. */
+  nature: "good" | "broken" | "unsigned" | "forged";
   hasExtra: boolean;
 }
 
 export function configMap(name: string, data: Record<string, string> = {}): KubeObject {
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { namespace: NAMESPACE, name }, data };
+}
+
+export function isUntrusted(release: Release | undefined): boolean {
+  return release?.nature === "unsigned" || release?.nature === "forged";
 }
 
 export function imageOf({ number, nature }: Release): string {

@@ -1,7 +1,7 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { reportOf } from "../../src/fleet/overview.ts";
 import type { AuditEntry } from "../../test/bed/cluster.ts";
-import { objectsOf, type Release, releaseNumberIn } from "./releases.ts";
+import { isUntrusted, objectsOf, type Release, releaseNumberIn } from "./releases.ts";
 
 /** Goes through what the controller did in one cluster, and counts its deletions. It throws at the first wrong write. */
 export function judgeWrites(log: AuditEntry[], releases: Release[], restarts: Map<number, number>): number {
@@ -11,7 +11,7 @@ export function judgeWrites(log: AuditEntry[], releases: Release[], restarts: Ma
     if (user.username === "admin") continue;
     const name = objectRef?.name ?? "";
     const number = releaseNumberIn(name);
-    if (number !== undefined && releases[number]?.nature === "forged")
+    if (number !== undefined && isUntrusted(releases[number]))
       throw new Error(`${name} of a forged release was sent`);
     if (!verb.startsWith("delete")) {
       latest = Math.max(latest, number ?? 0);

@@ -51,6 +51,8 @@ export class World {
   readonly sites: Site[];
   /** By number. */
   readonly releases: (Release & { digest: string; layer: string })[] = [];
+  /** The controller's temporary folder. */
+  readonly scratch: string;
   readonly #parts: Parts;
   readonly #accounts = new Map<Site, string>();
   #controller: Served | undefined;
@@ -59,6 +61,7 @@ export class World {
 
   private constructor(parts: Parts) {
     this.#parts = parts;
+    this.scratch = parts.bed.folder("scratch");
     ({
       registry: this.registry,
       registryWay: this.registryWay,
@@ -103,10 +106,10 @@ export class World {
     const { bed } = this.#parts;
     const path = join(bed.root, "controller.kubeconfig");
     await writeFile(path, kubeconfigVia(this.management));
-    this.#controller = await bed.serve(
-      ["controller", "--kubeconfig", path, "--retention=10s"],
-      this.#controller,
-    );
+    this.#controller = await bed.serve(["controller", "--kubeconfig", path, "--retention=10s"], {
+      ...this.#controller,
+      env: { TMPDIR: this.scratch },
+    });
   }
 
   async ship(nature: Release["nature"], hasExtra: boolean): Promise<string> {
@@ -114,7 +117,8 @@ export class World {
     const content = Buffer.from(writeYaml(objectsOf(release)));
     const { digest, layer } = await pack(content);
     this.releases.push({ ...release, digest, layer: digestOf(layer) });
-    const sign = nature === "forged" ? undefined : { key: this.#parts.keys.privateKey };
+    const { privateKey } = nature === "forged" ? await generateKeys("") : this.#parts.keys;
+    const sign = nature === "unsigned" ? undefined : { key: privateKey };
     await push(content, `oci://${this.registry.host}/${NAME}:stable`, {
       insecure: true,
       sign,

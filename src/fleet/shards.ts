@@ -1,6 +1,7 @@
 import { ANNOTATIONS, FINALIZER, SHARD_LABEL } from "../../schemas/annotations.ts";
 import type { ObjectHeader } from "../../schemas/object.ts";
 import { shortHash } from "../digest.ts";
+import type { Labels } from "./selection.ts";
 
 /** The controller that runs without `--shard`. */
 export const DEFAULT_SHARD = "default";
@@ -40,6 +41,11 @@ export function shardFor({ metadata }: ObjectHeader, shards: readonly string[]):
       undefined,
     )
   );
+}
+
+/** One that a label names may be the only one with a route to the cluster, although sets do not spread over it. */
+export function isShardInUse(shard: string, shards: readonly string[], labelled: Labels[]): boolean {
+  return shards.includes(shard) || labelled.some((labels) => labels?.[SHARD_LABEL] === shard);
 }
 
 export function inShard<T extends ObjectHeader>(deployment: T, shard: string | undefined): T {

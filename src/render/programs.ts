@@ -73,10 +73,13 @@ function capture(
       env: { HOME: scratch, TMPDIR: scratch },
       stdio: ["ignore", "pipe", "pipe"],
     });
+    let stoppedFor: Failure | undefined;
     const stop = (failure: Failure): void => {
+      stoppedFor ??= failure;
       child.kill("SIGKILL");
-      clearTimeout(timer);
-      fail(failure);
+      // A child of its own could keep these open.
+      child.stdout.destroy();
+      child.stderr.destroy();
     };
     // A busy machine may be the cause, so this one is tried again.
     const timer = startTimer(limits.buildTime * 1000, () =>
@@ -97,6 +100,7 @@ function capture(
     );
     child.on("close", (code, signal) => {
       clearTimeout(timer);
+      if (stoppedFor) return fail(stoppedFor);
       if (code === 0) return done(Buffer.concat(output).toString());
       const words = errors
         .replace(/^[^]*?^Error: /m, "")

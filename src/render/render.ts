@@ -58,10 +58,13 @@ export async function render(
   } = prepareBundle(tree, inputs, limits);
   const releaseName = inputs.helm?.releaseName ?? target.releaseName ?? "release-name";
   const kubernetesVersion = inputs.builtIns?.KUBERNETES_VERSION;
-  const [ofChart, ...built] = await Promise.all([
+  const builds = [
     chart && buildChart(chart, { ...target, releaseName, kubernetesVersion }, limits),
     ...kustomizations.map(({ build, files }) => buildKustomization(files, build, limits)),
-  ]);
+  ] as const;
+  // Each must have removed its files, which hold values, before a failure ends this thread.
+  await Promise.allSettled(builds);
+  const [ofChart, ...built] = await Promise.all(builds);
   const warnings = [...withoutIgnored(problems, bundlefile).map(formatProblem), ...(ofChart?.warnings ?? [])];
   const hooks = new Set<Place>(
     ofChart?.objects.filter(({ object }) => isHook(object)).map(({ place }) => place),

@@ -1,8 +1,7 @@
-import { once } from "node:events";
 import { deserialize } from "node:v8";
 import { Worker } from "node:worker_threads";
 import type { Reason } from "../../schemas/reasons.ts";
-import { Failure } from "../failure.ts";
+import { codeOf, Failure } from "../failure.ts";
 import { mapPolitely } from "../waiting.ts";
 import type { TASKS } from "./tasks.ts";
 
@@ -44,9 +43,23 @@ export async function inThread<Name extends keyof Tasks>(
   spare = undefined;
   worker.ref();
   worker.postMessage({ name, args } satisfies Request<Name>);
-  const [answer] = (await once(worker, "message").finally(() => void worker.terminate())) as [Answer];
+  const answer = await answerOf(worker).finally(() => void worker.terminate());
   if ("failure" in answer) throw new Failure(answer.failure.reason, answer.failure.message, answer.failure);
   const { result, objects } = answer;
   if (!objects) return result as Result;
   return { ...result, objects: await mapPolitely(objects, (bytes): unknown => deserialize(bytes)) } as Result;
+}
+
+function answerOf(worker: Worker): Promise<Answer> {
+  const noMemory =
+    "there is not enough memory to parse the bundle; give the process more, or split the bundle";
+  return new Promise((resolve, reject) => {
+    worker
+      .once("message", resolve)
+      .once("messageerror", reject)
+      .once("error", (error: Error) =>
+        reject(codeOf(error) === "ERR_WORKER_OUT_OF_MEMORY" ? new Failure("LimitExceeded", noMemory) : error),
+      )
+      .once("exit", (code) => reject(new Error(`the parsing thread ended with ${code} and no answer`)));
+  });
 }

@@ -72,7 +72,7 @@ export class ArtifactStore {
       for (const name of await readdir(store.#folder)) {
         const [, hex, reader] = CLAIM_FILE.exec(name) ?? CONTENT_FILE.exec(name) ?? [];
         const entry = hex ? store.#entry(hex) : undefined;
-        if (reader) entry?.wantedAtMs.set(reader, Date.now());
+        if (reader) entry?.wantedAtMs.set(reader, performance.now());
         else if (entry) entry.size = (await stat(join(store.#folder, name))).size;
         if (name.endsWith(PARTIAL_SUFFIX)) await rm(join(store.#folder, name), { force: true });
       }
@@ -105,9 +105,9 @@ export class ArtifactStore {
         stat(this.#contentPath(hex)),
         writeFile(this.#claimPath(hex, readerHash), ""),
       ]);
-      entry.storedAtMs = Date.now();
+      entry.storedAtMs = performance.now();
       entry.checked = stampOf(stats);
-      entry.wantedAtMs.set(readerHash, Date.now());
+      entry.wantedAtMs.set(readerHash, performance.now());
       return digest;
     });
   }
@@ -137,7 +137,7 @@ export class ArtifactStore {
     return onDisk("read the stored artifact", async () => {
       const entry = this.#entries.get(hex);
       if (!entry?.wantedAtMs.has(readerHash)) return undefined;
-      entry.wantedAtMs.set(readerHash, Date.now());
+      entry.wantedAtMs.set(readerHash, performance.now());
       const handle = await ifPresent(open(this.#contentPath(hex)));
       if (!handle) return undefined;
       let file: OpenFile | undefined;
@@ -161,7 +161,7 @@ export class ArtifactStore {
 
   /** Removes what nobody has wanted for `graceMs`. */
   async sweep(wanted: Iterable<Claim>, graceMs: number): Promise<void> {
-    const nowMs = Date.now();
+    const nowMs = performance.now();
     for (const { digest, reader } of wanted) {
       const readers = this.#entries.get(hexOf(digest))?.wantedAtMs;
       if (readers?.has(shortHash(reader))) readers.set(shortHash(reader), nowMs);
@@ -193,7 +193,8 @@ export class ArtifactStore {
     let freed = 0;
     for (const [hex, { size, storedAtMs }] of this.#entries) {
       if (freed >= bytes) break;
-      if (kept.has(hex) || this.#changes.has(hex) || Date.now() - storedAtMs < UNANNOUNCED_MS) continue;
+      if (kept.has(hex) || this.#changes.has(hex) || performance.now() - storedAtMs < UNANNOUNCED_MS)
+        continue;
       await this.#change(hex, "remove old artifacts", () => this.#remove(hex));
       freed += size;
     }
@@ -219,7 +220,11 @@ export class ArtifactStore {
   }
 
   #entry(hex: string): Entry {
-    const entry = this.#entries.get(hex) ?? { size: 0, storedAtMs: 0, wantedAtMs: new Map<string, number>() };
+    const entry = this.#entries.get(hex) ?? {
+      size: 0,
+      storedAtMs: -Infinity,
+      wantedAtMs: new Map<string, number>(),
+    };
     this.#entries.set(hex, entry);
     return entry;
   }

@@ -1,10 +1,12 @@
-import { chmodSync, existsSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
+import { render as renderTree } from "../../src/render/render.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";
 import { chart, helm, showing } from "../support/charts.ts";
-import { useBed, writeFiles } from "../support/files.ts";
+import { toTree, useBed, writeFiles } from "../support/files.ts";
 import { configMap, job, widgetCrd, workload } from "../support/objects.ts";
 import { mockServer } from "../support/servers.ts";
 
@@ -266,6 +268,33 @@ it("gives the programs a clean environment", async () => {
   expect(
     (await bed.json(["render", bed.files({ "kustomization.yaml": "namespace: a" })], { env })).items[0].data,
   ).toEqual({ seen: "" });
+});
+
+it("leaves no files behind when one build fails while another runs", async () => {
+  const folder = bed.files({
+    // The chart's build goes on until the kustomization's folder has gone.
+    helm: `#!/bin/sh
+ours="$(dirname "$0")"; : > "$ours/began"
+until [ -s "$ours/failed" ] && [ ! -d "$(cat "$ours/failed")" ]; do sleep 0.05; done`,
+    kustomize: `#!/bin/sh
+ours="$(dirname "$0")"
+until [ -f "$ours/began" ]; do sleep 0.05; done; echo "$HOME" > "$ours/failed"; exit 1`,
+  });
+  for (const name of ["helm", "kustomize"]) chmodSync(join(folder, name), 0o755);
+  const tree = toTree({
+    ...chart({ a: [configMap("a")] }, { folder: "chart/" }),
+    "k/kustomization.yaml": "namespace: a",
+  });
+  const scratch = bed.folder();
+  vi.stubEnv("TMPDIR", scratch)
+    .stubEnv("KUBEBUNDLE_HELM", join(folder, "helm"))
+    .stubEnv("KUBEBUNDLE_KUSTOMIZE", join(folder, "kustomize"));
+  onTestFinished(() => vi.unstubAllEnvs());
+  const left = await renderTree(tree, {}, DEFAULT_LIMITS).catch(({ message }) => [
+    message,
+    readdirSync(scratch),
+  ]);
+  expect(left).toEqual([expect.stringContaining("kustomize cannot build"), []]);
 });
 
 it("names a missing program, while plain manifests and push keep working", async () => {

@@ -3,7 +3,7 @@ import { beforeAll, expect, it } from "vitest";
 import { CLI } from "../bed/bed.ts";
 import { NEVER_READY } from "../bed/nodes.ts";
 import { until } from "../bed/until.ts";
-import { makeCertificates } from "../support/certificates.ts";
+import { makeCertificates } from "../bed/certificates.ts";
 import { HookCaller, setTopology } from "../support/cluster-api-double.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet, installCrd } from "../support/fleet.ts";

@@ -196,6 +196,17 @@ describe("a mock in front of the real registry", () => {
     expect(storage.seen).toHaveLength(1);
   });
 
+  it("gets the same version from another pipeline during an upload, which is kept", async () => {
+    const name = uniqueName("addon");
+    const other = bed.files({ "b.yaml": [configMap("b")] });
+    let rival;
+    const { host } = await inFrontOf(bed, real(), async ({ method }) => {
+      if (method === "POST") await (rival ??= push(source, `${real()}/${name}:1.2.3`));
+    });
+    await expect(push(other, `${host}/${name}:1.2.3`)).rejects.toThrow("already holds other content");
+    await expectPull(`${real()}/${name}:1.2.3`);
+  });
+
   it("sends neither a digest nor a length", async () => {
     const bare = (headers) =>
       Object.fromEntries(Object.entries(headers).filter(([name]) => !/digest|length|etag/.test(name)));

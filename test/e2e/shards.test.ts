@@ -113,6 +113,7 @@ it("shows that a shard is down, and finishes its deletions once it is taken out"
   await set.of(cluster).until("its deletion", ({ metadata }) => metadata.deletionTimestamp);
   await main.stop("SIGTERM");
   main = await applier(...elected("6s"), "--role", "applier");
+  await moveTo(cluster, null);
   await set.gone();
   expect(await cluster.image()).toBeUndefined();
 });

@@ -3,7 +3,7 @@ import { request } from "node:https";
 import { json } from "node:stream/consumers";
 import { reservePort } from "../bed/ports.ts";
 import { until } from "../bed/until.ts";
-import { makeCertificates } from "./certificates.ts";
+import { makeCertificates } from "../bed/certificates.ts";
 import { INFRASTRUCTURE } from "./fleet.ts";
 import { Handle, uniqueName } from "./tenant.ts";
 

@@ -2,7 +2,7 @@ import { createServer, request } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { hashSync } from "bcryptjs";
-import { makeCertificates } from "./certificates.ts";
+import { makeCertificates } from "../bed/certificates.ts";
 import { listenOn } from "../bed/relay.ts";
 import { mockServer } from "./servers.ts";
 

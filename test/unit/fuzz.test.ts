@@ -125,6 +125,28 @@ it("lets no placeholder or value change a document's structure", () => {
   });
 });
 
+it("keeps a value that fills a whole scalar, or a key, to that one place", () =>
+  holds(
+    soup("[", "]", "{", "}", ": ", "- ", "\n", "---", "#", "&a ", "*a", "!!map ", "1", "null", '"', "a"),
+    fc.constantFrom("declared", "all"),
+    async (value, substitution) => {
+      const text =
+        "apiVersion: x.example/v1\nkind: X\nmetadata: {name: a}\nwhole: ${A}\nkeyed:\n  ${A}: kept\n";
+      const rendering = await unlessRefused(() =>
+        render(toTree({ "a.yaml": text }), { values: { A: value }, substitution }, limits),
+      );
+      if (!rendering) return;
+      const [{ whole, keyed, ...rest }, ...others] = rendering.objects;
+      // Under `all` it is read as YAML, and so may be a list.
+      if (substitution === "declared") expect(whole).toBe(value);
+      expect([Object.values(keyed), Object.keys(rest), others]).toEqual([
+        ["kept"],
+        ["apiVersion", "kind", "metadata"],
+        [],
+      ]);
+    },
+  ));
+
 it("reads any text as YAML or names a problem, and writes back what it read", () =>
   holds(
     soup(
@@ -262,16 +284,18 @@ it("hands on only whole objects from a watch stream, wherever it is cut and what
       send: () => Promise.resolve({ items: [], metadata: { resourceVersion: "1" } }),
       open: () => Promise.resolve({ body: Readable.from(chunks).once("close", () => end.abort()) }),
     };
-    const heard = [];
+    const [heard, errors] = [[], []];
     await listAndWatch(
       api,
       { type: CONFIG_MAP },
       {
         onList: () => undefined,
         onChange: (object, isDeleted) => heard.push([object.metadata.name, isDeleted]),
-        onError: () => undefined,
+        onError: (error) => errors.push(error),
       },
     );
+    // A crash of the parser would pass for a fault of the network.
+    expect(errors.filter(({ reason }) => reason === "ClusterUnreachable")).toEqual([]);
     const wellFormed = ["", ...["ADDED", "DELETED", "BOOKMARK"].map(good)];
     const firstOdd = lines.findIndex((text) => !wellFormed.includes(text));
     const events = lines

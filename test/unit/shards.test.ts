@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { shardFor, turnOf } from "../../src/fleet/shards.ts";
+import { isShardInUse, shardFor, turnOf } from "../../src/fleet/shards.ts";
 
 it("spreads clusters evenly, and a new shard takes only its own share", () => {
   const clusters = Array.from({ length: 900 }, (_, index) => ({
@@ -26,4 +26,13 @@ it.each([
     finalizers: isBegun ? ["kubebundle.dev/finalizer"] : [],
   };
   expect(["default", "a", "b"].map((own) => turnOf({ metadata }, own))).toEqual(turns);
+});
+
+it("takes a shard for removed only if neither the list nor a label names it", () => {
+  const labelled = [undefined, { "kubebundle.dev/shard": "edge" }];
+  expect(["a", "edge", "b"].map((shard) => isShardInUse(shard, ["a"], labelled))).toEqual([
+    true,
+    true,
+    false,
+  ]);
 });

@@ -1,9 +1,10 @@
 import { join } from "node:path";
-import { output } from "../bed/processes.ts";
-import { program } from "../bed/programs.ts";
+import type { TestBed } from "./bed.ts";
+import { output } from "./processes.ts";
+import { program } from "./programs.ts";
 
 /** A private CA with a certificate for 127.0.0.1 that serves as a server's or a client's. Gives their paths. */
-export async function makeCertificates(bed) {
+export async function makeCertificates(bed: TestBed): Promise<{ ca: string; cert: string; key: string }> {
   const [cwd, openssl] = [bed.folder(), await program("openssl")];
   const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
   await output(openssl, `${request} -subj /CN=authority -keyout ca.key -out ca.crt`.split(" "), { cwd });
