@@ -27,7 +27,7 @@ export function benchPush(runs: number): Promise<Figure[]> {
     const { ca, cert, key } = await makeCertificates(bed);
     const registry = await bed.startRegistry({ config: { http: { tls: { certificate: cert, key } } } });
     const { host } = await relay(bed, registry.host, ROUND_TRIP_MS);
-    const env = { ...bed.env, SSL_CERT_FILE: ca, SSL_CERT_DIR: bed.folder() };
+    const env = { ...bed.env, SSL_CERT_FILE: ca };
     const [flux, oras] = [await program("flux"), await program("oras")];
     const compare = async (megabytes: number, flags: string[]): Promise<(name: string) => number> => {
       const cwd = await folderOfSize(bed, megabytes);

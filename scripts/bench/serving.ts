@@ -1,4 +1,5 @@
 import { chmodSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE } from "../../schemas/bundle.ts";
@@ -7,6 +8,7 @@ import { putKubeconfig } from "../../test/bed/cluster-api.ts";
 import { reservePort } from "../../test/bed/ports.ts";
 import { output } from "../../test/bed/processes.ts";
 import { program } from "../../test/bed/programs.ts";
+import { listenOn } from "../../test/bed/relay.ts";
 import { isReady, putResource, untilCount } from "../../test/bed/resources.ts";
 import { folderOfSize, publish } from "./content.ts";
 import { amount, type Figure, interleave, percentile, rounded, type Sample, withBed } from "./measure.ts";
@@ -51,16 +53,24 @@ export function benchDownloads(runs: number): Promise<Figure[]> {
         ) ?? "";
       const file = Buffer.from(await (await fetch(url)).arrayBuffer());
       writeFileSync(join(root, name), file);
+      const bare = await listenOn(
+        bed,
+        createServer((_request, response) => response.end(file)),
+      );
       const median = await interleave(runs, [
         () => rateOf("ours", url),
         () => rateOf("nginx", `http://${address}/${name}`),
+        () => rateOf("bare", `http://${bare}/`),
       ]);
       const ratio = median("ours") / median("nginx");
-      figures.push({
-        what: `downloads of ${rounded(file.length / 1000)} kB / nginx`,
-        measured: `${rounded(median("ours"))}/s / ${rounded(median("nginx"))}/s = ${rounded(ratio)}`,
-        target: { text: "at least 0.5", isMet: ratio >= 0.5 },
-      });
+      figures.push(
+        {
+          what: `downloads of ${rounded(file.length / 1000)} kB / nginx`,
+          measured: `${rounded(median("ours"))}/s / ${rounded(median("nginx"))}/s = ${rounded(ratio)}`,
+          target: { text: "at least 0.5", isMet: ratio >= 0.5 },
+        },
+        amount("a bare Node server that sends it from memory", median("bare"), "/s"),
+      );
     }
     return figures;
   });

@@ -1,4 +1,5 @@
 import { Readable } from "node:stream";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Dispatcher } from "undici";
 import { Failure } from "../failure.ts";
 import { headerOf, type Headers, isDroppedConnection, isLoopback, retryAfterMs } from "../network.ts";
@@ -33,6 +34,8 @@ export function exchangeOver(
   signal: AbortSignal | undefined,
 ): Exchange {
   return async ({ method, url, headers, body }) => {
+    // undici frees a connection one turn after its answer, and would sooner open another than wait for that.
+    await nextTurn();
     const response = await dispatcherFor(url).request({
       origin: url.origin,
       path: url.pathname + url.search,

@@ -59,7 +59,7 @@ export async function render(
   const releaseName = inputs.helm?.releaseName ?? target.releaseName ?? "release-name";
   const kubernetesVersion = inputs.builtIns?.KUBERNETES_VERSION;
   const builds = [
-    chart && buildChart(chart, { ...target, releaseName, kubernetesVersion }, limits),
+    Promise.resolve(chart && buildChart(chart, { ...target, releaseName, kubernetesVersion }, limits)),
     ...kustomizations.map(({ build, files }) => buildKustomization(files, build, limits)),
   ] as const;
   // Each must have removed its files, which hold values, before a failure ends this thread.
