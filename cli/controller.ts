@@ -96,8 +96,8 @@ export function define(command: Command): void {
       if (leaseMs < 1000 || leaseMs > 3_600_000)
         throw new Misuse("--leader-elect-lease-duration must be between 1s and 1h");
       const [source, role] = [sourceSettings(flags), roleOf(command)];
-      // Left to itself, V8 lets garbage grow to three times what is in use.
-      setFlagsFromString("--heap-growing-percent=30");
+      // Left to itself, V8 lets garbage grow to three times what is in use. Much less than once keeps an idle fleet collecting.
+      setFlagsFromString("--heap-growing-percent=100");
       const access = await loadOwnAccess(flags);
       const settings = {
         metricsAddr: flags.metricsAddr,
