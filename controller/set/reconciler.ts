@@ -148,7 +148,11 @@ export class SetReconciler implements Reconciler<BundleSet> {
   async #record(set: BundleSet, fleet: Fleet, { record }: Step, pass: Pass<BundleSet>): Promise<void> {
     const { store, resources, sets } = this.#around;
     await pass.holdDeletion();
-    if (!fleet.isTargetStored) await store.write(set, fleet.releases.target);
+    if (!fleet.isTargetStored) {
+      // The record may never come to name it, if this pass fails and the change is taken back.
+      this.#keptReleases.delete(keyOf(set.metadata));
+      await store.write(set, fleet.releases.target);
+    }
     if (isSameJson(record, fleet.record)) return;
     const current = sets.get(keyOf(set.metadata));
     if (current?.metadata.generation !== set.metadata.generation || !current || isPaused(current))

@@ -7,6 +7,7 @@ import { Release } from "../../src/fleet/release.ts";
 import { textAt, toCanonicalJson, tryParseJson } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { CONFIG_MAP } from "../../src/kube/types.ts";
+import { listAll } from "../../src/kube/watch.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import { readReferenced, type Referenced } from "../runtime/references.ts";
 
@@ -69,13 +70,15 @@ export class ReleaseStore {
   /** Those that an earlier set of this name left with no owner are adopted, or a move would not take them. */
   async keepOnly(set: BundleSet, kept: Set<string>): Promise<void> {
     const prefix = prefixOf(set);
-    for (const { metadata } of [...this.#configMaps.changes.values()]) {
-      const object =
-        metadata.namespace === set.metadata.namespace && metadata.name.startsWith(prefix)
-          ? await this.#configMaps.get(metadata)
-          : undefined;
-      if (object?.metadata.labels?.[SET_LABEL] !== set.metadata.name || !textAt(object, "data", RELEASE_KEY))
-        continue;
+    // Not from the cache: a watch that is reconnecting may not have told of a short-lived release.
+    const { objects } = await listAll(this.#api, {
+      type: CONFIG_MAP,
+      namespace: set.metadata.namespace,
+      labelSelector: `${SET_LABEL}=${set.metadata.name}`,
+    });
+    for (const object of objects) {
+      const { metadata } = object;
+      if (!metadata.name.startsWith(prefix) || !textAt(object, "data", RELEASE_KEY)) continue;
       if (!kept.has(metadata.name.slice(prefix.length))) await this.#api.delete(CONFIG_MAP, object);
       else if (!object.metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid))
         await this.#api.patch(CONFIG_MAP, metadata, {

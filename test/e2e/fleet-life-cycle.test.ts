@@ -1,6 +1,12 @@
 import { beforeAll, expect, it } from "vitest";
+import { ClusterReferenced } from "../../controller/runtime/references.ts";
+import { ReleaseStore } from "../../controller/set/release-store.ts";
+import { SET_LABEL } from "../../schemas/annotations.ts";
+import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
 import { findCondition } from "../../schemas/resource.ts";
+import { Release } from "../../src/fleet/release.ts";
 import { CONFIG_MAP } from "../../src/kube/types.ts";
+import { listAll } from "../../src/kube/watch.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet, imagesOf } from "../support/fleet.ts";
@@ -94,6 +100,29 @@ it("takes back the releases and deployments that an earlier set of its name left
   const { uid } = (await set.put(spec)).metadata;
   for (const owned of [release, set.of(cluster)])
     await owned.until("its new owner", ({ metadata }) => metadata.ownerReferences?.[0].uid === uid);
+});
+
+it("deletes an old release of which the watch has not yet told, and nothing that only looks like one", async () => {
+  const { api } = fleet.management;
+  const store = new ReleaseStore(api, new ClusterReferenced(api, CONFIG_MAP));
+  const { apiVersion, kind } = BUNDLE_SET;
+  const set = { apiVersion, kind, metadata: { namespace: fleet.namespace, name: "unwatched", uid: "1" } };
+  const [old, present] = ["old", "present"].map((name) => Release.of({ bundles: [{ name }] }, []));
+  for (const release of [old, present]) await store.write(set, release);
+  const labelled = new Handle(fleet, CONFIG_MAP, "unwatched-release-notes");
+  await fleet.put(configMap(labelled.name, { text: "mine" }));
+  await labelled.patch({ metadata: { labels: { [SET_LABEL]: "unwatched" } } });
+
+  await store.keepOnly(set, new Set([present.id]));
+  const { objects } = await listAll(api, {
+    type: CONFIG_MAP,
+    namespace: fleet.namespace,
+    labelSelector: `${SET_LABEL}=unwatched`,
+  });
+  expect(objects.map(({ metadata }) => metadata.name)).toEqual([
+    `unwatched-release-${present.id}`,
+    labelled.name,
+  ]);
 });
 
 it("survives clusterctl move in the middle of a rollout, with no write to any workload cluster", async () => {
