@@ -163,7 +163,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
   async #dropOldReleases(set: BundleSet, { record }: Step): Promise<void> {
     const kept = releasesNamedBy(record, this.#around.children.of(set));
     const [key, names] = [keyOf(set.metadata), [set.metadata.uid, ...[...kept].sort()].join()];
-    if (this.#keptReleases.get(key) !== names) await this.#around.store.keepOnly(set, kept);
+    if (this.#keptReleases.get(key) !== names) await this.#around.store.keepOnly(set, kept, record);
     this.#keptReleases.set(key, names);
   }
 

@@ -1,10 +1,16 @@
 import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
-import { type BundleSet, RELEASE_KEY, ReleaseDocument, RolloutRecord } from "../../schemas/bundle-set.ts";
+import {
+  BUNDLE_SET,
+  type BundleSet,
+  RELEASE_KEY,
+  ReleaseDocument,
+  RolloutRecord,
+} from "../../schemas/bundle-set.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { Failure } from "../../src/failure.ts";
 import { ownerReferenceTo } from "../../src/fleet/deployment.ts";
 import { Release } from "../../src/fleet/release.ts";
-import { textAt, toCanonicalJson, tryParseJson } from "../../src/json.ts";
+import { isSameJson, textAt, toCanonicalJson, tryParseJson } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { CONFIG_MAP } from "../../src/kube/types.ts";
 import { listAll } from "../../src/kube/watch.ts";
@@ -68,7 +74,7 @@ export class ReleaseStore {
   }
 
   /** Those that an earlier set of this name left with no owner are adopted, or a move would not take them. */
-  async keepOnly(set: BundleSet, kept: Set<string>): Promise<void> {
+  async keepOnly(set: BundleSet, kept: Set<string>, decidedOn: RolloutRecord): Promise<void> {
     const prefix = prefixOf(set);
     // Not from the cache: a watch that is reconnecting may not have told of a short-lived release.
     const { objects } = await listAll(this.#api, {
@@ -76,6 +82,10 @@ export class ReleaseStore {
       namespace: set.metadata.namespace,
       labelSelector: `${SET_LABEL}=${set.metadata.name}`,
     });
+    // A new leader's cache may not yet have the releases that the last one began.
+    const live = (await this.#api.get(BUNDLE_SET, set.metadata)) as BundleSet | undefined;
+    if (!live || live.metadata.uid !== set.metadata.uid || !isSameJson(recordOf(live), decidedOn))
+      throw new Failure("Progressing", "the set has just changed");
     for (const object of objects) {
       const { metadata } = object;
       if (!metadata.name.startsWith(prefix) || !textAt(object, "data", RELEASE_KEY)) continue;

@@ -1,8 +1,7 @@
 import { beforeAll, expect, it } from "vitest";
 import { ClusterReferenced } from "../../controller/runtime/references.ts";
 import { ReleaseStore } from "../../controller/set/release-store.ts";
-import { SET_LABEL } from "../../schemas/annotations.ts";
-import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
+import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { Release } from "../../src/fleet/release.ts";
 import { CONFIG_MAP } from "../../src/kube/types.ts";
@@ -102,27 +101,41 @@ it("takes back the releases and deployments that an earlier set of its name left
     await owned.until("its new owner", ({ metadata }) => metadata.ownerReferences?.[0].uid === uid);
 });
 
-it("deletes an old release of which the watch has not yet told, and nothing that only looks like one", async () => {
+/** Two releases of a set that the controller leaves alone, in a store whose watch has told of neither. */
+async function unwatchedReleases() {
   const { api } = fleet.management;
   const store = new ReleaseStore(api, new ClusterReferenced(api, CONFIG_MAP));
-  const { apiVersion, kind } = BUNDLE_SET;
-  const set = { apiVersion, kind, metadata: { namespace: fleet.namespace, name: "unwatched", uid: "1" } };
+  const handle = await fleet.set(undefined, { suspend: true });
+  const set = await handle.get();
   const [old, present] = ["old", "present"].map((name) => Release.of({ bundles: [{ name }] }, []));
   for (const release of [old, present]) await store.write(set, release);
-  const labelled = new Handle(fleet, CONFIG_MAP, "unwatched-release-notes");
-  await fleet.put(configMap(labelled.name, { text: "mine" }));
-  await labelled.patch({ metadata: { labels: { [SET_LABEL]: "unwatched" } } });
-
-  await store.keepOnly(set, new Set([present.id]));
-  const { objects } = await listAll(api, {
+  const record = { version: 1, target: present.id };
+  await handle.patch({ metadata: { annotations: { [ANNOTATIONS.rollout.key]: JSON.stringify(record) } } });
+  const selection = {
     type: CONFIG_MAP,
     namespace: fleet.namespace,
-    labelSelector: `${SET_LABEL}=unwatched`,
-  });
-  expect(objects.map(({ metadata }) => metadata.name)).toEqual([
-    `unwatched-release-${present.id}`,
-    labelled.name,
-  ]);
+    labelSelector: `${SET_LABEL}=${handle.name}`,
+  };
+  const stored = async () =>
+    (await listAll(api, selection)).objects.map(({ metadata }) => metadata.name.split("-").at(-1));
+  return { store, set, old, present, record, stored };
+}
+
+it("deletes an old release of which the watch has not yet told, and nothing that only looks like one", async () => {
+  const { store, set, present, record, stored } = await unwatchedReleases();
+  const labelled = new Handle(fleet, CONFIG_MAP, `${set.metadata.name}-release-notes`);
+  await fleet.put(configMap(labelled.name, { text: "mine" }));
+  await labelled.patch({ metadata: { labels: { [SET_LABEL]: set.metadata.name } } });
+  await store.keepOnly(set, new Set([present.id]), record);
+  expect(await stored()).toEqual([present.id, "notes"]);
+});
+
+it("deletes no release on the word of an outdated set", async () => {
+  const { store, set, old, stored } = await unwatchedReleases();
+  await expect(store.keepOnly(set, new Set([old.id]), { version: 1, target: old.id })).rejects.toThrow(
+    "has just changed",
+  );
+  expect(await stored()).toHaveLength(2);
 });
 
 it("survives clusterctl move in the middle of a rollout, with no write to any workload cluster", async () => {
