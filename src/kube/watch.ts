@@ -29,10 +29,17 @@ export interface WatchTiming {
   openMs: number;
 }
 
+interface Position {
+  version?: string | undefined;
+  /** When the present watch was answered. */
+  openedMs?: number | undefined;
+}
+
 const DEFAULT_TIMING: WatchTiming = { quietMs: 45_000, openMs: 10_000 };
 const PAGE_SIZE = 250;
 const MAX_EVENT_BYTES = 32 * 1024 * 1024;
 const SHORTEST_HEALTHY_WATCH_MS = 1000;
+const LONGEST_BACKOFF_MS = 10_000;
 
 export async function listAll(
   api: KubeApi,
@@ -57,15 +64,14 @@ export async function listAndWatch(
   handler: WatchHandler,
   timing: WatchTiming = DEFAULT_TIMING,
 ): Promise<void> {
-  const position: { version?: string | undefined } = {};
+  const position: Position = {};
   for (let failures = 0; ;) {
-    let startedMs = Date.now();
+    position.openedMs = undefined;
     try {
       if (position.version === undefined) {
         const { objects, version } = await listAll(api, selection);
         handler.onList(objects);
         position.version = version;
-        startedMs = Date.now();
       }
       await watchOnce(api, selection, handler, timing, position);
     } catch (error) {
@@ -74,11 +80,18 @@ export async function listAndWatch(
       position.version = undefined;
       if (!hasStatus(error, 410)) handler.onError(clusterUnreachable(api.server, error));
     }
-    const wasHealthy = Date.now() - startedMs > Math.min(SHORTEST_HEALTHY_WATCH_MS, timing.quietMs / 2);
-    failures = wasHealthy && position.version !== undefined ? 0 : failures + 1;
-    if (failures > 0) await pause(backoffMs(failures, 100, 10_000), api.signal).catch(() => undefined);
+    failures = failuresAfter(failures, position, timing);
+    if (failures > 0)
+      await pause(backoffMs(failures, 100, LONGEST_BACKOFF_MS), api.signal).catch(() => undefined);
     if (api.signal?.aborted) return;
   }
+}
+
+function failuresAfter(failures: number, { version, openedMs }: Position, { quietMs }: WatchTiming): number {
+  const lastedMs = openedMs === undefined ? 0 : Date.now() - openedMs;
+  // An error costs a list, so only a watch that outlasted the longest pause earns a quick retry.
+  if (version === undefined) return lastedMs > LONGEST_BACKOFF_MS ? 1 : failures + 1;
+  return lastedMs > Math.min(SHORTEST_HEALTHY_WATCH_MS, quietMs / 2) ? 0 : failures + 1;
 }
 
 async function watchOnce(
@@ -86,7 +99,7 @@ async function watchOnce(
   selection: Selection,
   handler: WatchHandler,
   timing: WatchTiming,
-  position: { version?: string | undefined },
+  position: Position,
 ): Promise<void> {
   const { type, namespace, fieldSelector, labelSelector } = selection;
   const query = {
@@ -99,13 +112,12 @@ async function watchOnce(
   const accept = selection.metadataOnly ? metadataOnly("PartialObjectMetadata") : undefined;
   const quietMs = timing.quietMs * (1 - Math.random() / 4);
   const deadline = new Deadline(timing.openMs, api.signal);
-  let isOpen = false;
   try {
     const { body } = await api.open(
       { path: resourcePath(type, { namespace }), query, accept },
       deadline.signal,
     );
-    isOpen = true;
+    position.openedMs = Date.now();
     deadline.restart(quietMs);
     for await (const line of splitLines(body, MAX_EVENT_BYTES)) {
       deadline.restart(quietMs);
@@ -121,7 +133,7 @@ async function watchOnce(
       position.version = version;
     }
   } catch (error) {
-    if (!(isOpen && deadline.expired)) throw error;
+    if (position.openedMs === undefined || !deadline.expired) throw error;
   } finally {
     deadline.release();
   }
