@@ -12,7 +12,7 @@ import { addOn, Fleet, imagesOf } from "../support/fleet.ts";
 import { move } from "../support/move.ts";
 import { configMap, secret } from "../support/objects.ts";
 import { relay } from "../bed/relay.ts";
-import { Handle } from "../support/tenant.ts";
+import { Handle, uniqueName } from "../support/tenant.ts";
 
 const bed = useBed();
 const fleet = new Fleet(bed);
@@ -101,6 +101,49 @@ it("takes back the releases and deployments that an earlier set of its name left
     await owned.until("its new owner", ({ metadata }) => metadata.ownerReferences?.[0].uid === uid);
 });
 
+async function storedReleases({ name }) {
+  const selection = { type: CONFIG_MAP, namespace: fleet.namespace, labelSelector: `${SET_LABEL}=${name}` };
+  const { objects } = await listAll(fleet.management.api, selection);
+  return objects.map(({ metadata }) => metadata.name.split("-").at(-1));
+}
+
+it("deletes a release that was stored, but taken back before it could be recorded", async () => {
+  const { set } = await installed();
+  const stable = await storedReleases(set);
+  const policy = { apiVersion: "admissionregistration.k8s.io/v1", metadata: { name: set.name } };
+  const rule = {
+    apiGroups: ["kubebundle.dev"],
+    apiVersions: ["*"],
+    operations: ["UPDATE"],
+    resources: ["bundlesets"],
+    resourceNames: [set.name],
+  };
+  await fleet.management.apply({
+    ...policy,
+    kind: "ValidatingAdmissionPolicy",
+    spec: {
+      matchConstraints: { resourceRules: [rule] },
+      validations: [{ expression: "object.metadata.annotations == oldObject.metadata.annotations" }],
+    },
+  });
+  await fleet.management.apply({
+    ...policy,
+    kind: "ValidatingAdmissionPolicyBinding",
+    spec: { policyName: set.name, validationActions: ["Deny"] },
+  });
+  await until("the record to be frozen", () =>
+    set.patch({ metadata: { annotations: { probe: uniqueName("probe") } } }).then(
+      () => false,
+      ({ message }) => message.includes("ValidatingAdmissionPolicy"),
+    ),
+  );
+  await set.patch({ spec: { template: { spec: { interval: "2h" } } } });
+  await until("the new release", async () => (await storedReleases(set)).length === 2);
+  await set.patch({ spec: { template: { spec: { interval: "1h" } } } });
+  await until("its deletion", async () => (await storedReleases(set)).length === 1);
+  expect(await storedReleases(set)).toEqual(stable);
+});
+
 /** Two releases of a set that the controller leaves alone, in a store whose watch has told of neither. */
 async function unwatchedReleases() {
   const { api } = fleet.management;
@@ -111,14 +154,7 @@ async function unwatchedReleases() {
   for (const release of [old, present]) await store.write(set, release);
   const record = { version: 1, target: present.id };
   await handle.patch({ metadata: { annotations: { [ANNOTATIONS.rollout.key]: JSON.stringify(record) } } });
-  const selection = {
-    type: CONFIG_MAP,
-    namespace: fleet.namespace,
-    labelSelector: `${SET_LABEL}=${handle.name}`,
-  };
-  const stored = async () =>
-    (await listAll(api, selection)).objects.map(({ metadata }) => metadata.name.split("-").at(-1));
-  return { store, set, old, present, record, stored };
+  return { store, set, old, present, record, stored: () => storedReleases(handle) };
 }
 
 it("deletes an old release of which the watch has not yet told, and nothing that only looks like one", async () => {
