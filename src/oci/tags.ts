@@ -44,6 +44,14 @@ export function tagsToMove(repository: Repository, held: HeldTag[], digest: stri
   return held.filter(({ present }) => present !== digest).map(({ tag }) => tag);
 }
 
-export async function moveTags(repository: Repository, tags: string[], manifest: RawManifest): Promise<void> {
+/** Looks at the versions once more, since another pipeline may have released one during the upload. */
+export async function moveTags(
+  repository: Repository,
+  tags: string[],
+  manifest: RawManifest,
+  force = false,
+): Promise<void> {
+  const versions = force ? [] : tags.filter((tag) => tagVersion(tag));
+  tagsToMove(repository, await readTags(repository, versions), manifest.digest);
   for (const tag of tags) await repository.putManifest(tag, manifest);
 }

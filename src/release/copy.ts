@@ -50,7 +50,7 @@ export function copy(from: string, to: string, options: CopyOptions): Promise<Co
     const moving = tagsToMove(target, await readTags(target, tags), digest, options.force);
     const carried = await copyImages(open, { ...source, digest }, destination, options);
     await copyUntagged(origin, target, manifest);
-    await moveTags(target, moving, manifest);
+    await moveTags(target, moving, manifest, options.force);
     return { digest, reference: formatReference({ ...destination, tag: tags[0], digest }), ...carried };
   });
 }
@@ -67,11 +67,8 @@ export function tag(
     const manifest = await requireManifest(repository, versionOf(reference));
     const { digest } = manifest;
     const tags = tagsFor({ ...reference, tag: undefined }, extra);
-    await moveTags(
-      repository,
-      tagsToMove(repository, await readTags(repository, tags), digest, options.force),
-      manifest,
-    );
+    const moving = tagsToMove(repository, await readTags(repository, tags), digest, options.force);
+    await moveTags(repository, moving, manifest, options.force);
     return { digest, reference: formatReference({ ...reference, tag: tags[0], digest }), tags };
   });
 }
@@ -137,7 +134,7 @@ async function copyImages(
     const names = place ? (place.tag && !isTagTaken ? [place.tag] : []) : [name];
     const moving = tagsToMove(target, await readTags(target, names), manifest.digest, options.force);
     await copyUntagged(origin, target, manifest);
-    await moveTags(target, moving, manifest);
+    await moveTags(target, moving, manifest, options.force);
     copies.push({ from: name, to: mirrored ?? target.name, digest: manifest.digest });
   }
   return { images: copies, imageMirrors, warnings };

@@ -75,10 +75,7 @@ export async function push(input: Input, ref: string, options: PushOptions = {})
     const isUntagged = (tags.length === 0 || signer !== undefined) && !(await repository.resolve(digest));
     if (isUntagged) await repository.putManifest(digest, packed.manifest);
     const signed = (await signer?.(repository, packed.manifest)) ?? [];
-    // Another pipeline may have released the same version during the lint or the upload.
-    const versions = options.force ? [] : moving.filter((tag) => tagVersion(tag));
-    tagsToMove(repository, await readTags(repository, versions), digest);
-    await moveTags(repository, moving, packed.manifest);
+    await moveTags(repository, moving, packed.manifest, options.force);
     const reference = formatReference({ ...destination, tag: tags[0], digest });
     return {
       ...report,

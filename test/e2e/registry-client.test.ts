@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { beforeAll, describe, expect, inject, it } from "vitest";
 import { pull, push } from "../../src/index.ts";
+import { copy } from "../../src/release/copy.ts";
 import { listReleases } from "../../src/release/inspect.ts";
 import { readFiles, useBed } from "../support/files.ts";
 import { configMap } from "../support/objects.ts";
@@ -196,14 +197,21 @@ describe("a mock in front of the real registry", () => {
     expect(storage.seen).toHaveLength(1);
   });
 
-  it("gets the same version from another pipeline during an upload, which is kept", async () => {
+  it.each([
+    ["push", push],
+    [
+      "copy",
+      async (files, to) =>
+        copy((await push(files, `${real()}/${uniqueName("origin")}:1.2.3`)).reference, to, {}),
+    ],
+  ])("gets the same version from another pipeline during a %s, which is kept", async (_name, release) => {
     const name = uniqueName("addon");
     const other = bed.files({ "b.yaml": [configMap("b")] });
     let rival;
     const { host } = await inFrontOf(bed, real(), async ({ method }) => {
       if (method === "POST") await (rival ??= push(source, `${real()}/${name}:1.2.3`));
     });
-    await expect(push(other, `${host}/${name}:1.2.3`)).rejects.toThrow("already holds other content");
+    await expect(release(other, `${host}/${name}:1.2.3`)).rejects.toThrow("already holds other content");
     await expectPull(`${real()}/${name}:1.2.3`);
   });
 
