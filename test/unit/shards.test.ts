@@ -1,4 +1,6 @@
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
+import { keepShards } from "../../controller/deployment/shard-keeper.ts";
+import { SET_LABEL } from "../../schemas/annotations.ts";
 import { isShardInUse, shardFor, turnOf } from "../../src/fleet/shards.ts";
 
 it("spreads clusters evenly, and a new shard takes only its own share", () => {
@@ -35,4 +37,35 @@ it("takes a shard for removed only if neither the list nor a label names it", ()
     true,
     false,
   ]);
+});
+
+it.each([
+  ["its Cluster", "kept"],
+  ["its set's template", "kept"],
+  ["nothing", "moved"],
+])("a deployment that is being deleted on a dead shard that %s names is %s", async (namer, fate) => {
+  const onEdge = { "kubebundle.dev/shard": "edge" };
+  const labelsOf = (name) => ({ metadata: { labels: name === namer ? onEdge : {} } });
+  const deployment = {
+    metadata: {
+      deletionTimestamp: "2026-01-01T00:00:00Z",
+      labels: { ...onEdge, [SET_LABEL]: "cni" },
+      annotations: { "kubebundle.dev/held-by": "" },
+    },
+    spec: { target: { cluster: { name: "c" } } },
+  };
+  const [end, patch] = [new AbortController(), vi.fn()];
+  await keepShards({
+    api: { signal: end.signal, patch },
+    deployments: new Map([["d", deployment]]),
+    sets: { get: () => ({ spec: { template: labelsOf("its set's template") } }) },
+    clusters: { find: async () => labelsOf("its Cluster") },
+    // One look, in which the Lease has been lost for long enough.
+    leases: { isLost: async () => (end.abort(), true), leaseMs: -1, gapMs: 0 },
+    shards: [],
+    log: { warn: ({ error }) => expect.unreachable(error) },
+  });
+  expect(patch.mock.calls.map(([, , { metadata }]) => metadata.labels)).toEqual(
+    fate === "kept" ? [] : [{ "kubebundle.dev/shard": null }],
+  );
 });
