@@ -16,8 +16,9 @@ import type { ClusterResources } from "../runtime/resources.ts";
 import { deliver, type Outlet } from "./deliver.ts";
 import { Departures } from "./departures.ts";
 import { findLeftBehind } from "./left-behind.ts";
+import { isAsDecidedOn, releasesNamedBy } from "./release-store.ts";
 import { type Cascade, remove } from "./removal.ts";
-import { ANY_CLUSTER, type Fleet, type FleetSources, releasesNamedBy, surveyFleet } from "./survey.ts";
+import { ANY_CLUSTER, type Fleet, type FleetSources, surveyFleet } from "./survey.ts";
 import type { VersionProbes } from "./versions.ts";
 
 /** It goes into a label. */
@@ -155,16 +156,21 @@ export class SetReconciler implements Reconciler<BundleSet> {
     }
     if (isSameJson(record, fleet.record)) return;
     const current = sets.get(keyOf(set.metadata));
-    if (current?.metadata.generation !== set.metadata.generation || !current || isPaused(current))
+    if (
+      !isAsDecidedOn(current, set, fleet.record) ||
+      current.metadata.generation !== set.metadata.generation ||
+      isPaused(current)
+    )
       throw new Failure("Progressing", "the set has just changed");
     await resources.writeAnnotation(current, ANNOTATIONS.rollout.key, toCanonicalJson(record));
   }
 
   async #dropOldReleases(set: BundleSet, { record }: Step): Promise<void> {
-    const kept = releasesNamedBy(record, this.#around.children.of(set));
+    const kept = releasesNamedBy(record, this.#around.children.of(set).values());
     const [key, names] = [keyOf(set.metadata), [set.metadata.uid, ...[...kept].sort()].join()];
-    if (this.#keptReleases.get(key) !== names) await this.#around.store.keepOnly(set, kept, record);
-    this.#keptReleases.set(key, names);
+    if (this.#keptReleases.get(key) === names) return;
+    this.#keptReleases.delete(key);
+    if (await this.#around.store.keepOnly(set, kept, record)) this.#keptReleases.set(key, names);
   }
 
   #leftBehind(

@@ -1,4 +1,5 @@
 import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
 import {
   BUNDLE_SET,
   type BundleSet,
@@ -6,9 +7,9 @@ import {
   ReleaseDocument,
   RolloutRecord,
 } from "../../schemas/bundle-set.ts";
-import type { KubeObject } from "../../schemas/object.ts";
+import type { KubeObject, ObjectHeader } from "../../schemas/object.ts";
 import { Failure } from "../../src/failure.ts";
-import { ownerReferenceTo } from "../../src/fleet/deployment.ts";
+import { assignmentOf, ownerReferenceTo } from "../../src/fleet/deployment.ts";
 import { Release } from "../../src/fleet/release.ts";
 import { isSameJson, textAt, toCanonicalJson, tryParseJson } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
@@ -24,6 +25,25 @@ export function recordOf({ metadata }: BundleSet): RolloutRecord {
   if (record) return record;
   const message = `the annotation ${ANNOTATIONS.rollout.key} is damaged or comes from a later release; upgrade kubebundle, or remove it to roll out from the first stage`;
   throw new Failure("InvalidSpec", message, { permanent: true });
+}
+
+/** Writing the record raises no generation, so only a comparison tells that someone else has moved it on. */
+export function isAsDecidedOn(
+  live: BundleSet | undefined,
+  set: BundleSet,
+  record: RolloutRecord,
+): live is BundleSet {
+  return live !== undefined && live.metadata.uid === set.metadata.uid && isSameJson(recordOf(live), record);
+}
+
+export function releasesNamedBy(
+  { target, stable }: RolloutRecord,
+  deployments: Iterable<ObjectHeader>,
+): Set<string> {
+  const assigned = [...deployments]
+    .map(assignmentOf)
+    .flatMap(({ release, previous }) => [release, previous?.release]);
+  return new Set([target, stable, ...assigned].flatMap((id) => (id ? [id] : [])));
 }
 
 /** Keeps each release of a set in an immutable ConfigMap that the set owns. */
@@ -73,28 +93,34 @@ export class ReleaseStore {
     });
   }
 
-  /** Those that an earlier set of this name left with no owner are adopted, or a move would not take them. */
-  async keepOnly(set: BundleSet, kept: Set<string>, decidedOn: RolloutRecord): Promise<void> {
+  /**
+   * Asks the API server, since any cache may lag, as a new leader's does. False if it had to spare one more.
+   * Those that an earlier set of this name left with no owner are adopted, or a move would not take them.
+   */
+  async keepOnly(set: BundleSet, kept: Set<string>, decidedOn: RolloutRecord): Promise<boolean> {
+    const { namespace, name, uid } = set.metadata;
+    const labelled = { namespace, labelSelector: `${SET_LABEL}=${name}` };
     const prefix = prefixOf(set);
-    // Not from the cache: a watch that is reconnecting may not have told of a short-lived release.
-    const { objects } = await listAll(this.#api, {
-      type: CONFIG_MAP,
-      namespace: set.metadata.namespace,
-      labelSelector: `${SET_LABEL}=${set.metadata.name}`,
-    });
-    // A new leader's cache may not yet have the releases that the last one began.
+    const idOf = ({ metadata }: KubeObject): string => metadata.name.slice(prefix.length);
+    const stored = (await listAll(this.#api, { type: CONFIG_MAP, ...labelled })).objects.filter(
+      (object) => object.metadata.name.startsWith(prefix) && textAt(object, "data", RELEASE_KEY),
+    );
+    const unwanted = stored.filter((object) => !kept.has(idOf(object)));
+    const deployments =
+      unwanted.length > 0
+        ? (await listAll(this.#api, { type: BUNDLE_DEPLOYMENT, ...labelled, metadataOnly: true })).objects
+        : [];
+    const inUse = releasesNamedBy(decidedOn, deployments);
     const live = (await this.#api.get(BUNDLE_SET, set.metadata)) as BundleSet | undefined;
-    if (!live || live.metadata.uid !== set.metadata.uid || !isSameJson(recordOf(live), decidedOn))
-      throw new Failure("Progressing", "the set has just changed");
-    for (const object of objects) {
-      const { metadata } = object;
-      if (!metadata.name.startsWith(prefix) || !textAt(object, "data", RELEASE_KEY)) continue;
-      if (!kept.has(metadata.name.slice(prefix.length))) await this.#api.delete(CONFIG_MAP, object);
-      else if (!object.metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid))
-        await this.#api.patch(CONFIG_MAP, metadata, {
+    if (!isAsDecidedOn(live, set, decidedOn)) throw new Failure("Progressing", "the set has just changed");
+    const unused = unwanted.filter((object) => !inUse.has(idOf(object)));
+    for (const object of stored)
+      if (unused.includes(object)) await this.#api.delete(CONFIG_MAP, object);
+      else if (!object.metadata.ownerReferences?.some((owner) => owner.uid === uid))
+        await this.#api.patch(CONFIG_MAP, object.metadata, {
           metadata: { ownerReferences: [{ ...ownerReferenceTo(set), controller: true }] },
         });
-    }
+    return unused.length === unwanted.length;
   }
 
   #parse(object: KubeObject, id: string): Release {

@@ -5,7 +5,7 @@ import { compareText } from "../../schemas/file-tree.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { Failure } from "../../src/failure.ts";
 import type { Member, Releases } from "../../src/fleet/assignment.ts";
-import { assignmentOf, type SetFinder } from "../../src/fleet/deployment.ts";
+import type { SetFinder } from "../../src/fleet/deployment.ts";
 import type { Neighbours } from "../../src/fleet/prerequisites.ts";
 import { type Offer, Release } from "../../src/fleet/release.ts";
 import { selects } from "../../src/fleet/selection.ts";
@@ -16,7 +16,7 @@ import type { Pass } from "../runtime/reconciler.ts";
 import type { Children } from "./children.ts";
 import { type Lookout, readMember } from "./members.ts";
 import type { Offers } from "./offers.ts";
-import { recordOf, type ReleaseStore } from "./release-store.ts";
+import { recordOf, releasesNamedBy, type ReleaseStore } from "./release-store.ts";
 
 /** To depend on, under the name of a set: any of its deployments. */
 export const SET_DEPLOYMENTS = "SetDeployments";
@@ -65,7 +65,7 @@ export async function surveyFleet(
     .sort((left, right) => compareText(left.metadata.name, right.metadata.name));
   const [record, children] = [recordOf(set), sources.children.of(set)];
   const offers = await sources.offers.of(set, pass);
-  const stored = await sources.store.read(set, releasesNamedBy(record, children), pass);
+  const stored = await sources.store.read(set, releasesNamedBy(record, children.values()), pass);
   const target = targetOf(set, offers, record, stored);
   const isTargetStored = stored.has(target.id) || (await sources.store.read(set, [target.id], pass)).size > 0;
   stored.set(target.id, stored.get(target.id) ?? target);
@@ -101,16 +101,6 @@ export async function surveyFleet(
     gaps: offers.filter((offer) => offer instanceof Failure),
     findSet,
   };
-}
-
-export function releasesNamedBy(
-  { target, stable }: RolloutRecord,
-  children: Map<string, BundleDeployment>,
-): Set<string> {
-  const assigned = [...children.values()]
-    .map(assignmentOf)
-    .flatMap(({ release, previous }) => [release, previous?.release]);
-  return new Set([target, stable, ...assigned].flatMap((id) => (id ? [id] : [])));
 }
 
 /** A Bundle that offers nothing for a moment, as after a move, keeps its revision: that must not start a new release. */

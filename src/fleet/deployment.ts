@@ -25,7 +25,7 @@ export function clusterOf({ metadata, spec }: BundleDeployment, set: string): st
     : undefined;
 }
 
-export function assignmentOf({ metadata: { annotations = {} } }: BundleDeployment): Assignment {
+export function assignmentOf({ metadata: { annotations = {} } }: ObjectHeader): Assignment {
   const [release, version, previous] = [
     ANNOTATIONS.release,
     ANNOTATIONS.kubernetesVersion,

@@ -166,6 +166,24 @@ it("deletes an old release of which the watch has not yet told, and nothing that
   expect(await stored()).toEqual([present.id, "notes"]);
 });
 
+it("spares a release until no deployment names it, whatever the cache says", async () => {
+  const { store, set, old, present, record, stored } = await unwatchedReleases();
+  const canary = await fleet.deployment(uniqueName("canary"), { suspend: true });
+  const assign = ({ id }) =>
+    canary.patch({
+      metadata: {
+        labels: { [SET_LABEL]: set.metadata.name },
+        annotations: { [ANNOTATIONS.release.key]: id },
+      },
+    });
+  await assign(old);
+  expect(await store.keepOnly(set, new Set([present.id]), record)).toBe(false);
+  expect(await stored()).toHaveLength(2);
+  await assign(present);
+  expect(await store.keepOnly(set, new Set([present.id]), record)).toBe(true);
+  expect(await stored()).toEqual([present.id]);
+});
+
 it("deletes no release on the word of an outdated set", async () => {
   const { store, set, old, stored } = await unwatchedReleases();
   await expect(store.keepOnly(set, new Set([old.id]), { version: 1, target: old.id })).rejects.toThrow(

@@ -1,0 +1,71 @@
+import { expect, it, vi } from "vitest";
+import { Cache } from "../../controller/runtime/cache.ts";
+import { SetReconciler } from "../../controller/set/reconciler.ts";
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { Release } from "../../src/fleet/release.ts";
+
+const spec = { bundles: [{ name: "cni" }], clusterSelector: {}, interval: "10m" };
+const offers = [1, 2, 3].map((digit) => ({ revision: `${digit}@sha256:${String(digit).repeat(64)}` }));
+const releases = offers.map((offer) => Release.of(spec, [offer]));
+const [first, second, third] = releases.map(({ id }) => id);
+const cluster = {
+  apiVersion: "cluster.x-k8s.io/v1beta2",
+  kind: "Cluster",
+  metadata: { namespace: "fleet", name: "c" },
+  spec: {},
+  status: { initialization: { controlPlaneInitialized: true } },
+};
+
+function setWith(record, uid = "one") {
+  const annotations = { [ANNOTATIONS.rollout.key]: JSON.stringify({ version: 1, ...record }) };
+  return { metadata: { namespace: "fleet", name: "cni", uid, generation: 1, annotations }, spec };
+}
+
+/** One pass that finds a third release, begun on `read` and ending with the cache at `cached`. */
+async function passOver(read, cached) {
+  const [sets, writeAnnotation, create] = [new Cache(), vi.fn(), vi.fn()];
+  sets.update(cached);
+  const reconciler = new SetReconciler({
+    sets,
+    bundles: new Cache(),
+    deployments: new Cache(),
+    children: { of: () => new Map(), create },
+    clusters: { inNamespace: () => [cluster], provider: async () => ({ status: { version: "v1.34.0" } }) },
+    offers: { of: async () => [offers[2]] },
+    store: { read: async () => new Map(releases.map((release) => [release.id, release])), keepOnly: vi.fn() },
+    probes: { forgetIdle: vi.fn() },
+    resources: { writeAnnotation },
+    stores: {},
+    shards: [],
+    lifecycleOf: vi.fn(),
+    requeue: vi.fn(),
+  });
+  const pass = { dependOn: vi.fn(), holdDeletion: vi.fn(), setStatus: vi.fn(), event: vi.fn() };
+  const error = await reconciler.reconcile(read, pass).then(
+    () => undefined,
+    ({ message }) => message,
+  );
+  const records = writeAnnotation.mock.calls.map(([, , text]) => JSON.parse(text));
+  return { error, records, created: create.mock.calls.length };
+}
+
+const rolling = { target: second, stable: first };
+
+it("records a new release on top of the record that it read", async () => {
+  expect(await passOver(setWith(rolling), setWith(rolling))).toMatchObject({
+    error: undefined,
+    records: [{ target: third, stable: first }],
+    created: 1,
+  });
+});
+
+it.each([
+  ["the last leader's newer record", setWith({ target: second, stable: second })],
+  ["another set of that name", setWith(rolling, "two")],
+])("writes nothing once the cache shows %s", async (_name, cached) => {
+  expect(await passOver(setWith(rolling), cached)).toEqual({
+    error: "the set has just changed",
+    records: [],
+    created: 0,
+  });
+});
