@@ -1,4 +1,4 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
 import { BUNDLE_SET, type BundleSet, type BundleSetStatus } from "../../schemas/bundle-set.ts";
 import { durationMs } from "../../schemas/duration.ts";
 import type { PendingApproval } from "../../schemas/resource.ts";
@@ -166,7 +166,12 @@ export class SetReconciler implements Reconciler<BundleSet> {
   }
 
   async #dropOldReleases(set: BundleSet, { record }: Step): Promise<void> {
-    const kept = releasesNamedBy(record, this.#around.children.of(set).values());
+    // By label alone, as the store looks: a copy made by hand would else have it look again on every pass.
+    const labelled = [...this.#around.deployments.values()].filter(
+      ({ metadata }) =>
+        metadata.namespace === set.metadata.namespace && metadata.labels?.[SET_LABEL] === set.metadata.name,
+    );
+    const kept = releasesNamedBy(record, labelled);
     const [key, names] = [keyOf(set.metadata), [set.metadata.uid, ...[...kept].sort()].join()];
     if (this.#keptReleases.get(key) === names) return;
     this.#keptReleases.delete(key);

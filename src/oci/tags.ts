@@ -49,7 +49,7 @@ export async function moveTags(
   repository: Repository,
   tags: string[],
   manifest: RawManifest,
-  force = false,
+  force: boolean | undefined,
 ): Promise<void> {
   const versions = force ? [] : tags.filter((tag) => tagVersion(tag));
   tagsToMove(repository, await readTags(repository, versions), manifest.digest);

@@ -88,6 +88,9 @@ describe("push", () => {
     expect(await tags()).toBe("v1.0.0=1,0.10.0=2,0.9.0=2,latest=1");
     await bed.json(["tag", `${repository}@${second.digest}`, "v1.0.0", "latest", "--force"]);
     expect(await tags()).toBe("v1.0.0=2,0.10.0=2,0.9.0=2,latest=2");
+    await bed.json(["push", version("1"), `${repository}:v1.0.0`, "--force"]);
+    await bed.json(["copy", `${repository}:v1.0.0`, `${repository}:0.9.0`, "--force"]);
+    expect(await tags()).toBe("v1.0.0=1,0.10.0=2,0.9.0=1,latest=2");
   });
 
   it("lints first, unless told not to", async () => {

@@ -1,7 +1,7 @@
 import { expect, it, vi } from "vitest";
 import { Cache } from "../../controller/runtime/cache.ts";
 import { SetReconciler } from "../../controller/set/reconciler.ts";
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
 import { Release } from "../../src/fleet/release.ts";
 
 const spec = { bundles: [{ name: "cni" }], clusterSelector: {}, interval: "10m" };
@@ -22,17 +22,17 @@ function setWith(record, uid = "one") {
 }
 
 /** One pass that finds a third release, begun on `read` and ending with the cache at `cached`. */
-async function passOver(read, cached) {
-  const [sets, writeAnnotation, create] = [new Cache(), vi.fn(), vi.fn()];
+async function passOver(read, cached, deployments = []) {
+  const [sets, writeAnnotation, create, keepOnly] = [new Cache(), vi.fn(), vi.fn(), vi.fn()];
   sets.update(cached);
   const reconciler = new SetReconciler({
     sets,
     bundles: new Cache(),
-    deployments: new Cache(),
+    deployments,
     children: { of: () => new Map(), create },
     clusters: { inNamespace: () => [cluster], provider: async () => ({ status: { version: "v1.34.0" } }) },
     offers: { of: async () => [offers[2]] },
-    store: { read: async () => new Map(releases.map((release) => [release.id, release])), keepOnly: vi.fn() },
+    store: { read: async () => new Map(releases.map((release) => [release.id, release])), keepOnly },
     probes: { forgetIdle: vi.fn() },
     resources: { writeAnnotation },
     stores: {},
@@ -46,7 +46,7 @@ async function passOver(read, cached) {
     ({ message }) => message,
   );
   const records = writeAnnotation.mock.calls.map(([, , text]) => JSON.parse(text));
-  return { error, records, created: create.mock.calls.length };
+  return { error, records, created: create.mock.calls.length, kept: keepOnly.mock.lastCall?.[1] };
 }
 
 const rolling = { target: second, stable: first };
@@ -68,4 +68,16 @@ it.each([
     records: [],
     created: 0,
   });
+});
+
+it("keeps the release of a deployment that only carries the set's label", async () => {
+  const copyIn = (namespace) => ({
+    metadata: {
+      namespace,
+      labels: { [SET_LABEL]: "cni" },
+      annotations: { [ANNOTATIONS.release.key]: namespace },
+    },
+  });
+  const { kept } = await passOver(setWith(rolling), setWith(rolling), [copyIn("fleet"), copyIn("other")]);
+  expect(kept).toEqual(new Set([third, first, "fleet"]));
 });
