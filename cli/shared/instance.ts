@@ -4,7 +4,7 @@ import { describeId } from "../../schemas/object.ts";
 import { NamespaceName } from "../../schemas/resource.ts";
 import { Inventory } from "../../src/apply/inventory.ts";
 import { ownerOf } from "../../src/apply/owner.ts";
-import { Patience } from "../../src/apply/patience.ts";
+import { Patience } from "../../src/apply/health/progress-deadline.ts";
 import type { Change, Session } from "../../src/apply/session.ts";
 import { describeWait, type Synced } from "../../src/apply/sync.ts";
 import { Failure } from "../../src/failure.ts";

@@ -1,8 +1,8 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { durationMs } from "../../schemas/duration.ts";
-import { compileHealthChecks } from "../../src/apply/health-checks.ts";
+import { compileHealthChecks } from "../../src/apply/health/cel-rules.ts";
 import { machineHookOf } from "../../src/apply/machine-hooks.ts";
-import { Patience } from "../../src/apply/patience.ts";
+import { Patience } from "../../src/apply/health/progress-deadline.ts";
 import type { Wanted } from "../../src/apply/place.ts";
 import { alreadyApplied, describeWait, repair, sync, type Synced } from "../../src/apply/sync.ts";
 import { uninstall } from "../../src/apply/uninstall.ts";

@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../schemas/object.ts";
-import { healthOf } from "../../src/apply/health.ts";
+import { healthOf } from "../../src/apply/health/rules.ts";
 import { kindNotServed } from "../../src/apply/place.ts";
 import { Failure } from "../../src/failure.ts";
 import type { KubeApi } from "../../src/kube/api.ts";

@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
 import type { KubeObject, ResourceType } from "../../schemas/object.ts";
-import { healthOf } from "../../src/apply/health.ts";
+import { healthOf } from "../../src/apply/health/rules.ts";
 import { Inventory } from "../../src/apply/inventory.ts";
 import type { Owner } from "../../src/apply/owner.ts";
 import { nodeNameOf } from "../../src/clusterapi/machine.ts";

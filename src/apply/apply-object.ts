@@ -2,7 +2,7 @@ import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { isExpiringJob, withoutTtl } from "./expiring-jobs.ts";
 import { handOver, successorOf } from "./hand-over.ts";
-import { conditionOf } from "./health.ts";
+import { conditionOf } from "./health/rules.ts";
 import { overruled, patchOwnership } from "./managed-fields.ts";
 import { fingerprintOf, isOwnedBy, otherOwners } from "./owner.ts";
 import type { Wanted } from "./place.ts";

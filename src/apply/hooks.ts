@@ -8,7 +8,7 @@ import { textAt } from "../json.ts";
 import { metadataOnly } from "../kube/api.ts";
 import { hookEventsOf, hookWeightOf, isDeletedOnSuccess, isHook } from "../manifest/hooks.ts";
 import { isExpiringJob, withoutTtl } from "./expiring-jobs.ts";
-import { CURRENT, type Health, healthOf, progressing } from "./health.ts";
+import { CURRENT, type Health, healthOf, progressing } from "./health/rules.ts";
 import { stageOf } from "./order.ts";
 import { isOwnedBy, otherOwners } from "./owner.ts";
 import { type Placed, placeObjects, type Wanted } from "./place.ts";

@@ -4,8 +4,8 @@ import type { KubeApi } from "../kube/api.ts";
 import { CRD } from "../kube/types.ts";
 import { backoffMs, mapConcurrently, pause } from "../waiting.ts";
 import { applyObject } from "./apply-object.ts";
-import { healthOf } from "./health.ts";
-import type { Judge } from "./judge.ts";
+import { healthOf } from "./health/rules.ts";
+import type { HealthChecker } from "./health/checker.ts";
 import { inGroups, stageOf } from "./order.ts";
 import { kindNotServed, type Wanted } from "./place.ts";
 import { asObjectFailure, type ObjectFailure, PARALLEL_REQUESTS, type Session } from "./session.ts";
@@ -20,13 +20,17 @@ export interface Applied {
  * Applies wave by wave, and each stage by stage. While an earlier wave is not healthy or an object is refused, what
  * follows gets no new content: a DaemonSet must not roll without its ConfigMap. It is still repaired.
  */
-export async function applyInStages(session: Session, wanted: Wanted[], judge: Judge): Promise<Applied> {
+export async function applyInStages(
+  session: Session,
+  wanted: Wanted[],
+  checker: HealthChecker,
+): Promise<Applied> {
   const { done, failures }: Applied = { done: new Set<string>(), failures: [] };
   const established = new Map<string, Promise<void>>();
   const isBehind = async (wave: number): Promise<boolean> => {
     for (const item of wanted.filter((other) => waveOf(other) < wave && waveOf(other) > -Infinity)) {
       const live = session.live.get(idKey(item.id));
-      if (!done.has(idKey(item.id)) || (live && (await judge.of(live)).state !== "current")) return true;
+      if (!done.has(idKey(item.id)) || (live && (await checker.of(live)).state !== "current")) return true;
     }
     return false;
   };

@@ -2,11 +2,11 @@ import type { HandOver } from "../../schemas/bundle-deployment.ts";
 import { describeId, idKey, idOf } from "../../schemas/object.ts";
 import { Failure, listSome, plural } from "../failure.ts";
 import { hasStatus, isClusterWide } from "../kube/api-error.ts";
-import { findBlockers, findIdleReplacements } from "./blockers.ts";
+import { findBlockers, findIdleReplacements } from "./health/resource-conflicts.ts";
 import { ensureNamespace, hasOwnService } from "./groundwork.ts";
-import type { HealthRules } from "./health-checks.ts";
+import type { HealthRules } from "./health/cel-rules.ts";
 import { beginRelease, dueHooks, eventFor, runHooks } from "./hooks.ts";
-import { Judge } from "./judge.ts";
+import { HealthChecker } from "./health/checker.ts";
 import { keptForOldNodes } from "./old-nodes.ts";
 import { stageOf } from "./order.ts";
 import type { Placed, Wanted } from "./place.ts";
@@ -79,8 +79,8 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
   });
   if (first.length > 0) return { awaited: first, notes: [] };
 
-  const judge = new Judge(session, wanted, options.healthRules);
-  const { done, failures } = await applyInStages(session, wanted, judge);
+  const checker = new HealthChecker(session, wanted, options.healthRules);
+  const { done, failures } = await applyInStages(session, wanted, checker);
   // What we were never allowed to touch could not be seen to be gone either, and would block every later prune.
   const doubtful = new Set(
     failures.filter(({ failure }) => !hasStatus(failure, 403)).map(({ id }) => idKey(id)),
@@ -107,7 +107,7 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
     options.onApplied?.();
   }
 
-  const { awaited, notes } = await checkHealth(session, wanted, done, judge);
+  const { awaited, notes } = await checkHealth(session, wanted, done, checker);
   if (held > 0) return { awaited: [...awaited, `${plural(held, "object")} of later waves`], notes };
   if (awaited.length > 0) return { awaited, notes };
   const going = options.prune === "Never" ? [] : await pruneStale(true);
@@ -127,7 +127,7 @@ async function runFirstHooks(session: Session, { wanted, hooks, unplaced }: Plac
   if (unknown.length > 0) throw combineFailures(unknown, "ApplyDelayed");
   if (dueHooks(session.inventory.hooks, hooks, "pre").length > 0) {
     const definitions = wanted.filter(({ id }) => stageOf(id) === 0 && !session.inventory.get(id)?.uid);
-    const { failures } = await applyInStages(session, definitions, new Judge(session, definitions));
+    const { failures } = await applyInStages(session, definitions, new HealthChecker(session, definitions));
     await session.inventory.save();
     if (failures.length > 0) throw combineFailures(failures, "ApplyFailed");
   }
@@ -163,7 +163,7 @@ export function alreadyApplied({ inventory }: Session, candidates: Wanted[]): Wa
 export async function repair(session: Session, candidates: Wanted[]): Promise<void> {
   const applied = alreadyApplied(session, candidates);
   if (applied.length === 0) return;
-  await applyInStages(session, applied, new Judge(session, applied));
+  await applyInStages(session, applied, new HealthChecker(session, applied));
   await session.inventory.save();
 }
 
@@ -206,12 +206,12 @@ async function checkHealth(
   session: Session,
   wanted: Wanted[],
   done: Set<string>,
-  judge: Judge,
+  checker: HealthChecker,
 ): Promise<Synced> {
   const present = wanted
     .filter(({ id }) => done.has(idKey(id)))
     .flatMap(({ id }) => session.live.get(idKey(id)) ?? []);
-  const verdicts = await Promise.all(present.map(async (live) => ({ live, health: await judge.of(live) })));
+  const verdicts = await Promise.all(present.map(async (live) => ({ live, health: await checker.of(live) })));
   const unhealthy = verdicts.flatMap(({ live, health }) =>
     health.state === "current" ? [] : [{ live, ...health }],
   );
@@ -235,6 +235,6 @@ async function checkHealth(
   }
   return {
     awaited: unhealthy.map(({ live, why }) => `${describeId(idOf(live))} (${why})`),
-    notes: [...blockers, ...judge.notes],
+    notes: [...blockers, ...checker.notes],
   };
 }

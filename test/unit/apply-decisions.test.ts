@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { withRevision } from "../../controller/deployment/history.ts";
-import { exclusiveHoldings } from "../../src/apply/blockers.ts";
-import { excusableShortfall, isWellElsewhere } from "../../src/apply/down-nodes.ts";
-import { Patience } from "../../src/apply/patience.ts";
+import { exclusiveHoldings } from "../../src/apply/health/resource-conflicts.ts";
+import { excusableShortfall, isWellElsewhere } from "../../src/apply/health/unready-nodes.ts";
+import { Patience } from "../../src/apply/health/progress-deadline.ts";
 import { Concealment } from "../../src/concealment.ts";
 import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { healthOf } from "../../src/apply/health.ts";
+import { healthOf } from "../../src/apply/health/rules.ts";
 
 const VERSIONS = {
   Job: "batch/v1",

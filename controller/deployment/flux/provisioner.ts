@@ -4,7 +4,7 @@ import type { JsonObject } from "../../../schemas/json.ts";
 import type { Limits } from "../../../schemas/limits.ts";
 import type { KubeObject, ResourceType } from "../../../schemas/object.ts";
 import { findCondition } from "../../../schemas/resource.ts";
-import { conditionOf } from "../../../src/apply/health.ts";
+import { conditionOf } from "../../../src/apply/health/rules.ts";
 import { shortHash } from "../../../src/digest.ts";
 import { Failure } from "../../../src/failure.ts";
 import { isSameJson, textAt, valueAt } from "../../../src/json.ts";

@@ -1,6 +1,6 @@
 import type { KubeObject } from "../../../schemas/object.ts";
 import type { Reason } from "../../../schemas/reasons.ts";
-import { conditionOf } from "../../../src/apply/health.ts";
+import { conditionOf } from "../../../src/apply/health/rules.ts";
 import { Failure } from "../../../src/failure.ts";
 import { numberAt, textAt } from "../../../src/json.ts";
 import type { Progress } from "../../runtime/reconciler.ts";

@@ -1,7 +1,7 @@
-import type { HealthCheck } from "../../schemas/bundle-deployment.ts";
-import { groupKind, groupOf, type KubeObject } from "../../schemas/object.ts";
-import { compileExpression } from "../expression.ts";
-import { CURRENT, failed, type Health, progressing } from "./health.ts";
+import type { HealthCheck } from "../../../schemas/bundle-deployment.ts";
+import { groupKind, groupOf, type KubeObject } from "../../../schemas/object.ts";
+import { compileExpression } from "../../expression.ts";
+import { CURRENT, failed, type Health, progressing } from "./rules.ts";
 
 /** A deployment's own health rules, by group and kind. */
 export type HealthRules = ReadonlyMap<string, (live: KubeObject) => Health>;

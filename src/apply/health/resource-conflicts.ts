@@ -1,8 +1,8 @@
-import type { InventoryEntry } from "../../schemas/inventory.ts";
-import { describeId, idOf, type KubeObject } from "../../schemas/object.ts";
-import { numberAt, objectsAt, textAt, valueAt } from "../json.ts";
-import { isClusterWide } from "../kube/api-error.ts";
-import type { Session } from "./session.ts";
+import type { InventoryEntry } from "../../../schemas/inventory.ts";
+import { describeId, idOf, type KubeObject } from "../../../schemas/object.ts";
+import { numberAt, objectsAt, textAt, valueAt } from "../../json.ts";
+import { isClusterWide } from "../../kube/api-error.ts";
+import type { Session } from "../session.ts";
 
 const WORKLOADS = ["DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Pod"];
 

@@ -1,7 +1,7 @@
-import { isJsonObject } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { numberAt, textAt, valueAt } from "../json.ts";
-import { conditionOf } from "./health.ts";
+import { isJsonObject } from "../../../schemas/json.ts";
+import type { KubeObject } from "../../../schemas/object.ts";
+import { numberAt, textAt, valueAt } from "../../json.ts";
+import { conditionOf } from "./rules.ts";
 
 /** How many of a DaemonSet's pods are missing, old or not available. Undefined if too many are for dead nodes to explain it. */
 export function excusableShortfall(daemonSet: KubeObject): number | undefined {

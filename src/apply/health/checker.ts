@@ -1,22 +1,22 @@
-import { isJsonObject } from "../../schemas/json.ts";
-import { describeId, groupKind, idOf, type KubeObject } from "../../schemas/object.ts";
-import { listSome } from "../failure.ts";
-import { numberAt, objectsAt, textAt, valueAt } from "../json.ts";
-import { isClusterWide } from "../kube/api-error.ts";
-import { metadataOnly, resourcePath } from "../kube/api.ts";
-import { NODE, POD, STORAGE_CLASS } from "../kube/types.ts";
-import { listAll } from "../kube/watch.ts";
-import { downNodes, excusableShortfall, isWellElsewhere } from "./down-nodes.ts";
-import type { HealthRules } from "./health-checks.ts";
-import { CURRENT, type Health, healthOf, progressing, UNSEEN } from "./health.ts";
-import type { Wanted } from "./place.ts";
-import type { Session } from "./session.ts";
+import { isJsonObject } from "../../../schemas/json.ts";
+import { describeId, groupKind, idOf, type KubeObject } from "../../../schemas/object.ts";
+import { listSome } from "../../failure.ts";
+import { numberAt, objectsAt, textAt, valueAt } from "../../json.ts";
+import { isClusterWide } from "../../kube/api-error.ts";
+import { metadataOnly, resourcePath } from "../../kube/api.ts";
+import { NODE, POD, STORAGE_CLASS } from "../../kube/types.ts";
+import { listAll } from "../../kube/watch.ts";
+import { downNodes, excusableShortfall, isWellElsewhere } from "./unready-nodes.ts";
+import type { HealthRules } from "./cel-rules.ts";
+import { CURRENT, type Health, healthOf, progressing, UNSEEN } from "./rules.ts";
+import type { Wanted } from "../place.ts";
+import type { Session } from "../session.ts";
 
 const DAEMON_SET = "DaemonSet.apps";
 const NEED_A_NODE = ["Deployment.apps", "StatefulSet.apps", "APIService.apiregistration.k8s.io"];
 
 /** Health for one pass. It looks at the cluster around an object where waiting for that object alone would never end. */
-export class Judge {
+export class HealthChecker {
   /** Why objects were let pass. */
   readonly notes = new Set<string>();
   readonly #session: Session;
@@ -36,12 +36,12 @@ export class Judge {
   }
 
   of(live: KubeObject): Promise<Health> {
-    const verdict = this.#verdicts.get(live) ?? this.#judge(live);
+    const verdict = this.#verdicts.get(live) ?? this.#check(live);
     this.#verdicts.set(live, verdict);
     return verdict;
   }
 
-  async #judge(live: KubeObject): Promise<Health> {
+  async #check(live: KubeObject): Promise<Health> {
     const kind = groupKind(idOf(live));
     const health = healthOf(live, this.#rules.get(kind));
     if (
