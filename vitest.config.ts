@@ -6,12 +6,21 @@ const project = (name, more = {}) => ({
 });
 const withServers = { globalSetup: "test/support/shared-servers.ts" };
 
-export default defineConfig(({ mode }) => ({
-  test: {
-    maxWorkers: 2,
-    projects:
-      mode === "package"
-        ? [project("package", { ...withServers, testTimeout: 600_000 })]
-        : [project("unit"), project("e2e", withServers)],
+const MODES = {
+  package: { projects: [project("package", { ...withServers, testTimeout: 600_000 })] },
+  // The files take turns with the one cluster. Their tests mostly wait for the kubelet, so many run at once.
+  cluster: {
+    maxWorkers: 1,
+    projects: [
+      project("cluster", {
+        testTimeout: 400_000,
+        maxConcurrency: 10,
+        env: { KUBEBUNDLE_WAIT_MS: process.env.KUBEBUNDLE_WAIT_MS ?? "180000" },
+      }),
+    ],
   },
+};
+
+export default defineConfig(({ mode }) => ({
+  test: { maxWorkers: 2, ...(MODES[mode] ?? { projects: [project("unit"), project("e2e", withServers)] }) },
 }));

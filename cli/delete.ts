@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { remainingInInventory } from "../src/apply/health/remaining.ts";
 import { uninstall } from "../src/apply/uninstall.ts";
 import { Failure, listSome } from "../src/failure.ts";
 import { addInstanceOptions, Instance, type InstanceFlags } from "./shared/instance.ts";
@@ -22,6 +23,7 @@ export function define(command: Command): void {
       const { awaited } = await instance.converge(async (session) => ({
         awaited: await uninstall(session, { keepObjects: flags.orphan }),
         notes: [],
+        remaining: remainingInInventory(session.inventory, session.inventory.entries),
       }));
       printResult(flags, instance.report(awaited), () =>
         awaited.length > 0

@@ -2,7 +2,18 @@ import { join, resolve } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { installationObjects, namespaceObject } from "../controller/installation/objects.ts";
 import { componentsOf } from "../controller/installation/pods.ts";
-import { establish, installController, refuseSecondInstallation } from "../controller/installation/setup.ts";
+import {
+  establish,
+  installController,
+  refuseOlderSchema,
+  refuseSecondInstallation,
+} from "../controller/installation/setup.ts";
+import { readInstallation } from "../controller/installation/previous.ts";
+import {
+  type SettingChange,
+  settingChanges,
+  withSettings,
+} from "../controller/installation/setting-changes.ts";
 import { COMPONENTS_FILE, PROVIDER_FOLDER, providerFiles } from "../controller/installation/provider.ts";
 import {
   DEFAULT_INSTALLATION,
@@ -32,7 +43,12 @@ interface Flags extends ClusterFlags, OutputFlags {
   shardArg?: string[];
   mountSecret?: string[];
   providerDir?: string;
+  reuseFlags?: boolean;
+  resetFlags?: boolean;
+  force?: boolean;
 }
+
+const NO_IMAGE = "no image is published; build the Dockerfile and give --image, or use --crds-only";
 
 export function define(command: Command): void {
   const ofController = (flags: string, help: string): Option => new Option(flags, help).conflicts("crdsOnly");
@@ -79,37 +95,67 @@ export function define(command: Command): void {
         "mount this Secret at /secrets/NAME, for a flag that names a file (repeatable)",
       ).argParser((text, earlier?: string[]) => collect(nameArgument()(text), earlier)),
     )
+    .addOption(
+      ofController(
+        "--reuse-flags",
+        "keep the installed settings that are not given; the default with --image alone",
+      ),
+    )
+    .addOption(
+      ofController("--reset-flags", "keep no installed setting, even with --image alone").conflicts(
+        "reuseFlags",
+      ),
+    )
+    .option("--force", "replace CRDs that have a newer schema")
     .addOption(outputOption());
   addClusterOptions(command, `where the controller runs (default: ${DEFAULT_NAMESPACE})`).action(
-    async (flags: Flags): Promise<void> => {
-      const installation = installationOf(flags);
-      if (installation) await checkPodArguments(installation);
-      const crds = RESOURCES.map(toCrd);
-      const items = installation
-        ? [...crds, namespaceObject(installation.namespace), ...installationObjects(installation)]
-        : crds;
-      if (flags.providerDir !== undefined)
-        return writeProvider(flags, resolve(flags.providerDir, PROVIDER_FOLDER), items);
-      if (flags.export) {
-        printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items));
-        return;
-      }
-
-      const { api } = await connectToCluster(flags);
-      if (installation) await refuseSecondInstallation(api, installation.namespace);
-      await Promise.all(crds.map((crd) => establish(api, crd)));
-      for (const { kind, name } of installation ? await installController(api, installation) : [])
-        printNote(`${kind} ${name} is removed; its deployments pass to the others`);
-      const installed = items.map(({ kind, metadata: { name } }) => ({ kind, name }));
-      printResult(flags, { installed }, () =>
-        installed.map(({ kind, name }) => `${kind} ${name} is installed`).join("\n"),
-      );
-      if (installation)
-        printNote(
-          `to wait for its pods: kubectl rollout status -n ${installation.namespace} deployment/${INSTALLED_NAME}`,
-        );
-    },
+    (flags: Flags) => install(flags, givenSettings(flags, command)),
   );
+}
+
+async function install(flags: Flags, given: Partial<Installation>): Promise<void> {
+  const { namespace = DEFAULT_NAMESPACE } = flags;
+  if (!NamespaceName.safeParse(namespace).success)
+    throw new Misuse(`"${namespace}" cannot be a namespace's name`);
+  if (!flags.crdsOnly && !flags.image && !flags.reuseFlags) throw new Misuse(NO_IMAGE);
+  const isOffline = flags.export === true || flags.providerDir !== undefined;
+  const api = isOffline && !flags.reuseFlags ? undefined : (await connectToCluster(flags)).api;
+  if (api && !flags.crdsOnly) await refuseSecondInstallation(api, namespace);
+  const earlier = api && !flags.crdsOnly ? await readInstallation(api, namespace) : undefined;
+  const isReused =
+    flags.reuseFlags ?? (!flags.resetFlags && Object.keys(given).every((field) => field === "image"));
+  const base = earlier && isReused ? earlier : { ...DEFAULT_INSTALLATION, namespace };
+  const installation = flags.crdsOnly ? undefined : withSettings(base, given);
+  if (installation) await checkSettings(installation, flags);
+
+  const crds = RESOURCES.map(toCrd);
+  const items = installation
+    ? [...crds, namespaceObject(namespace), ...installationObjects(installation)]
+    : crds;
+  if (api && !isOffline && !flags.force) await refuseOlderSchema(api, crds);
+  const changes = earlier && installation ? settingChanges(earlier, installation) : [];
+  for (const change of changes) printNote(describeChange(change));
+  if (flags.providerDir !== undefined)
+    return writeProvider(flags, resolve(flags.providerDir, PROVIDER_FOLDER), items);
+  if (!api || isOffline) {
+    printResult(flags, { apiVersion: "v1", kind: "List", items }, () => writeYaml(items));
+    return;
+  }
+
+  await Promise.all(crds.map((crd) => establish(api, crd)));
+  for (const { kind, name } of installation ? await installController(api, installation) : [])
+    printNote(`${kind} ${name} is removed; its deployments pass to the others`);
+  const installed = items.map(({ kind, metadata: { name } }) => ({ kind, name }));
+  printResult(flags, { installed, changes }, () =>
+    installed.map(({ kind, name }) => `${kind} ${name} is installed`).join("\n"),
+  );
+  if (installation)
+    printNote(`to wait for its pods: kubectl rollout status -n ${namespace} deployment/${INSTALLED_NAME}`);
+}
+
+function describeChange({ flag, before, after }: SettingChange): string {
+  if (before === undefined) return `${flag} ${after ?? ""} is added`;
+  return after === undefined ? `${flag} ${before} is removed` : `${flag} changes from ${before} to ${after}`;
 }
 
 function countArgument(least: number): (text: string) => number {
@@ -120,25 +166,27 @@ function countArgument(least: number): (text: string) => number {
   };
 }
 
-function installationOf(flags: Flags): Installation | undefined {
-  const { image, replicas, shards, extensionSecret, namespace = DEFAULT_NAMESPACE } = flags;
-  if (!NamespaceName.safeParse(namespace).success)
-    throw new Misuse(`"${namespace}" cannot be a namespace's name`);
-  if (flags.crdsOnly) return undefined;
-  if (!image)
-    throw new Misuse("no image is published; build the Dockerfile and give --image, or use --crds-only");
-  if (flags.shardArg && shards === 0) throw new Misuse("--shard-arg needs --shards");
-  return {
-    namespace,
-    image,
-    replicas,
-    shards,
-    extensionSecret,
-    consumerNamespaces: flags.consumerNamespace ?? [],
-    mountedSecrets: flags.mountSecret ?? [],
-    controllerArgs: flags.controllerArg ?? [],
-    shardArgs: flags.shardArg ?? [],
+/** Those on the command line, without the defaults. */
+function givenSettings(flags: Flags, command: Command): Partial<Installation> {
+  const count = (name: "replicas" | "shards"): number | undefined =>
+    command.getOptionValueSource(name) === "default" ? undefined : flags[name];
+  const settings = {
+    image: flags.image,
+    replicas: count("replicas"),
+    shards: count("shards"),
+    extensionSecret: flags.extensionSecret,
+    consumerNamespaces: flags.consumerNamespace,
+    mountedSecrets: flags.mountSecret,
+    controllerArgs: flags.controllerArg,
+    shardArgs: flags.shardArg,
   };
+  return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
+}
+
+async function checkSettings(installation: Installation, flags: Flags): Promise<void> {
+  if (!installation.image) throw new Misuse(NO_IMAGE);
+  if (flags.shardArg && installation.shards === 0) throw new Misuse("--shard-arg needs --shards");
+  await checkPodArguments(installation);
 }
 
 async function writeProvider(flags: Flags, folder: string, objects: KubeObject[]): Promise<void> {

@@ -4,6 +4,7 @@ import type { FileTree } from "../schemas/file-tree.ts";
 import { writeTarball } from "../src/archive/write.ts";
 import { digestOf } from "../src/digest.ts";
 import { Failure, listSome } from "../src/failure.ts";
+import { sourceOf } from "../src/source/resolved.ts";
 
 /** Files that stand in for what one of a set's Bundles holds. */
 export interface Candidate {
@@ -40,7 +41,7 @@ export async function standInFor(
       kind: BUNDLE.kind,
       metadata: { namespace, name, uid: digest },
       spec,
-      status: { artifact },
+      status: { artifact, resolvedFrom: sourceOf(spec) },
     },
     artifact,
     bytes,

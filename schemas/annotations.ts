@@ -27,7 +27,7 @@ export const ANNOTATIONS = {
     key: "kubebundle.dev/rollout",
     on: "BundleSet",
     meaning:
-      "The controller's record, as JSON: the target and stable releases, the stages passed, a soak and a failure.",
+      "The controller's record, as JSON: the target and stable releases, the rollout's number, the stages passed, a soak and a failure.",
   },
   cascade: {
     key: "kubebundle.dev/cascade",
@@ -50,6 +50,18 @@ export const ANNOTATIONS = {
     key: "kubebundle.dev/kubernetes-version",
     on: "A set's deployments",
     meaning: "The version for which its bundle was chosen.",
+  },
+  soak: {
+    key: "kubebundle.dev/soak",
+    on: "A set's deployments",
+    meaning:
+      "Set during a stage's soak, so that restarts are counted. `ID@TIME` asks for the last check, once the soak's time is up.",
+  },
+  schema: {
+    key: "kubebundle.dev/schema",
+    on: "kubebundle's CRDs",
+    meaning:
+      "A number that rises when fields are added; absent means 1. `bundle install` does not lower it unasked.",
   },
   approved: {
     key: "kubebundle.dev/approved",

@@ -321,6 +321,37 @@ const HistoryEntry = z.object({
 });
 export type HistoryEntry = z.infer<typeof HistoryEntry>;
 
+const ProgressStatus = z.object({
+  input: z.string().describe("A hash of the content that is awaited."),
+  remaining: z
+    .array(z.int())
+    .describe("The least work that has remained so far, as counts that are compared in order."),
+  lastProgressTime: Timestamp.describe("When the wait last got closer to its end. `timeout` runs from then."),
+});
+export type ProgressStatus = z.infer<typeof ProgressStatus>;
+
+const SoakStatus = z.object({
+  id: z.string().describe("The soak, as the annotation `kubebundle.dev/soak` names it."),
+  startTime: Timestamp.describe(
+    "When the deployment was first healthy in this soak. Restarts count from then.",
+  ),
+  healthySince: Timestamp.optional().describe(
+    "The last restart or recovery. The soak's time runs from no earlier.",
+  ),
+  checkedUntil: Timestamp.optional().describe(
+    "The end of the soak, once a reading after it has found all healthy.",
+  ),
+  message: z
+    .string()
+    .optional()
+    .describe("The pod that disturbed the soak, or why restarts could not be checked."),
+  containers: z
+    .array(z.object({ podUID: z.string(), name: z.string(), restartCount: z.int(), duringSoak: z.int() }))
+    .optional()
+    .describe("Up to twenty containers that have restarted, and how many of those restarts count."),
+});
+export type SoakStatus = z.infer<typeof SoakStatus>;
+
 /** Conditions that are true once a mode has come to its end. */
 export const [INSTALLED, HANDED_OVER] = ["Installed", "HandedOver"];
 
@@ -331,6 +362,16 @@ const BundleDeploymentStatus = CommonStatus.extend({
     .optional()
     .describe("That revision's version: its Bundlefile's, or else its tag."),
   appliedGeneration: z.int().optional().describe("The last generation of which every object was applied."),
+  appliedKubernetesVersion: z
+    .string()
+    .optional()
+    .describe("The Kubernetes version for which that was rendered."),
+  appliedInput: z
+    .string()
+    .optional()
+    .describe("A hash of what it took from its cluster, and of the versions of its Secrets and ConfigMaps."),
+  progress: ProgressStatus.optional().describe("Present while the deployment waits for its objects."),
+  soak: SoakStatus.optional().describe("Present while its set soaks a release in this cluster."),
   history: z
     .array(HistoryEntry)
     .optional()
@@ -349,6 +390,10 @@ const BundleDeploymentStatus = CommonStatus.extend({
 type BundleDeploymentStatus = z.infer<typeof BundleDeploymentStatus>;
 
 export type BundleDeployment = Resource<BundleDeploymentSpec, BundleDeploymentStatus>;
+
+export function hasExternalProvisioner({ spec }: Pick<BundleDeployment, "spec">): boolean {
+  return ![OWN_PROVISIONER, FLUX_PROVISIONER].includes(spec.provisioner);
+}
 
 /** InstallOnce or HandOver has come to its end, so the cluster is no longer touched. */
 export function hasFinished({ spec, status }: BundleDeployment): boolean {

@@ -258,7 +258,10 @@ export const RolloutRecord = z.object({
   version: z.literal(1),
   target: z.string().optional(),
   stable: z.string().optional(),
+  /** Counts the changes of target, so that a release which comes back is another rollout. */
+  rollout: z.int().optional(),
   // The rest is about the target.
+  retries: z.int().optional(),
   passed: z.array(z.string()).optional(),
   soak: z.object({ stage: z.string(), since: z.string() }).optional(),
   failure: z.object({ cluster: z.string(), message: z.string(), at: z.string() }).optional(),

@@ -163,8 +163,22 @@ export const Artifact = z.object({
 });
 export type Artifact = z.infer<typeof Artifact>;
 
+const ResolvedSource = z.object({
+  url: z.string(),
+  ref: z.object({
+    digest: z.string().optional(),
+    semver: z.string().optional(),
+    semverFilter: z.string().optional(),
+    tag: z.string().optional(),
+  }),
+});
+export type ResolvedSource = z.infer<typeof ResolvedSource>;
+
 const BundleStatus = CommonStatus.extend({
   artifact: Artifact.optional().describe("The last good artifact. A failure leaves it in service."),
+  resolvedFrom: ResolvedSource.optional().describe(
+    "The url and ref that gave the artifact. After a failure they may be older than the spec.",
+  ),
 });
 type BundleStatus = z.infer<typeof BundleStatus>;
 

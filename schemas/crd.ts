@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { CLUSTERCTL_LABEL } from "./annotations.ts";
+import { ANNOTATIONS, CLUSTERCTL_LABEL } from "./annotations.ts";
 import { BUNDLE_DEPLOYMENT } from "./bundle-deployment.ts";
 import { BUNDLE_SET } from "./bundle-set.ts";
 import { BUNDLE } from "./bundle.ts";
@@ -9,6 +9,13 @@ import { GROUP, type PrinterColumn, type ResourceDefinition, VERSION } from "./r
 import { celRulesOf } from "./rule.ts";
 
 export const RESOURCES: ResourceDefinition[] = [BUNDLE, BUNDLE_DEPLOYMENT, BUNDLE_SET];
+
+/** Raise it in each release that adds a field, so that an older `bundle install` does not take the field away. */
+export const SCHEMA_NUMBER = 2;
+
+export function schemaNumberOf({ metadata }: KubeObject): number {
+  return Number(metadata.annotations?.[ANNOTATIONS.schema.key] ?? 1);
+}
 
 /** The structural schema that a CRD needs, which is a stricter dialect than zod's OpenAPI output. */
 export function toStructuralSchema(schema: z.ZodType): JsonObject {
@@ -57,6 +64,7 @@ export function toCrd(resource: ResourceDefinition): KubeObject {
       name: `${resource.plural}.${GROUP}`,
       // `clusterctl move` looks only at kinds whose CRD has this label.
       labels: { [CLUSTERCTL_LABEL]: "", [`${CLUSTERCTL_LABEL}/${resource.move}`]: "" },
+      annotations: { [ANNOTATIONS.schema.key]: String(SCHEMA_NUMBER) },
     },
     spec: {
       group: GROUP,

@@ -64,6 +64,8 @@ export const InventoryDocument = z.object({
   generated: GeneratedValues.optional(),
   /** The Jobs to run when a Machine is deleted, as they were last applied. */
   machineJobs: z.array(z.looseObject({})).optional(),
+  /** Identifies the failures that the objects had before `input` was applied. It is removed once all are healthy. */
+  priorFailures: z.array(z.string()).optional(),
   entries: z.array(InventoryEntry),
 });
 export type InventoryDocument = z.infer<typeof InventoryDocument>;

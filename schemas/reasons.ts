@@ -6,6 +6,8 @@ export const REASONS = {
   ProgressingWithRetry: "The last attempt failed and will be repeated. The Ready condition has the cause.",
   Suspended: "`spec.suspend` is true, so nothing is done.",
   InvalidSpec: "The spec, or a command's input, cannot be used as written.",
+  UnknownField:
+    "The spec has a field or value that is newer than the controller. New input waits, and what is applied is still repaired.",
   SecretUnavailable: "A referenced Secret is missing, or lacks the key that is needed.",
   LimitExceeded: "The input is past one of the limits. The message names it and how to raise it.",
   AwaitingShard: "The shard that its label names is down, or has not taken it over yet.",
@@ -25,7 +27,8 @@ export const REASONS = {
     "The operator's policy forbids this registry, address, cloud identity or lack of verification.",
   StorageOperationFailed: "A file could not be read or written on the local disk.",
 
-  BundleNotReady: "The Bundle does not exist or has no artifact yet. What is applied stays as it is.",
+  BundleNotReady:
+    "The Bundle does not exist, or has not yet fetched what its spec names. What is applied stays as it is.",
   ArtifactUnavailable: "The Bundle's artifact could not be read. What is applied stays as it is.",
   InvalidManifest: "The bundle's files do not give a valid set of objects. Nothing was written.",
   ProgramMissing: "The bundle needs helm or kustomize, and that cannot be run here.",
@@ -44,7 +47,7 @@ export const REASONS = {
   ApprovalRequired:
     "A step waits for `bundle approve`. `status.pendingApprovals` lists what would be approved.",
   StoredVersionDropped: "A CRD lacks a version in which the cluster has stored objects. Nothing was written.",
-  TimedOut: "Nothing has moved for `spec.timeout`. Nothing is pruned, and the wait goes on.",
+  TimedOut: "Nothing has got closer to health for `spec.timeout`. Nothing is pruned, and the wait goes on.",
   HandedOver: "Another tool has taken over objects, and they are no longer touched.",
   Paused: "The Cluster, or the resource itself, is paused in Cluster API's way, so nothing is done.",
   ClusterNotReady:
@@ -60,7 +63,8 @@ export const REASONS = {
   ApplyDelayed:
     "An object met an error that may pass, such as a webhook that is not up yet. It is tried again.",
   ApplyFailed: "The cluster refused an object. Nothing is pruned until every object is accepted.",
-  HealthCheckFailed: "An applied object reports a failure. Nothing is pruned until it is healthy.",
+  HealthCheckFailed:
+    "An applied object reports a failure, or a container restarted three times during a soak. Nothing is pruned until it is healthy.",
   PruneFailed: "An object that is no longer wanted could not be deleted. It stays in the inventory.",
   Applied: "Event only: objects were created or changed in the cluster.",
   DriftRepaired: "Event only: an object was edited or deleted in the cluster, and has been put back.",

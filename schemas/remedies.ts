@@ -3,6 +3,7 @@ import type { Reason } from "./reasons.ts";
 /** What an operator can do next about a reason. `bundle status`, `bundle ui` and the manual all show these. */
 export const REMEDIES: Partial<Record<Reason, string>> = {
   InvalidSpec: "Mend the field that the message names.",
+  UnknownField: "Upgrade the controller, or remove the field that the message names.",
   SecretUnavailable:
     "Create the Secret, with that key, in the resource's own namespace. It is noticed at once.",
   LimitExceeded: "Make the input smaller, or raise the limit with the controller's `--limit`.",

@@ -78,6 +78,12 @@ export function numberAt(root: unknown, ...path: string[]): number | undefined {
   return typeof value === "number" ? value : undefined;
 }
 
+/** A timestamp, in milliseconds. */
+export function timeAt(root: unknown, ...path: string[]): number | undefined {
+  const timeMs = Date.parse(textAt(root, ...path) ?? "");
+  return Number.isNaN(timeMs) ? undefined : timeMs;
+}
+
 export function objectsAt(root: unknown, ...path: string[]): JsonObject[] {
   const value = valueAt(root, ...path);
   return Array.isArray(value) ? value.filter(isJsonObject) : [];

@@ -4,7 +4,7 @@ import { describeId } from "../../schemas/object.ts";
 import { NamespaceName } from "../../schemas/resource.ts";
 import { Inventory } from "../../src/apply/inventory.ts";
 import { ownerOf } from "../../src/apply/owner.ts";
-import { Patience } from "../../src/apply/health/progress-deadline.ts";
+import { ProgressDeadline } from "../../src/apply/health/progress-deadline.ts";
 import type { Change, Session } from "../../src/apply/session.ts";
 import { describeWait, type Synced } from "../../src/apply/sync.ts";
 import { Failure } from "../../src/failure.ts";
@@ -84,7 +84,8 @@ export class Instance {
   /** Runs passes until nothing is awaited, saying what is. Without waiting, it gives what the first one left. */
   async converge(pass: (session: Session) => Promise<Synced>): Promise<Synced> {
     const { wait, timeout } = this.#flags;
-    const [patience, retries] = [new Patience(), new Retries(wait ? durationMs(timeout) : -1)];
+    const deadline = new ProgressDeadline();
+    const retries = new Retries(wait ? durationMs(timeout) : -1);
     for (let round = 1, said = ""; ; round++) {
       let news: string;
       try {
@@ -92,7 +93,8 @@ export class Instance {
         if (!wait || synced.awaited.length === 0) return synced;
         retries.reset();
         news = `waiting for ${describeWait(synced)}`;
-        if (patience.stalledForMs("", synced.awaited, Date.now()) > durationMs(timeout))
+        const state = { input: "", remaining: synced.remaining, wasReady: false };
+        if (deadline.onWaiting(state, durationMs(timeout), Date.now()).hasTimedOut)
           throw new Failure("TimedOut", `no progress for ${timeout} (--timeout), ${news}`);
       } catch (error) {
         if (!(error instanceof Failure)) throw error;

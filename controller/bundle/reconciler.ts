@@ -3,9 +3,10 @@ import type { Reason } from "../../schemas/reasons.ts";
 import { Failure } from "../../src/failure.ts";
 import { describeSigner } from "../../src/signature/verify.ts";
 import { mayStayInService, type SourcePolicy } from "../../src/source/policy.ts";
+import { isResolved, sourceOf } from "../../src/source/resolved.ts";
 import type { Secrets, Source } from "../../src/source/source.ts";
 import { describeSkipped } from "../../src/source/versions.ts";
-import type { Pass, Reconciler } from "../runtime/reconciler.ts";
+import { type Pass, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
 import { readSecrets, type SecretStores } from "./secrets.ts";
 
 const VERDICTS: Reason[] = ["VerificationFailed", "InvalidKey"];
@@ -29,7 +30,11 @@ export function bundleReconciler({
     const previous = bundle.status?.artifact;
     const artifact =
       previous && mayStayInService(bundle, policy) ? source.addressed(bundle, previous) : undefined;
-    pass.setStatus({ artifact });
+    // A status from an earlier version of kubebundle lacks the field.
+    const isUnchanged =
+      bundle.status?.observedGeneration === bundle.metadata.generation && isResolved(bundle);
+    const resolvedFrom = bundle.status?.resolvedFrom ?? (isUnchanged ? sourceOf(bundle.spec) : undefined);
+    pass.setStatus({ artifact, resolvedFrom: artifact && resolvedFrom });
     if (!bundle.spec.verify) pass.setCondition(SOURCE_VERIFIED, undefined);
     return artifact;
   }
@@ -40,11 +45,12 @@ export function bundleReconciler({
 
     async reconcile(bundle, pass) {
       const kept = keepLastGood(bundle, pass);
+      if (pass.unknownFields) return waitingOn(pass.unknownFields);
       let secrets: Secrets | undefined;
       try {
         secrets = await readSecrets(bundle, stores, pass);
         const { artifact, verified, skipped } = await source.refresh(bundle, secrets, pass.signal);
-        pass.setStatus({ artifact });
+        pass.setStatus({ artifact, resolvedFrom: sourceOf(bundle.spec) });
         if (verified) {
           pass.setCondition(SOURCE_VERIFIED, {
             status: "True",

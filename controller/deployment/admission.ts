@@ -1,14 +1,14 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import { describeWipeOut, refuseDroppedVersions, wipedOut } from "../../src/apply/safeguards.ts";
 import type { Session } from "../../src/apply/session.ts";
 import { shortHash } from "../../src/digest.ts";
 import { Failure } from "../../src/failure.ts";
-import { requirePrerequisites } from "../../src/fleet/prerequisites.ts";
 import { approvalsOf, approveCommand } from "../runtime/approvals.ts";
-import { type Cache, keyOf } from "../runtime/cache.ts";
+import { keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import { type Content, wantedRevision } from "./contents.ts";
+import type { Content } from "./contents.ts";
+import { awaitDependencies, type DependencySources } from "./dependencies.ts";
 import { ownerFor } from "./locate.ts";
 
 /** What the person who runs `bundle apply -f` has allowed. */
@@ -17,11 +17,9 @@ export interface CommandRights {
   approve?: boolean | undefined;
 }
 
-export interface Neighbourhood {
+export interface Neighbourhood extends DependencySources {
   /** Absent in a controller. */
   command?: CommandRights | undefined;
-  bundles: Cache<Bundle>;
-  deployments: Cache<BundleDeployment>;
 }
 
 /** Fails if another deployment holds this instance. One that is gone, or has another instance now, does not count. */
@@ -46,21 +44,22 @@ export function refuseRival(
 /** Fails if this content may not go to the cluster yet. */
 export async function admit(
   deployment: BundleDeployment,
-  { revision, placed }: Content,
+  { revision, kubernetesVersion, placed }: Content,
   session: Session,
   around: Neighbourhood,
   pass: Pass<BundleDeployment>,
 ): Promise<void> {
-  const [{ spec }, { command }] = [deployment, around];
-  if (session.inventory.input !== placed.digest) {
-    awaitDependencies(deployment, around, pass);
-  }
+  const [{ metadata, spec, status }, { command }] = [deployment, around];
+  if (pass.unknownFields) throw pass.unknownFields;
+  if (session.inventory.input !== placed.digest)
+    await awaitDependencies(deployment, kubernetesVersion, around, pass);
 
   const doomed = spec.prune === "Never" ? [] : wipedOut(session.inventory.entries, placed);
-  // It holds no UID, so that one approval serves every cluster in which the same would happen.
-  const id = shortHash(
-    [revision, spec.path, spec.parts, ...doomed.map(({ kind, name }) => `${kind}/${name}`).sort()].join(),
-  );
+  // One approval of a set serves all its clusters, and the set withdraws it. Any other ends with the revision that runs.
+  const isOfSet = ANNOTATIONS.release.key in (metadata.annotations ?? {});
+  const occasion = isOfSet ? [] : [status?.history?.[0]?.appliedAt];
+  const names = doomed.map(({ kind, name }) => `${kind}/${name}`).sort();
+  const id = shortHash([revision, spec.path, spec.parts, ...names, ...occasion].join());
   if (doomed.length > 0 && !command?.approve && !approvalsOf(deployment).includes(id)) {
     const message = `revision ${revision} ${describeWipeOut(doomed)}`;
     pass.setStatus({ pendingApprovals: [{ id, message }] });
@@ -70,22 +69,4 @@ export async function admit(
     );
   }
   await refuseDroppedVersions(session, placed);
-}
-
-/** Fails unless `dependsOn` is met. */
-export function awaitDependencies(
-  deployment: BundleDeployment,
-  { bundles, deployments }: Neighbourhood,
-  pass: Pick<Pass, "dependOn">,
-): void {
-  requirePrerequisites(deployment, {
-    find(name) {
-      pass.dependOn(BUNDLE_DEPLOYMENT.kind, name);
-      return deployments.get(keyOf({ namespace: deployment.metadata.namespace, name }));
-    },
-    wantedRevision(other) {
-      pass.dependOn(BUNDLE.kind, other.spec.bundleRef.name);
-      return wantedRevision(other, bundles);
-    },
-  });
 }

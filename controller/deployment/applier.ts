@@ -1,34 +1,32 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import { durationMs } from "../../schemas/duration.ts";
 import { compileHealthChecks } from "../../src/apply/health/cel-rules.ts";
 import { machineHookOf } from "../../src/apply/machine-hooks.ts";
-import { Patience } from "../../src/apply/health/progress-deadline.ts";
 import type { Wanted } from "../../src/apply/place.ts";
-import { alreadyApplied, describeWait, repair, sync, type Synced } from "../../src/apply/sync.ts";
+import { alreadyApplied, describeWait, repair, sync } from "../../src/apply/sync.ts";
 import { uninstall } from "../../src/apply/uninstall.ts";
 import { Failure, listSome, plural } from "../../src/failure.ts";
+import { timeAt } from "../../src/json.ts";
 import { isClusterWide } from "../../src/kube/api-error.ts";
-import { keyOf } from "../runtime/cache.ts";
 import type { Pass, Progress } from "../runtime/reconciler.ts";
 import { admit, type Neighbourhood, refuseRival } from "./admission.ts";
-import type { Content, Contents } from "./contents.ts";
-import { recordApplied } from "./history.ts";
+import type { Content } from "./contents.ts";
+import { whyBundleLags } from "./dependencies.ts";
+import { readyFor, recordApplied } from "./history.ts";
 import { finish, reportMode } from "./modes.ts";
 import { type Provisioner, UNTOUCHED, WAY_OUT } from "./provisioner.ts";
+import { HEALTH_RECHECK_MS, isSoaking, type Readiness, SOAK_RECHECK_MS } from "./readiness.ts";
 import type { Visit, Visits } from "./visits.ts";
 
-const HEALTH_RECHECK_MS = 5000;
-const OLD_NODES_RECHECK_MS = 30_000;
+const NODES_RECHECK_MS = 30_000;
 
 export interface ApplierParts extends Neighbourhood {
-  contents: Contents;
+  readiness: Readiness;
   visits: Visits;
 }
 
 /** The provisioner `apply`, which is our own. */
 export class Applier implements Provisioner {
   readonly #around: ApplierParts;
-  readonly #patience = new Map<string, Patience>();
 
   constructor(parts: ApplierParts) {
     this.#around = parts;
@@ -59,7 +57,13 @@ export class Applier implements Provisioner {
           };
         const keepObjects = how === "orphan" || visit.inventory.finished !== undefined;
         const awaited = await uninstall(visit, { handOver: deployment.spec.handOver, keepObjects });
-        if (awaited.length > 0) return waitingFor({ awaited, notes: [WAY_OUT] });
+        if (awaited.length > 0)
+          return {
+            kind: "waiting",
+            reason: "Progressing",
+            message: `waiting for ${describeWait({ awaited, notes: [WAY_OUT] })}`,
+            recheckMs: HEALTH_RECHECK_MS,
+          };
         return { kind: "ready", message: keepObjects ? "left the objects in the cluster" : "uninstalled" };
       });
     } catch (error) {
@@ -72,14 +76,8 @@ export class Applier implements Provisioner {
     }
   }
 
-  /** Waiting for something else uses none of the timeout. */
-  restartClock({ metadata }: BundleDeployment): void {
-    this.#patience.delete(keyOf(metadata));
-  }
-
   forget(key: string): void {
     this.#around.visits.forget(key);
-    this.#patience.delete(key);
   }
 
   async #converge(
@@ -112,7 +110,11 @@ export class Applier implements Provisioner {
         visit.watch(objects);
         await repair(visit, objects);
       }
-      throw error;
+      // Content that cannot be rendered may only lack the unknown field, or be the wrong revision for its values.
+      const isRenderError = !content && error instanceof Failure && error.permanent;
+      throw (
+        (isRenderError && (pass.unknownFields ?? whyBundleLags(deployment, this.#around.bundles))) || error
+      );
     }
     // Only now, or deleting a deployment that was never let through would uninstall what it found.
     inventory.holder = deployment.metadata.name;
@@ -142,47 +144,47 @@ export class Applier implements Provisioner {
     visit: Visit,
     pass: Pass<BundleDeployment>,
   ): Promise<Progress> {
-    const { metadata, spec } = deployment;
-    const { revision, version, defaultNamespace, releaseName, placed, warnings } = content;
+    const { spec } = deployment;
+    const { revision, defaultNamespace, releaseName, placed, warnings } = content;
     const machineHooks = placed.machineJobs.flatMap((job) => machineHookOf(job) ?? []);
     const record = (healthy: boolean): void => {
-      recordApplied(deployment, { revision, version, healthy }, pass);
+      recordApplied(deployment, content, healthy, pass);
       pass.setStatus({ machineHooks: machineHooks.length > 0 ? machineHooks : undefined });
     };
     const healthRules = compileHealthChecks(spec.healthChecks);
-    visit.watch(placed.wanted);
-    const synced = await sync(visit, placed, {
+    const ready = visit.inventory.input === placed.digest ? readyFor(deployment, content) : undefined;
+    visit.watch(placed.wanted, { rules: healthRules, isSoaking: isSoaking(deployment) });
+    const result = await sync(visit, placed, {
       ...spec,
       defaultNamespace,
       releaseName,
       healthRules,
+      readySinceMs: timeAt(ready, "lastTransitionTime"),
       running: () => this.#running(deployment, content, visit, pass),
       onApplied: () => record(false),
     });
     const isAtEnd = reportMode(deployment, visit, placed.wanted, pass);
 
-    const key = keyOf(metadata);
-    if (synced.awaited.length > 0) {
-      const patience = this.#patience.get(key) ?? new Patience();
-      this.#patience.set(key, patience);
-      if (patience.stalledForMs(placed.digest, synced.awaited, Date.now()) < durationMs(spec.timeout))
-        return waitingFor(synced);
-      throw new Failure(
-        "TimedOut",
-        `no progress for ${spec.timeout} (spec.timeout), waiting for ${describeWait(synced)}`,
-      );
-    }
-    this.#patience.delete(key);
+    const reading = {
+      input: placed.digest,
+      ready,
+      result,
+      api: visit.api,
+      objects: [...visit.live.values()],
+    };
+    const outcome = await this.#around.readiness.evaluate(deployment, reading, pass);
+    if (!Array.isArray(outcome)) return outcome;
     record(true);
     if (isAtEnd) return finish(deployment, visit, revision, pass);
     const idle =
       machineHooks.length > 0 && !spec.target.cluster
         ? ["warning: its Machine hooks never run, since the target is no Cluster"]
         : [];
-    const notes = [...synced.notes, ...idle, ...warnings.map((warning) => `warning: ${warning}`)];
+    const notes = [...outcome, ...result.notes, ...idle, ...warnings.map((warning) => `warning: ${warning}`)];
+    const awaitsNodes = result.hasLeftovers === true || result.hasJoiningNodes === true;
     return {
       kind: "ready",
-      recheckMs: synced.hasLeftovers ? OLD_NODES_RECHECK_MS : undefined,
+      recheckMs: isSoaking(deployment) ? SOAK_RECHECK_MS : awaitsNodes ? NODES_RECHECK_MS : undefined,
       message: listSome(
         [`applied revision ${revision} (${plural(placed.wanted.length, "object")})`, ...notes],
         4,
@@ -190,13 +192,4 @@ export class Applier implements Provisioner {
       ),
     };
   }
-}
-
-function waitingFor(synced: Synced): Progress {
-  return {
-    kind: "waiting",
-    reason: "Progressing",
-    message: `waiting for ${describeWait(synced)}`,
-    recheckMs: HEALTH_RECHECK_MS,
-  };
 }

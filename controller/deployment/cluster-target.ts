@@ -11,8 +11,6 @@ import {
   runningVersionOf,
 } from "../../src/clusterapi/cluster.ts";
 import { Failure } from "../../src/failure.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
-import { askVersion } from "../../src/kube/version.ts";
 import type { BuiltIns } from "../../src/render/built-ins.ts";
 import { CLUSTER_DETAILS, type ClusterReader } from "../runtime/clusters.ts";
 import type { Pass } from "../runtime/reconciler.ts";
@@ -72,7 +70,7 @@ function problemWith(cluster: KubeObject | undefined, deployment: BundleDeployme
 
 export async function readTargetFacts(
   deployment: BundleDeployment,
-  api: KubeApi,
+  askVersion: () => Promise<string | undefined>,
   clusters: ClusterReader | undefined,
   pass: Reader,
 ): Promise<TargetFacts> {
@@ -82,7 +80,7 @@ export async function readTargetFacts(
   const chosen = metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key];
   if (!cluster || !clusters)
     return {
-      builtIns: { CLUSTER_NAME: spec.target.cluster?.name, KUBERNETES_VERSION: await askVersion(api) },
+      builtIns: { CLUSTER_NAME: spec.target.cluster?.name, KUBERNETES_VERSION: await askVersion() },
       scope: undefined,
     };
 
@@ -99,7 +97,7 @@ export async function readTargetFacts(
   return {
     builtIns: {
       ...builtInsOf(cluster),
-      KUBERNETES_VERSION: chosen ?? runningVersionOf(controlPlane) ?? (await askVersion(api)),
+      KUBERNETES_VERSION: chosen ?? runningVersionOf(controlPlane) ?? (await askVersion()),
     },
     scope: { cluster, controlPlane: controlPlane ?? {}, infrastructure: infrastructure ?? {} },
   };

@@ -10,22 +10,21 @@ import { secretValuesIn } from "../../src/concealment.ts";
 import { Failure } from "../../src/failure.ts";
 import { metadataOnly } from "../../src/kube/api.ts";
 import { listApis } from "../../src/kube/apis.ts";
+import { askVersion } from "../../src/kube/version.ts";
 import type { SampledRendering } from "../../src/render/render.ts";
-import { tagOf } from "../../src/source/revision.ts";
 import type { Artifacts } from "../runtime/artifacts.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import { readTargetFacts } from "./cluster-target.ts";
+import { type AppliedInput, appliedInputOf } from "./history.ts";
 import { type Inputs, type InputStores, readInputs } from "./inputs.ts";
 import { type Job, Renderings } from "./renderings.ts";
 
 type Reader = Pick<Pass, "dependOn" | "conceal">;
 
 /** One revision as one deployment would apply it. */
-export interface Content {
-  revision: string;
-  version: string | undefined;
+export interface Content extends AppliedInput {
   defaultNamespace: string | undefined;
   releaseName: string | undefined;
   placed: Placed;
@@ -41,7 +40,7 @@ export interface ContentSources {
   limits: Limits;
 }
 
-function bundleKeyOf({ metadata, spec }: BundleDeployment): string {
+export function bundleKeyOf({ metadata, spec }: BundleDeployment): string {
   return keyOf({ namespace: metadata.namespace, name: spec.bundleRef.name });
 }
 
@@ -75,9 +74,24 @@ export class Contents {
     return { bundle, artifact: await artifacts.resolve(bundle, revision ?? latest.revision, pass) };
   }
 
-  async inputsOf(deployment: BundleDeployment, api: Session["api"], pass: Reader): Promise<Inputs> {
+  inputsOf(deployment: BundleDeployment, api: Session["api"], pass: Reader): Promise<Inputs> {
+    return this.#readInputs(deployment, () => askVersion(api), pass);
+  }
+
+  /** The `appliedInput` that another deployment will report once it has caught up. Its target is not contacted. */
+  async inputDigestOf(other: BundleDeployment, pass: Reader): Promise<string> {
+    return (
+      await this.#readInputs(other, () => Promise.resolve(other.status?.appliedKubernetesVersion), pass)
+    ).digest;
+  }
+
+  async #readInputs(
+    deployment: BundleDeployment,
+    version: () => Promise<string | undefined>,
+    pass: Reader,
+  ): Promise<Inputs> {
     const { stores, clusters } = this.#sources;
-    return readInputs(deployment, await readTargetFacts(deployment, api, clusters, pass), stores, pass);
+    return readInputs(deployment, await readTargetFacts(deployment, version, clusters, pass), stores, pass);
   }
 
   async render(
@@ -123,8 +137,7 @@ export class Contents {
     await refuseCopyOntoOriginal(session, placed, deployment, rendered);
     const { revision } = job.artifact;
     return {
-      revision,
-      version: rendered.version ?? tagOf(revision),
+      ...appliedInputOf(revision, rendered.version, rendered),
       defaultNamespace,
       releaseName,
       placed,

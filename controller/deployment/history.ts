@@ -1,6 +1,9 @@
 import type { BundleDeployment, HistoryEntry } from "../../schemas/bundle-deployment.ts";
+import { type Condition, findCondition } from "../../schemas/resource.ts";
+import { tagOf } from "../../src/source/revision.ts";
 import { timestamp } from "../../src/time.ts";
 import type { Pass } from "../runtime/reconciler.ts";
+import type { Inputs } from "./inputs.ts";
 
 const LENGTH = 10;
 
@@ -16,16 +19,48 @@ export function withRevision(
   return [{ revision, appliedAt: now, healthy }, ...(history ?? [])].slice(0, LENGTH);
 }
 
+/** Which input a status speaks of, beside its generation. */
+export interface AppliedInput {
+  revision: string;
+  version: string | undefined;
+  kubernetesVersion: string | undefined;
+  inputDigest: string;
+}
+
+export function appliedInputOf(revision: string, version: string | undefined, inputs: Inputs): AppliedInput {
+  return {
+    revision,
+    version: version ?? tagOf(revision),
+    kubernetesVersion: inputs.render.builtIns?.KUBERNETES_VERSION,
+    inputDigest: inputs.digest,
+  };
+}
+
 export function recordApplied(
   { metadata, status }: BundleDeployment,
-  { revision, version, healthy }: { revision: string; version: string | undefined; healthy: boolean },
+  { revision, version, kubernetesVersion, inputDigest }: AppliedInput,
+  healthy: boolean,
   pass: Pass<BundleDeployment>,
 ): void {
-  const history = withRevision(status?.history, revision, healthy, timestamp());
   pass.setStatus({
     appliedRevision: revision,
     appliedVersion: version,
     appliedGeneration: metadata.generation,
-    history,
+    appliedKubernetesVersion: kubernetesVersion,
+    appliedInput: inputDigest,
+    history: withRevision(status?.history, revision, healthy, timestamp()),
   });
+}
+
+/** The Ready condition, if it is true and was reached with this same input. */
+export function readyFor(
+  { metadata, status }: BundleDeployment,
+  { revision, inputDigest }: AppliedInput,
+): Condition | undefined {
+  const ready = findCondition(status, "Ready");
+  const isSameInput =
+    ready?.observedGeneration === metadata.generation &&
+    status?.appliedRevision === revision &&
+    (status.appliedInput ?? inputDigest) === inputDigest;
+  return isSameInput && ready?.status === "True" ? ready : undefined;
 }

@@ -4,8 +4,10 @@ import type { Json, JsonObject } from "../../schemas/json.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
 import { dataOf, describeId, idOf, isSecret, type KubeObject } from "../../schemas/object.ts";
 import { leavesOf, secretValuesIn } from "../../src/concealment.ts";
+import { shortHash } from "../../src/digest.ts";
 import { compileExpression } from "../../src/expression.ts";
 import { Failure } from "../../src/failure.ts";
+import { toCanonicalJson } from "../../src/json.ts";
 import { SECRET } from "../../src/kube/types.ts";
 import { readDocuments, startReading } from "../../src/manifest/documents.ts";
 import { withBuiltIns } from "../../src/render/built-ins.ts";
@@ -28,6 +30,8 @@ export interface Inputs {
   copies: KubeObject[];
   /** The UIDs of their originals. */
   originals: Set<string | undefined>;
+  /** Changes with all that can change while the spec does not. It holds versions of Secrets, and nothing of their values. */
+  digest: string;
 }
 
 type Source = NonNullable<BundleDeployment["spec"]["variablesFrom"]>[number];
@@ -85,10 +89,12 @@ export async function readInputs(
     };
   });
   pass.conceal(secretValuesIn([...sources, ...copies]));
-  const valuesFiles = await Promise.all(
-    (helm?.valuesFrom ?? []).map(async (source) =>
-      valuesFileIn(await read(source, "helm.valuesFrom"), source, pass),
-    ),
+  const valuesFrom = helm?.valuesFrom ?? [];
+  const valuesSources = await Promise.all(valuesFrom.map((source) => read(source, "helm.valuesFrom")));
+  const valuesFiles = valuesFrom.map((source, index) => valuesFileIn(valuesSources[index], source, pass));
+  const values = Object.fromEntries(variables.map((variable) => [variable.name, valueOf(variable, facts)]));
+  const versions = [...sources, ...originals, ...valuesSources].map(
+    (object) => object?.metadata.resourceVersion,
   );
 
   return {
@@ -100,7 +106,7 @@ export async function readInputs(
       offered: Object.fromEntries(
         sources.flatMap(dataOf).filter(([key]) => VariableName.safeParse(key).success),
       ),
-      values: Object.fromEntries(variables.map((variable) => [variable.name, valueOf(variable, facts)])),
+      values,
       objects,
       patches,
       imageMirrors: spec.imageMirrors?.map(({ from, to }) => ({
@@ -117,6 +123,7 @@ export async function readInputs(
     sources,
     copies,
     originals: new Set(originals.map(({ metadata }) => metadata.uid)),
+    digest: shortHash(toCanonicalJson([builtIns, values, versions])),
   };
 }
 

@@ -1,16 +1,16 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { Artifact } from "../../schemas/bundle.ts";
 import { Failure } from "../../src/failure.ts";
 import type { ClusterReader } from "../runtime/clusters.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import type { ClusterResources } from "../runtime/resources.ts";
-import { awaitDependencies, type Neighbourhood } from "./admission.ts";
+import type { Neighbourhood } from "./admission.ts";
 import { requireUsableCluster, whyPaused } from "./cluster-target.ts";
-import type { Contents } from "./contents.ts";
+import { awaitDependencies, whyBundleLags } from "./dependencies.ts";
 
 export interface OfferParts extends Neighbourhood {
   resources: ClusterResources<BundleDeployment>;
-  contents: Contents;
   clusters: ClusterReader | undefined;
 }
 
@@ -20,7 +20,7 @@ export async function offerArtifact(
   parts: OfferParts,
   pass: Pass<BundleDeployment>,
 ): Promise<void> {
-  const { spec, status } = deployment;
+  const { metadata, spec, status } = deployment;
   const publish = async (artifact: Artifact | undefined): Promise<void> => {
     if (artifact?.revision !== status?.artifact?.revision || artifact?.url !== status?.artifact?.url)
       await parts.resources.writeStatusField(deployment, "artifact", artifact);
@@ -29,7 +29,18 @@ export async function offerArtifact(
   try {
     await requireUsableCluster(deployment, parts.clusters, pass);
     const { artifact } = await parts.contents.artifactOf(deployment, spec.revision, pass);
-    if (artifact.revision !== status?.appliedRevision) awaitDependencies(deployment, parts, pass);
+    // The provisioner would apply a changed spec to whatever artifact it finds.
+    if (status?.appliedGeneration !== metadata.generation && whyBundleLags(deployment, parts.bundles)) {
+      await publish(undefined);
+      return;
+    }
+    if (artifact.revision !== status?.appliedRevision)
+      await awaitDependencies(
+        deployment,
+        metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key],
+        parts,
+        pass,
+      );
     await publish(artifact);
   } catch (error) {
     if (!(error instanceof Failure)) throw error;

@@ -3,6 +3,7 @@ import {
   BUNDLE_DEPLOYMENT,
   type BundleDeployment,
   FLUX_PROVISIONER,
+  hasExternalProvisioner,
   hasFinished,
   OWN_PROVISIONER,
 } from "../../schemas/bundle-deployment.ts";
@@ -11,19 +12,28 @@ import type { Hold } from "../../schemas/lifecycle.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import { awaitsDeleteHook, isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
 import { Failure } from "../../src/failure.ts";
+import { keyOf } from "../runtime/cache.ts";
 import type { ClusterReader } from "../runtime/clusters.ts";
-import type { Custody, Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
+import { type Custody, type Pass, type Progress, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
 import type { Neighbourhood } from "./admission.ts";
 import type { Applier } from "./applier.ts";
 import { findCluster, requireUsableCluster, whyPaused } from "./cluster-target.ts";
 import { wantedRevision } from "./contents.ts";
 import { type Provisioner, WAY_OUT } from "./provisioner.ts";
+import { isSoaking, type Readiness } from "./readiness.ts";
 
 /** An event ends these, so they are neither failures nor retried. */
-const WAITS: Reason[] = ["ClusterNotReady", "BundleNotReady", "DependencyNotReady", "ApprovalRequired"];
+const WAITS: Reason[] = [
+  "ClusterNotReady",
+  "BundleNotReady",
+  "DependencyNotReady",
+  "ApprovalRequired",
+  "UnknownField",
+];
 
 export interface DeploymentSurroundings extends Pick<Neighbourhood, "bundles"> {
   applier: Applier;
+  readiness: Readiness;
   // These are absent where there is no management cluster.
   clusters: ClusterReader | undefined;
   custody: Custody<BundleDeployment> | undefined;
@@ -48,8 +58,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   }
 
   assist(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<void> | undefined {
-    const isOurs = [OWN_PROVISIONER, FLUX_PROVISIONER].includes(deployment.spec.provisioner);
-    return isOurs ? undefined : this.#around.offer?.(deployment, pass);
+    return hasExternalProvisioner(deployment) ? this.#around.offer?.(deployment, pass) : undefined;
   }
 
   observe(deployment: BundleDeployment, pass: Pass<BundleDeployment>): void {
@@ -61,6 +70,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   }
 
   async whileSuspended(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<void> {
+    this.#around.readiness.forget(keyOf(deployment.metadata));
     await this.#provisionerOf(deployment).rest?.(deployment, pass);
   }
 
@@ -70,14 +80,17 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
     pass.setStatus({
       attemptedRevision: revision ?? deployment.status?.attemptedRevision,
       pendingApprovals: undefined,
+      soak: isSoaking(deployment) ? deployment.status?.soak : undefined,
     });
     try {
       await requireUsableCluster(deployment, this.#around.clusters, pass);
       return await this.#provisionerOf(deployment).provide(deployment, revision, pass);
     } catch (error) {
       if (!(error instanceof Failure) || !WAITS.includes(error.reason)) throw error;
-      this.#around.applier.restartClock(deployment);
-      return { kind: "waiting", reason: error.reason, message: error.message };
+      // Waiting for something else uses none of the timeout.
+      this.#around.readiness.forget(keyOf(deployment.metadata));
+      pass.setStatus({ progress: undefined });
+      return waitingOn(error);
     }
   }
 
@@ -116,6 +129,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
 
   forget(key: string): void {
     this.#around.applier.forget(key);
+    this.#around.readiness.forget(key);
   }
 
   #provisionerOf({ spec: { provisioner } }: BundleDeployment): Provisioner {

@@ -3,6 +3,7 @@ import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { toJson } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
+import { whyUnresolved } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
@@ -14,6 +15,7 @@ import { Contents, type ContentSources } from "./contents.ts";
 import { FluxObjects } from "./flux/objects.ts";
 import { FluxProvisioner } from "./flux/provisioner.ts";
 import { offerArtifact } from "./offer.ts";
+import { Readiness } from "./readiness.ts";
 import { DeploymentReconciler, type DeploymentSurroundings } from "./reconciler.ts";
 import type { Targets } from "./targets.ts";
 import { Visits } from "./visits.ts";
@@ -40,6 +42,7 @@ export function startApplierService(surroundings: ApplierSurroundings): {
     deployments: deployments.cache,
     clusters,
     contents: new Contents(surroundings),
+    readiness: new Readiness(),
   };
   const visits = new Visits(targets, (key, delayMs) => controller.requeue(key, delayMs));
   const onFollowed = ({ type, changes }: Referenced): void => controller.follow(type.kind, changes);
@@ -47,6 +50,7 @@ export function startApplierService(surroundings: ApplierSurroundings): {
   const reconciler = new DeploymentReconciler({
     bundles,
     clusters,
+    readiness: parts.readiness,
     holdsOf: surroundings.holdsOf,
     custody: surroundings.custody,
     applier: new Applier({ ...parts, visits }),
@@ -79,20 +83,29 @@ export function startApplierService(surroundings: ApplierSurroundings): {
 }
 
 /** What a deployment reads of a Bundle: its artifact or else why there is none, and its spec for a pin. */
-function offerOf({ metadata, status }: Bundle): string {
+function offerOf(bundle: Bundle): string {
+  const { metadata, status } = bundle;
   const { revision, digest } = status?.artifact ?? {};
   return toJson([
     metadata.uid,
     metadata.generation,
     revision ?? findCondition(status, "Ready")?.message,
     digest,
+    whyUnresolved(bundle)?.message,
   ]);
 }
 
 /** What one deployment reads of another. */
 function standingOf({ metadata, status = {} }: BundleDeployment): string {
   const conditions = status.conditions?.map((condition) => condition.type + condition.status).sort();
-  return toJson([metadata.generation, status.appliedRevision, status.appliedGeneration, conditions]);
+  return toJson([
+    metadata.generation,
+    status.appliedRevision,
+    status.appliedGeneration,
+    status.appliedInput,
+    status.appliedKubernetesVersion,
+    conditions,
+  ]);
 }
 
 /** The revisions that deployments run or are moving to, by the key of their Bundle. */

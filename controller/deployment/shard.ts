@@ -31,7 +31,7 @@ export class Shard implements Custody<BundleDeployment> {
       return this.#leases.gapMs;
     const holder = turn === "release" ? "" : this.#name === DEFAULT_SHARD ? null : this.#name;
     try {
-      await this.#resources.writeAnnotation(deployment, ANNOTATIONS.heldBy.key, holder);
+      await this.#resources.writeAnnotations(deployment, { [ANNOTATIONS.heldBy.key]: holder });
       return undefined;
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;

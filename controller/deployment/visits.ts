@@ -1,6 +1,7 @@
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { KubeObject } from "../../schemas/object.ts";
-import type { Watched } from "../../src/apply/drift.ts";
+import type { Watched, WatchListener } from "../../src/apply/drift.ts";
+import { UNHEALTHY_GRACE_MS } from "../../src/apply/health/progress-deadline.ts";
 import { Inventory } from "../../src/apply/inventory.ts";
 import type { Change, Session } from "../../src/apply/session.ts";
 import { listSome } from "../../src/failure.ts";
@@ -8,12 +9,13 @@ import { keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import { eventsFor } from "./changes.ts";
 import { Fights } from "./fights.ts";
+import { type HealthInterest, HealthMonitor } from "./health-monitor.ts";
 import { ownerFor } from "./locate.ts";
 import type { Targets } from "./targets.ts";
 
 export interface Visit extends Session {
-  /** Asks for a pass whenever one of these drifts. Call it before applying them. */
-  watch(objects: Watched[]): void;
+  /** Asks for a pass whenever one of these drifts, or with `health`, changes its health. Call it before applying them. */
+  watch(objects: Watched[], health?: HealthInterest): void;
 }
 
 /** What surrounds each pass over a target: its connection and inventory before, and its events and watches after. */
@@ -21,6 +23,7 @@ export class Visits {
   readonly #targets: Targets;
   readonly #requeue: (key: string, delayMs: number) => void;
   readonly #fights = new Map<string, Fights>();
+  readonly #monitors = new Map<string, HealthMonitor>();
 
   constructor(targets: Targets, requeue: (key: string, delayMs: number) => void) {
     this.#targets = targets;
@@ -37,12 +40,17 @@ export class Visits {
     const [live, changes] = [new Map<string, KubeObject>(), [] as Change[]];
     // Our own writes are no drift, and those of an uninstall least of all.
     drift.expect(key, live);
+    const monitor = this.#monitorOf(key);
+    monitor.pause();
     const inventory = await Inventory.load(api, owner);
     const fights = this.#fights.get(key) ?? new Fights();
     this.#fights.set(key, fights);
-    const onDrift = (id: Watched["id"]): void => this.#requeue(key, fights.pauseMs(id, Date.now()));
-    const watch = (objects: Watched[]): void =>
-      drift.observe(key, owner, deployment.spec.driftDetection === "Interval" ? [] : objects, onDrift);
+    const listener = this.#listenerFor(key, fights, monitor);
+    let interest: HealthInterest | undefined;
+    const watch: Visit["watch"] = (objects, health) => {
+      interest = health;
+      drift.observe(key, owner, deployment.spec.driftDetection === "Interval" ? [] : objects, listener);
+    };
     try {
       return await work({
         api,
@@ -58,6 +66,7 @@ export class Visits {
       const messages = fights.note(changes, Date.now());
       if (messages.length > 0)
         pass.event({ type: "Warning", reason: "DriftFight", message: listSome(messages, 3, "\n") });
+      if (interest) monitor.expect(api, live.values(), interest);
       drift.expect(key, live);
     }
   }
@@ -65,5 +74,23 @@ export class Visits {
   forget(key: string): void {
     this.#targets.release(key);
     this.#fights.delete(key);
+    this.#monitors.get(key)?.pause();
+    this.#monitors.delete(key);
+  }
+
+  // What these two make outlives the reconcile, so it is made where it cannot hold on to the reconcile's objects.
+
+  #monitorOf(key: string): HealthMonitor {
+    const monitor = this.#monitors.get(key) ?? new HealthMonitor(() => this.#requeue(key, 0));
+    this.#monitors.set(key, monitor);
+    return monitor;
+  }
+
+  #listenerFor(key: string, fights: Fights, monitor: HealthMonitor): WatchListener {
+    return {
+      onDrift: (id) => this.#requeue(key, fights.pauseMs(id, Date.now())),
+      onUpdate: (watched) => monitor.onUpdate(watched),
+      onUnreachable: () => this.#requeue(key, UNHEALTHY_GRACE_MS),
+    };
   }
 }

@@ -12,6 +12,11 @@ export interface Component {
 
 export const SHARD_DEPLOYMENT = new RegExp(`^${INSTALLED_NAME}-shard-\\d+$`);
 
+/** The name that clusterctl expects. */
+export const CONTAINER_NAME = "manager";
+export const CERTIFICATE_PATH = "/certs";
+export const SECRETS_PATH = "/secrets";
+
 const UNPRIVILEGED_USER = 65532;
 // The kubelet fills in the namespace, so that clusterctl and Kustomize can install into another.
 const COMMON_ARGS = [
@@ -31,7 +36,7 @@ export function componentsOf(installation: Installation): Component[] {
   });
   const mounts = [
     { path: "/tmp", source: { emptyDir: {} } },
-    ...[...new Set(installation.mountedSecrets)].map((name) => secret(`/secrets/${name}`, name)),
+    ...[...new Set(installation.mountedSecrets)].map((name) => secret(`${SECRETS_PATH}/${name}`, name)),
   ];
   return [
     {
@@ -41,7 +46,9 @@ export function componentsOf(installation: Installation): Component[] {
         ...COMMON_ARGS,
         "--storage-dir=/data",
         `--artifact-addr=:${PORTS.artifacts}`,
-        ...(extensionSecret ? [`--extension-addr=:${PORTS.extension}`, "--extension-cert-dir=/certs"] : []),
+        ...(extensionSecret
+          ? [`--extension-addr=:${PORTS.extension}`, `--extension-cert-dir=${CERTIFICATE_PATH}`]
+          : []),
         ...shards.map((shard) => `--shards=${shard}`),
         ...controllerArgs,
       ],
@@ -49,7 +56,7 @@ export function componentsOf(installation: Installation): Component[] {
       mounts: [
         ...mounts,
         { path: "/data", source: { emptyDir: {} } },
-        ...(extensionSecret ? [secret("/certs", extensionSecret)] : []),
+        ...(extensionSecret ? [secret(CERTIFICATE_PATH, extensionSecret)] : []),
       ],
     },
     ...shards.map((shard): Component => ({
@@ -95,8 +102,7 @@ export function podTemplate(installation: Installation, component: Component): J
 function containerOf({ image }: Installation, { args, ports, mounts }: Component): JsonObject {
   const probe = (path: string): JsonObject => ({ httpGet: { path, port: "metrics" }, timeoutSeconds: 5 });
   return {
-    // The name that clusterctl expects.
-    name: "manager",
+    name: CONTAINER_NAME,
     image,
     args,
     env: [{ name: "POD_NAMESPACE", valueFrom: { fieldRef: { fieldPath: "metadata.namespace" } } }],

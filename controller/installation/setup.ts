@@ -1,8 +1,9 @@
+import { schemaNumberOf } from "../../schemas/crd.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { healthOf } from "../../src/apply/health/rules.ts";
 import { kindNotServed } from "../../src/apply/place.ts";
 import { Failure } from "../../src/failure.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
+import { type KubeApi, metadataOnly } from "../../src/kube/api.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
 import { CRD, DEPLOYMENT, NAMESPACE } from "../../src/kube/types.ts";
 import { listAll } from "../../src/kube/watch.ts";
@@ -26,6 +27,18 @@ export async function refuseSecondInstallation(api: KubeApi, namespace: string):
       "InvalidSpec",
       `kubebundle is installed in the namespace ${other}; add -n ${other} to upgrade it, or delete its Deployments there to move it`,
     );
+}
+
+/** The API server drops the fields that a CRD lacks from every resource, as soon as that is written again. */
+export async function refuseOlderSchema(api: KubeApi, crds: KubeObject[]): Promise<void> {
+  for (const crd of crds) {
+    const live = await api.get(CRD, crd.metadata, metadataOnly("PartialObjectMetadata"));
+    if (live && schemaNumberOf(live) > schemaNumberOf(crd))
+      throw new Failure(
+        "InvalidSpec",
+        `the CRD ${crd.metadata.name} has schema ${schemaNumberOf(live)}, and this version of kubebundle has the older schema ${schemaNumberOf(crd)}, so resources would lose their newer fields; use a newer bundle command, or add --force`,
+      );
+  }
 }
 
 /** Gives the shards that it removed. */

@@ -42,7 +42,7 @@ function findingsOf(outcome: Outcome): Finding[] {
   }
 }
 
-/** A condition keeps its transition time for as long as its status stays the same. Reconciling also tells since when it has been failing. */
+/** A condition keeps its transition time for as long as its status stays the same. Reconciling also tells since when this generation has been failing. */
 export function toConditions(
   findings: Finding[],
   previous: Condition[],
@@ -58,10 +58,11 @@ export function toConditions(
     observedGeneration,
     lastTransitionTime:
       previous.find(
-        ({ type, status, reason }) =>
-          type === finding.type &&
-          status === finding.status &&
-          (type !== "Reconciling" || reason === finding.reason),
+        (condition) =>
+          condition.type === finding.type &&
+          condition.status === finding.status &&
+          (finding.type !== "Reconciling" ||
+            (condition.reason === finding.reason && condition.observedGeneration === observedGeneration)),
       )?.lastTransitionTime ?? now,
   }));
 }

@@ -4,13 +4,14 @@ import { durationMs } from "../../schemas/duration.ts";
 import type { ObjectHeader } from "../../schemas/object.ts";
 import { type CommonStatus, findCondition, type Resource } from "../../schemas/resource.ts";
 import { Concealment } from "../../src/concealment.ts";
-import { describeIssues, Failure, messageOf } from "../../src/failure.ts";
+import { Failure, messageOf } from "../../src/failure.ts";
 import { isSameJson } from "../../src/json.ts";
 import { timestamp } from "../../src/time.ts";
 import { backoffMs } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "./cache.ts";
 import { isFailing, type Outcome, PAUSED, toConditions, whileSuspended, withOutcome } from "./conditions.ts";
 import { Dependencies } from "./dependencies.ts";
+import { parseKnownSpec } from "./known-spec.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
 import type { Custody, Pass, Reconciler } from "./reconciler.ts";
@@ -175,13 +176,9 @@ export class Controller<T extends Resource> {
   async #attempt(resource: T, pass: Pass<T>): Promise<Outcome | undefined> {
     const reconciler = this.#reconciler;
     try {
-      // A CRD that is newer than this controller may hold fields that would otherwise be ignored.
-      const spec = reconciler.definition.spec.safeParse(resource.spec);
-      if (!spec.success) {
-        const message = `this release cannot use the spec (${describeIssues(spec.error)}); mend it, or upgrade the controller`;
-        throw new Failure("InvalidSpec", message, { permanent: true });
-      }
-      const checked = { ...resource, spec: spec.data };
+      const { spec, unknownFields } = parseKnownSpec(reconciler.definition.spec, resource.spec);
+      const checked = { ...resource, spec };
+      pass.unknownFields = unknownFields;
       const pause = await reconciler.whyPaused?.(checked, pass);
       pass.setCondition(PAUSED, pause ? { status: "True", reason: "Paused", message: pause } : undefined);
       if (!resource.metadata.deletionTimestamp) {

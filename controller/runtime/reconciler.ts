@@ -1,4 +1,5 @@
 import type { Resource, ResourceDefinition } from "../../schemas/resource.ts";
+import type { Failure } from "../../src/failure.ts";
 import type { Finding, Outcome } from "./conditions.ts";
 import type { ResourceEvent } from "./events.ts";
 
@@ -6,6 +7,8 @@ import type { ResourceEvent } from "./events.ts";
 export interface Pass<T extends Resource = Resource> {
   /** Aborts on shutdown, and when the resource's spec changes. */
   signal: AbortSignal;
+  /** Present if the spec has more than this version knows. The reconciler then takes no new input, and waits with this. */
+  unknownFields?: Failure | undefined;
   /** Sets fields of the status. They are written with the conditions, however the pass ends. */
   setStatus(fields: Partial<NonNullable<T["status"]>>): void;
   /** Sets or removes a condition other than Ready, Reconciling and Stalled. It stays until it is set again. */
@@ -20,6 +23,10 @@ export interface Pass<T extends Resource = Resource> {
 }
 
 export type Progress = Extract<Outcome, { kind: "ready" | "waiting" }>;
+
+export function waitingOn({ reason, message }: Pick<Failure, "reason" | "message">): Progress {
+  return { kind: "waiting", reason, message };
+}
 
 /** Shares one kind's resources out between processes. */
 export interface Custody<T extends Resource> {

@@ -78,9 +78,9 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
   }
 
   /** Fails if the resource has changed since it was read. */
-  writeAnnotation(resource: T, key: string, value: string | null): Promise<void> {
+  writeAnnotations(resource: T, annotations: Record<string, string | null>): Promise<void> {
     return this.#patch(resource, {
-      metadata: { resourceVersion: resource.metadata.resourceVersion, annotations: { [key]: value } },
+      metadata: { resourceVersion: resource.metadata.resourceVersion, annotations },
     });
   }
 

@@ -62,7 +62,7 @@ export async function deliver(
 }
 
 async function deliverTo(
-  { name, labels, assigned, isPaused }: Member,
+  { name, labels, assigned, isPaused, soakRequest }: Member,
   set: BundleSet,
   fleet: Fleet,
   { children, shards }: Outlet,
@@ -73,7 +73,8 @@ async function deliverTo(
     fleet.releases.find(assigned?.release),
   ];
   if (isPaused || !cluster) return;
-  const draft = assigned && release && draftDeployment(set, cluster, release, assigned, fleet.findSet);
+  const draft =
+    assigned && release && draftDeployment(set, cluster, release, assigned, fleet.findSet, soakRequest);
   // It is no part of a release unless the template names it, so that a removed shard is left at once.
   const shard = release?.document.metadata?.labels?.[SHARD_LABEL] ?? shardFor(cluster, shards);
   if (!present) return draft && children.create(inShard(draft, shard));

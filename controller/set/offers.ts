@@ -10,6 +10,7 @@ import { toJson } from "../../src/json.ts";
 import { parseRange } from "../../src/range.ts";
 import { rangesOf } from "../../src/render/chart-facts.ts";
 import type { Selection } from "../../src/render/selection.ts";
+import { whyUnresolved } from "../../src/source/resolved.ts";
 import type { Artifacts } from "../runtime/artifacts.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
@@ -61,6 +62,8 @@ export class Offers {
         `the Bundle ${name} ${bundle ? "has no artifact yet" : "does not exist"}`,
         { permanent: true },
       );
+    const unresolved = whyUnresolved(bundle);
+    if (unresolved) return unresolved;
     const key = toJson([bundle.metadata.uid, artifact.digest, selection]);
     const found = this.#read.get(key) ?? (await this.#rangesIn(bundle, artifact, selection));
     if (!(found instanceof Failure) || found.permanent) this.#read.set(key, found);

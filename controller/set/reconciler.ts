@@ -1,5 +1,6 @@
 import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
 import { BUNDLE_SET, type BundleSet, type BundleSetStatus } from "../../schemas/bundle-set.ts";
+import { BUNDLE } from "../../schemas/bundle.ts";
 import { durationMs } from "../../schemas/duration.ts";
 import type { PendingApproval } from "../../schemas/resource.ts";
 import { isPaused } from "../../src/clusterapi/cluster.ts";
@@ -8,15 +9,16 @@ import { nextStep, type Step } from "../../src/fleet/rollout.ts";
 import type { Wait } from "../../src/fleet/situation.ts";
 import { summarise, type Summary } from "../../src/fleet/summary.ts";
 import { isSameJson, toCanonicalJson } from "../../src/json.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
 import { approvalsOf, approveCommand } from "../runtime/approvals.ts";
 import { keyOf } from "../runtime/cache.ts";
-import type { Pass, Progress, Reconciler } from "../runtime/reconciler.ts";
+import { type Pass, type Progress, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
 import type { Referenced } from "../runtime/references.ts";
 import type { ClusterResources } from "../runtime/resources.ts";
 import { deliver, type Outlet } from "./deliver.ts";
 import { Departures } from "./departures.ts";
 import { findLeftBehind } from "./left-behind.ts";
-import { isAsDecidedOn, releasesNamedBy } from "./release-store.ts";
+import { isAsDecidedOn, recordOf, releasesNamedBy } from "./release-store.ts";
 import { type Cascade, remove } from "./removal.ts";
 import { ANY_CLUSTER, type Fleet, type FleetSources, surveyFleet } from "./survey.ts";
 import type { VersionProbes } from "./versions.ts";
@@ -29,6 +31,7 @@ const LONGEST_PROBE_GAP_MS = 30_000;
 const RECHECK_MS = 2000;
 
 export interface SetSurroundings extends FleetSources, Outlet {
+  api: KubeApi;
   resources: ClusterResources<BundleSet>;
   stores: { secrets: Referenced; configMaps: Referenced };
   probes: VersionProbes;
@@ -74,17 +77,21 @@ export class SetReconciler implements Reconciler<BundleSet> {
         `the name is longer than the ${MAX_NAME_LENGTH} characters of a label; create it with a shorter one`,
         { permanent: true },
       );
+    // An unknown field may be a gate of the rollout, or part of the selection.
+    const halt = pass.unknownFields;
+    if (halt && !recordOf(set).target) return waitingOn(halt);
     const fleet = await this.#survey(set, pass);
-    const step = nextStep({ ...fleet, spec: set.spec, approvals: approvalsOf(set), nowMs: Date.now() });
+    const step = nextStep({ ...fleet, spec: set.spec, approvals: approvalsOf(set), nowMs: Date.now(), halt });
     // With every cluster paused, a move may be under way and our view incomplete.
     const isActive = fleet.members.some((member) => !member.isPaused && member.version);
     if (isActive) await this.#record(set, fleet, step, pass);
     const { members, refusal } = await deliver(set, fleet, step.members, this.#around, pass);
     const leaving = [...fleet.children].filter(([name]) => !fleet.clusters.has(name));
-    const departure = await this.#departures.handle(set, leaving, members.length + leaving.length, pass);
+    const departure =
+      halt ?? (await this.#departures.handle(set, leaving, members.length + leaving.length, pass));
     if (isActive) await this.#dropOldReleases(set, step);
 
-    const waits = [departure, step.wait].filter((wait) => wait !== undefined);
+    const waits: Wait[] = [departure, step.wait].filter((wait) => wait !== undefined);
     const summary = summarise(members, fleet.releases);
     pass.setStatus({
       clusters: summary.clusters,
@@ -118,7 +125,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
         : undefined;
     const cascade = this.#cascades.get(keyOf(set.metadata)) ?? noted;
     if (cascade === "foregroundDeletion" && !noted)
-      await this.#around.resources.writeAnnotation(set, ANNOTATIONS.cascade.key, cascade);
+      await this.#around.resources.writeAnnotations(set, { [ANNOTATIONS.cascade.key]: cascade });
     return remove(set, cascade, this.#around, pass);
   }
 
@@ -149,6 +156,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
   async #record(set: BundleSet, fleet: Fleet, { record }: Step, pass: Pass<BundleSet>): Promise<void> {
     const { store, resources, sets } = this.#around;
     await pass.holdDeletion();
+    if (record.target !== fleet.record.target) await this.#requireCurrentBundles(set, fleet);
     if (!fleet.isTargetStored) {
       // The record may never come to name it, if this pass fails and the change is taken back.
       this.#keptReleases.delete(keyOf(set.metadata));
@@ -162,7 +170,24 @@ export class SetReconciler implements Reconciler<BundleSet> {
       isPaused(current)
     )
       throw new Failure("Progressing", "the set has just changed");
-    await resources.writeAnnotation(current, ANNOTATIONS.rollout.key, toCanonicalJson(record));
+    await resources.writeAnnotations(current, {
+      [ANNOTATIONS.rollout.key]: toCanonicalJson(record),
+      // An approval covers one rollout.
+      ...(fleet.record.target &&
+        record.rollout !== fleet.record.rollout && { [ANNOTATIONS.approved.key]: null }),
+    });
+  }
+
+  /** One commit may change a Bundle and its set, and the set's watch may deliver first. */
+  async #requireCurrentBundles(
+    { metadata: { namespace } }: BundleSet,
+    { bundleGenerations }: Fleet,
+  ): Promise<void> {
+    for (const [name, generation] of bundleGenerations) {
+      const live = await this.#around.api.get(BUNDLE, { namespace, name });
+      if (live?.metadata.generation !== generation)
+        throw new Failure("Progressing", `the Bundle ${name} has just changed`);
+    }
   }
 
   async #dropOldReleases(set: BundleSet, { record }: Step): Promise<void> {
@@ -217,7 +242,7 @@ function outcomeOf(
     throw new Failure(decision.reason, message, { permanent: true });
   if (message) return { kind: "waiting", reason: decision.reason, message };
   const obstacle = gaps[0] ?? waits[0] ?? trouble;
-  if (obstacle) return { kind: "waiting", reason: obstacle.reason, message: obstacle.message };
+  if (obstacle) return waitingOn(obstacle);
   const held = clusters.matched - clusters.updated;
   const summary = `release ${releases.target.id} is healthy in ${plural(clusters.updated, "cluster")}${held > 0 ? `; ${held} more keep an earlier one` : ""}`;
   return {

@@ -58,6 +58,7 @@ export function startSetService(
   const sources = fleetSources({ ...surroundings, sets });
   const reconciler = new SetReconciler({
     ...sources,
+    api: surroundings.api,
     lifecycleOf: surroundings.lifecycleOf,
     shards: surroundings.shards,
     resources,

@@ -44,6 +44,8 @@ export interface Fleet {
   members: Member[];
   /** Why some Bundles offer nothing new. */
   gaps: Failure[];
+  /** Of each Bundle, as it was read. */
+  bundleGenerations: Map<string, number | undefined>;
   findSet: SetFinder;
 }
 
@@ -52,7 +54,7 @@ export async function surveyFleet(
   set: BundleSet,
   sources: FleetSources,
   probe: Lookout["probe"],
-  pass: Pick<Pass, "dependOn">,
+  pass: Pick<Pass, "dependOn" | "unknownFields">,
   only?: KubeObject,
 ): Promise<Fleet> {
   const { namespace, name } = set.metadata;
@@ -64,9 +66,17 @@ export async function surveyFleet(
     )
     .sort((left, right) => compareText(left.metadata.name, right.metadata.name));
   const [record, children] = [recordOf(set), sources.children.of(set)];
+  const bundleGenerations = new Map(
+    set.spec.bundles.map(({ name }) => [
+      name,
+      sources.bundles.get(keyOf({ namespace, name }))?.metadata.generation,
+    ]),
+  );
   const offers = await sources.offers.of(set, pass);
   const stored = await sources.store.read(set, releasesNamedBy(record, children.values()), pass);
-  const target = targetOf(set, offers, record, stored);
+  const target = pass.unknownFields
+    ? lastTargetOf(record, stored, pass.unknownFields)
+    : targetOf(set, offers, record, stored);
   const isTargetStored = stored.has(target.id) || (await sources.store.read(set, [target.id], pass)).size > 0;
   stored.set(target.id, stored.get(target.id) ?? target);
 
@@ -77,7 +87,8 @@ export async function surveyFleet(
   };
   const neighbours: Neighbours = {
     find: (other) => sources.deployments.get(keyOf({ namespace, name: other })),
-    wantedRevision: ({ spec }) => spec.revision,
+    // A set's deployment checks its dependencies' other input itself.
+    hasNewerInput: () => false,
   };
   const releases: Releases = { target: stored.get(target.id) ?? target, find: (id) => stored.get(id ?? "") };
   const lookout = {
@@ -99,11 +110,12 @@ export async function surveyFleet(
       readMember(cluster, children.get(cluster.metadata.name), lookout),
     ),
     gaps: offers.filter((offer) => offer instanceof Failure),
+    bundleGenerations,
     findSet,
   };
 }
 
-/** A Bundle that offers nothing for a moment, as after a move, keeps its revision: that must not start a new release. */
+/** The release that the clusters are to get. It is a new one only if the set or a Bundle has changed its meaning. */
 function targetOf(
   set: BundleSet,
   offers: (Offer | Failure)[],
@@ -113,11 +125,27 @@ function targetOf(
   const last = stored.get(record.target ?? "");
   const gap = offers.find((offer) => offer instanceof Failure);
   if (gap && record.target && !last) throw new Failure(gap.reason, gap.message);
-  const settled = offers.map((offer, index) => {
-    if (!(offer instanceof Failure)) return offer;
+  const lastOffers = set.spec.bundles.map((choice): Offer | undefined => {
     const { revision, kubernetes, chartKubernetes } =
-      last?.document.bundles.find(({ name }) => name === set.spec.bundles[index]?.name) ?? {};
+      last?.document.bundles.find(({ name }) => name === choice.name) ?? {};
     return revision ? { revision, kubernetes, chartKubernetes } : undefined;
   });
-  return Release.of(set.spec, settled);
+  // A Bundle that offers nothing for now, as after a move, keeps its revision. But that revision must get no new
+  // settings, which may be written for the one that is still to come.
+  const keepsRevision = offers.some((offer, index) => offer instanceof Failure && lastOffers[index]);
+  const known = (release: Release): Release | undefined =>
+    [last, stored.get(record.stable ?? "")].find((other) => other?.meansTheSameAs(release));
+  if (last && keepsRevision && !last.meansTheSameAs(Release.of(set.spec, lastOffers)))
+    return known(Release.of(set.spec, lastOffers)) ?? last;
+  const next = Release.of(
+    set.spec,
+    offers.map((offer, index) => (offer instanceof Failure ? lastOffers[index] : offer)),
+  );
+  return known(next) ?? next;
+}
+
+function lastTargetOf(record: RolloutRecord, stored: Map<string, Release>, whyNoNewOne: Failure): Release {
+  const last = stored.get(record.target ?? "");
+  if (!last) throw whyNoNewOne;
+  return last;
 }

@@ -5,6 +5,8 @@ metadata:
   labels:
     clusterctl.cluster.x-k8s.io: ""
     clusterctl.cluster.x-k8s.io/move: ""
+  annotations:
+    kubebundle.dev/schema: "2"
 spec:
   group: kubebundle.dev
   scope: Namespaced
@@ -339,6 +341,26 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                resolvedFrom:
+                  description: The url and ref that gave the artifact. After a failure they may be older than the spec.
+                  type: object
+                  required:
+                    - url
+                    - ref
+                  properties:
+                    url:
+                      type: string
+                    ref:
+                      type: object
+                      properties:
+                        digest:
+                          type: string
+                        semver:
+                          type: string
+                        semverFilter:
+                          type: string
+                        tag:
+                          type: string
               default:
                 observedGeneration: -1
 ---
@@ -349,6 +371,8 @@ metadata:
   labels:
     clusterctl.cluster.x-k8s.io: ""
     clusterctl.cluster.x-k8s.io/move: ""
+  annotations:
+    kubebundle.dev/schema: "2"
 spec:
   group: kubebundle.dev
   scope: Namespaced
@@ -1009,6 +1033,79 @@ spec:
                   description: The last generation of which every object was applied.
                   type: integer
                   format: int64
+                appliedKubernetesVersion:
+                  description: The Kubernetes version for which that was rendered.
+                  type: string
+                appliedInput:
+                  description: A hash of what it took from its cluster, and of the versions of its Secrets and ConfigMaps.
+                  type: string
+                progress:
+                  description: Present while the deployment waits for its objects.
+                  type: object
+                  required:
+                    - input
+                    - remaining
+                    - lastProgressTime
+                  properties:
+                    input:
+                      type: string
+                      description: A hash of the content that is awaited.
+                    remaining:
+                      type: array
+                      description: The least work that has remained so far, as counts that are compared in order.
+                      items:
+                        type: integer
+                        format: int64
+                    lastProgressTime:
+                      type: string
+                      format: date-time
+                      description: When the wait last got closer to its end. `timeout` runs from then.
+                soak:
+                  description: Present while its set soaks a release in this cluster.
+                  type: object
+                  required:
+                    - id
+                    - startTime
+                  properties:
+                    id:
+                      type: string
+                      description: The soak, as the annotation `kubebundle.dev/soak` names it.
+                    startTime:
+                      type: string
+                      format: date-time
+                      description: When the deployment was first healthy in this soak. Restarts count from then.
+                    healthySince:
+                      description: The last restart or recovery. The soak's time runs from no earlier.
+                      type: string
+                      format: date-time
+                    checkedUntil:
+                      description: The end of the soak, once a reading after it has found all healthy.
+                      type: string
+                      format: date-time
+                    message:
+                      description: The pod that disturbed the soak, or why restarts could not be checked.
+                      type: string
+                    containers:
+                      description: Up to twenty containers that have restarted, and how many of those restarts count.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - podUID
+                          - name
+                          - restartCount
+                          - duringSoak
+                        properties:
+                          podUID:
+                            type: string
+                          name:
+                            type: string
+                          restartCount:
+                            type: integer
+                            format: int64
+                          duringSoak:
+                            type: integer
+                            format: int64
                 history:
                   description: The last ten revisions that were applied, latest first.
                   type: array
@@ -1147,6 +1244,8 @@ metadata:
   labels:
     clusterctl.cluster.x-k8s.io: ""
     clusterctl.cluster.x-k8s.io/move-hierarchy: ""
+  annotations:
+    kubebundle.dev/schema: "2"
 spec:
   group: kubebundle.dev
   scope: Namespaced

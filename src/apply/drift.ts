@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { idKey, type KubeObject } from "../../schemas/object.ts";
-import { hasStatus } from "../kube/api-error.ts";
+import { hasStatus, isClusterWide } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/api.ts";
 import { listAndWatch } from "../kube/watch.ts";
 import { successorOf } from "./hand-over.ts";
@@ -9,13 +9,27 @@ import type { Wanted } from "./place.ts";
 
 export type Watched = Pick<Wanted, "id" | "type" | "handOverTo">;
 
-interface Observed extends Omit<Watched, "type"> {
+export interface WatchListener {
+  onDrift: (id: Watched["id"]) => void;
+  /** An object has changed in a way that is no drift, as when its controller writes its status. */
+  onUpdate: (watched: Watched) => void;
+  /** The cluster does not answer. */
+  onUnreachable: () => void;
+}
+
+interface Snapshot {
+  mark: string;
+  version: number;
+}
+
+interface Observed extends Watched {
   watchKey: string;
   owner: Owner;
-  onDrift: (id: Watched["id"]) => void;
-  /** Its mark as last heard. */
-  seen?: string;
-  expected?: string | undefined;
+  listener: WatchListener;
+  /** As the watch last delivered it. */
+  seen?: Snapshot;
+  /** As the last reconcile left it. */
+  expected?: Snapshot | undefined;
 }
 
 interface Watch {
@@ -27,7 +41,7 @@ interface Watch {
 /** Every quiet watch is opened again this often, and a fleet has thousands. */
 const TIMING = { quietMs: 5 * 60_000, openMs: 10_000 };
 
-/** Notices when applied objects of one cluster are edited or deleted, with one metadata watch for each kind and namespace. */
+/** Notices when applied objects of one cluster are edited, deleted or get a new status, with one metadata watch for each kind and namespace. */
 export class DriftWatches {
   readonly #api: KubeApi;
   readonly #watches = new Map<string, Watch>();
@@ -38,10 +52,10 @@ export class DriftWatches {
   }
 
   /** Call it before applying, so that no change is missed in between. Nothing is reported until `expect`. */
-  observe(user: string, owner: Owner, watched: Watched[], onDrift: Observed["onDrift"]): void {
+  observe(user: string, owner: Owner, watched: Watched[], listener: WatchListener): void {
     const all = watched.map(({ id, type, handOverTo }) => {
       const watchKey = `${type.apiVersion}/${type.plural}/${id.namespace}`;
-      const observed = { id, handOverTo, watchKey, owner, onDrift };
+      const observed = { id, type, handOverTo, watchKey, owner, listener };
       const watch = this.#watches.get(watchKey) ?? {
         end: new AbortController(),
         byName: new Map<string, Set<Observed>>(),
@@ -59,8 +73,8 @@ export class DriftWatches {
   expect(user: string, inOrder: ReadonlyMap<string, KubeObject>): void {
     for (const observed of this.#byUser.get(user) ?? []) {
       const live = inOrder.get(idKey(observed.id));
-      observed.expected = live && markOf(live, observed);
-      if (hasDrifted(observed)) observed.onDrift(observed.id);
+      observed.expected = live && snapshotOf(live, observed);
+      notify(observed);
     }
   }
 
@@ -81,8 +95,8 @@ export class DriftWatches {
     setMaxListeners(0, end.signal);
     const hear = (name: string, live: KubeObject | undefined): void => {
       for (const observed of watch.byName.get(name) ?? []) {
-        observed.seen = markOf(live, observed);
-        if (hasDrifted(observed)) observed.onDrift(observed.id);
+        observed.seen = snapshotOf(live, observed);
+        notify(observed);
       }
     };
     const handler = {
@@ -95,6 +109,9 @@ export class DriftWatches {
       onError: (error: unknown) => {
         // The interval takes over, and the next pass tries again.
         if (hasStatus(error, 401, 403, 405)) end.abort();
+        if (!isClusterWide(error)) return;
+        for (const sharers of watch.byName.values())
+          for (const { expected, listener } of sharers) if (expected) listener.onUnreachable();
       },
     };
     void listAndWatch(
@@ -106,8 +123,14 @@ export class DriftWatches {
   }
 }
 
-function hasDrifted({ seen, expected }: Observed): boolean {
-  return seen !== undefined && expected !== undefined && seen !== expected;
+function notify({ id, type, handOverTo, seen, expected, listener }: Observed): void {
+  if (!seen || !expected) return;
+  if (seen.mark !== expected.mark) listener.onDrift(id);
+  else if (seen.version > expected.version) listener.onUpdate({ id, type, handOverTo });
+}
+
+function snapshotOf(live: KubeObject | undefined, observed: Observed): Snapshot {
+  return { mark: markOf(live, observed), version: Number(live?.metadata.resourceVersion) };
 }
 
 /** Changes with whatever calls for another pass. */

@@ -12,6 +12,8 @@ import { CURRENT, type Health, healthOf, progressing } from "./health/rules.ts";
 import { stageOf } from "./order.ts";
 import { isOwnedBy, otherOwners } from "./owner.ts";
 import { type Placed, placeObjects, type Wanted } from "./place.ts";
+import { withPodCause } from "./pods/diagnosis.ts";
+import { PodReader } from "./pods/reader.ts";
 import { withAnnotations } from "./prepare.ts";
 import { prune } from "./prune.ts";
 import { asObjectFailure, combineFailures, retryingConflicts, type Session } from "./session.ts";
@@ -133,12 +135,11 @@ export async function runHooks(session: Session, hooks: Wanted[], phase: Phase):
     });
     const health =
       live.metadata.deletionTimestamp || ["Job", "Pod"].includes(hook.id.kind) ? healthOfHook(live) : CURRENT;
-    if (health.state === "progressing") return [`${what} (${health.why})`];
-    if (health.state === "failed")
-      throw new Failure(
-        "HookFailed",
-        `${what} has failed: ${health.why}; ship a fix, or delete it to run it again`,
-      );
+    if (health.state !== "current") {
+      const why = await withPodCause(health.why, new PodReader(session.api), live);
+      if (health.state === "progressing") return [`${what} (${why})`];
+      throw new Failure("HookFailed", `${what} has failed: ${why}; ship a fix, or delete it to run it again`);
+    }
     record.done.push(run);
     await inventory.save();
     if (isExpiringJob(hook))

@@ -32,6 +32,7 @@ export class Inventory {
   hooks: HookRecord | undefined;
   generated: GeneratedValues | undefined;
   machineJobs: InventoryDocument["machineJobs"];
+  priorFailures: string[] | undefined;
   /** As it was read. */
   readonly wasControlled: boolean = false;
   /** It goes along with the next change, and is none itself, so that a controller takes over without a write. */
@@ -56,6 +57,7 @@ export class Inventory {
       hooks: this.hooks,
       generated: this.generated,
       machineJobs: this.machineJobs,
+      priorFailures: this.priorFailures,
     } = document);
     this.wasControlled = document.controlled ?? false;
     for (const entry of document.entries) this.set(entry);
@@ -114,7 +116,7 @@ export class Inventory {
     const entries = [...this.#entries]
       .sort(([left], [right]) => compareText(left, right))
       .map(([, entry]) => entry);
-    const { holder = "", input, finished, hooks, generated, machineJobs } = this;
+    const { holder = "", input, finished, hooks, generated, machineJobs, priorFailures } = this;
     const document: InventoryDocument = {
       version: INVENTORY_VERSION,
       holder,
@@ -124,6 +126,7 @@ export class Inventory {
       hooks,
       generated,
       machineJobs,
+      priorFailures,
       entries,
     };
     return toCanonicalJson(document);

@@ -36,6 +36,11 @@ export function stageOf(id: ObjectId): number {
   return STAGE_OF_KIND.get(groupKind(id)) ?? STAGE_OF_KIND.get(OTHER_KINDS) ?? 0;
 }
 
+/** A custom resource, or a built-in kind that needs no particular place in the order. */
+export function isOtherKind(id: ObjectId): boolean {
+  return !STAGE_OF_KIND.has(groupKind(id));
+}
+
 /** Groups items by rank, lowest first, each group in its original order. */
 export function inGroups<T>(items: readonly T[], rankOf: (item: T) => number): T[][] {
   const groups = new Map<number, T[]>();

@@ -1,21 +1,24 @@
 import type { HandOver } from "../../schemas/bundle-deployment.ts";
-import { describeId, idKey, idOf } from "../../schemas/object.ts";
-import { Failure, listSome, plural } from "../failure.ts";
+import { idKey, type KubeObject } from "../../schemas/object.ts";
+import { listSome, plural } from "../failure.ts";
 import { hasStatus, isClusterWide } from "../kube/api-error.ts";
-import { findBlockers, findIdleReplacements } from "./health/resource-conflicts.ts";
+import { findIdleReplacements } from "./health/resource-conflicts.ts";
 import { ensureNamespace, hasOwnService } from "./groundwork.ts";
-import type { HealthRules } from "./health/cel-rules.ts";
 import { beginRelease, dueHooks, eventFor, runHooks } from "./hooks.ts";
-import { HealthChecker } from "./health/checker.ts";
+import { type CheckOptions, HealthChecker } from "./health/checker.ts";
+import { readPriorFailures } from "./health/prior-failures.ts";
+import type { Remaining } from "./health/progress-deadline.ts";
+import { remainingFor, remainingInInventory } from "./health/remaining.ts";
+import { reportHealth } from "./health/report.ts";
 import { keptForOldNodes } from "./old-nodes.ts";
 import { stageOf } from "./order.ts";
 import type { Placed, Wanted } from "./place.ts";
 import { prune } from "./prune.ts";
-import { combineFailures, type ObjectFailure, type Session } from "./session.ts";
+import { combineFailures, type Session } from "./session.ts";
 import { applyInStages } from "./stages.ts";
 import { sparedFor, staleEntries } from "./stale.ts";
 
-export interface SyncOptions {
+export interface SyncOptions extends CheckOptions {
   defaultNamespace?: string | undefined;
   createNamespace?: boolean | undefined;
   /** The default is AfterHealthy. Under Never, stale objects stay listed, and go on uninstall. */
@@ -23,7 +26,6 @@ export interface SyncOptions {
   handOver?: HandOver | undefined;
   /** Present for a chart, whose hooks are then run. */
   releaseName?: string | undefined;
-  healthRules?: HealthRules | undefined;
   /** The content that was applied before. An object that cannot have the new one yet is repaired from it. */
   running?: () => Promise<Wanted[]>;
   /** Called once every object has been accepted, before any is known to be healthy. */
@@ -35,11 +37,16 @@ export interface Synced {
   awaited: string[];
   /** What a person should know besides: why an object was let pass, or what blocks one. */
   notes: string[];
+  remaining: Remaining;
+  /** Every object is applied and in place, and some are not healthy. */
+  awaitsOnlyHealth?: boolean;
+  /** A DaemonSet counts as healthy only for as long as some nodes are new. */
+  hasJoiningNodes?: boolean;
   /** Old objects are kept for old nodes, and a later pass will prune them. */
   hasLeftovers?: boolean;
 }
 
-export function describeWait({ awaited, notes }: Synced): string {
+export function describeWait({ awaited, notes }: Pick<Synced, "awaited" | "notes">): string {
   return [listSome(awaited), ...notes.slice(0, 3)].join("; ");
 }
 
@@ -61,8 +68,20 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
       managers: options.handOver?.managers,
     });
   };
+  const remaining = (unapplied: number, unhealthy: KubeObject[] = []): Remaining => [
+    ...remainingInInventory(inventory, staleEntries(session, wanted)),
+    unapplied,
+    ...remainingFor(unhealthy),
+  ];
   if (inventory.input === undefined && !(await hasOwnService(session.api)))
-    return { awaited: ["Service default/kubernetes, so that no other Service takes its address"], notes: [] };
+    return {
+      awaited: ["Service default/kubernetes, so that no other Service takes its address"],
+      notes: [],
+      remaining: remaining(wanted.length + 1),
+    };
+  const checker = new HealthChecker(session, wanted, options);
+  if (inventory.input !== placed.digest)
+    inventory.priorFailures = await readPriorFailures(session, wanted, checker.rules);
   if (options.createNamespace) await ensureNamespace(session.api, options.defaultNamespace ?? "default");
   await beginRelease(session, placed, options.releaseName);
   const unlisted = wanted.filter(({ id }) => !inventory.get(id));
@@ -77,9 +96,8 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
       ? pruneStale(false)
       : hooks;
   });
-  if (first.length > 0) return { awaited: first, notes: [] };
+  if (first.length > 0) return { awaited: first, notes: [], remaining: remaining(wanted.length) };
 
-  const checker = new HealthChecker(session, wanted, options.healthRules);
   const { done, failures } = await applyInStages(session, wanted, checker);
   // What we were never allowed to touch could not be seen to be gone either, and would block every later prune.
   const doubtful = new Set(
@@ -107,14 +125,24 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
     options.onApplied?.();
   }
 
-  const { awaited, notes } = await checkHealth(session, wanted, done, checker);
-  if (held > 0) return { awaited: [...awaited, `${plural(held, "object")} of later waves`], notes };
-  if (awaited.length > 0) return { awaited, notes };
+  const applied = wanted.flatMap(({ id }) => (done.has(idKey(id)) && session.live.get(idKey(id))) || []);
+  const { unhealthy, awaited, notes } = await reportHealth(session, wanted, applied, checker);
+  if (held > 0 || awaited.length > 0)
+    return {
+      awaited: held > 0 ? [...awaited, `${plural(held, "object")} of later waves`] : awaited,
+      notes,
+      remaining: remaining(held, unhealthy),
+      awaitsOnlyHealth: held === 0 && unhealthy.every(({ metadata }) => !metadata.deletionTimestamp),
+    };
+  inventory.priorFailures = undefined;
+  await inventory.save();
   const going = options.prune === "Never" ? [] : await pruneStale(true);
   return {
     awaited: going.length > 0 ? going : await runHooks(session, placed.hooks, "post"),
     notes: [...notes, ...keeping],
+    remaining: remaining(0),
     hasLeftovers: keeping.length > 0,
+    hasJoiningNodes: checker.hasJoiningNodes,
   };
 }
 
@@ -200,41 +228,4 @@ function recordIntent({ inventory }: Session, { id, type, hash, handOverTo }: Wa
     hook: undefined,
     next: hash,
   });
-}
-
-async function checkHealth(
-  session: Session,
-  wanted: Wanted[],
-  done: Set<string>,
-  checker: HealthChecker,
-): Promise<Synced> {
-  const present = wanted
-    .filter(({ id }) => done.has(idKey(id)))
-    .flatMap(({ id }) => session.live.get(idKey(id)) ?? []);
-  const verdicts = await Promise.all(present.map(async (live) => ({ live, health: await checker.of(live) })));
-  const unhealthy = verdicts.flatMap(({ live, health }) =>
-    health.state === "current" ? [] : [{ live, ...health }],
-  );
-  const blockers =
-    unhealthy.length > 0
-      ? await findBlockers(
-          session,
-          unhealthy.map(({ live }) => live),
-          staleEntries(session, wanted),
-        )
-      : [];
-  const failures = unhealthy
-    .filter(({ state }) => state === "failed")
-    .map(({ live, why }): ObjectFailure => ({
-      id: idOf(live),
-      failure: new Failure("HealthCheckFailed", why),
-    }));
-  if (failures.length > 0) {
-    const { message } = combineFailures(failures, "HealthCheckFailed");
-    throw new Failure("HealthCheckFailed", listSome([message, ...blockers], 3, "; "));
-  }
-  return {
-    awaited: unhealthy.map(({ live, why }) => `${describeId(idOf(live))} (${why})`),
-    notes: [...blockers, ...checker.notes],
-  };
 }

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { Artifact } from "../../schemas/bundle.ts";
 import { durationMs } from "../../schemas/duration.ts";
@@ -174,9 +175,17 @@ async function report(
     observedGeneration,
     lastTransitionTime: before?.status === status ? before.lastTransitionTime : timestamp(),
   };
-  if (!present || (before?.message === ready.message && before.observedGeneration === observedGeneration))
-    return;
-  const applied = error === undefined && { appliedRevision: revision, appliedGeneration: observedGeneration };
+  const appliedKubernetesVersion = metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key];
+  const applied = error === undefined && {
+    appliedRevision: revision,
+    appliedGeneration: observedGeneration,
+    appliedKubernetesVersion,
+  };
+  const isReported =
+    before?.message === ready.message &&
+    before.observedGeneration === observedGeneration &&
+    (!applied || present?.status?.appliedKubernetesVersion === appliedKubernetesVersion);
+  if (!present || isReported) return;
   await api.patch(
     BUNDLE_DEPLOYMENT,
     metadata,

@@ -24,6 +24,8 @@ export interface Member {
   isBlocked: boolean;
   assigned: Assignment | undefined;
   standing: Standing;
+  /** The soak annotation that its deployment is to have. */
+  soakRequest?: string | undefined;
 }
 
 export interface Releases {

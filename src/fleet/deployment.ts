@@ -4,6 +4,7 @@ import {
   type BundleDeployment,
   BundleDeploymentSpec,
   type Dependency,
+  hasExternalProvisioner,
 } from "../../schemas/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
 import type { KubeObject, ObjectHeader, OwnerReference } from "../../schemas/object.ts";
@@ -93,11 +94,13 @@ export function draftDeployment(
   release: Release,
   { version, previous }: Assignment,
   findSet: SetFinder,
+  soakRequest?: string,
 ): Draft | undefined {
   const { name, labels } = cluster.metadata;
   const share = release.usableShareFor(version, labels);
   if (!share) return undefined;
   const { metadata } = release.document;
+  const spec = specOf(share);
   return {
     apiVersion: BUNDLE_DEPLOYMENT.apiVersion,
     kind: BUNDLE_DEPLOYMENT.kind,
@@ -110,12 +113,13 @@ export function draftDeployment(
         [ANNOTATIONS.release.key]: release.id,
         [ANNOTATIONS.kubernetesVersion.key]: version,
         ...(previous && { [ANNOTATIONS.previousRelease.key]: `${previous.release}@${previous.version}` }),
+        ...(soakRequest && !hasExternalProvisioner({ spec }) && { [ANNOTATIONS.soak.key]: soakRequest }),
       },
       // With the Cluster as an owner, a move brings that first, and the deployment is never taken for one of a deleted Cluster.
       ownerReferences: [{ ...ownerReferenceTo(set), controller: true }, ownerReferenceTo(cluster)],
     },
     spec: {
-      ...specOf(share),
+      ...spec,
       instance: set.metadata.name,
       target: { cluster: { name } },
       dependsOn: dependenciesIn(cluster, share, findSet),
@@ -131,9 +135,12 @@ export function updatedTo(
   earlier: Release | undefined,
   approved: string[],
 ): Draft {
+  const isNewRelease = assignmentOf(draft).release !== assignmentOf(present).release;
   const merged = (field: "labels" | "annotations"): Record<string, string> => {
     const isOurs = (key: string): boolean =>
       key === ANNOTATIONS.previousRelease.key ||
+      key === ANNOTATIONS.soak.key ||
+      (key === ANNOTATIONS.approved.key && isNewRelease) ||
       Object.hasOwn(earlier?.document.metadata?.[field] ?? {}, key);
     return {
       ...Object.fromEntries(Object.entries(present.metadata[field] ?? {}).filter(([key]) => !isOurs(key))),
@@ -144,8 +151,9 @@ export function updatedTo(
   const foreign =
     present.metadata.ownerReferences?.filter(({ kind }) => !owners.some((owner) => owner.kind === kind)) ??
     [];
-  const granted =
-    present.status?.pendingApprovals?.map(({ id }) => id).filter((id) => approved.includes(id)) ?? [];
+  const granted = isNewRelease
+    ? []
+    : (present.status?.pendingApprovals?.map(({ id }) => id).filter((id) => approved.includes(id)) ?? []);
   return {
     ...draft,
     metadata: {

@@ -8,6 +8,7 @@ import type { Reason } from "../../schemas/reasons.ts";
 import { REMEDIES } from "../../schemas/remedies.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { shardsOf } from "./shards.ts";
+import { isForOtherVersion } from "./standing.ts";
 
 export type AnyResource = Bundle | BundleSet | BundleDeployment;
 
@@ -61,7 +62,10 @@ export function reportOf(resource: AnyResource): Report {
   const { kind, metadata, spec, status } = resource;
   const suspended = spec.suspend === true;
   const condition = findCondition(status, "Ready");
-  const current = condition?.observedGeneration === metadata.generation ? condition : undefined;
+  const isOutdated =
+    condition?.observedGeneration !== metadata.generation ||
+    (condition?.status === "True" && isDeployment(resource) && isForOtherVersion(resource));
+  const current = isOutdated ? undefined : condition;
   const pause = findCondition(status, "Paused");
   const halt = suspended
     ? { reason: "Suspended", message: "spec.suspend is true" }

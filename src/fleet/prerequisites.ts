@@ -1,16 +1,23 @@
 import { type BundleDeployment, type Dependency, hasFinished } from "../../schemas/bundle-deployment.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { Failure, listSome } from "../failure.ts";
+import { isSameJson } from "../json.ts";
 import { parseRange } from "../range.ts";
+import { isForOtherVersion } from "./standing.ts";
 
 export interface Neighbours {
   /** A deployment of the same namespace. */
   find(name: string): BundleDeployment | undefined;
-  wantedRevision(deployment: BundleDeployment): string | undefined;
+  /** Whether it has a revision or values to apply that its generation does not show. */
+  hasNewerInput(deployment: BundleDeployment): boolean;
 }
 
-/** Fails unless every entry of `dependsOn` is met. */
-export function requirePrerequisites(deployment: BundleDeployment, neighbours: Neighbours): void {
+/** Fails unless every entry of `dependsOn` is met, for input that was rendered for this Kubernetes version. */
+export function requirePrerequisites(
+  deployment: BundleDeployment,
+  kubernetesVersion: string | undefined,
+  neighbours: Neighbours,
+): void {
   const cycle = findCycle(
     deployment.metadata.name,
     (name) =>
@@ -25,10 +32,26 @@ export function requirePrerequisites(deployment: BundleDeployment, neighbours: N
       { permanent: true },
     );
   const unmet = (deployment.spec.dependsOn ?? []).flatMap((dependency) => {
-    const why = whyUnmet(dependency, neighbours);
+    const why =
+      whyUnmet(dependency, neighbours) ??
+      whyNotSwitched(deployment, neighbours.find(dependency.name), kubernetesVersion);
     return why ? [`the deployment ${dependency.name}, which ${why}`] : [];
   });
   if (unmet.length > 0) throw new Failure("DependencyNotReady", `waiting for ${listSome(unmet, 3, "; ")}`);
+}
+
+/** Each deployment learns of a cluster's upgrade by itself, so the other one may not know yet that it is behind. */
+function whyNotSwitched(
+  { spec, status }: BundleDeployment,
+  other: BundleDeployment | undefined,
+  version: string | undefined,
+): string | undefined {
+  if (!version || !other || other.spec.suspend || hasFinished(other)) return undefined;
+  const isSwitching = (status?.appliedKubernetesVersion ?? version) !== version;
+  const isBehind = (other.status?.appliedKubernetesVersion ?? version) !== version;
+  return isSwitching && isBehind && isSameJson(spec.target, other.spec.target)
+    ? `has not switched to Kubernetes ${version}`
+    : undefined;
 }
 
 /** The shortest way from `start` back to itself. */
@@ -53,9 +76,11 @@ export function whyUnmet(
   const { metadata, spec, status = {} } = other;
   if (metadata.deletionTimestamp) return "is being deleted";
   if (!status.appliedRevision) return "is not applied yet";
-  // When two Bundles move together, the other's Ready may still speak of its old revision.
-  const wanted = neighbours.wantedRevision(other) ?? status.appliedRevision;
-  const isBehind = status.appliedRevision !== wanted || status.appliedGeneration !== metadata.generation;
+  // When one change reaches both, the other's Ready may still speak of its old input.
+  const isBehind =
+    status.appliedGeneration !== metadata.generation ||
+    isForOtherVersion(other) ||
+    neighbours.hasNewerInput(other);
   if (isBehind && !spec.suspend && !hasFinished(other)) return "has yet to apply its latest input";
   if (until === "Ready" && findCondition(status, "Ready")?.status !== "True") return "is not Ready";
   if (fits && !fits(status.appliedVersion?.replace("_", "+") ?? ""))

@@ -1,8 +1,9 @@
 import type { BundleSetSpec, OverrideSpec, ReleaseDocument } from "../../schemas/bundle-set.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import { shortHash } from "../digest.ts";
-import { mergeValues, toCanonicalJson } from "../json.ts";
+import { isSameJson, mergeValues, toCanonicalJson } from "../json.ts";
 import { parseRange } from "../range.ts";
+import { normalRelease, normalSpec, withoutEmpty } from "./normal-form.ts";
 import { type Labels, selects } from "./selection.ts";
 
 /** What is known of one entry of `spec.bundles`. */
@@ -74,6 +75,11 @@ export class Release {
     });
   }
 
+  /** The id hashes the document as it is written, so two releases with different ids may mean the same. */
+  meansTheSameAs(other: Release): boolean {
+    return other.id === this.id || isSameJson(normalRelease(other.document), normalRelease(this.document));
+  }
+
   /** Undefined if no bundle fits the version. */
   shareFor(version: string, labels: Labels): Share | undefined {
     const { bundles, overrides, spec, metadata } = this.document;
@@ -94,7 +100,7 @@ export class Release {
       bundle: name,
       revision,
       spec: merged,
-      digest: shortHash(toCanonicalJson([name, revision, merged, metadata])),
+      digest: shortHash(toCanonicalJson([name, revision, normalSpec(merged), withoutEmpty(metadata)])),
     };
     this.#shares.set(key, share);
     return share;

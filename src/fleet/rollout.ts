@@ -12,7 +12,8 @@ import {
 } from "./assignment.ts";
 import { budgetOf } from "./selection.ts";
 import type { Situation, Wait } from "./situation.ts";
-import { stagesOf, walkStages } from "./stages.ts";
+import { soakRequest } from "./soak.ts";
+import { stageOf, stagesOf, walkStages } from "./stages.ts";
 import { nextOpeningMs } from "./windows.ts";
 
 export interface Step {
@@ -28,12 +29,26 @@ const MAX_FAILURE_LENGTH = 1000;
 /** The next step of a set. It needs nothing but the record and the deployments, so it resumes after a restart or a move. */
 export function nextStep(situation: Situation): Step {
   const { spec, releases, nowMs } = situation;
+  const step = assignReleases(situation);
+  const members = step.members.map((member) => ({
+    ...member,
+    soakRequest:
+      isOnTrial(member, releases) && !member.isHeld
+        ? soakRequest(stageOf(member, spec), step.record, nowMs)
+        : undefined,
+  }));
+  return { ...step, members };
+}
+
+function assignReleases(situation: Situation): Step {
+  const { spec, releases, nowMs } = situation;
   const opensAtMs = nextOpeningMs(spec.rollout?.windows ?? [], nowMs);
   const record = withFailure(retargeted(situation), situation);
   const members = situation.members.map((member) =>
     reassigned(member, assignAtOnce(member, releases, record, spec.rollout?.rollback ?? false), releases),
   );
   if (record.failure) return { record, members, wait: failureWait(record.failure, situation) };
+  if (situation.halt) return { record, members, wait: situation.halt };
   return throughStages({ ...situation, record, members }, opensAtMs);
 }
 
@@ -41,7 +56,7 @@ export function nextStep(situation: Situation): Step {
 function retargeted({ record, releases: { target }, spec }: Situation): RolloutRecord {
   if (record.target === target.id) return record;
   const passed = target.id === record.stable ? stagesOf(spec).map(({ name }) => name) : undefined;
-  return { version: 1, target: target.id, stable: record.stable, passed };
+  return { version: 1, target: target.id, stable: record.stable, rollout: (record.rollout ?? 0) + 1, passed };
 }
 
 function retryId(release: string, { at }: { at: string }): string {
@@ -57,7 +72,8 @@ function withFailure(
     (member) =>
       isOnTrial(member, releases) && !member.isPaused && !member.isHeld && member.standing.state === "failed",
   );
-  if (!failed) return { ...record, failure: undefined };
+  const retries = record.failure ? (record.retries ?? 0) + 1 : record.retries;
+  if (!failed) return { ...record, retries, failure: undefined };
   const failure = {
     cluster: failed.name,
     message: failed.standing.message.slice(0, MAX_FAILURE_LENGTH),
@@ -66,6 +82,7 @@ function withFailure(
   // Another try is soaked again, unless the release has been stable.
   return {
     ...record,
+    retries,
     soak: undefined,
     passed: record.stable === record.target ? record.passed : undefined,
     failure,

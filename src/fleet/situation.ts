@@ -10,6 +10,8 @@ export interface Situation {
   record: RolloutRecord;
   approvals: string[];
   nowMs: number;
+  /** Why no cluster may be updated now. First installs, switches of version and rollbacks go on. */
+  halt?: Wait | undefined;
 }
 
 /** Why the rollout stands where it does. */
@@ -17,5 +19,5 @@ export interface Wait {
   reason: Reason;
   message: string;
   approval?: PendingApproval;
-  untilMs?: number;
+  untilMs?: number | undefined;
 }

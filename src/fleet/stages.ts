@@ -1,10 +1,10 @@
 import type { BundleSetSpec, RolloutRecord, Stage } from "../../schemas/bundle-set.ts";
-import { durationMs } from "../../schemas/duration.ts";
 import { shortHash } from "../digest.ts";
 import { listSome } from "../failure.ts";
 import { isBehind, isOnTrial, type Member } from "./assignment.ts";
 import { selects } from "./selection.ts";
 import type { Situation, Wait } from "./situation.ts";
+import { soakState } from "./soak.ts";
 
 /** No stage can have this name. */
 const LAST_STAGE: Stage = { name: "(the rest)", clusterSelector: {} };
@@ -19,16 +19,15 @@ export function stagesOf({ rollout }: BundleSetSpec): Stage[] {
   return [...(rollout?.stages ?? []), LAST_STAGE];
 }
 
+export function stageOf({ labels }: Member, { rollout }: BundleSetSpec): Stage {
+  return rollout?.stages?.find(({ clusterSelector }) => selects(clusterSelector, labels)) ?? LAST_STAGE;
+}
+
 /** How far the release has come, and the clusters whose turn it is. */
 export function walkStages(situation: Situation): Reached & { due: Member[] } {
   const { spec, members, releases } = situation;
   const stages = stagesOf(spec);
-  const places = new Map(
-    members.map((member) => [
-      member,
-      stages.findIndex(({ clusterSelector }) => selects(clusterSelector, member.labels)),
-    ]),
-  );
+  const places = new Map(members.map((member) => [member, stages.indexOf(stageOf(member, spec))]));
   const concerned = members.filter(
     (member) => !member.isHeld && (isBehind(member, releases) || isOnTrial(member, releases)),
   );
@@ -75,7 +74,8 @@ function approvalWait(
   action: "start" | "skip",
   { record, releases: { target }, approvals }: Situation,
 ): Wait | undefined {
-  const id = shortHash(`${action} ${target.id} ${stage.name}`);
+  // A rollout that an earlier version of kubebundle began has no number, and keeps the ids that were approved for it.
+  const id = shortHash(`${action} ${target.id} ${stage.name}${record.rollout ? ` ${record.rollout}` : ""}`);
   if (record.passed?.includes(stage.name) || approvals.includes(id)) return undefined;
   const message = `${action} the stage ${stage.name} of release ${target.id}`;
   const why = action === "skip" ? `, as none of its clusters can be updated now` : "";
@@ -126,14 +126,14 @@ function proveStage(stage: Stage, own: Member[], pending: Member[], situation: S
     };
   }
 
-  const untilMs = (since ? Date.parse(since) : nowMs) + durationMs(stage.soak ?? "");
-  if (untilMs <= nowMs)
+  const soak = soakState(stage, tried, record, nowMs);
+  if (soak.isOver)
     return {
       record: { ...record, soak: undefined, passed: [...(record.passed ?? []), stage.name] },
       wait: undefined,
     };
   return {
-    record: { ...record, soak: { stage: stage.name, since: since ?? new Date(nowMs).toISOString() } },
-    wait: { ...waiting(`soaking until ${new Date(untilMs).toISOString()}`), untilMs },
+    record: { ...record, soak: { stage: stage.name, since: new Date(soak.sinceMs).toISOString() } },
+    wait: { ...waiting(soak.message), untilMs: soak.untilMs },
   };
 }

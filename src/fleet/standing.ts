@@ -1,4 +1,10 @@
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import {
+  type BundleDeployment,
+  hasExternalProvisioner,
+  hasFinished,
+  type SoakStatus,
+} from "../../schemas/bundle-deployment.ts";
 import { durationMs } from "../../schemas/duration.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import { findCondition } from "../../schemas/resource.ts";
@@ -15,12 +21,16 @@ export interface Standing {
   message: string;
   /** It has been Ready before, as far as its status remembers. */
   hasWorked?: boolean | undefined;
+  soak?: SoakStatus | undefined;
+  /** Another controller applies it, and reports nothing about a soak. */
+  externalProvisioner?: string | undefined;
 }
 
 const STATES: Partial<Record<Reason, State>> = {
   Succeeded: "healthy",
   Progressing: "progressing",
   ApprovalRequired: "progressing",
+  UnknownField: "progressing",
   BundleNotReady: "progressing",
   ArtifactUnavailable: "progressing",
   DependencyNotReady: "waiting",
@@ -37,9 +47,21 @@ const STATES: Partial<Record<Reason, State>> = {
   TimedOut: "failed",
 };
 
-export function standingOf({ metadata, spec, status }: BundleDeployment, nowMs: number): Standing {
+/** Its set has moved it to another Kubernetes version than it has applied. That changes an annotation, and no generation. */
+export function isForOtherVersion(deployment: BundleDeployment): boolean {
+  const applied = deployment.status?.appliedKubernetesVersion;
+  const wanted = deployment.metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key] ?? applied;
+  return applied !== undefined && applied !== wanted && !hasFinished(deployment);
+}
+
+export function standingOf(deployment: BundleDeployment, nowMs: number): Standing {
+  const { metadata, spec, status } = deployment;
   const ready = findCondition(status, "Ready");
-  if (!ready || ready.observedGeneration !== metadata.generation)
+  if (
+    !ready ||
+    ready.observedGeneration !== metadata.generation ||
+    (ready.status === "True" && isForOtherVersion(deployment))
+  )
     return { state: "unknown", reason: "Progressing", message: "its deployment has yet to report" };
   // Ready may have been false since a long rollout began.
   const { lastTransitionTime } = findCondition(status, "Reconciling") ?? ready;
@@ -51,5 +73,7 @@ export function standingOf({ metadata, spec, status }: BundleDeployment, nowMs: 
     reason: ready.reason,
     message: ready.message,
     hasWorked: status?.history?.some(({ healthy }) => healthy),
+    soak: status?.soak,
+    externalProvisioner: hasExternalProvisioner(deployment) ? spec.provisioner : undefined,
   };
 }

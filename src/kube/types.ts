@@ -19,6 +19,12 @@ export const DEPLOYMENT: ResourceType = {
   plural: "deployments",
   namespaced: true,
 };
+export const NETWORK_POLICY: ResourceType = {
+  apiVersion: "networking.k8s.io/v1",
+  kind: "NetworkPolicy",
+  plural: "networkpolicies",
+  namespaced: true,
+};
 export const STORAGE_CLASS: ResourceType = {
   apiVersion: "storage.k8s.io/v1",
   kind: "StorageClass",

@@ -41,20 +41,31 @@ const MAX_EVENT_BYTES = 32 * 1024 * 1024;
 const SHORTEST_HEALTHY_WATCH_MS = 1000;
 const LONGEST_BACKOFF_MS = 10_000;
 
-export async function listAll(
-  api: KubeApi,
-  selection: Selection,
-): Promise<{ objects: KubeObject[]; version: string }> {
+interface Listed {
+  objects: KubeObject[];
+  version: string;
+}
+
+export async function* listPages(api: KubeApi, selection: Selection): AsyncGenerator<Listed> {
   const { type, namespace, fieldSelector, labelSelector } = selection;
   const accept = selection.metadataOnly ? metadataOnly("PartialObjectMetadataList") : undefined;
-  const objects: KubeObject[] = [];
-  for (let next: string | undefined; ;) {
+  let next: string | undefined;
+  do {
     const query = { limit: PAGE_SIZE, continue: next, fieldSelector, labelSelector };
     const page = await api.send({ path: resourcePath(type, { namespace }), query, accept });
-    for (const item of (valueAt(page, "items") ?? []) as KubeObject[]) objects.push(typed(item, type));
+    const objects = ((valueAt(page, "items") ?? []) as KubeObject[]).map((item) => typed(item, type));
+    yield { objects, version: textAt(page, "metadata", "resourceVersion") ?? "" };
     next = textAt(page, "metadata", "continue");
-    if (!next) return { objects, version: textAt(page, "metadata", "resourceVersion") ?? "" };
+  } while (next);
+}
+
+export async function listAll(api: KubeApi, selection: Selection): Promise<Listed> {
+  const all: Listed = { objects: [], version: "" };
+  for await (const { objects, version } of listPages(api, selection)) {
+    all.objects.push(...objects);
+    all.version = version;
   }
+  return all;
 }
 
 /** Lists, then watches, through every failure until the API's signal aborts. */

@@ -56,6 +56,25 @@ it("holds new input while a dependency is unwell, and goes on repairing the old"
   expect((await tenant.live(version())).data).toEqual({ value: "2" });
 });
 
+it("does not take a dependency's Ready for a changed ConfigMap that it has yet to apply", async () => {
+  const name = await tenant.workloadNamespace();
+  const spec = { variablesFrom: [{ configMapRef: { name } }], defaultNamespace: name };
+  await tenant.put(configMap(name, { VALUE: "1" }));
+  const dependency = await tenant.addOn([configMap("a", { value: "${VALUE}" })], spec);
+  const addOn = await tenant.addOn([configMap("b", { value: "${VALUE}" })], {
+    ...spec,
+    dependsOn: [{ name: dependency.name }],
+  });
+  await addOn.ready();
+  const pause = (value) =>
+    dependency.patch({ metadata: { annotations: { "cluster.x-k8s.io/paused": value } } });
+  await pause("");
+  await tenant.put(configMap(name, { VALUE: "2" }));
+  await addOn.reason("DependencyNotReady", "latest input");
+  await pause(null);
+  await addOn.ready();
+});
+
 it("reports a cycle, until it is broken", async () => {
   const name = await tenant.workloadNamespace();
   const [a, b] = await Promise.all(

@@ -56,6 +56,11 @@ it("holds a revision that would prune everything until it is approved, and that 
   expect(await tenant.exist([first, second])).toEqual([false, true]);
   await addOn.ship([home, third]);
   await addOn.reason("ApprovalRequired");
+
+  // The same step, taken a second time, is asked about again.
+  for (const objects of [[first, second], [first]]) await addOn.ready(await addOn.ship([home, ...objects]));
+  await addOn.ship([home, second]);
+  await addOn.reason("ApprovalRequired");
 });
 
 it("refuses a CRD that drops a stored version, before it changes or prunes anything", async () => {

@@ -31,6 +31,7 @@ async function fleetOf(count, spec, first = {}) {
 
 const becomeReady = (cluster) =>
   fleet.setStatus(workload("DaemonSet", "agent", { namespace: cluster.name }), {
+    updatedNumberScheduled: 2,
     numberReady: 2,
     numberAvailable: 2,
   });
@@ -40,7 +41,7 @@ it("goes through a canary, its soak, an approval and the budget, and resumes aft
   const { set, clusters } = await fleetOf(4, { rollout: { stages, maxUnavailable: 2 } });
   const slow = `${NEVER_READY}:2`;
   await set.ship(addOn(slow));
-  await set.of(clusters[0]).reason("Progressing", "0 of 2");
+  await set.of(clusters[0]).reason("Progressing", "1 of 2 pods are updated");
   await becomeReady(clusters[0]);
   const { message } = await set.reason("Progressing", "canary: soaking until");
   await fleet.controller.daemon.stop();
@@ -60,7 +61,7 @@ it("goes through a canary, its soak, an approval and the budget, and resumes aft
   expect(await imagesOf(all)).toEqual([slow, slow, slow, "app:1", "app:1"]);
   for (const cluster of all.slice(1)) {
     await until("its turn", async () => (await cluster.image()) === slow);
-    await set.of(cluster).reason("Progressing", "0 of 2");
+    await set.of(cluster).reason("Progressing", "1 of 2 pods are updated");
     await becomeReady(cluster);
   }
   const { status } = await set.ready("5 clusters");
@@ -185,7 +186,7 @@ it("updates only inside a window, but installs outside one", async () => {
   expect(await imagesOf(clusters)).toEqual(["app:2"]);
 });
 
-it("takes one approval for a release that would prune everything in every cluster", async () => {
+it("takes one approval for a release that would prune everything in every cluster, and asks again when it comes back", async () => {
   const { set, clusters } = await fleetOf(2);
   await set.ship([configMap("other")]);
   await set.until("the question", ({ status }) =>
@@ -194,6 +195,44 @@ it("takes one approval for a release that would prune everything in every cluste
   await set.approve();
   await set.ready("2 clusters");
   expect(await imagesOf(clusters)).toEqual([undefined, undefined]);
+
+  await set.ship([configMap("other"), ...addOn("app:1")]);
+  await set.ready("2 clusters");
+  await set.ship(addOn("app:1"));
+  await set.ready("2 clusters");
+  await set.ship([configMap("other")]);
+  await set.of(clusters[0]).reason("ApprovalRequired");
+  await set.reconcile();
+  await set.of(clusters[0]).reconcile();
+  expect(await imagesOf(clusters)).toEqual(["app:1", "app:1"]);
+});
+
+it("soaks without the right to list pods, and says that restarts could not be checked", async () => {
+  const set = await fleet.set(addOn("app:1"), {
+    template: { serviceAccountName: "no-pods" },
+    rollout: { stages: [canary({ soak: "1h" })] },
+  });
+  const name = `${set.name}-0`;
+  await fleet.workload.kubectl([
+    "create",
+    "clusterrole",
+    name,
+    "--verb=*",
+    "--resource=secrets,configmaps,daemonsets.apps",
+  ]);
+  await fleet.workload.kubectl([
+    "create",
+    "clusterrolebinding",
+    name,
+    `--clusterrole=${name}`,
+    `--serviceaccount=${fleet.namespace}:no-pods`,
+  ]);
+  await fleet.cluster({ ...set.labels, canary: "yes" }, { name });
+  await set.ready("1 cluster");
+  await set.ship(addOn("app:2"));
+  await set.reason("Progressing", "soaking until .*restarts could not be checked, since RBAC forbids");
+  await set.patch({ spec: { rollout: { stages: [canary({ soak: "100ms" })] } } });
+  await set.ready("1 cluster");
 });
 
 it("writes nothing in the management cluster once it is settled", async () => {

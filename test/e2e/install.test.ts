@@ -72,6 +72,70 @@ it("installs pods that the restricted level admits, and wants an image", async (
   await expect(admit({ securityContext: {} })).rejects.toThrow("restricted");
 });
 
+it("keeps the installed settings for --image alone or with --reuse-flags, and prints what changes", async () => {
+  const install = async (...flags) => {
+    const { changes } = await bed.json([
+      "install",
+      ...flags,
+      "--kubeconfig",
+      fleet.management.kubeconfigPath,
+    ]);
+    return changes;
+  };
+  const specs = async () => [(await installed()).spec, (await installed("kubebundle-shard-1")).spec];
+  await install(
+    ...[
+      "--image=a.example/k:1",
+      "--replicas=3",
+      "--shards=1",
+      "--shard-arg=--allow-link-local",
+      "--extension-secret=tls",
+    ],
+    ...[
+      "--mount-secret=settings",
+      "--consumer-namespace=flux-system",
+      "--controller-arg=--require-verification",
+    ],
+    ...["--controller-arg=--limit", "--controller-arg=download=1Mi"],
+  );
+  const before = JSON.stringify(await specs());
+  expect(await install("--image=a.example/k:2")).toEqual([
+    { flag: "--image", before: "a.example/k:1", after: "a.example/k:2" },
+  ]);
+  expect(JSON.stringify(await specs())).toBe(before.replaceAll("k:1", "k:2"));
+  expect(await install("--reuse-flags", "--controller-arg=--limit=download=2Mi")).toEqual([
+    { flag: "--controller-arg", before: "--limit download=1Mi" },
+    { flag: "--controller-arg", after: "--limit=download=2Mi" },
+  ]);
+  const { stderr } = await run("install", "--image=a.example/k:2", "--shards=2");
+  for (const setting of [
+    "--controller-arg --require-verification",
+    "--extension-secret tls",
+    "--consumer-namespace flux-system",
+  ])
+    expect(stderr).toContain(`${setting} is removed`);
+});
+
+it("refuses to replace CRDs of a newer schema without --force", async () => {
+  const crd = ["crd", "bundlesets.kubebundle.dev"];
+  const schema = () =>
+    fleet.management.kubectl([
+      "get",
+      ...crd,
+      "-o",
+      "jsonpath={.metadata.annotations.kubebundle\\.dev/schema}",
+    ]);
+  const own = await schema();
+  await fleet.management.kubectl(["annotate", "--overwrite", ...crd, "kubebundle.dev/schema=99"]);
+  expect(await run("install", "--crds-only")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/schema 99.*--force/),
+  });
+  expect(await schema()).toBe("99");
+  await run("install", "--crds-only", "--force");
+  expect(await schema()).toBe(own);
+});
+
 it("runs with its pod's arguments and account, and uninstalls without touching an add-on even while a controller runs", async () => {
   await fleet.controller.daemon.stop();
   await run("install", "--image", "a.example/kubebundle:1", "--shards", "1");

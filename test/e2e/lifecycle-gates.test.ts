@@ -139,12 +139,42 @@ it("holds an upgrade until every version on the way has a bundle that renders, a
   });
 
   await cluster.upgrade("v1.33.5");
-  await caller.until("AfterControlPlaneUpgrade", cluster, "not healthy on Kubernetes v1.33.5: .*0 of 2 pods");
+  await caller.until(
+    "AfterControlPlaneUpgrade",
+    cluster,
+    "not healthy on Kubernetes v1.33.5: .*1 of 2 pods are updated",
+  );
   await fleet.setStatus(workload("DaemonSet", "agent", { namespace: cluster.name }), {
+    updatedNumberScheduled: 2,
     numberReady: 2,
     numberAvailable: 2,
   });
   await caller.until("AfterControlPlaneUpgrade", cluster);
+});
+
+it("holds the workers until a bundle that serves both versions is applied for the new one", async () => {
+  const content = addOn("app:${KUBERNETES_VERSION}");
+  const bundle = await bundleFor(">=1.32", content, "variables: {KUBERNETES_VERSION: {}}");
+  const set = await fleet.set(undefined, { bundles: [bundle], lifecycle: { gateUpgrades: true } });
+  const cluster = await managed(set.labels);
+  await set.ready("1 cluster");
+  // No shard of this name runs, so the deployment keeps its old Ready.
+  await cluster.label({ "kubebundle.dev/shard": "absent" });
+  await set
+    .of(cluster)
+    .until("its release", ({ metadata }) => metadata.annotations["kubebundle.dev/held-by"] === "");
+  await setTopology(cluster, "v1.33.0");
+  await cluster.upgrade("v1.33.0");
+  await set
+    .of(cluster)
+    .until(
+      "the switch",
+      ({ metadata }) => metadata.annotations["kubebundle.dev/kubernetes-version"] === "v1.33.0",
+    );
+  expect(await caller.call("AfterControlPlaneUpgrade", cluster)).toMatch("not healthy on Kubernetes v1.33.0");
+  await cluster.label({ "kubebundle.dev/shard": null });
+  await caller.until("AfterControlPlaneUpgrade", cluster);
+  expect(await cluster.image()).toBe("app:v1.33.0");
 });
 
 it("lets go when a hold is lifted for that version, or on the timeout if the policy says so", async () => {

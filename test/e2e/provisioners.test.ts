@@ -163,6 +163,49 @@ describe("provisioner: flux", () => {
     ).toBe("");
   });
 
+  it("fails a rollout for a refused object, although Flux reports Unknown before each retry", async () => {
+    const set = await fleet.set(addOn("app:1"), {
+      template: { ...PLAIN, provisioner: "flux", timeout: "1s" },
+    });
+    const deployment = set.of(await fleet.cluster(set.labels));
+    const object = fluxObject(KUSTOMIZATION, deployment);
+    await object.report("True", "ReconciliationSucceeded");
+    await set.ready("1 cluster");
+    await set.ship(addOn("app:2"));
+    await deployment.reason("Progressing", "waiting for Flux");
+    await object.report("False", "ReconciliationFailed", "dry-run failed (Invalid)");
+    await deployment.reason("ProvisionerFailed");
+    await object.report("Unknown", "Progressing", "Reconciliation in progress");
+    await deployment.reconcile();
+    await set.reason("RolloutFailed", "dry-run failed");
+  });
+
+  it("ends a soak by the workloads in Flux's inventory, and not by Flux's last Ready", async () => {
+    const stages = [{ name: "all", clusterSelector: {}, soak: "1h" }];
+    const set = await fleet.set(addOn("app:1"), {
+      template: { ...PLAIN, provisioner: "flux" },
+      rollout: { stages },
+    });
+    const cluster = await fleet.cluster(set.labels);
+    const object = fluxObject(KUSTOMIZATION, set.of(cluster));
+    await object.report("True", "ReconciliationSucceeded");
+    await set.ready("1 cluster");
+    await set.ship(addOn("app:2"));
+    await set.of(cluster).reason("Progressing", "waiting for Flux");
+    await object.report("True", "ReconciliationSucceeded");
+    await set.reason("Progressing", "restarts could not be checked");
+
+    await object.setStatus({
+      inventory: { entries: [{ id: `${cluster.name}_agent_apps_DaemonSet`, v: "v1" }] },
+    });
+    await set.patch({ spec: { rollout: { stages: [{ ...stages[0], soak: "100ms" }] } } });
+    await set.reason("Progressing", "waiting for a last health check");
+    await set.of(cluster).reconcile();
+    expect((await set.of(cluster).get()).status.soak.checkedUntil).toBeUndefined();
+    await fleet.workload.apply(inNamespace(cluster.name, addOn("app:2"))[1]);
+    await set.ready("1 cluster");
+  });
+
   it("keeps a HelmRelease for a chart, with a Secret's values in a Secret, and never lends Flux's own rights", async () => {
     await helmPush(bed, chart({ a: [configMap("a")] }), fleet.url("charts"));
     await fleet.bundle("agent", { url: fleet.url("charts/agent"), ref: { tag: "1.0.0" } });

@@ -2,24 +2,11 @@ import { describe, expect, it } from "vitest";
 import { withRevision } from "../../controller/deployment/history.ts";
 import { exclusiveHoldings } from "../../src/apply/health/resource-conflicts.ts";
 import { excusableShortfall, isWellElsewhere } from "../../src/apply/health/unready-nodes.ts";
-import { Patience } from "../../src/apply/health/progress-deadline.ts";
+import { toPodState } from "../../src/apply/pods/pod-state.ts";
 import { Concealment } from "../../src/concealment.ts";
 import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
 
 // Pure decisions: nothing here opens a connection.
-
-it("counts time from the last new state, so a slow rollout goes on and a flapping one does not", () => {
-  const patience = new Patience();
-  const stalled = (state, nowMs, input = "v1") => patience.stalledForMs(input, [state], nowMs);
-  expect([
-    stalled("1 of 9", 0),
-    stalled("2 of 9", 10),
-    stalled("3 of 9", 20),
-    stalled("2 of 9", 30),
-    stalled("3 of 9", 40),
-  ]).toEqual([0, 0, 0, 10, 20]);
-  expect(stalled("3 of 9", 50, "v2")).toBe(0);
-});
 
 it("keeps ten revisions, and remembers that one was healthy", () => {
   const history = Array.from({ length: 12 }).reduce(
@@ -35,11 +22,12 @@ describe("dead nodes", () => {
     metadata: { annotations: { "deprecated.daemonset.template.generation": "2" } },
     status: { desiredNumberScheduled: 4, numberAvailable, updatedNumberScheduled },
   });
-  const pod = (nodeName, status, generation = "2") => ({
-    metadata: { labels: { "pod-template-generation": generation } },
-    spec: { nodeName },
-    status: { conditions: [{ type: "Ready", status }] },
-  });
+  const pod = (nodeName, status, generation = "2") =>
+    toPodState({
+      metadata: { labels: { "pod-template-generation": generation } },
+      spec: { nodeName },
+      status: { conditions: [{ type: "Ready", status }] },
+    });
 
   it("excuse at most half of the pods", () => {
     expect([daemonSet(3), daemonSet(4, 2), daemonSet(1), daemonSet(4)].map(excusableShortfall)).toEqual([

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { withOutcome } from "../../controller/runtime/conditions.ts";
 import { isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
+import { shortHash } from "../../src/digest.ts";
 import { isBehind } from "../../src/fleet/assignment.ts";
 import { Release } from "../../src/fleet/release.ts";
 import { nextStep } from "../../src/fleet/rollout.ts";
@@ -48,8 +49,11 @@ class Simulation {
   settle(stateOf = () => "healthy") {
     for (let round = 0; round < 2 * this.members.length + 4; round++) {
       this.step();
-      for (const member of this.members)
+      for (const member of this.members) {
         if (member.standing.state === "unknown") member.standing = standing(stateOf(member));
+        const [id, checkedUntil] = member.soakRequest?.split("@") ?? [];
+        if (!this.isSilent) member.standing.soak = id && { ...member.standing.soak, id, checkedUntil };
+      }
     }
     return this.members
       .map(({ assigned }) => this.releases.find(assigned?.release)?.document.bundles[0].revision)
@@ -136,6 +140,121 @@ it("starts a soak again after a setback, but not while a deployment has merely n
     "2 1",
     "2 2",
   ]);
+});
+
+describe("a soak", () => {
+  const soaking = () => {
+    const fleet = new Simulation(2, { stages: [{ ...CANARY, soak: "1h" }] });
+    fleet.ship("2");
+    fleet.settle();
+    return fleet;
+  };
+
+  it("does not pass on time alone, but waits for a reading that was taken after its end", () => {
+    const fleet = Object.assign(soaking(), { isSilent: true, nowMs: 2 * 3_600_000 });
+    expect(fleet.settle()).toBe("2 1");
+    expect(fleet.wait.message).toContain("waiting for a last health check in c0");
+    fleet.isSilent = false;
+    expect(fleet.settle()).toBe("2 2");
+  });
+
+  it("runs from the last restart that a deployment reports", () => {
+    const fleet = Object.assign(soaking(), { nowMs: 61 * 60_000 });
+    Object.assign(fleet.members[0].standing.soak, {
+      healthySince: "1970-01-01T00:50:00.000Z",
+      message: "a pod restarted",
+    });
+    expect(fleet.settle()).toBe("2 1");
+    expect(fleet.wait.message).toContain("soaking until 1970-01-01T01:50:00.000Z; c0: a pod restarted");
+  });
+
+  it("says that it cannot check another controller's restarts, and does not wait for that", () => {
+    const fleet = Object.assign(soaking(), { isSilent: true });
+    fleet.members[0].standing.externalProvisioner = "kapp";
+    fleet.settle();
+    expect(fleet.wait.message).toContain("c0: restarts could not be checked");
+    fleet.nowMs = 3_600_000;
+    expect(fleet.settle()).toBe("2 2");
+  });
+});
+
+describe("an approval covers one rollout", () => {
+  const manual = (rollout) => new Simulation(1, { stages: [{ ...CANARY, approval: "Manual" }], ...rollout });
+  const approve = (fleet, revision, stateOf) => {
+    fleet.ship(revision);
+    fleet.settle();
+    fleet.approvals.push(fleet.wait.approval.id);
+    return fleet.settle(stateOf);
+  };
+
+  it("when an earlier release is pushed again", () => {
+    const fleet = manual();
+    expect([approve(fleet, "B"), approve(fleet, "C")]).toEqual(["B", "C"]);
+    fleet.ship("B");
+    expect([fleet.settle(), fleet.wait?.reason]).toEqual(["C", "ApprovalRequired"]);
+  });
+
+  it("when a release failed, was reverted and comes back", () => {
+    const fleet = manual({ rollback: true });
+    approve(fleet, "B", ({ assigned }) => (assigned.previous ? "failed" : "healthy"));
+    fleet.ship("1");
+    fleet.settle();
+    fleet.ship("B");
+    expect([fleet.settle(), fleet.wait?.reason]).toEqual(["1", "ApprovalRequired"]);
+  });
+
+  it("and one given for a record without a rollout number stays valid", () => {
+    const fleet = manual();
+    const target = fleet.ship("B");
+    fleet.record = { version: 1, target, stable: fleet.first };
+    fleet.approvals = [shortHash(`start ${target} canary`)];
+    expect(fleet.settle()).toBe("B");
+  });
+});
+
+describe("two spellings of one release", () => {
+  const release = (spec) => Release.of({ bundles: [{ name: "a" }], ...spec }, [{ revision: "1" }]);
+  const defaults = {
+    provisioner: "apply",
+    mode: "Reconcile",
+    prune: "AfterHealthy",
+    interval: "10m",
+    timeout: "5m",
+  };
+  const compare = (left, right) => ({
+    isSameRelease: release(left).meansTheSameAs(release(right)),
+    isSameForCluster:
+      release(left).shareFor("v1.34.0", {}).digest === release(right).shareFor("v1.34.0", {}).digest,
+  });
+  const withSpec = (spec) => ({ template: { spec } });
+
+  it.each([
+    [{}, withSpec({ ...defaults, deletionPolicy: "Orphan" })],
+    [{}, { template: { metadata: { labels: {} } } }],
+    [{}, withSpec({ patches: [], createNamespace: false, driftDetection: "Watch", helm: { values: {} } })],
+    [{}, withSpec({ interval: "600s" })],
+    [{}, { overrides: [{ clusterSelector: {}, spec: { variables: [] } }] }],
+    [
+      withSpec({ dependsOn: [{ name: "b" }] }),
+      withSpec({ dependsOn: [{ name: "b", until: "Ready", optional: false }] }),
+    ],
+  ])("%j and %j start no rollout", (left, right) => {
+    expect(compare(left, right)).toEqual({ isSameRelease: true, isSameForCluster: true });
+  });
+
+  it.each([
+    [{}, withSpec({ prune: "Never" })],
+    [{}, withSpec({ helm: { values: { tolerations: [] } } })],
+    [
+      withSpec({ prune: "Never" }),
+      {
+        ...withSpec({ prune: "Never" }),
+        overrides: [{ clusterSelector: {}, spec: { prune: "AfterHealthy" } }],
+      },
+    ],
+  ])("%j and %j differ", (left, right) => {
+    expect(compare(left, right)).toEqual({ isSameRelease: false, isSameForCluster: false });
+  });
 });
 
 it("does not call a release stable that only held clusters would notice", () => {
@@ -354,6 +473,14 @@ it("times an error from when it began, not from the start of a long roll", () =>
       minute * 60_000,
     ).state;
   expect([stateAt(61), stateAt(66)]).toEqual(["erring", "failed"]);
+});
+
+it("does not hold the time of an earlier generation's error against a new one", () => {
+  const failing = { kind: "failed", reason: "ApplyDelayed", message: "" };
+  const earlier = withOutcome(failing, [], 1, new Date(0).toISOString());
+  const conditions = withOutcome(failing, earlier, 2, new Date(3_600_000).toISOString());
+  const deployment = { metadata: { generation: 2 }, spec: { timeout: "5m" }, status: { conditions } };
+  expect(standingOf(deployment, 3_601_000).state).toBe("erring");
 });
 
 it("knows a set's deployment for one of an earlier Cluster, also once the garbage collector has taken that owner off", () => {

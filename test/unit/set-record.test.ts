@@ -22,10 +22,11 @@ function setWith(record, uid = "one") {
 }
 
 /** One pass that finds a third release, begun on `read` and ending with the cache at `cached`. */
-async function passOver(read, cached, deployments = []) {
-  const [sets, writeAnnotation, create, keepOnly] = [new Cache(), vi.fn(), vi.fn(), vi.fn()];
+async function passOver(read, cached, deployments = [], liveBundle) {
+  const [sets, writeAnnotations, create, keepOnly] = [new Cache(), vi.fn(), vi.fn(), vi.fn()];
   sets.update(cached);
   const reconciler = new SetReconciler({
+    api: { get: async () => liveBundle },
     sets,
     bundles: new Cache(),
     deployments,
@@ -34,7 +35,7 @@ async function passOver(read, cached, deployments = []) {
     offers: { of: async () => [offers[2]] },
     store: { read: async () => new Map(releases.map((release) => [release.id, release])), keepOnly },
     probes: { forgetIdle: vi.fn() },
-    resources: { writeAnnotation },
+    resources: { writeAnnotations },
     stores: {},
     shards: [],
     lifecycleOf: vi.fn(),
@@ -45,7 +46,7 @@ async function passOver(read, cached, deployments = []) {
     () => undefined,
     ({ message }) => message,
   );
-  const records = writeAnnotation.mock.calls.map(([, , text]) => JSON.parse(text));
+  const records = writeAnnotations.mock.calls.map(([, all]) => JSON.parse(all[ANNOTATIONS.rollout.key]));
   return { error, records, created: create.mock.calls.length, kept: keepOnly.mock.lastCall?.[1] };
 }
 
@@ -65,6 +66,14 @@ it.each([
 ])("writes nothing once the cache shows %s", async (_name, cached) => {
   expect(await passOver(setWith(rolling), cached)).toEqual({
     error: "the set has just changed",
+    records: [],
+    created: 0,
+  });
+});
+
+it("records no release while the cache has yet to show a change of the Bundle", async () => {
+  expect(await passOver(setWith(rolling), setWith(rolling), [], { metadata: { generation: 2 } })).toEqual({
+    error: "the Bundle cni has just changed",
     records: [],
     created: 0,
   });

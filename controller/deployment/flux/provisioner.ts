@@ -11,21 +11,22 @@ import { isSameJson, textAt, valueAt } from "../../../src/json.ts";
 import { EXTERNAL_ARTIFACT, SECRET } from "../../../src/kube/types.ts";
 import { chartFactsOf } from "../../../src/render/chart-facts.ts";
 import { prepareBundle } from "../../../src/render/prepare.ts";
-import { tagOf } from "../../../src/source/revision.ts";
 import { timestamp } from "../../../src/time.ts";
 import type { Pass, Progress } from "../../runtime/reconciler.ts";
-import { awaitDependencies, type Neighbourhood } from "../admission.ts";
-import type { Contents } from "../contents.ts";
-import { recordApplied } from "../history.ts";
+import type { Neighbourhood } from "../admission.ts";
+import { awaitDependencies } from "../dependencies.ts";
+import { type AppliedInput, appliedInputOf, readyFor, recordApplied } from "../history.ts";
 import { type Provisioner, WAY_OUT } from "../provisioner.ts";
+import { isSoaking, type Readiness, SOAK_RECHECK_MS } from "../readiness.ts";
 import type { Targets } from "../targets.ts";
 import type { FluxObjects } from "./objects.ts";
 import { HELM_RELEASE, KUSTOMIZATION, translate, type Translation } from "./translate.ts";
-import { verdictOf } from "./verdict.ts";
+import { verdictDuringRun, verdictOf } from "./verdict.ts";
+import { readWorkloads } from "./workloads.ts";
 
 export interface FluxParts extends Neighbourhood {
   objects: FluxObjects;
-  contents: Contents;
+  readiness: Readiness;
   targets: Targets;
   limits: Limits;
 }
@@ -44,11 +45,16 @@ export class FluxProvisioner implements Provisioner {
     pass: Pass<BundleDeployment>,
   ): Promise<Progress> {
     const { objects, contents, targets, limits } = this.#parts;
+    if (pass.unknownFields) throw pass.unknownFields;
     const { bundle, artifact } = await contents.artifactOf(deployment, wanted, pass);
-    const inputs = await contents.inputsOf(deployment, (await targets.connect(deployment, pass)).api, pass);
+    const target = await targets.connect(deployment, pass);
+    const inputs = await contents.inputsOf(deployment, target.api, pass);
     const tree = await contents.renderings.files(bundle, artifact);
     const prepared = prepareBundle(tree, inputs.render, limits);
     const translation = translate({ deployment, tree, prepared, inputs });
+    const version =
+      prepared.bundlefile?.version ?? (prepared.chart && chartFactsOf(tree, prepared.chart.build).version);
+    const input = appliedInputOf(artifact.revision, version, inputs);
 
     const present = await objects.findApplier(deployment, pass);
     if (present && present.kind !== translation.type.kind)
@@ -57,26 +63,27 @@ export class FluxProvisioner implements Provisioner {
         `Flux cannot turn a ${present.kind} into a ${translation.type.kind}; delete this deployment as Orphan, and create it again`,
         { permanent: true },
       );
-    const live = await this.#keep(deployment, translation, artifact, present, pass);
+    const live = await this.#keep(deployment, translation, { artifact, input }, present, pass);
     const ours = findCondition(deployment.status, "Ready");
-    // Flux sets Ready to Unknown on every interval, even when it changes nothing.
-    if (
-      ours?.status === "True" &&
-      ours.observedGeneration === deployment.metadata.generation &&
-      deployment.status?.appliedRevision === artifact.revision &&
-      conditionOf(live, "Ready")?.status === "Unknown" &&
-      valueAt(live, "status", "observedGeneration") === live.metadata.generation
-    )
-      return { kind: "ready", message: ours.message };
-    const verdict = verdictOf(live, artifact.revision);
-    const { revision } = artifact;
-    const version =
-      prepared.bundlefile?.version ??
-      (prepared.chart && chartFactsOf(tree, prepared.chart.build).version) ??
-      tagOf(revision);
+    const isSameInput =
+      ours?.observedGeneration === deployment.metadata.generation &&
+      deployment.status?.attemptedRevision === artifact.revision &&
+      live.metadata.generation === present?.metadata.generation;
+    const verdict =
+      (ours && isSameInput && verdictDuringRun(live, ours)) || verdictOf(live, artifact.revision);
     if (verdict instanceof Failure) throw verdict;
-    if (verdict.kind === "ready") recordApplied(deployment, { revision, version, healthy: true }, pass);
-    return verdict;
+    if (verdict.kind !== "ready") return verdict;
+    const ready = readyFor(deployment, input);
+    recordApplied(deployment, input, true, pass);
+    if (!isSoaking(deployment)) {
+      pass.setStatus({ progress: undefined });
+      return verdict;
+    }
+
+    const workloads = await readWorkloads(target, live);
+    const reading = { input: `${live.metadata.generation ?? ""}`, ready, api: target.api, ...workloads };
+    const outcome = await this.#parts.readiness.evaluate(deployment, reading, pass);
+    return Array.isArray(outcome) ? { ...verdict, recheckMs: SOAK_RECHECK_MS } : outcome;
   }
 
   async rest(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<void> {
@@ -121,7 +128,7 @@ export class FluxProvisioner implements Provisioner {
   async #keep(
     deployment: BundleDeployment,
     { type, spec, secretValues }: Translation,
-    artifact: Artifact,
+    { artifact, input }: { artifact: Artifact; input: AppliedInput },
     present: KubeObject | undefined,
     pass: Pass<BundleDeployment>,
   ): Promise<KubeObject> {
@@ -141,7 +148,8 @@ export class FluxProvisioner implements Provisioner {
             valuesFrom: values ? [{ kind: SECRET.kind, name: values }] : undefined,
           }
         : { ...spec, sourceRef: reference };
-    if (!objects.isCurrent(present, whole)) awaitDependencies(deployment, this.#parts, pass);
+    if (!objects.isCurrent(present, whole))
+      await awaitDependencies(deployment, input.kubernetesVersion, this.#parts, pass);
     await pass.holdDeletion();
 
     const sourceRef = {

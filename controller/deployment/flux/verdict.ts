@@ -1,5 +1,6 @@
 import type { KubeObject } from "../../../schemas/object.ts";
 import type { Reason } from "../../../schemas/reasons.ts";
+import type { Condition } from "../../../schemas/resource.ts";
 import { conditionOf } from "../../../src/apply/health/rules.ts";
 import { Failure } from "../../../src/failure.ts";
 import { numberAt, textAt } from "../../../src/json.ts";
@@ -43,4 +44,22 @@ export function verdictOf(live: KubeObject, revision: string): Progress | Failur
         : (REASONS[textAt(ready, "reason") ?? ""] ?? "ProvisionerFailed");
   if (reason === "Progressing") return { kind: "waiting", reason, message };
   return new Failure(reason, message, { permanent: conditionOf(live, "Stalled")?.status === "True" });
+}
+
+/**
+ * Flux sets Ready to Unknown at the start of every run, on its interval and before each retry. Until that run ends, what
+ * it said last about this same input still holds. Undefined if no run is under way, or if it has said nothing yet.
+ */
+export function verdictDuringRun(live: KubeObject, ours: Condition): Progress | Failure | undefined {
+  if (conditionOf(live, "Ready")?.status !== "Unknown") return undefined;
+  if (ours.status === "True")
+    return numberAt(live, "status", "observedGeneration") === live.metadata.generation
+      ? { kind: "ready", message: ours.message }
+      : undefined;
+  const isFluxFailure =
+    ours.reason !== "Progressing" && ours.message.startsWith(`${live.kind} ${live.metadata.name}: `);
+  // A retry that has reached its health checks has got past an error in applying.
+  const isPastError =
+    conditionOf(live, "Healthy")?.status === "Unknown" && ours.reason !== "HealthCheckFailed";
+  return isFluxFailure && !isPastError ? new Failure(ours.reason as Reason, ours.message) : undefined;
 }

@@ -1,12 +1,17 @@
-import { isJsonObject } from "../../../schemas/json.ts";
 import { describeId, groupKind, idOf, type KubeObject } from "../../../schemas/object.ts";
 import { listSome } from "../../failure.ts";
 import { numberAt, objectsAt, textAt, valueAt } from "../../json.ts";
 import { isClusterWide } from "../../kube/api-error.ts";
 import { metadataOnly, resourcePath } from "../../kube/api.ts";
-import { NODE, POD, STORAGE_CLASS } from "../../kube/types.ts";
-import { listAll } from "../../kube/watch.ts";
-import { downNodes, excusableShortfall, isWellElsewhere } from "./unready-nodes.ts";
+import { NODE, STORAGE_CLASS } from "../../kube/types.ts";
+import { PodReader } from "../pods/reader.ts";
+import {
+  downNodes,
+  excusableShortfall,
+  isWellElsewhere,
+  joiningNodes,
+  shortfallOf,
+} from "./unready-nodes.ts";
 import type { HealthRules } from "./cel-rules.ts";
 import { CURRENT, type Health, healthOf, progressing, UNSEEN } from "./rules.ts";
 import type { Wanted } from "../place.ts";
@@ -15,20 +20,35 @@ import type { Session } from "../session.ts";
 const DAEMON_SET = "DaemonSet.apps";
 const NEED_A_NODE = ["Deployment.apps", "StatefulSet.apps", "APIService.apiregistration.k8s.io"];
 
-/** Health for one pass. It looks at the cluster around an object where waiting for that object alone would never end. */
+export interface CheckOptions {
+  healthRules?: HealthRules | undefined;
+  /** Since when this same content has been Ready, if it is. */
+  readySinceMs?: number | undefined;
+}
+
+/** Health for one reconcile. It looks at the cluster around an object where waiting for that object alone would never end. */
 export class HealthChecker {
-  /** Why objects were let pass. */
+  /** Why objects count as healthy although their own rule says otherwise. */
   readonly notes = new Set<string>();
+  readonly rules: HealthRules;
+  readonly pods: PodReader;
+  /** A new node was excused. No event tells when that excuse runs out. */
+  hasJoiningNodes = false;
   readonly #session: Session;
-  readonly #rules: HealthRules;
+  readonly #readySinceMs: number | undefined;
   readonly #mayEnableNodes: boolean;
   readonly #verdicts = new WeakMap<KubeObject, Promise<Health>>();
-  #nodes: Promise<KubeObject[]> | undefined;
   #isNodeless: Promise<boolean> | undefined;
 
-  constructor(session: Session, wanted: Wanted[], rules: HealthRules = new Map()) {
+  constructor(
+    session: Session,
+    wanted: Wanted[],
+    { healthRules = new Map(), readySinceMs }: CheckOptions = {},
+  ) {
     this.#session = session;
-    this.#rules = rules;
+    this.rules = healthRules;
+    this.pods = new PodReader(session.api);
+    this.#readySinceMs = readySinceMs;
     this.#mayEnableNodes = wanted.some(
       ({ id, object }) =>
         groupKind(id) === DAEMON_SET || valueAt(object, "spec", "template", "spec", "hostNetwork") === true,
@@ -43,16 +63,16 @@ export class HealthChecker {
 
   async #check(live: KubeObject): Promise<Health> {
     const kind = groupKind(idOf(live));
-    const health = healthOf(live, this.#rules.get(kind));
+    const health = healthOf(live, this.rules.get(kind));
     if (
       health.state === "current" ||
       health === UNSEEN ||
       live.metadata.deletionTimestamp ||
-      this.#rules.has(kind)
+      this.rules.has(kind)
     )
       return health;
     try {
-      if (kind === DAEMON_SET) return await this.#withoutDownNodes(live, health.why);
+      if (kind === DAEMON_SET) return await this.#withoutExcusedNodes(live, health.why);
       if (kind === "PersistentVolumeClaim" && (await this.#awaitsFirstPod(live))) return CURRENT;
       if (NEED_A_NODE.includes(kind) && (await this.#comesBeforeNodes())) {
         this.notes.add("the cluster has no nodes yet, so no pod runs");
@@ -65,32 +85,28 @@ export class HealthChecker {
     return health;
   }
 
-  async #withoutDownNodes(daemonSet: KubeObject, why: string): Promise<Health> {
-    const { api } = this.#session;
-    const shortfall = excusableShortfall(daemonSet);
-    if (shortfall === undefined) return progressing(why);
-    const down = downNodes(
-      daemonSet,
-      await (this.#nodes ??= listAll(api, { type: NODE }).then(({ objects }) => objects)),
-    );
-    if (down.length === 0) return progressing(why);
-    if (shortfall <= down.length) {
-      const labels = valueAt(daemonSet, "spec", "template", "metadata", "labels");
-      const labelSelector = Object.keys(isJsonObject(labels) ? labels : {})
-        .map((key) => `${key}=${textAt(labels, key) ?? ""}`)
-        .join();
-      const pods = await listAll(api, { type: POD, namespace: daemonSet.metadata.namespace, labelSelector });
-      const own = pods.objects.filter((pod) =>
-        objectsAt(pod, "metadata", "ownerReferences").some(({ uid }) => uid === daemonSet.metadata.uid),
-      );
-      if (isWellElsewhere(daemonSet, own, down)) {
-        this.notes.add(
-          `${describeId(idOf(daemonSet))} is not awaited on nodes that are not Ready: ${listSome(down)}`,
-        );
+  /** A DaemonSet is not awaited on nodes that are down or still joining, if it is healthy on all the others. */
+  async #withoutExcusedNodes(daemonSet: KubeObject, why: string): Promise<Health> {
+    const mayExcuseDown = excusableShortfall(daemonSet) !== undefined;
+    if (!mayExcuseDown && this.#readySinceMs === undefined) return progressing(why);
+    const nodes = await this.pods.nodes();
+    const joining = joiningNodes(nodes, this.#readySinceMs ?? Infinity, Date.now());
+    const down = mayExcuseDown ? downNodes(daemonSet, nodes).filter((name) => !joining.includes(name)) : [];
+    const excused = [...down, ...joining];
+    const shortfall = shortfallOf(daemonSet);
+    if (shortfall > 0 && shortfall <= excused.length) {
+      const pods = await this.pods.podsOf(daemonSet);
+      const worksOnOlderNode = pods.some(({ node = "" }) => !excused.includes(node));
+      if ((joining.length === 0 || worksOnOlderNode) && isWellElsewhere(daemonSet, pods, excused)) {
+        this.hasJoiningNodes ||= joining.length > 0;
+        if (down.length > 0)
+          this.notes.add(
+            `${describeId(idOf(daemonSet))} is not awaited on nodes that are not Ready: ${listSome(down)}`,
+          );
         return CURRENT;
       }
     }
-    return progressing(`${why}; nodes that are not Ready: ${listSome(down, 3)}`);
+    return progressing(down.length > 0 ? `${why}; nodes that are not Ready: ${listSome(down, 3)}` : why);
   }
 
   async #awaitsFirstPod(claim: KubeObject): Promise<boolean> {

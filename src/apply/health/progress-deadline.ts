@@ -1,22 +1,94 @@
-const MAX_REMEMBERED = 10_000;
+import type { ProgressStatus } from "../../../schemas/bundle-deployment.ts";
+
+/** A Ready deployment stays Ready this long while an object is unhealthy, which is time enough to replace one pod. */
+export const UNHEALTHY_GRACE_MS = 30_000;
+/** A healthy period that is shorter than this only interrupts a wait, and does not end it. */
+const STABLE_MS = 60_000;
+
+/** The work that is left, most significant count first. Less means closer. */
+export type Remaining = number[];
+
+export interface WaitState {
+  hasTimedOut: boolean;
+  /** How much longer a deployment that was Ready may stay so. It is 0 for any other. */
+  graceLeftMs: number;
+}
+
+interface Wait {
+  input: string;
+  /** The least that has remained so far. */
+  least: Remaining;
+  progressAtMs: number;
+  /** Present if this input had been healthy before the wait began. */
+  unhealthySinceMs?: number | undefined;
+  healthySinceMs?: number | undefined;
+}
 
 /**
- * Measures the time since a wait last moved. Only a state that has not been seen before counts as progress,
- * so a DaemonSet that rolls for hours never runs out of time, and a pod that keeps crashing does.
+ * Measures the time since a wait last got closer to its end. So a DaemonSet may roll for hours, while a message that
+ * keeps changing, or a pod that is ready now and then, runs out of time.
  */
-export class Patience {
-  readonly #seen = new Set<string>();
-  #input = "";
-  #movedAtMs = 0;
+export class ProgressDeadline {
+  #wait: Wait | undefined;
 
-  /** Starts afresh for other input, and after a pass with nothing awaited. */
-  stalledForMs(input: string, awaited: string[], nowMs: number): number {
-    if (input !== this.#input || awaited.length === 0) this.#seen.clear();
-    this.#input = input;
-    const news = [String(awaited.length), ...awaited].filter((state) => !this.#seen.has(state));
-    if (news.length > 0) this.#movedAtMs = nowMs;
-    if (this.#seen.size > MAX_REMEMBERED) this.#seen.clear();
-    for (const state of news) this.#seen.add(state);
-    return nowMs - this.#movedAtMs;
+  /** `saved` carries the clock across a restart. */
+  constructor(saved?: ProgressStatus) {
+    if (saved)
+      this.#wait = {
+        input: saved.input,
+        least: saved.remaining,
+        progressAtMs: Date.parse(saved.lastProgressTime),
+      };
   }
+
+  onWaiting(
+    { input, remaining, wasReady }: { input: string; remaining: Remaining; wasReady: boolean },
+    timeoutMs: number,
+    nowMs: number,
+  ): WaitState {
+    const wait = resumed(this.#wait, input, timeoutMs, nowMs) ?? {
+      input,
+      least: remaining,
+      progressAtMs: nowMs,
+      unhealthySinceMs: wasReady ? nowMs : undefined,
+    };
+    this.#wait = isLess(remaining, wait.least) ? { ...wait, least: remaining, progressAtMs: nowMs } : wait;
+    const graceEndMs = (wait.unhealthySinceMs ?? -Infinity) + Math.min(UNHEALTHY_GRACE_MS, timeoutMs / 2);
+    return {
+      hasTimedOut: nowMs - this.#wait.progressAtMs >= timeoutMs,
+      graceLeftMs: wasReady ? Math.max(0, graceEndMs - nowMs) : 0,
+    };
+  }
+
+  /** Becoming healthy for the first time ends the wait. A later recovery ends it only if it lasts. */
+  onHealthy(nowMs: number): void {
+    if (this.#wait?.unhealthySinceMs === undefined) this.#wait = undefined;
+    else this.#wait.healthySinceMs ??= nowMs;
+  }
+
+  toStatus(): ProgressStatus | undefined {
+    if (!this.#wait) return undefined;
+    const { input, least, progressAtMs } = this.#wait;
+    return { input, remaining: least, lastProgressTime: new Date(progressAtMs).toISOString() };
+  }
+}
+
+/** The wait that goes on, with a short healthy period taken out of its times. */
+function resumed(wait: Wait | undefined, input: string, timeoutMs: number, nowMs: number): Wait | undefined {
+  if (wait?.input !== input) return undefined;
+  const { healthySinceMs, unhealthySinceMs, progressAtMs } = wait;
+  if (healthySinceMs === undefined || unhealthySinceMs === undefined) return wait;
+  const healthyMs = nowMs - healthySinceMs;
+  if (healthyMs >= Math.min(STABLE_MS, timeoutMs)) return undefined;
+  return {
+    ...wait,
+    progressAtMs: progressAtMs + healthyMs,
+    unhealthySinceMs: unhealthySinceMs + healthyMs,
+    healthySinceMs: undefined,
+  };
+}
+
+function isLess(left: Remaining, right: Remaining): boolean {
+  const index = left.findIndex((count, at) => count !== right[at]);
+  return index >= 0 && (left[index] ?? 0) < (right[index] ?? 0);
 }

@@ -26,6 +26,11 @@ export function healthOf(live: KubeObject, ownRule?: (live: KubeObject) => Healt
   return (RULES.get(groupKind(idOf(live))) ?? byReadyCondition)(live);
 }
 
+/** Whether a change to the object can change its health. A kind with no spec and status has no generation. */
+export function hasHealth(live: KubeObject): boolean {
+  return live.metadata.generation !== undefined || RULES.has(groupKind(idOf(live)));
+}
+
 export const UNSEEN = progressing("its controller has not seen the change yet");
 
 export function conditionOf(live: KubeObject, type: string): JsonObject | undefined {
@@ -61,8 +66,10 @@ function surplus(live: KubeObject): Health | undefined {
 
 function deployment(live: KubeObject): Health {
   const [progress, failure] = [conditionOf(live, "Progressing"), conditionOf(live, "ReplicaFailure")];
-  if (progress?.reason === "ProgressDeadlineExceeded") return failed(explain(progress));
-  if (failure?.status === "True") return progressing(explain(failure));
+  const refusal = failure?.status === "True" ? [explain(failure)] : [];
+  if (progress?.reason === "ProgressDeadlineExceeded")
+    return failed([explain(progress), ...refusal].join(" "));
+  if (refusal[0]) return progressing(refusal[0]);
   const fields = { updatedReplicas: "updated", readyReplicas: "ready", availableReplicas: "available" };
   const pods = shortOf(live, replicasOf(live), fields) ?? surplus(live);
   if (pods) return pods;
@@ -106,16 +113,13 @@ function replicaSet(live: KubeObject): Health {
 
 function pod(live: KubeObject): Health {
   const phase = textAt(live, "status", "phase") ?? "Pending";
-  if (phase === "Failed") return failed(textAt(live, "status", "message") ?? "it has failed");
+  if (phase === "Failed") return failed("it has failed");
   if (phase === "Succeeded" || conditionOf(live, "Ready")?.status === "True") return CURRENT;
   const waits = ["initContainerStatuses", "containerStatuses"]
     .flatMap((field) => objectsAt(live, "status", field))
     .flatMap((container) => textAt(container, "state", "waiting", "reason") ?? []);
   if (waits.includes("CrashLoopBackOff")) return failed("a container keeps crashing");
-  const scheduled = conditionOf(live, "PodScheduled");
-  return progressing(
-    scheduled?.status === "False" ? explain(scheduled) : (waits[0] ?? `it is ${phase} and not ready`),
-  );
+  return progressing("it is not ready");
 }
 
 function job(live: KubeObject): Health {

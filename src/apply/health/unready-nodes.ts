@@ -1,16 +1,36 @@
 import { isJsonObject } from "../../../schemas/json.ts";
 import type { KubeObject } from "../../../schemas/object.ts";
-import { numberAt, textAt, valueAt } from "../../json.ts";
+import { numberAt, textAt, timeAt, valueAt } from "../../json.ts";
+import { isReady, type PodState } from "../pods/pod-state.ts";
 import { conditionOf } from "./rules.ts";
 
-/** How many of a DaemonSet's pods are missing, old or not available. Undefined if too many are for dead nodes to explain it. */
-export function excusableShortfall(daemonSet: KubeObject): number | undefined {
+/** For this long after a node has joined, its pods may be missing or restart while the node gets its images and network. */
+export const NEW_NODE_MS = 5 * 60_000;
+
+export function joinedAtMs(node: KubeObject): number {
+  return timeAt(node, "metadata", "creationTimestamp") ?? 0;
+}
+
+/** How many of a DaemonSet's pods are missing, old or not available. */
+export function shortfallOf(daemonSet: KubeObject): number {
   const count = (field: string): number => numberAt(daemonSet, "status", field) ?? 0;
   const rolls = textAt(daemonSet, "spec", "updateStrategy", "type") !== "OnDelete";
   const desired = count("desiredNumberScheduled");
-  const shortfall =
-    desired - Math.min(count("numberAvailable"), rolls ? count("updatedNumberScheduled") : desired);
+  return desired - Math.min(count("numberAvailable"), rolls ? count("updatedNumberScheduled") : desired);
+}
+
+/** The shortfall, or undefined if it is too large for dead nodes to explain it. */
+export function excusableShortfall(daemonSet: KubeObject): number | undefined {
+  const shortfall = shortfallOf(daemonSet);
+  const desired = numberAt(daemonSet, "status", "desiredNumberScheduled") ?? 0;
   return shortfall > 0 && shortfall <= desired / 2 ? shortfall : undefined;
+}
+
+/** The nodes that joined after the deployment became Ready, and only minutes ago. */
+export function joiningNodes(nodes: KubeObject[], readySinceMs: number, nowMs: number): string[] {
+  return nodes
+    .filter((node) => joinedAtMs(node) > Math.max(readySinceMs, nowMs - NEW_NODE_MS))
+    .map(({ metadata }) => metadata.name);
 }
 
 /** The nodes that the DaemonSet would run on, and that are not Ready for a reason other than the DaemonSet itself. */
@@ -34,14 +54,14 @@ export function downNodes(daemonSet: KubeObject, nodes: KubeObject[]): string[] 
 }
 
 /** Whether every pod of the DaemonSet on any other node is ready and of its present template. */
-export function isWellElsewhere(daemonSet: KubeObject, pods: KubeObject[], down: string[]): boolean {
+export function isWellElsewhere(daemonSet: KubeObject, pods: PodState[], down: string[]): boolean {
   const generation = daemonSet.metadata.annotations?.["deprecated.daemonset.template.generation"];
   const rolls = textAt(daemonSet, "spec", "updateStrategy", "type") !== "OnDelete";
   return pods
-    .filter((pod) => !down.includes(textAt(pod, "spec", "nodeName") ?? ""))
+    .filter((pod) => !down.includes(pod.node ?? ""))
     .every(
       (pod) =>
-        conditionOf(pod, "Ready")?.status === "True" &&
+        isReady(pod) &&
         (!rolls || (pod.metadata.labels?.["pod-template-generation"] ?? generation) === generation),
     );
 }

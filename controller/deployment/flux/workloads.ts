@@ -1,0 +1,45 @@
+import { describeId, groupKind, type KubeObject } from "../../../schemas/object.ts";
+import { remainingFor } from "../../../src/apply/health/remaining.ts";
+import { healthOf } from "../../../src/apply/health/rules.ts";
+import { withPodCause } from "../../../src/apply/pods/diagnosis.ts";
+import { LONG_RUNNING, PodReader } from "../../../src/apply/pods/reader.ts";
+import { PARALLEL_REQUESTS } from "../../../src/apply/session.ts";
+import type { Synced } from "../../../src/apply/sync.ts";
+import { objectsAt, textAt, valueAt } from "../../../src/json.ts";
+import { mapConcurrently } from "../../../src/waiting.ts";
+import type { Target } from "../targets.ts";
+
+/**
+ * Reads the workloads in the inventory of a Kustomization or HelmRelease, and their health. Flux itself looks only on its
+ * interval, which is too seldom for a soak. The objects are undefined if it keeps no inventory.
+ */
+export async function readWorkloads(
+  { api, discovery }: Target,
+  fluxObject: KubeObject,
+): Promise<{ objects: KubeObject[] | undefined; result: Synced }> {
+  const inventory = valueAt(fluxObject, "status", "inventory");
+  const found = await mapConcurrently(objectsAt(inventory, "entries"), PARALLEL_REQUESTS, async (entry) => {
+    const [namespace = "", name = "", group = "", kind = ""] = textAt(entry, "id")?.split("_") ?? [];
+    if (!LONG_RUNNING.includes(groupKind({ group, kind }))) return [];
+    const type = await discovery.find(group ? `${group}/v1` : "v1", kind);
+    return [
+      { id: { namespace, name, group, kind }, live: type && (await api.get(type, { namespace, name })) },
+    ];
+  });
+  const reader = new PodReader(api);
+  const unhealthy = await mapConcurrently(found.flat(), PARALLEL_REQUESTS, async ({ id, live }) => {
+    if (!live) return [{ live, line: `${describeId(id)} (it is missing)` }];
+    const health = healthOf(live);
+    if (health.state === "current") return [];
+    return [{ live, line: `${describeId(id)} (${await withPodCause(health.why, reader, live)})` }];
+  });
+  return {
+    objects: inventory ? found.flat().flatMap(({ live }) => live ?? []) : undefined,
+    result: {
+      awaited: unhealthy.flat().map(({ line }) => line),
+      notes: [],
+      remaining: remainingFor(unhealthy.flat().flatMap(({ live }) => live ?? [])),
+      awaitsOnlyHealth: true,
+    },
+  };
+}

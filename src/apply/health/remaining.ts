@@ -1,0 +1,53 @@
+import type { InventoryEntry } from "../../../schemas/inventory.ts";
+import type { KubeObject } from "../../../schemas/object.ts";
+import { numberAt, textAt } from "../../json.ts";
+import type { Inventory } from "../inventory.ts";
+import { isLongRunning } from "../pods/reader.ts";
+import type { Remaining } from "./progress-deadline.ts";
+
+/** Each hook that has run is a step closer, and so is each of the entries to delete that has gone. */
+export function remainingInInventory({ hooks }: Inventory, toDelete: InventoryEntry[]): Remaining {
+  return [0 - (hooks?.done.length ?? 0), toDelete.length];
+}
+
+/** How far these unhealthy objects are from health: first the workloads that have no current status, then the steps left. */
+export function remainingFor(unhealthy: KubeObject[]): Remaining {
+  const unobserved = unhealthy.filter((live) => hasReplicas(live) && !isObserved(live));
+  return [unobserved.length, unhealthy.reduce((total, live) => total + stepsLeft(live), 0)];
+}
+
+function hasReplicas(live: KubeObject): boolean {
+  return isLongRunning(live) && live.kind !== "Pod";
+}
+
+function isObserved(live: KubeObject): boolean {
+  return (numberAt(live, "status", "observedGeneration") ?? 0) >= (live.metadata.generation ?? 0);
+}
+
+function stepsLeft(live: KubeObject): number {
+  if (hasReplicas(live)) return 1 + podStepsLeft(live);
+  if (live.kind !== "Job") return isObserved(live) ? 1 : 2;
+  return (
+    1 +
+    Math.max(0, (numberAt(live, "spec", "completions") ?? 1) - (numberAt(live, "status", "succeeded") ?? 0))
+  );
+}
+
+/** Each wanted pod has to be updated, become ready and become available, and each old one has to go. */
+function podStepsLeft(live: KubeObject): number {
+  const count = (field: string): number => numberAt(live, "status", field) ?? 0;
+  const isDaemonSet = live.kind === "DaemonSet";
+  const wanted = isDaemonSet ? count("desiredNumberScheduled") : (numberAt(live, "spec", "replicas") ?? 1);
+  const existing = count(isDaemonSet ? "currentNumberScheduled" : "replicas");
+  const rolls = live.kind !== "ReplicaSet" && textAt(live, "spec", "updateStrategy", "type") !== "OnDelete";
+  const updated = rolls ? count(isDaemonSet ? "updatedNumberScheduled" : "updatedReplicas") : existing;
+  const old = Math.max(0, existing - updated);
+  // The status does not say which pods are ready. Old ones must not count, or stopping them would look like a step back.
+  const reached = [
+    updated,
+    count(isDaemonSet ? "numberReady" : "readyReplicas") - old,
+    count(isDaemonSet ? "numberAvailable" : "availableReplicas") - old,
+  ];
+  const surplus = Math.max(old, existing - wanted);
+  return reached.reduce((total, pods) => total + Math.max(0, wanted - Math.max(0, pods)), surplus);
+}

@@ -1,0 +1,74 @@
+import { describeId, idOf, type KubeObject } from "../../../schemas/object.ts";
+import { Failure, listSome } from "../../failure.ts";
+import type { Wanted } from "../place.ts";
+import { hasPods, withPodCause } from "../pods/diagnosis.ts";
+import { replaceStuckPod } from "../pods/stuck-pods.ts";
+import { combineFailures, type Session } from "../session.ts";
+import { staleEntries } from "../stale.ts";
+import type { HealthChecker } from "./checker.ts";
+import { failureIdsOf } from "./prior-failures.ts";
+import { findBlockers } from "./resource-conflicts.ts";
+import { type Health, UNSEEN } from "./rules.ts";
+
+/** A message names five objects at most, so the pods of further ones are not read. */
+const MAX_EXPLAINED = 5;
+
+export interface HealthReport {
+  unhealthy: KubeObject[];
+  /** One line for each unhealthy object. */
+  awaited: string[];
+  notes: string[];
+}
+
+/** Says which of the applied objects are unhealthy and why. It throws if one has failed under this content. */
+export async function reportHealth(
+  session: Session,
+  wanted: Wanted[],
+  applied: KubeObject[],
+  checker: HealthChecker,
+): Promise<HealthReport> {
+  const priorFailures = new Set(session.inventory.priorFailures);
+  const checked = await Promise.all(applied.map(async (live) => ({ live, health: await checker.of(live) })));
+  const findings = checked
+    .flatMap(({ live, health }) => (health.state === "current" ? [] : [{ live, health }]))
+    .sort((left, right) => rankOf(left) - rankOf(right));
+  const unhealthy = findings.map(({ live }) => live);
+  const explained = await Promise.all(
+    findings.map(async ({ live, health }, index) => {
+      const isExplained = index < MAX_EXPLAINED && health !== UNSEEN;
+      const why = isExplained ? await withPodCause(health.why, checker.pods, live) : health.why;
+      const hasFailed = health.state === "failed";
+      return hasFailed && failureIdsOf(live, checker.rules).some((id) => priorFailures.has(id))
+        ? { live, why: `since before this revision: ${why}`, hasFailed: false }
+        : { live, why, hasFailed };
+    }),
+  );
+  const stuck = await Promise.all(
+    unhealthy
+      .filter(({ apiVersion, kind }) => apiVersion === "apps/v1" && kind === "StatefulSet")
+      .map((statefulSet) => replaceStuckPod(session, checker.pods, statefulSet)),
+  );
+  const obstacles = [
+    ...stuck.filter((note) => note !== undefined),
+    ...(unhealthy.length > 0 ? await findBlockers(session, unhealthy, staleEntries(session, wanted)) : []),
+  ];
+
+  const failures = explained
+    .filter(({ hasFailed }) => hasFailed)
+    .map(({ live, why }) => ({ id: idOf(live), failure: new Failure("HealthCheckFailed", why) }));
+  if (failures.length > 0) {
+    const { message } = combineFailures(failures, "HealthCheckFailed");
+    throw new Failure("HealthCheckFailed", listSome([message, ...obstacles], 3, "; "));
+  }
+  return {
+    unhealthy,
+    awaited: explained.map(({ live, why }) => `${describeId(idOf(live))} (${why})`),
+    notes: [...obstacles, ...checker.notes],
+  };
+}
+
+/** What is most likely to be the cause of the others comes first. */
+function rankOf({ live, health }: { live: KubeObject; health: Health }): number {
+  if (health.state === "failed") return 0;
+  return hasPods(live) && health !== UNSEEN ? 1 : 2;
+}

@@ -1,0 +1,72 @@
+import { LRUCache } from "lru-cache";
+import { groupKind, idOf, type KubeObject } from "../../../schemas/object.ts";
+import { numberAt } from "../../json.ts";
+import { isClusterWide } from "../../kube/api-error.ts";
+import { causeInStatus, describeUnready, tellingEventReasons } from "./cause.ts";
+import { isActive, isReady, type PodState } from "./pod-state.ts";
+import { isLongRunning, type PodReader } from "./reader.ts";
+
+/** Listing costs more with each pod, so the cause for a workload of 1,000 pods is reused for 20 seconds. */
+const REUSE_MS_PER_POD = 20;
+const recent = new LRUCache<string, { cause: string | undefined }>({ max: 1000 });
+
+export function hasPods(object: KubeObject): boolean {
+  return isLongRunning(object) || groupKind(idOf(object)) === "Job.batch";
+}
+
+/** Adds to `why` the reason for which an unhealthy object's pods do not run, if it has pods and RBAC lets us read them. */
+export async function withPodCause(why: string, reader: PodReader, live: KubeObject): Promise<string> {
+  const cause = hasPods(live) ? await findPodCause(reader, live) : undefined;
+  if (!cause) return why;
+  return live.kind === "Pod" ? cause : `${why}; ${cause}`;
+}
+
+async function findPodCause(reader: PodReader, workload: KubeObject): Promise<string | undefined> {
+  const key = `${workload.metadata.uid ?? ""}/${workload.metadata.generation ?? ""}`;
+  const known = recent.get(key);
+  if (known) return known.cause;
+  const pods = await unlessRefused(reader.podsOf(workload));
+  if (!pods) return undefined;
+  const cause = await causeAmong(pods, workload, reader);
+  if (pods.length > 0) recent.set(key, { cause }, { ttl: pods.length * REUSE_MS_PER_POD });
+  return cause;
+}
+
+async function causeAmong(
+  pods: PodState[],
+  workload: KubeObject,
+  reader: PodReader,
+): Promise<string | undefined> {
+  // A Job's failed pods are what explains it. Those of other kinds were evicted, and have been replaced.
+  const keepsFailed = ["Job", "Pod"].includes(workload.kind);
+  const unready = pods
+    .filter((pod) => !isReady(pod) && (isActive(pod) || (keepsFailed && pod.phase === "Failed")))
+    .sort((left, right) => right.createdAtMs - left.createdAtMs);
+  const about = ({ metadata }: PodState, cause: string): string =>
+    workload.kind === "Pod" ? `it ${cause}` : `the pod ${metadata.name} ${cause}`;
+  for (const pod of unready) {
+    const cause = causeInStatus(pod);
+    if (cause) return about(pod, cause);
+  }
+  const [newest] = unready;
+  if (newest) {
+    const warning = await unlessRefused(reader.latestWarning(newest, tellingEventReasons(newest)));
+    return about(newest, describeUnready(newest) + (warning ? `: ${warning}` : ""));
+  }
+  // A quota or an admission policy refuses the pod itself. Deployments and ReplicaSets say so in a condition.
+  const wanted =
+    numberAt(workload, "status", "desiredNumberScheduled") ?? numberAt(workload, "spec", "replicas") ?? 1;
+  return pods.filter(isActive).length < wanted && !["Deployment", "ReplicaSet"].includes(workload.kind)
+    ? unlessRefused(reader.latestWarning(workload, ["FailedCreate"]))
+    : undefined;
+}
+
+/** A read that only adds detail is skipped when the server refuses it. */
+export async function unlessRefused<T>(read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (isClusterWide(error)) throw error;
+    return undefined;
+  }
+}

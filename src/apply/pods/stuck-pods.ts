@@ -1,0 +1,69 @@
+import { idOf, type KubeObject } from "../../../schemas/object.ts";
+import { messageOf } from "../../failure.ts";
+import { numberAt, textAt } from "../../json.ts";
+import { hasStatus, isClusterWide } from "../../kube/api-error.ts";
+import { POD } from "../../kube/types.ts";
+import { isOwnedBy } from "../owner.ts";
+import type { Session } from "../session.ts";
+import { unlessRefused } from "./diagnosis.ts";
+import { isReady, type PodState } from "./pod-state.ts";
+import type { PodReader } from "./reader.ts";
+
+/**
+ * Kubernetes does not replace a StatefulSet's pod that never became ready, even after the template is fixed or rolled
+ * back. This finds such a pod, and says whether it is safe to delete.
+ */
+export function findStuckPod(
+  statefulSet: KubeObject,
+  pods: PodState[],
+): { pod: PodState; mayDelete: boolean } | undefined {
+  const current = textAt(statefulSet, "status", "currentRevision");
+  const update = textAt(statefulSet, "status", "updateRevision");
+  const isObserved =
+    numberAt(statefulSet, "status", "observedGeneration") === statefulSet.metadata.generation;
+  const own = pods.filter(({ metadata }) =>
+    metadata.ownerReferences?.some(({ uid }) => uid === statefulSet.metadata.uid),
+  );
+  // While one pod is terminating no other is touched, so they go one at a time.
+  if (!isObserved || !current || !update || own.some(({ metadata }) => metadata.deletionTimestamp))
+    return undefined;
+
+  const revisionOf = ({ metadata }: PodState): string | undefined =>
+    metadata.labels?.["controller-revision-hash"];
+  const ordinalOf = ({ metadata }: PodState): number => Number(/-(\d+)$/.exec(metadata.name)?.[1]);
+  const isRolling = textAt(statefulSet, "spec", "updateStrategy", "type") === "RollingUpdate";
+  const firstUpdated =
+    (numberAt(statefulSet, "spec", "ordinals", "start") ?? 0) +
+    (numberAt(statefulSet, "spec", "updateStrategy", "rollingUpdate", "partition") ?? 0);
+  const outdated = own
+    .filter((pod) => !isReady(pod) && (revisionOf(pod) ?? update) !== update)
+    .sort((left, right) => ordinalOf(right) - ordinalOf(left));
+  const abandoned = outdated.find(
+    (pod) => isRolling && revisionOf(pod) !== current && ordinalOf(pod) >= firstUpdated,
+  );
+  const pod = abandoned ?? outdated[0];
+  return pod && { pod, mayDelete: pod === abandoned };
+}
+
+/** Deletes the stuck pod of an unhealthy StatefulSet where that is safe. Otherwise it returns what a person must know. */
+export async function replaceStuckPod(
+  session: Session,
+  reader: PodReader,
+  statefulSet: KubeObject,
+): Promise<string | undefined> {
+  const stuck = findStuckPod(statefulSet, (await unlessRefused(reader.podsOf(statefulSet))) ?? []);
+  if (!stuck) return undefined;
+  const { pod, mayDelete } = stuck;
+  const problem = `the pod ${pod.metadata.name} has an earlier template, and Kubernetes may not replace it while it is not ready`;
+  if (!mayDelete || !isOwnedBy(statefulSet, session.owner)) return `${problem}; delete it if it stays so`;
+  try {
+    await session.api.delete(POD, pod);
+    session.onChange({ id: idOf(pod), action: "deleted" });
+  } catch (error) {
+    if (isClusterWide(error)) throw error;
+    // After a 409 the pod has changed, and the next reconcile looks at it again.
+    if (!hasStatus(error, 409))
+      return `${problem}; delete it by hand, since that failed here: ${messageOf(error)}`;
+  }
+  return undefined;
+}

@@ -1,0 +1,72 @@
+import { DeploymentFields, OWN_PROVISIONER } from "../../schemas/bundle-deployment.ts";
+import type { ReleaseDocument } from "../../schemas/bundle-set.ts";
+import { durationMs } from "../../schemas/duration.ts";
+import { compareText } from "../../schemas/file-tree.ts";
+import { isJsonObject } from "../../schemas/json.ts";
+
+// These forms are only compared, and never stored: two spellings of one meaning must start no rollout.
+
+type Spec = ReleaseDocument["spec"];
+
+const DEFAULTS = DeploymentFields.pick({
+  provisioner: true,
+  mode: true,
+  prune: true,
+  interval: true,
+  timeout: true,
+}).parse({});
+
+export function normalRelease({ bundles, metadata, spec, overrides }: ReleaseDocument): unknown {
+  return {
+    bundles: bundles.map(normalChange),
+    metadata: withoutEmpty(metadata),
+    spec: normalSpec(spec),
+    overrides: overrides
+      .map(({ clusterSelector, spec = {} }) => ({
+        selector: withoutEmpty(clusterSelector),
+        spec: normalChange(spec),
+      }))
+      .filter(({ spec }) => Object.keys(spec).length > 0),
+  };
+}
+
+/** For a whole spec, in which an absent field has its default. */
+export function normalSpec(spec: Spec): object {
+  const isOwn = (spec.provisioner ?? OWN_PROVISIONER) === OWN_PROVISIONER;
+  return normalChange({
+    ...DEFAULTS,
+    createNamespace: false,
+    driftDetection: isOwn ? "Watch" : "Interval",
+    ...withoutEmpty(spec),
+  });
+}
+
+/** For an override, in which a default value still replaces the template's. */
+function normalChange(spec: Spec): object {
+  const withOptional = <T extends { optional?: boolean | undefined }>(item: T): T => ({
+    ...item,
+    optional: item.optional ?? false,
+  });
+  const byName = (left: { name: string }, right: { name: string }): number =>
+    compareText(left.name, right.name);
+  return withoutEmpty({
+    ...spec,
+    interval: spec.interval && durationMs(spec.interval),
+    timeout: spec.timeout && durationMs(spec.timeout),
+    variables: spec.variables && [...spec.variables].sort(byName),
+    variablesFrom: spec.variablesFrom?.map(withOptional),
+    dependsOn: spec.dependsOn
+      ?.map((item) => withOptional({ ...item, until: item.until ?? "Ready" }))
+      .sort(byName),
+    helm: withoutEmpty({ ...spec.helm, valuesFrom: spec.helm?.valuesFrom?.map(withOptional) }),
+  });
+}
+
+/** Only at the top level: inside values and variables, an empty list or mapping is a value. */
+export function withoutEmpty<T extends object>(fields: T | undefined): Partial<T> {
+  const isEmpty = (value: unknown): boolean =>
+    value === undefined || ((Array.isArray(value) || isJsonObject(value)) && Object.keys(value).length === 0);
+  return Object.fromEntries(
+    Object.entries(fields ?? {}).filter(([, value]) => !isEmpty(value)),
+  ) as Partial<T>;
+}
