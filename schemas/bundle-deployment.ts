@@ -326,6 +326,7 @@ const ProgressStatus = z.object({
   remaining: z
     .array(z.int())
     .describe("The least work that has remained so far, as counts that are compared in order."),
+  availablePods: z.int().describe("The most pods of the current templates that have been available."),
   lastProgressTime: Timestamp.describe("When the wait last got closer to its end. `timeout` runs from then."),
 });
 export type ProgressStatus = z.infer<typeof ProgressStatus>;

@@ -93,7 +93,7 @@ export class Instance {
         if (!wait || synced.awaited.length === 0) return synced;
         retries.reset();
         news = `waiting for ${describeWait(synced)}`;
-        const state = { input: "", remaining: synced.remaining, wasReady: false };
+        const state = { ...synced, input: "", wasReady: false };
         if (deadline.onWaiting(state, durationMs(timeout), Date.now()).hasTimedOut)
           throw new Failure("TimedOut", `no progress for ${timeout} (--timeout), ${news}`);
       } catch (error) {

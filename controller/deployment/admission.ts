@@ -1,5 +1,5 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import type { PendingApproval } from "../../schemas/resource.ts";
 import { describeWipeOut, refuseDroppedVersions, wipedOut } from "../../src/apply/safeguards.ts";
 import type { Session } from "../../src/apply/session.ts";
 import { shortHash } from "../../src/digest.ts";
@@ -20,6 +20,8 @@ export interface CommandRights {
 export interface Neighbourhood extends DependencySources {
   /** Absent in a controller. */
   command?: CommandRights | undefined;
+  /** Absent for a command. */
+  setApprovals?: ((deployment: BundleDeployment, ids: string[]) => Promise<void>) | undefined;
 }
 
 /** Fails if another deployment holds this instance. One that is gone, or has another instance now, does not count. */
@@ -49,24 +51,36 @@ export async function admit(
   around: Neighbourhood,
   pass: Pass<BundleDeployment>,
 ): Promise<void> {
-  const [{ metadata, spec, status }, { command }] = [deployment, around];
+  const { spec } = deployment;
   if (pass.unknownFields) throw pass.unknownFields;
   if (session.inventory.input !== placed.digest)
     await awaitDependencies(deployment, kubernetesVersion, around, pass);
 
   const doomed = spec.prune === "Never" ? [] : wipedOut(session.inventory.entries, placed);
-  // One approval of a set serves all its clusters, and the set withdraws it. Any other ends with the revision that runs.
-  const isOfSet = ANNOTATIONS.release.key in (metadata.annotations ?? {});
-  const occasion = isOfSet ? [] : [status?.history?.[0]?.appliedAt];
+  // It holds no UID, so that one approval serves every cluster in which the same would happen.
   const names = doomed.map(({ kind, name }) => `${kind}/${name}`).sort();
-  const id = shortHash([revision, spec.path, spec.parts, ...names, ...occasion].join());
-  if (doomed.length > 0 && !command?.approve && !approvalsOf(deployment).includes(id)) {
-    const message = `revision ${revision} ${describeWipeOut(doomed)}`;
-    pass.setStatus({ pendingApprovals: [{ id, message }] });
-    throw new Failure(
-      "ApprovalRequired",
-      `${message}; if that is meant, ${command ? "add --approve" : `run: ${approveCommand(deployment)}`}`,
-    );
-  }
+  const id = shortHash([revision, spec.path, spec.parts, ...names].join());
+  const wipeOut = { id, message: `revision ${revision} ${describeWipeOut(doomed)}` };
+  await requireApprovals(deployment, doomed.length > 0 ? [wipeOut] : [], around, pass);
   await refuseDroppedVersions(session, placed);
+}
+
+/** Fails unless each of these steps is approved. Any other approval is withdrawn, so that none is used twice. */
+async function requireApprovals(
+  deployment: BundleDeployment,
+  steps: PendingApproval[],
+  { command, setApprovals }: Neighbourhood,
+  pass: Pass<BundleDeployment>,
+): Promise<void> {
+  const given = approvalsOf(deployment);
+  const used = given.filter((id) => steps.some((step) => step.id === id));
+  if (used.length < given.length) await setApprovals?.(deployment, used);
+  const pending = command?.approve ? [] : steps.filter(({ id }) => !used.includes(id));
+  if (pending.length === 0) return;
+  pass.setStatus({ pendingApprovals: pending });
+  const remedy = command ? "add --approve" : `run: ${approveCommand(deployment)}`;
+  throw new Failure(
+    "ApprovalRequired",
+    `${pending.map(({ message }) => message).join("; ")}; if that is meant, ${remedy}`,
+  );
 }

@@ -4,6 +4,7 @@ import { machineHookOf } from "../../src/apply/machine-hooks.ts";
 import type { Wanted } from "../../src/apply/place.ts";
 import { alreadyApplied, describeWait, repair, sync } from "../../src/apply/sync.ts";
 import { uninstall } from "../../src/apply/uninstall.ts";
+import { shortHash } from "../../src/digest.ts";
 import { Failure, listSome, plural } from "../../src/failure.ts";
 import { timeAt } from "../../src/json.ts";
 import { isClusterWide } from "../../src/kube/api-error.ts";
@@ -93,7 +94,7 @@ export class Applier implements Provisioner {
     if (inventory.holder === undefined)
       pass.setStatus({ appliedRevision: undefined, appliedVersion: undefined, appliedGeneration: undefined });
     inventory.isControlled = !this.#around.command;
-    if (deployment.spec.mode === "Reconcile") inventory.finished = undefined;
+    if (deployment.spec.mode === "Reconcile" && !pass.unknownFields) inventory.finished = undefined;
     if (inventory.finished) return finish(deployment, visit, inventory.finished, pass);
     const isHolder = inventory.holder === deployment.metadata.name;
 
@@ -144,7 +145,7 @@ export class Applier implements Provisioner {
     visit: Visit,
     pass: Pass<BundleDeployment>,
   ): Promise<Progress> {
-    const { spec } = deployment;
+    const { metadata, spec, status } = deployment;
     const { revision, defaultNamespace, releaseName, placed, warnings } = content;
     const machineHooks = placed.machineJobs.flatMap((job) => machineHookOf(job) ?? []);
     const record = (healthy: boolean): void => {
@@ -159,6 +160,8 @@ export class Applier implements Provisioner {
       defaultNamespace,
       releaseName,
       healthRules,
+      isNewRelease:
+        status?.observedGeneration !== metadata.generation || status?.attemptedRevision !== revision,
       readySinceMs: timeAt(ready, "lastTransitionTime"),
       running: () => this.#running(deployment, content, visit, pass),
       onApplied: () => record(false),
@@ -166,7 +169,7 @@ export class Applier implements Provisioner {
     const isAtEnd = reportMode(deployment, visit, placed.wanted, pass);
 
     const reading = {
-      input: placed.digest,
+      input: shortHash([placed.digest, revision, metadata.generation].join()),
       ready,
       result,
       api: visit.api,

@@ -55,7 +55,7 @@ export class Readiness {
     }
 
     const wasReady = ready !== undefined && result.awaitsOnlyHealth === true;
-    const wait = { input, remaining: result.remaining, wasReady };
+    const wait = { ...result, input, wasReady };
     const { hasTimedOut, graceLeftMs } = deadline.onWaiting(wait, durationMs(spec.timeout), Date.now());
     if (ready && graceLeftMs > 0)
       return {
@@ -70,7 +70,12 @@ export class Readiness {
     return { kind: "waiting", reason: "Progressing", message, recheckMs: HEALTH_RECHECK_MS };
   }
 
-  /** Call it whenever the deployment's health stops being read. */
+  /** A pause, or a wait for something else, uses none of the timeout. */
+  stopClock({ metadata }: BundleDeployment, pass: Pass<BundleDeployment>): void {
+    this.forget(keyOf(metadata));
+    pass.setStatus({ progress: undefined });
+  }
+
   forget(key: string): void {
     this.#deadlines.delete(key);
   }
@@ -94,7 +99,7 @@ async function recordSoak(
   // Only after a gap: some controllers renew their condition on every run, which a watch shows to be harmless.
   const recoveredAtMs = hasRecovered ? nowMs : wasUnwatched ? lastRecoveryMs(objects ?? []) : undefined;
   const start = { id, startTime: new Date(nowMs).toISOString() };
-  const { soak, hasFailed } = nextSoak(previous ?? start, { ...around, recoveredAtMs, nowMs });
+  const { soak, hasFailed } = nextSoak(previous ?? start, { ...around, recoveredAtMs, wasUnwatched, nowMs });
   pass.setStatus({ soak: { ...soak, checkedUntil: isHealthy && !hasFailed ? until : undefined } });
   if (hasFailed) throw new Failure("HealthCheckFailed", soak.message ?? "");
   return soak.message ? [soak.message] : [];

@@ -12,7 +12,6 @@ import type { Hold } from "../../schemas/lifecycle.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import { awaitsDeleteHook, isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
 import { Failure } from "../../src/failure.ts";
-import { keyOf } from "../runtime/cache.ts";
 import type { ClusterReader } from "../runtime/clusters.ts";
 import { type Custody, type Pass, type Progress, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
 import type { Neighbourhood } from "./admission.ts";
@@ -70,7 +69,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   }
 
   async whileSuspended(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<void> {
-    this.#around.readiness.forget(keyOf(deployment.metadata));
+    this.#around.readiness.stopClock(deployment, pass);
     await this.#provisionerOf(deployment).rest?.(deployment, pass);
   }
 
@@ -87,9 +86,7 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       return await this.#provisionerOf(deployment).provide(deployment, revision, pass);
     } catch (error) {
       if (!(error instanceof Failure) || !WAITS.includes(error.reason)) throw error;
-      // Waiting for something else uses none of the timeout.
-      this.#around.readiness.forget(keyOf(deployment.metadata));
-      pass.setStatus({ progress: undefined });
+      this.#around.readiness.stopClock(deployment, pass);
       return waitingOn(error);
     }
   }

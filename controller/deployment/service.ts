@@ -1,7 +1,9 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { toJson } from "../../src/json.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { whyUnresolved } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
@@ -9,7 +11,7 @@ import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Referenced } from "../runtime/references.ts";
 import type { ClusterResources, Resources } from "../runtime/resources.ts";
-import type { CommandRights } from "./admission.ts";
+import type { CommandRights, Neighbourhood } from "./admission.ts";
 import { Applier } from "./applier.ts";
 import { Contents, type ContentSources } from "./contents.ts";
 import { FluxObjects } from "./flux/objects.ts";
@@ -43,6 +45,7 @@ export function startApplierService(surroundings: ApplierSurroundings): {
     clusters,
     contents: new Contents(surroundings),
     readiness: new Readiness(),
+    setApprovals: management && approvalWriter(management.resources),
   };
   const visits = new Visits(targets, (key, delayMs) => controller.requeue(key, delayMs));
   const onFollowed = ({ type, changes }: Referenced): void => controller.follow(type.kind, changes);
@@ -80,6 +83,16 @@ export function startApplierService(surroundings: ApplierSurroundings): {
       targets.close();
     },
   };
+}
+
+function approvalWriter(resources: ClusterResources<BundleDeployment>): Neighbourhood["setApprovals"] {
+  return (deployment, ids) =>
+    resources
+      .writeAnnotations(deployment, { [ANNOTATIONS.approved.key]: ids.join() || null })
+      .catch((error: unknown) => {
+        // The deployment has changed since it was read, and the next reconcile tries again.
+        if (!hasStatus(error, 409)) throw error;
+      });
 }
 
 /** What a deployment reads of a Bundle: its artifact or else why there is none, and its spec for a pin. */

@@ -18,7 +18,11 @@ export function parseKnownSpec<Spec>(schema: z.ZodType<Spec>, given: unknown): K
     // The default policy deletes, so it must not stand in for one that is not understood.
     return issue.code === "invalid_value" && issue.path.at(-1) !== "deletionPolicy" ? [issue.path] : [];
   });
-  const known = schema.safeParse(withoutPaths(given, unknown));
+  const stripped = withoutPaths(given, unknown);
+  // A list item may be nothing without its unknown field, as when that is a new kind of source.
+  const emptied = (unknown.length > 0 && schema.safeParse(stripped).error?.issues) || [];
+  const items = emptied.map(({ path }) => path).filter((path) => typeof path.at(-1) === "number");
+  const known = schema.safeParse(withoutPaths(stripped, items.reverse()));
   if (!known.success) {
     const message = `this release cannot use the spec (${describeIssues(whole.error)}); mend it, or upgrade the controller`;
     throw new Failure("InvalidSpec", message, { permanent: true });
@@ -32,7 +36,8 @@ function withoutPaths(value: unknown, paths: Path[]): unknown {
   const copy = structuredClone(value);
   for (const path of paths) {
     const parent = path.slice(0, -1).reduce<unknown>((node, key) => Reflect.get(node as object, key), copy);
-    Reflect.deleteProperty(parent as object, path.at(-1) ?? "");
+    if (Array.isArray(parent)) parent.splice(Number(path.at(-1)), 1);
+    else Reflect.deleteProperty(parent as object, path.at(-1) ?? "");
   }
   return copy;
 }

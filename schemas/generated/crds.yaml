@@ -1045,6 +1045,7 @@ spec:
                   required:
                     - input
                     - remaining
+                    - availablePods
                     - lastProgressTime
                   properties:
                     input:
@@ -1056,6 +1057,10 @@ spec:
                       items:
                         type: integer
                         format: int64
+                    availablePods:
+                      type: integer
+                      description: The most pods of the current templates that have been available.
+                      format: int64
                     lastProgressTime:
                       type: string
                       format: date-time

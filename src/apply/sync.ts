@@ -8,7 +8,7 @@ import { beginRelease, dueHooks, eventFor, runHooks } from "./hooks.ts";
 import { type CheckOptions, HealthChecker } from "./health/checker.ts";
 import { readPriorFailures } from "./health/prior-failures.ts";
 import type { Remaining } from "./health/progress-deadline.ts";
-import { remainingFor, remainingInInventory } from "./health/remaining.ts";
+import { availablePodsOf, remainingFor, remainingInInventory } from "./health/remaining.ts";
 import { reportHealth } from "./health/report.ts";
 import { keptForOldNodes } from "./old-nodes.ts";
 import { stageOf } from "./order.ts";
@@ -24,6 +24,8 @@ export interface SyncOptions extends CheckOptions {
   /** The default is AfterHealthy. Under Never, stale objects stay listed, and go on uninstall. */
   prune?: "AfterHealthy" | "BeforeApply" | "Never" | undefined;
   handOver?: HandOver | undefined;
+  /** The revision or the spec has changed, even if the objects have not. */
+  isNewRelease?: boolean | undefined;
   /** Present for a chart, whose hooks are then run. */
   releaseName?: string | undefined;
   /** The content that was applied before. An object that cannot have the new one yet is repaired from it. */
@@ -38,6 +40,7 @@ export interface Synced {
   /** What a person should know besides: why an object was let pass, or what blocks one. */
   notes: string[];
   remaining: Remaining;
+  availablePods?: number;
   /** Every object is applied and in place, and some are not healthy. */
   awaitsOnlyHealth?: boolean;
   /** A DaemonSet counts as healthy only for as long as some nodes are new. */
@@ -80,7 +83,7 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
       remaining: remaining(wanted.length + 1),
     };
   const checker = new HealthChecker(session, wanted, options);
-  if (inventory.input !== placed.digest)
+  if (options.isNewRelease || inventory.input !== placed.digest)
     inventory.priorFailures = await readPriorFailures(session, wanted, checker.rules);
   if (options.createNamespace) await ensureNamespace(session.api, options.defaultNamespace ?? "default");
   await beginRelease(session, placed, options.releaseName);
@@ -132,6 +135,7 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
       awaited: held > 0 ? [...awaited, `${plural(held, "object")} of later waves`] : awaited,
       notes,
       remaining: remaining(held, unhealthy),
+      availablePods: availablePodsOf(applied),
       awaitsOnlyHealth: held === 0 && unhealthy.every(({ metadata }) => !metadata.deletionTimestamp),
     };
   inventory.priorFailures = undefined;

@@ -135,12 +135,10 @@ export function updatedTo(
   earlier: Release | undefined,
   approved: string[],
 ): Draft {
-  const isNewRelease = assignmentOf(draft).release !== assignmentOf(present).release;
   const merged = (field: "labels" | "annotations"): Record<string, string> => {
     const isOurs = (key: string): boolean =>
       key === ANNOTATIONS.previousRelease.key ||
       key === ANNOTATIONS.soak.key ||
-      (key === ANNOTATIONS.approved.key && isNewRelease) ||
       Object.hasOwn(earlier?.document.metadata?.[field] ?? {}, key);
     return {
       ...Object.fromEntries(Object.entries(present.metadata[field] ?? {}).filter(([key]) => !isOurs(key))),
@@ -151,9 +149,8 @@ export function updatedTo(
   const foreign =
     present.metadata.ownerReferences?.filter(({ kind }) => !owners.some((owner) => owner.kind === kind)) ??
     [];
-  const granted = isNewRelease
-    ? []
-    : (present.status?.pendingApprovals?.map(({ id }) => id).filter((id) => approved.includes(id)) ?? []);
+  const granted =
+    present.status?.pendingApprovals?.map(({ id }) => id).filter((id) => approved.includes(id)) ?? [];
   return {
     ...draft,
     metadata: {

@@ -170,6 +170,8 @@ it.concurrent(
     await addOn.reason("Progressing", "since before this revision: no settings");
     await addOn.report(condition("Stalled", "True", "wrong settings"));
     await addOn.reason("HealthCheckFailed", "wrong settings");
+    await addOn.patch({ spec: { timeout: "1h" } });
+    await addOn.reason("Progressing", "since before this revision: wrong settings");
   },
 );
 

@@ -202,8 +202,12 @@ describe("provisioner: flux", () => {
     await set.reason("Progressing", "waiting for a last health check");
     await set.of(cluster).reconcile();
     expect((await set.of(cluster).get()).status.soak.checkedUntil).toBeUndefined();
-    await fleet.workload.apply(inNamespace(cluster.name, addOn("app:2"))[1]);
+    const agent = await fleet.workload.apply(inNamespace(cluster.name, addOn("app:2"))[1]);
     await set.ready("1 cluster");
+
+    await fleet.setStatus(agent, { numberReady: 1 });
+    await object.report("False", "HealthCheckFailed", "timeout");
+    await set.of(cluster).reason("HealthCheckFailed", "timeout; DaemonSet .* .1 of 2 pods are ready");
   });
 
   it("keeps a HelmRelease for a chart, with a Secret's values in a Secret, and never lends Flux's own rights", async () => {

@@ -54,7 +54,7 @@ it("has a schema number that goes with its fields", () => {
   const fields = shortHash(FIELDS.map(({ path, schema }) => `${path} ${schema.enum ?? ""}`).join());
   expect({ number: SCHEMA_NUMBER, fields }).toMatchInlineSnapshot(`
     {
-      "fields": "322321e17a2ca30e",
+      "fields": "3ebd6910101602c9",
       "number": 2,
     }
   `);
@@ -71,6 +71,15 @@ it("leaves out unknown fields and choices at any depth, and names them", () => {
   });
   expect(spec).toEqual(parse({ dependsOn: [{ name: "b" }] }).spec);
   expect(unknownFields.message).toMatch(/spec.dependsOn.0.later, spec.prune, spec.later/);
+});
+
+it("leaves out a list item whose only source is unknown", () => {
+  const known = { secretRef: { name: "b" } };
+  const { spec } = parse({
+    variablesFrom: [{ vaultRef: {} }, known, { vaultRef: {} }],
+    variables: [{ name: "A", valueFrom: {} }],
+  });
+  expect(spec).toMatchObject({ variablesFrom: [known], variables: [] });
 });
 
 it("does not take an unknown deletion policy for Delete", () => {

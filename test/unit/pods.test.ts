@@ -26,15 +26,14 @@ describe("a soak that began at minute 100", () => {
         ],
       },
     });
-  const nodesJoinedAtMs = new Map([
-    ["old", 0],
-    ["young", 99 * 60_000],
-    ["new", 101 * 60_000],
-  ]);
+  const times = (joined, ready) => ({ joinedAtMs: joined * 60_000, readyAtMs: ready * 60_000 });
+  const nodes = new Map(
+    Object.entries({ old: times(0, 0), young: times(99, 99), late: times(99, 102), new: times(101, 101) }),
+  );
   /** The first reading is at minute 100, and each further one five minutes later. */
   const after = (...readings) =>
     readings.reduce(
-      ({ soak }, pods, index) => nextSoak(soak, { pods, nodesJoinedAtMs, nowMs: (100 + 5 * index) * 60_000 }),
+      ({ soak }, pods, index) => nextSoak(soak, { pods, nodes, nowMs: (100 + 5 * index) * 60_000 }),
       { soak: { id: "s", startTime: at(100) } },
     );
 
@@ -85,6 +84,15 @@ describe("a soak that began at minute 100", () => {
   it("starts again for a pod that was not ready between two readings, but not for a quick replacement", () => {
     expect(after([pod()], [pod({ readyAt: 103 })]).soak.healthySince).toBe(at(103));
     expect(after([pod()], [pod({ createdAt: 103, readyAt: 103.2 })]).soak.healthySince).toBeUndefined();
+  });
+
+  it("excuses a node that had joined before it, but was not Ready yet", () => {
+    expect(after([], [pod({ node: "late", restarts: 3, restartedAt: 101 })]).hasFailed).toBe(false);
+  });
+
+  it("starts again for a pod that was replaced while nobody watched", () => {
+    const reading = { pods: [pod({ createdAt: 159 })], nodes, wasUnwatched: true, nowMs: 161 * 60_000 };
+    expect(nextSoak(after([pod()]).soak, reading).soak.healthySince).toBe(at(159));
   });
 
   it("keeps its record small among a thousand pods with old restarts, and blames none for those", () => {

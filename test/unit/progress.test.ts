@@ -22,6 +22,17 @@ describe("the timeout", () => {
     expect(readings.map(({ hasTimedOut }) => hasTimedOut)).toEqual([false, false, false, false, false, true]);
   });
 
+  it("counts more pods than ever before as progress, while nodes keep joining", () => {
+    const { wait } = clock();
+    const readings = [
+      [0, 0],
+      [290, 9],
+      [580, 19],
+      [880, 19],
+    ].map(([atS, availablePods]) => wait(atS, 5, { availablePods }));
+    expect(readings.map(({ hasTimedOut }) => hasTimedOut)).toEqual([false, false, false, true]);
+  });
+
   it("starts afresh for other input", () => {
     const { wait } = clock();
     wait(0, 1);

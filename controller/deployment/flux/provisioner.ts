@@ -22,7 +22,7 @@ import type { Targets } from "../targets.ts";
 import type { FluxObjects } from "./objects.ts";
 import { HELM_RELEASE, KUSTOMIZATION, translate, type Translation } from "./translate.ts";
 import { verdictDuringRun, verdictOf } from "./verdict.ts";
-import { readWorkloads } from "./workloads.ts";
+import { readWorkloads, withPodCauses } from "./workloads.ts";
 
 export interface FluxParts extends Neighbourhood {
   objects: FluxObjects;
@@ -70,7 +70,8 @@ export class FluxProvisioner implements Provisioner {
       deployment.status?.attemptedRevision === artifact.revision &&
       live.metadata.generation === present?.metadata.generation;
     const verdict =
-      (ours && isSameInput && verdictDuringRun(live, ours)) || verdictOf(live, artifact.revision);
+      (ours && isSameInput && verdictDuringRun(live, ours)) ||
+      (await withPodCauses(verdictOf(live, artifact.revision), target, live));
     if (verdict instanceof Failure) throw verdict;
     if (verdict.kind !== "ready") return verdict;
     const ready = readyFor(deployment, input);

@@ -1,12 +1,15 @@
 import { describeId, groupKind, type KubeObject } from "../../../schemas/object.ts";
 import { remainingFor } from "../../../src/apply/health/remaining.ts";
-import { healthOf } from "../../../src/apply/health/rules.ts";
-import { withPodCause } from "../../../src/apply/pods/diagnosis.ts";
+import { conditionOf, healthOf } from "../../../src/apply/health/rules.ts";
+import { unlessRefused, withPodCause } from "../../../src/apply/pods/diagnosis.ts";
 import { LONG_RUNNING, PodReader } from "../../../src/apply/pods/reader.ts";
 import { PARALLEL_REQUESTS } from "../../../src/apply/session.ts";
 import type { Synced } from "../../../src/apply/sync.ts";
+import { Failure, listSome } from "../../../src/failure.ts";
 import { objectsAt, textAt, valueAt } from "../../../src/json.ts";
 import { mapConcurrently } from "../../../src/waiting.ts";
+import type { Progress } from "../../runtime/reconciler.ts";
+import { HEALTH_RECHECK_MS } from "../readiness.ts";
 import type { Target } from "../targets.ts";
 
 /**
@@ -42,4 +45,22 @@ export async function readWorkloads(
       awaitsOnlyHealth: true,
     },
   };
+}
+
+/** Flux names only the object that it waits for. This adds what is wrong with it. */
+export async function withPodCauses(
+  verdict: Progress | Failure,
+  target: Target,
+  fluxObject: KubeObject,
+): Promise<Progress | Failure> {
+  const isAboutHealth =
+    verdict instanceof Failure
+      ? verdict.reason === "HealthCheckFailed"
+      : verdict.kind === "waiting" && conditionOf(fluxObject, "Ready")?.status === "Unknown";
+  if (!isAboutHealth) return verdict;
+  const awaited = (await unlessRefused(readWorkloads(target, fluxObject)))?.result.awaited ?? [];
+  const message = [verdict.message, ...(awaited.length > 0 ? [listSome(awaited)] : [])].join("; ");
+  return verdict instanceof Failure
+    ? new Failure(verdict.reason, message, verdict)
+    : { ...verdict, message, recheckMs: HEALTH_RECHECK_MS };
 }

@@ -8,6 +8,14 @@ const STABLE_MS = 60_000;
 /** The work that is left, most significant count first. Less means closer. */
 export type Remaining = number[];
 
+export interface WaitReading {
+  input: string;
+  remaining: Remaining;
+  /** While nodes join, what remains does not fall although pods come up. So more pods than ever before are progress too. */
+  availablePods?: number | undefined;
+  wasReady: boolean;
+}
+
 export interface WaitState {
   hasTimedOut: boolean;
   /** How much longer a deployment that was Ready may stay so. It is 0 for any other. */
@@ -18,6 +26,7 @@ interface Wait {
   input: string;
   /** The least that has remained so far. */
   least: Remaining;
+  mostPods: number;
   progressAtMs: number;
   /** Present if this input had been healthy before the wait began. */
   unhealthySinceMs?: number | undefined;
@@ -37,25 +46,29 @@ export class ProgressDeadline {
       this.#wait = {
         input: saved.input,
         least: saved.remaining,
+        mostPods: saved.availablePods,
         progressAtMs: Date.parse(saved.lastProgressTime),
       };
   }
 
   onWaiting(
-    { input, remaining, wasReady }: { input: string; remaining: Remaining; wasReady: boolean },
+    { input, remaining, availablePods = 0, wasReady }: WaitReading,
     timeoutMs: number,
     nowMs: number,
   ): WaitState {
     const wait = resumed(this.#wait, input, timeoutMs, nowMs) ?? {
       input,
       least: remaining,
+      mostPods: availablePods,
       progressAtMs: nowMs,
       unhealthySinceMs: wasReady ? nowMs : undefined,
     };
-    this.#wait = isLess(remaining, wait.least) ? { ...wait, least: remaining, progressAtMs: nowMs } : wait;
+    if (isLess(remaining, wait.least)) Object.assign(wait, { least: remaining, progressAtMs: nowMs });
+    if (availablePods > wait.mostPods) Object.assign(wait, { mostPods: availablePods, progressAtMs: nowMs });
+    this.#wait = wait;
     const graceEndMs = (wait.unhealthySinceMs ?? -Infinity) + Math.min(UNHEALTHY_GRACE_MS, timeoutMs / 2);
     return {
-      hasTimedOut: nowMs - this.#wait.progressAtMs >= timeoutMs,
+      hasTimedOut: nowMs - wait.progressAtMs >= timeoutMs,
       graceLeftMs: wasReady ? Math.max(0, graceEndMs - nowMs) : 0,
     };
   }
@@ -68,8 +81,13 @@ export class ProgressDeadline {
 
   toStatus(): ProgressStatus | undefined {
     if (!this.#wait) return undefined;
-    const { input, least, progressAtMs } = this.#wait;
-    return { input, remaining: least, lastProgressTime: new Date(progressAtMs).toISOString() };
+    const { input, least, mostPods, progressAtMs } = this.#wait;
+    return {
+      input,
+      remaining: least,
+      availablePods: mostPods,
+      lastProgressTime: new Date(progressAtMs).toISOString(),
+    };
   }
 }
 

@@ -33,8 +33,22 @@ function stepsLeft(live: KubeObject): number {
   );
 }
 
+/** How many pods of their current templates these objects have available. */
+export function availablePodsOf(objects: KubeObject[]): number {
+  return objects
+    .filter((live) => hasReplicas(live) && isObserved(live))
+    .reduce((total, live) => total + podCountsOf(live).available, 0);
+}
+
 /** Each wanted pod has to be updated, become ready and become available, and each old one has to go. */
 function podStepsLeft(live: KubeObject): number {
+  const { wanted, updated, ready, available, surplus } = podCountsOf(live);
+  return [updated, ready, available].reduce((total, pods) => total + Math.max(0, wanted - pods), surplus);
+}
+
+function podCountsOf(
+  live: KubeObject,
+): Record<"wanted" | "updated" | "ready" | "available" | "surplus", number> {
   const count = (field: string): number => numberAt(live, "status", field) ?? 0;
   const isDaemonSet = live.kind === "DaemonSet";
   const wanted = isDaemonSet ? count("desiredNumberScheduled") : (numberAt(live, "spec", "replicas") ?? 1);
@@ -43,11 +57,11 @@ function podStepsLeft(live: KubeObject): number {
   const updated = rolls ? count(isDaemonSet ? "updatedNumberScheduled" : "updatedReplicas") : existing;
   const old = Math.max(0, existing - updated);
   // The status does not say which pods are ready. Old ones must not count, or stopping them would look like a step back.
-  const reached = [
+  return {
+    wanted,
     updated,
-    count(isDaemonSet ? "numberReady" : "readyReplicas") - old,
-    count(isDaemonSet ? "numberAvailable" : "availableReplicas") - old,
-  ];
-  const surplus = Math.max(old, existing - wanted);
-  return reached.reduce((total, pods) => total + Math.max(0, wanted - Math.max(0, pods)), surplus);
+    ready: Math.max(0, count(isDaemonSet ? "numberReady" : "readyReplicas") - old),
+    available: Math.max(0, count(isDaemonSet ? "numberAvailable" : "availableReplicas") - old),
+    surplus: Math.max(old, existing - wanted),
+  };
 }

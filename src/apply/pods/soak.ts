@@ -17,11 +17,18 @@ const RESTARTS_THAT_FAIL = 3;
 /** Keeps the status small. Past it, a container's earlier restarts cannot be told apart, and only its last one counts. */
 const MAX_CONTAINERS = 20;
 
+interface NodeTimes {
+  joinedAtMs: number;
+  /** Infinity while it is not Ready. */
+  readyAtMs: number;
+}
+
 export interface SoakReading {
   /** The pods, or why they cannot be read. */
   pods: PodState[] | string;
-  /** When each node joined the cluster. */
-  nodesJoinedAtMs: Map<string, number>;
+  nodes: Map<string, NodeTimes>;
+  /** Nobody watched the time before this reading, as when the controller has just started. */
+  wasUnwatched: boolean;
   /** The latest moment at which something other than a pod is known to have become healthy. */
   recoveredAtMs: number | undefined;
   nowMs: number;
@@ -45,11 +52,11 @@ interface Restarted {
  * reading also covers the time in which nobody watched.
  */
 export function nextSoak(previous: SoakStatus, reading: SoakReading): SoakResult {
-  const { nodesJoinedAtMs, recoveredAtMs, nowMs } = reading;
+  const { nodes, recoveredAtMs, wasUnwatched, nowMs } = reading;
   const startMs = Date.parse(previous.startTime);
   const isOnNewNode = ({ node = "" }: PodState, atMs: number): boolean => {
-    const joinedMs = nodesJoinedAtMs.get(node) ?? 0;
-    return joinedMs > startMs && atMs < joinedMs + NEW_NODE_MS;
+    const times = nodes.get(node);
+    return times !== undefined && times.readyAtMs > startMs && atMs < times.joinedAtMs + NEW_NODE_MS;
   };
   const pods = typeof reading.pods === "string" ? [] : reading.pods.filter(isActive);
   const restarted = pods
@@ -61,11 +68,14 @@ export function nextSoak(previous: SoakStatus, reading: SoakReading): SoakResult
         ),
     )
     .sort((left, right) => right.counted - left.counted);
-  // A pod that was ready soon after its creation only replaced another one, as after an eviction.
+  // A pod that was ready soon after its creation only replaced another one, as after an eviction. But how long
+  // that other one was missing is known only if someone watched.
   const [slowest] = pods
     .filter((pod) => {
       const { readySinceMs = 0, createdAtMs } = pod;
-      return readySinceMs - createdAtMs > UNHEALTHY_GRACE_MS && !isOnNewNode(pod, readySinceMs);
+      return (
+        (wasUnwatched || readySinceMs - createdAtMs > UNHEALTHY_GRACE_MS) && !isOnNewNode(pod, readySinceMs)
+      );
     })
     .sort((left, right) => (right.readySinceMs ?? 0) - (left.readySinceMs ?? 0));
 
@@ -144,8 +154,8 @@ function describeDisturbance(
 export async function readSoakPods(
   reader: PodReader,
   objects: KubeObject[] | undefined,
-): Promise<Pick<SoakReading, "pods" | "nodesJoinedAtMs">> {
-  if (!objects) return { pods: "the provisioner does not list what it applied", nodesJoinedAtMs: new Map() };
+): Promise<Pick<SoakReading, "pods" | "nodes">> {
+  if (!objects) return { pods: "the provisioner does not list what it applied", nodes: new Map() };
   const workloads = objects.filter(isLongRunning);
   const pods = await mapConcurrently(workloads, PARALLEL_REQUESTS, (workload) =>
     reader.podsOf(workload),
@@ -157,7 +167,13 @@ export async function readSoakPods(
     },
   );
   const nodes = Array.isArray(pods) && pods.length > 0 ? await unlessRefused(reader.nodes()) : undefined;
-  return { pods, nodesJoinedAtMs: new Map(nodes?.map((node) => [node.metadata.name, joinedAtMs(node)])) };
+  return { pods, nodes: new Map(nodes?.map((node) => [node.metadata.name, timesOf(node)])) };
+}
+
+function timesOf(node: KubeObject): NodeTimes {
+  const ready = conditionOf(node, "Ready");
+  const readyAtMs = ready && ready.status !== "True" ? Infinity : (timeAt(ready, "lastTransitionTime") ?? 0);
+  return { joinedAtMs: joinedAtMs(node), readyAtMs: Math.max(readyAtMs, joinedAtMs(node)) };
 }
 
 /** When the last of the objects without pods became healthy, by its own condition. */
