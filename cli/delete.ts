@@ -7,7 +7,7 @@ import { printResult } from "./shared/output.ts";
 
 export function define(command: Command): void {
   command
-    .description("Delete what `bundle apply` installed. CRDs, Namespaces and volume claims stay.")
+    .description("Delete what `bundle apply` installed. CRDs, Namespaces, volumes and their claims stay.")
     .option("--orphan", "leave all objects, and remove only their marks and the inventory");
   addInstanceOptions(command, { isNameRequired: true }).action(
     async (flags: InstanceFlags & { orphan?: boolean }) => {

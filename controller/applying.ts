@@ -25,7 +25,8 @@ import type { ElectionSettings } from "./runtime/election.ts";
 import type { Log } from "./runtime/log.ts";
 import { ClusterReferenced } from "./runtime/references.ts";
 import type { ClusterResources } from "./runtime/resources.ts";
-import { startSetService } from "./set/service.ts";
+import { setClaimants } from "./set/claimants.ts";
+import { fleetSources, startSetService } from "./set/service.ts";
 
 export interface ApplyingSettings {
   /** All namespaces when absent. */
@@ -84,6 +85,7 @@ export async function prepareApplying(settings: ApplyingSettings, parts: Applyin
       limits,
       log,
     };
+    const sources = fleetSources({ ...shared, sets: sets.cache, deployments: deployments.cache });
     const leases = new ShardLeases(api, settings.leases);
     const applier = startApplierService({
       ...shared,
@@ -92,6 +94,7 @@ export async function prepareApplying(settings: ApplyingSettings, parts: Applyin
       management: { api, namespace, resources: deployments },
       custody: new Shard(shard, deployments, leases),
       holdsOf: (deployment) => deploymentHolds(deployment, roster),
+      setClaimants: (deployment, version, pass) => setClaimants(deployment, version, sources, pass),
     });
     followHolds(machines.cache, (key) => applier.wake(key));
     if (shard !== DEFAULT_SHARD) return [applier];

@@ -68,6 +68,18 @@ export const ANNOTATIONS = {
     on: "BundleDeployment, BundleSet",
     meaning: "Set by `bundle approve`: ids from `status.pendingApprovals`, joined by commas.",
   },
+  lastWrite: {
+    key: "kubebundle.dev/last-write",
+    on: "BundleDeployment",
+    meaning:
+      "The controller's record of when it last gave the target new content. It shows that a deployment was restored from a backup. Do not keep it in Git.",
+  },
+  finished: {
+    key: "kubebundle.dev/finished",
+    on: "BundleDeployment",
+    meaning:
+      "The controller's record, as JSON, of the revision and the cluster in which `InstallOnce` or `HandOver` has ended.",
+  },
   heldBy: {
     key: "kubebundle.dev/held-by",
     on: "BundleDeployment",
@@ -85,6 +97,12 @@ export const ANNOTATIONS = {
     on: "Applied objects that several deployments want",
     meaning:
       "Followed by the owner's hash. The value is a hash of the content that it wants. The object changes once all its owners want the same.",
+  },
+  passedOn: {
+    key: "kubebundle.dev/passed-on",
+    on: "Applied objects that several deployments want",
+    meaning:
+      "Its last owner would have deleted it, but another deployment was waiting to own it. That one deletes it if it stops waiting.",
   },
   writtenAs: {
     key: "kubebundle.dev/written-as",
@@ -153,7 +171,7 @@ export const ANNOTATIONS = {
     key: "kubebundle.dev/wave",
     on: "Applied objects",
     meaning:
-      "A whole number; the default is 0. A wave gets new content only once the lower ones are applied and healthy.",
+      "A whole number; the default is 0. A wave gets new content only once the lower ones are applied and healthy. Deletion goes in reverse.",
   },
   apply: {
     key: "kubebundle.dev/apply",
@@ -165,7 +183,7 @@ export const ANNOTATIONS = {
     key: "kubebundle.dev/prune",
     on: "Applied objects",
     meaning:
-      "`Never` keeps the object when it leaves the bundle or the deployment is deleted. `Always` lets a CRD, Namespace or PersistentVolumeClaim be deleted. Any other value keeps the object.",
+      "`Never` keeps the object when it leaves the bundle or the deployment is deleted. `Always` lets a CRD, Namespace, PersistentVolume or PersistentVolumeClaim be deleted. Any other value keeps the object.",
   },
 } as const satisfies Record<string, AnnotationDefinition>;
 

@@ -258,7 +258,11 @@ export const DeploymentFields = CommonSpec.extend({
     .describe(
       "Who applies it: `apply` is kubebundle, `flux` is Flux, and any other name is another controller. Immutable.",
     ),
-  dependsOn: z.array(Dependency).max(32).optional().describe("New input waits for these. Repairs do not."),
+  dependsOn: z
+    .array(Dependency)
+    .max(32)
+    .optional()
+    .describe("New input waits for these, and they are uninstalled after this one. Repairs do not wait."),
   mode: z
     .enum(["Reconcile", "InstallOnce", "HandOver"])
     .default("Reconcile")
@@ -352,6 +356,14 @@ const SoakStatus = z.object({
     .describe("Up to twenty containers that have restarted, and how many of those restarts count."),
 });
 export type SoakStatus = z.infer<typeof SoakStatus>;
+
+/** That a mode has come to its end, kept in an annotation. `cluster` is the UID of the target's kube-system. */
+export const FinishedRecord = z.object({
+  version: z.literal(1),
+  revision: z.string(),
+  cluster: z.string().optional(),
+});
+export type FinishedRecord = z.infer<typeof FinishedRecord>;
 
 /** Conditions that are true once a mode has come to its end. */
 export const [INSTALLED, HANDED_OVER] = ["Installed", "HandedOver"];

@@ -260,7 +260,10 @@ export const RolloutRecord = z.object({
   stable: z.string().optional(),
   /** Counts the changes of target, so that a release which comes back is another rollout. */
   rollout: z.int().optional(),
+  /** When the stable release became the target. */
+  stableStartedAt: z.string().optional(),
   // The rest is about the target.
+  startedAt: z.string().optional(),
   retries: z.int().optional(),
   passed: z.array(z.string()).optional(),
   soak: z.object({ stage: z.string(), since: z.string() }).optional(),

@@ -40,6 +40,8 @@ export const LINT_RULES = {
   "duplicate-object": "One object is defined twice. In two different parts it is a warning.",
   build: "A chart or kustomization does not build. It is a warning if a value or the program is missing.",
   empty: "The bundle holds no objects, charts or kustomizations.",
+  "empty-file":
+    "Warning: a manifest file is empty, as when the command that should have written it failed. A comment in it is enough.",
   "duplicate-key": "Warning: a mapping has a key twice, and the last one wins.",
   "forgotten-placeholder": "Warning: a placeholder looks like a variable, but is not declared.",
   "unused-variable": "Warning: a variable is declared or given, and no manifest uses it.",
@@ -54,6 +56,7 @@ export type LintRule = keyof typeof LINT_RULES;
 const OptionalRule = z.enum([
   "duplicate-object",
   "duplicate-key",
+  "empty-file",
   "forgotten-placeholder",
   "unused-variable",
   "removed-api",

@@ -56,6 +56,8 @@ export const InventoryDocument = z.object({
   holder: z.string(),
   /** Of the last set of objects that was let through, so that `dependsOn` can tell what is new. */
   input: z.string().optional(),
+  /** The time that the deployment noted before it let `input` through. An older copy of the deployment has an earlier one. */
+  writtenAt: z.string().optional(),
   /** The revision with which InstallOnce or HandOver came to its end. */
   finished: z.string().optional(),
   /** Whether its last change came from a controller, which a command must then not overrule unasked. */

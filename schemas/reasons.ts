@@ -43,6 +43,7 @@ export const REASONS = {
   OwnershipConflict:
     "Another deployment owns one of the objects and wants different content. As an Event on a Bundle: its ExternalArtifact's name is taken.",
   DependencyNotReady: "New input waits for a deployment in `dependsOn`. What is applied is still repaired.",
+  DependentsRemain: "An uninstall waits for the deployments that name this one in `dependsOn`.",
   DependencyCycle: "Deployments depend on each other in a circle.",
   ApprovalRequired:
     "A step waits for `bundle approve`. `status.pendingApprovals` lists what would be approved.",

@@ -45,6 +45,8 @@ export const REMEDIES: Partial<Record<Reason, string>> = {
     "Give one of the two another `spec.instance`, or delete it with `deletionPolicy: Orphan`.",
   OwnershipConflict: "Take the object out of one bundle, or give both the same content.",
   DependencyNotReady: "Run `bundle status` on the dependency that the message names.",
+  DependentsRemain:
+    "Delete those deployments too, or remove this one from their `dependsOn`, or set `deletionPolicy: Orphan`.",
   DependencyCycle: "Remove one `dependsOn` entry of the circle.",
   ApprovalRequired: "Read `status.pendingApprovals`, then run `bundle approve` on this resource.",
   StoredVersionDropped:

@@ -5,6 +5,7 @@ import { TestBed } from "../test/bed/bed.ts";
 import { Dice } from "./chaos/dice.ts";
 import { FAULTS } from "./chaos/faults.ts";
 import { Growth } from "./chaos/growth.ts";
+import { approveNewest } from "./chaos/operator.ts";
 import { Referee } from "./chaos/referee.ts";
 import { World } from "./chaos/world.ts";
 
@@ -33,6 +34,8 @@ const story: string[] = [];
 try {
   const referee = new Referee(world);
   await referee.untilConverged();
+  for (const { cluster } of world.sites) await world.movingSecret.fillIn(cluster);
+  await world.backUp();
   referee.follow();
   // A soak is about one process and its store, so neither starts afresh.
   const growth = soakMinutes > 0 ? new Growth(world) : undefined;
@@ -58,7 +61,9 @@ try {
       await fault.strike(world, site, dice);
       await sleep(dice.below(LONGEST_CALM_MS));
       await referee.checkServing();
+      await approveNewest(world);
     }
+    for (const site of world.sites) await world.setPaused(site, false);
     const startMs = Date.now();
     await referee.untilConverged();
     console.log(

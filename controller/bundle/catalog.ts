@@ -133,7 +133,18 @@ export class Catalog {
       if (untilMs <= Date.now() && !named.get(bundleKey)?.has(revision)) this.#earlier.delete(id);
     }
     const current = this.current();
-    await store.sweep([...current, ...[...this.#earlier.values()].map(({ claim }) => claim)], retentionMs);
+    // After a restart nothing has asked for some of these yet, and the registry may no longer have them.
+    const pinned = [...named].flatMap(([key, revisions]) => {
+      const { metadata, status } = this.#options.bundles.get(key) ?? {};
+      const earlier = [...revisions].filter((revision) => revision !== status?.artifact?.revision);
+      return metadata && status?.artifact
+        ? earlier.flatMap((revision) => store.withOrigin(metadata.uid, `${revision} `))
+        : [];
+    });
+    await store.sweep(
+      [...current, ...pinned, ...[...this.#earlier.values()].map(({ claim }) => claim)],
+      retentionMs,
+    );
     // A Bundle that is failing on a newer digest would never fetch its last good one again by itself.
     await mapConcurrently(current, 4, async ({ bundleKey, digest }) => {
       const bundle = this.#options.bundles.get(bundleKey);

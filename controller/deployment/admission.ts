@@ -7,9 +7,12 @@ import { Failure } from "../../src/failure.ts";
 import { approvalsOf, approveCommand } from "../runtime/approvals.ts";
 import { keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
+import type { AnnotationWriter } from "./annotation-writer.ts";
+import type { ClaimSources } from "./claims.ts";
 import type { Content } from "./contents.ts";
-import { awaitDependencies, type DependencySources } from "./dependencies.ts";
+import { awaitDependencies } from "./dependencies.ts";
 import { ownerFor } from "./locate.ts";
+import { isOlderThanTarget, olderStateApproval } from "./restore-guard.ts";
 
 /** What the person who runs `bundle apply -f` has allowed. */
 export interface CommandRights {
@@ -17,11 +20,11 @@ export interface CommandRights {
   approve?: boolean | undefined;
 }
 
-export interface Neighbourhood extends DependencySources {
+export interface Neighbourhood extends ClaimSources {
   /** Absent in a controller. */
   command?: CommandRights | undefined;
   /** Absent for a command. */
-  setApprovals?: ((deployment: BundleDeployment, ids: string[]) => Promise<void>) | undefined;
+  annotations?: AnnotationWriter | undefined;
 }
 
 /** Fails if another deployment holds this instance. One that is gone, or has another instance now, does not count. */
@@ -53,28 +56,35 @@ export async function admit(
 ): Promise<void> {
   const { spec } = deployment;
   if (pass.unknownFields) throw pass.unknownFields;
-  if (session.inventory.input !== placed.digest)
-    await awaitDependencies(deployment, kubernetesVersion, around, pass);
+  const isNew = session.inventory.input !== placed.digest;
+  if (isNew) await awaitDependencies(deployment, kubernetesVersion, around, pass);
 
   const doomed = spec.prune === "Never" ? [] : wipedOut(session.inventory.entries, placed);
   // It holds no UID, so that one approval serves every cluster in which the same would happen.
   const names = doomed.map(({ kind, name }) => `${kind}/${name}`).sort();
   const id = shortHash([revision, spec.path, spec.parts, ...names].join());
   const wipeOut = { id, message: `revision ${revision} ${describeWipeOut(doomed)}` };
-  await requireApprovals(deployment, doomed.length > 0 ? [wipeOut] : [], around, pass);
+  const isOlder = isNew && isOlderThanTarget(deployment, session.inventory);
+  const steps = [
+    ...(isOlder
+      ? [olderStateApproval(session.inventory, `apply revision ${revision} and prune what that lacks`)]
+      : []),
+    ...(doomed.length > 0 ? [wipeOut] : []),
+  ];
+  await requireApprovals(deployment, steps, around, pass);
   await refuseDroppedVersions(session, placed);
 }
 
 /** Fails unless each of these steps is approved. Any other approval is withdrawn, so that none is used twice. */
-async function requireApprovals(
+export async function requireApprovals(
   deployment: BundleDeployment,
   steps: PendingApproval[],
-  { command, setApprovals }: Neighbourhood,
+  { command, annotations }: Neighbourhood,
   pass: Pass<BundleDeployment>,
 ): Promise<void> {
   const given = approvalsOf(deployment);
   const used = given.filter((id) => steps.some((step) => step.id === id));
-  if (used.length < given.length) await setApprovals?.(deployment, used);
+  if (used.length < given.length) await annotations?.keepApprovals(deployment, used);
   const pending = command?.approve ? [] : steps.filter(({ id }) => !used.includes(id));
   if (pending.length === 0) return;
   pass.setStatus({ pendingApprovals: pending });

@@ -1,3 +1,4 @@
+import { ANNOTATIONS, FINALIZER } from "../../schemas/annotations.ts";
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { compileHealthChecks } from "../../src/apply/health/cel-rules.ts";
 import { machineHookOf } from "../../src/apply/machine-hooks.ts";
@@ -9,16 +10,19 @@ import { Failure, listSome, plural } from "../../src/failure.ts";
 import { timeAt } from "../../src/json.ts";
 import { isClusterWide } from "../../src/kube/api-error.ts";
 import type { Pass, Progress } from "../runtime/reconciler.ts";
-import { admit, type Neighbourhood, refuseRival } from "./admission.ts";
+import { admit, type Neighbourhood, refuseRival, requireApprovals } from "./admission.ts";
+import { claimFinder } from "./claims.ts";
 import type { Content } from "./contents.ts";
 import { whyBundleLags } from "./dependencies.ts";
 import { readyFor, recordApplied } from "./history.ts";
-import { finish, reportMode } from "./modes.ts";
+import { finish, finishedRevision, reportMode } from "./modes.ts";
 import { type Provisioner, UNTOUCHED, WAY_OUT } from "./provisioner.ts";
 import { HEALTH_RECHECK_MS, isSoaking, type Readiness, SOAK_RECHECK_MS } from "./readiness.ts";
+import { isOlderThanTarget, nextWriteTime, olderStateApproval } from "./restore-guard.ts";
 import type { Visit, Visits } from "./visits.ts";
 
-const NODES_RECHECK_MS = 30_000;
+/** For old objects that are kept, and nodes that are joining. No watch tells when either ends. */
+const SLOW_RECHECK_MS = 30_000;
 
 export interface ApplierParts extends Neighbourhood {
   readiness: Readiness;
@@ -57,7 +61,19 @@ export class Applier implements Provisioner {
             message: "the cluster has no inventory of this deployment, so nothing was removed",
           };
         const keepObjects = how === "orphan" || visit.inventory.finished !== undefined;
-        const awaited = await uninstall(visit, { handOver: deployment.spec.handOver, keepObjects });
+        if (!keepObjects && isOlderThanTarget(deployment, visit.inventory))
+          await requireApprovals(
+            deployment,
+            [olderStateApproval(visit.inventory, "uninstall")],
+            this.#around,
+            pass,
+          );
+        const findClaimant = claimFinder(deployment, visit.api, this.#around, pass);
+        const awaited = await uninstall(visit, {
+          handOver: deployment.spec.handOver,
+          keepObjects,
+          findClaimant,
+        });
         if (awaited.length > 0)
           return {
             kind: "waiting",
@@ -89,13 +105,21 @@ export class Applier implements Provisioner {
   ): Promise<Progress> {
     const { inventory } = visit;
     refuseRival(deployment, visit, this.#around, pass);
-    await pass.holdDeletion();
+    const { annotations } = this.#around;
+    const isOlder = isOlderThanTarget(deployment, inventory);
+    const writeTime = { [ANNOTATIONS.lastWrite.key]: nextWriteTime(deployment, inventory, Date.now()) };
+    // On a first install the time goes with the finalizer, which saves a write.
+    const isTimeNoted = !isOlder && !deployment.metadata.finalizers?.includes(FINALIZER);
+    await pass.holdDeletion(isTimeNoted ? writeTime : undefined);
+    // A deployment from an earlier version of kubebundle gets it now, so that the next backup has it.
+    if (!isTimeNoted && !deployment.metadata.annotations?.[ANNOTATIONS.lastWrite.key])
+      await annotations?.write(deployment, writeTime);
+    inventory.isControlled = !this.#around.command;
+    const finished = await finishedRevision(deployment, visit, annotations, pass);
+    if (finished) return finish(deployment, visit, finished, annotations, pass);
     // The cluster is new, or was rebuilt, so what the status says was applied is not there.
     if (inventory.holder === undefined)
       pass.setStatus({ appliedRevision: undefined, appliedVersion: undefined, appliedGeneration: undefined });
-    inventory.isControlled = !this.#around.command;
-    if (deployment.spec.mode === "Reconcile" && !pass.unknownFields) inventory.finished = undefined;
-    if (inventory.finished) return finish(deployment, visit, inventory.finished, pass);
     const isHolder = inventory.holder === deployment.metadata.name;
 
     let content: Content | undefined;
@@ -103,7 +127,7 @@ export class Applier implements Provisioner {
       content = await this.#around.contents.of(deployment, revision, visit, pass);
       await admit(deployment, content, visit, this.#around, pass);
     } catch (error) {
-      if (isHolder && !isClusterWide(error)) {
+      if (isHolder && !isOlder && !isClusterWide(error)) {
         const objects = alreadyApplied(visit, [
           ...(content?.placed.wanted ?? []),
           ...(await this.#running(deployment, content, visit, pass)),
@@ -119,6 +143,13 @@ export class Applier implements Provisioner {
     }
     // Only now, or deleting a deployment that was never let through would uninstall what it found.
     inventory.holder = deployment.metadata.name;
+    if (annotations && (isOlder || inventory.input !== content.placed.digest)) {
+      // An approval of the older state is used up here, so that no later backup holds it.
+      const usedUp = isOlder && { [ANNOTATIONS.approved.key]: null };
+      if (!isTimeNoted) await annotations.write(deployment, { ...writeTime, ...usedUp });
+      if (inventory.input !== content.placed.digest)
+        inventory.writtenAt = writeTime[ANNOTATIONS.lastWrite.key];
+    }
     return this.#apply(deployment, content, visit, pass);
   }
 
@@ -160,6 +191,7 @@ export class Applier implements Provisioner {
       defaultNamespace,
       releaseName,
       healthRules,
+      findClaimant: claimFinder(deployment, visit.api, this.#around, pass),
       isNewRelease:
         status?.observedGeneration !== metadata.generation || status?.attemptedRevision !== revision,
       readySinceMs: timeAt(ready, "lastTransitionTime"),
@@ -178,16 +210,16 @@ export class Applier implements Provisioner {
     const outcome = await this.#around.readiness.evaluate(deployment, reading, pass);
     if (!Array.isArray(outcome)) return outcome;
     record(true);
-    if (isAtEnd) return finish(deployment, visit, revision, pass);
+    if (isAtEnd) return finish(deployment, visit, revision, this.#around.annotations, pass);
     const idle =
       machineHooks.length > 0 && !spec.target.cluster
         ? ["warning: its Machine hooks never run, since the target is no Cluster"]
         : [];
     const notes = [...outcome, ...result.notes, ...idle, ...warnings.map((warning) => `warning: ${warning}`)];
-    const awaitsNodes = result.hasLeftovers === true || result.hasJoiningNodes === true;
+    const isProvisional = result.hasLeftovers === true || result.hasJoiningNodes === true;
     return {
       kind: "ready",
-      recheckMs: isSoaking(deployment) ? SOAK_RECHECK_MS : awaitsNodes ? NODES_RECHECK_MS : undefined,
+      recheckMs: isSoaking(deployment) ? SOAK_RECHECK_MS : isProvisional ? SLOW_RECHECK_MS : undefined,
       message: listSome(
         [`applied revision ${revision} (${plural(placed.wanted.length, "object")})`, ...notes],
         4,

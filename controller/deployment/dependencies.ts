@@ -1,7 +1,7 @@
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import { Failure } from "../../src/failure.ts";
-import { requirePrerequisites } from "../../src/fleet/prerequisites.ts";
+import { type Neighbours, requirePrerequisites } from "../../src/fleet/prerequisites.ts";
 import { whyUnresolved } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
@@ -23,17 +23,28 @@ export function whyBundleLags(deployment: BundleDeployment, bundles: Cache<Bundl
 export async function awaitDependencies(
   deployment: BundleDeployment,
   kubernetesVersion: string | undefined,
-  { bundles, deployments, contents }: DependencySources,
+  sources: DependencySources,
   pass: Pick<Pass, "dependOn" | "conceal">,
 ): Promise<void> {
-  const lag = whyBundleLags(deployment, bundles);
+  const lag = whyBundleLags(deployment, sources.bundles);
   if (lag) throw lag;
+  const names = (deployment.spec.dependsOn ?? []).map(({ name }) => name);
+  requirePrerequisites(deployment, kubernetesVersion, await readNeighbours(deployment, names, sources, pass));
+}
+
+/** The other deployments of the namespace. Only those of these names can be asked about their input. */
+export async function readNeighbours(
+  { metadata: { namespace } }: BundleDeployment,
+  names: string[],
+  { bundles, deployments, contents }: DependencySources,
+  pass: Pick<Pass, "dependOn" | "conceal">,
+): Promise<Neighbours> {
   const find = (name: string): BundleDeployment | undefined => {
     pass.dependOn(BUNDLE_DEPLOYMENT.kind, name);
-    return deployments.get(keyOf({ namespace: deployment.metadata.namespace, name }));
+    return deployments.get(keyOf({ namespace, name }));
   };
   const latestInputs = new Map<string, string | undefined>();
-  for (const other of (deployment.spec.dependsOn ?? []).flatMap(({ name }) => find(name) ?? [])) {
+  for (const other of names.flatMap((name) => find(name) ?? [])) {
     const digest = await contents.inputDigestOf(other, pass).catch((error: unknown) => {
       // Input that cannot be read has not been applied.
       if (!(error instanceof Failure)) throw error;
@@ -41,7 +52,7 @@ export async function awaitDependencies(
     });
     latestInputs.set(other.metadata.name, digest);
   }
-  requirePrerequisites(deployment, kubernetesVersion, {
+  return {
     find,
     hasNewerInput(other) {
       pass.dependOn(BUNDLE.kind, other.spec.bundleRef.name);
@@ -52,5 +63,5 @@ export async function awaitDependencies(
         (appliedInput !== undefined && appliedInput !== latestInputs.get(other.metadata.name))
       );
     },
-  });
+  };
 }

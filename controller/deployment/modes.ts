@@ -1,10 +1,20 @@
-import { type BundleDeployment, HANDED_OVER, INSTALLED } from "../../schemas/bundle-deployment.ts";
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import {
+  type BundleDeployment,
+  FinishedRecord,
+  HANDED_OVER,
+  INSTALLED,
+} from "../../schemas/bundle-deployment.ts";
 import { describeId } from "../../schemas/object.ts";
 import type { Wanted } from "../../src/apply/place.ts";
 import { releaseAll } from "../../src/apply/uninstall.ts";
 import { listSome } from "../../src/failure.ts";
+import { toCanonicalJson, tryParseJson } from "../../src/json.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import { NAMESPACE } from "../../src/kube/types.ts";
 import { tagOf } from "../../src/source/revision.ts";
 import type { Pass, Progress } from "../runtime/reconciler.ts";
+import type { AnnotationWriter } from "./annotation-writer.ts";
 import type { Visit } from "./visits.ts";
 
 /** Says how far the mode has come, and gives whether a healthy pass now ends it. */
@@ -31,17 +41,58 @@ export function reportMode(
   return kept.length === 0 && due.length === wanted.length;
 }
 
+/**
+ * The revision with which the mode has ended in this cluster, if it has. The deployment remembers that too, since a lost
+ * inventory must not make it install again over what the cluster's owner has changed.
+ */
+export async function finishedRevision(
+  deployment: BundleDeployment,
+  { api, inventory }: Visit,
+  annotations: AnnotationWriter | undefined,
+  pass: Pass<BundleDeployment>,
+): Promise<string | undefined> {
+  if (deployment.spec.mode === "Reconcile" && !pass.unknownFields) {
+    inventory.finished = undefined;
+    await annotations?.write(deployment, { [ANNOTATIONS.finished.key]: null });
+    return undefined;
+  }
+  if (inventory.finished) return inventory.finished;
+  const record = FinishedRecord.safeParse(
+    tryParseJson(deployment.metadata.annotations?.[ANNOTATIONS.finished.key] ?? ""),
+  ).data;
+  if (!record) return undefined;
+  const cluster = await clusterIdOf(api);
+  const isRebuilt = cluster !== undefined && record.cluster !== undefined && cluster !== record.cluster;
+  return isRebuilt ? undefined : record.revision;
+}
+
+/** The UID of kube-system lasts as long as the cluster does. Undefined if RBAC forbids reading it. */
+async function clusterIdOf(api: Visit["api"]): Promise<string | undefined> {
+  try {
+    return (await api.get(NAMESPACE, { name: "kube-system" }))?.metadata.uid;
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    return undefined;
+  }
+}
+
 /** The end is recorded first and the objects are let go after, so that a crash in between only repeats the latter. */
 export async function finish(
   deployment: BundleDeployment,
   visit: Visit,
   revision: string,
+  annotations: AnnotationWriter | undefined,
   pass: Pass<BundleDeployment>,
 ): Promise<Progress> {
   const isOnce = deployment.spec.mode === "InstallOnce";
   visit.watch([]);
   visit.inventory.finished = revision;
+  visit.inventory.holder ??= deployment.metadata.name;
   await visit.inventory.save();
+  if (annotations) {
+    const record: FinishedRecord = { version: 1, revision, cluster: await clusterIdOf(visit.api) };
+    await annotations.write(deployment, { [ANNOTATIONS.finished.key]: toCanonicalJson(record) });
+  }
   await releaseAll(visit);
 
   const message = `${isOnce ? "installed" : "handed over"} revision ${revision}; the cluster is no longer touched`;

@@ -12,6 +12,7 @@ import type { Hold } from "../../schemas/lifecycle.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import { awaitsDeleteHook, isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
 import { Failure } from "../../src/failure.ts";
+import { DELETION_SETTLE_MS, whyDependentsHold } from "../../src/fleet/dependents.ts";
 import type { ClusterReader } from "../runtime/clusters.ts";
 import { type Custody, type Pass, type Progress, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
 import type { Neighbourhood } from "./admission.ts";
@@ -30,7 +31,7 @@ const WAITS: Reason[] = [
   "UnknownField",
 ];
 
-export interface DeploymentSurroundings extends Pick<Neighbourhood, "bundles"> {
+export interface DeploymentSurroundings extends Pick<Neighbourhood, "bundles" | "deployments"> {
   applier: Applier;
   readiness: Readiness;
   // These are absent where there is no management cluster.
@@ -115,9 +116,23 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
         reason: spec.suspend ? "Suspended" : "Paused",
         message: `${pause}: resume it to uninstall, or, ${WAY_OUT}`,
       };
+    const neighbours = [...this.#around.deployments.values()].filter(
+      ({ metadata }) => metadata.namespace === deployment.metadata.namespace,
+    );
+    const hold = whyDependentsHold(deployment, neighbours, {
+      isClusterGoing: isCleaningUp === true,
+      nowMs: Date.now(),
+    });
+    if (hold) {
+      for (const name of hold.dependents) pass.dependOn(BUNDLE_DEPLOYMENT.kind, name);
+      const message = `${hold.message}; ${WAY_OUT}`;
+      return { kind: "waiting", reason: "DependentsRemain", message, recheckMs: DELETION_SETTLE_MS };
+    }
     try {
+      pass.setStatus({ pendingApprovals: undefined });
       return await provisioner.withdraw(deployment, "uninstall", pass);
     } catch (error) {
+      if (error instanceof Failure && error.reason === "ApprovalRequired") return waitingOn(error);
       throw error instanceof Failure
         ? new Failure(error.reason, `cannot uninstall: ${error.message}; ${WAY_OUT}`, error)
         : error;

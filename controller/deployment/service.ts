@@ -3,7 +3,6 @@ import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-d
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
 import { findCondition } from "../../schemas/resource.ts";
 import { toJson } from "../../src/json.ts";
-import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { whyUnresolved } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
@@ -11,8 +10,10 @@ import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Referenced } from "../runtime/references.ts";
 import type { ClusterResources, Resources } from "../runtime/resources.ts";
-import type { CommandRights, Neighbourhood } from "./admission.ts";
+import type { CommandRights } from "./admission.ts";
+import { AnnotationWriter } from "./annotation-writer.ts";
 import { Applier } from "./applier.ts";
+import type { ClaimSources } from "./claims.ts";
 import { Contents, type ContentSources } from "./contents.ts";
 import { FluxObjects } from "./flux/objects.ts";
 import { FluxProvisioner } from "./flux/provisioner.ts";
@@ -30,6 +31,7 @@ export interface ApplierSurroundings extends ContentSources {
   management?: { api: KubeApi; namespace: string | undefined; resources: ClusterResources<BundleDeployment> };
   custody?: DeploymentSurroundings["custody"];
   holdsOf?: DeploymentSurroundings["holdsOf"];
+  setClaimants?: ClaimSources["setClaimants"];
   log: Log;
 }
 
@@ -45,7 +47,7 @@ export function startApplierService(surroundings: ApplierSurroundings): {
     clusters,
     contents: new Contents(surroundings),
     readiness: new Readiness(),
-    setApprovals: management && approvalWriter(management.resources),
+    annotations: management && new AnnotationWriter(management.resources),
   };
   const visits = new Visits(targets, (key, delayMs) => controller.requeue(key, delayMs));
   const onFollowed = ({ type, changes }: Referenced): void => controller.follow(type.kind, changes);
@@ -54,6 +56,7 @@ export function startApplierService(surroundings: ApplierSurroundings): {
     bundles,
     clusters,
     readiness: parts.readiness,
+    deployments: deployments.cache,
     holdsOf: surroundings.holdsOf,
     custody: surroundings.custody,
     applier: new Applier({ ...parts, visits }),
@@ -70,6 +73,11 @@ export function startApplierService(surroundings: ApplierSurroundings): {
     deployments.cache,
     (before, after) => standingOf(before) !== standingOf(after),
   );
+  // A cache that lagged may have shown a deployment as older than its target.
+  deployments.cache.onChange((key, before, after) => {
+    const [was, is] = [before, after].map((each) => each?.metadata.annotations?.[ANNOTATIONS.lastWrite.key]);
+    if (was !== is && after?.status?.pendingApprovals) controller.wake(key);
+  });
   [stores.secrets, stores.configMaps].forEach(onFollowed);
   clusters?.onChange((kind, key) =>
     controller.dependentsOf(kind, key).forEach((dependent) => controller.wake(dependent)),
@@ -83,16 +91,6 @@ export function startApplierService(surroundings: ApplierSurroundings): {
       targets.close();
     },
   };
-}
-
-function approvalWriter(resources: ClusterResources<BundleDeployment>): Neighbourhood["setApprovals"] {
-  return (deployment, ids) =>
-    resources
-      .writeAnnotations(deployment, { [ANNOTATIONS.approved.key]: ids.join() || null })
-      .catch((error: unknown) => {
-        // The deployment has changed since it was read, and the next reconcile tries again.
-        if (!hasStatus(error, 409)) throw error;
-      });
 }
 
 /** What a deployment reads of a Bundle: its artifact or else why there is none, and its spec for a pin. */

@@ -225,18 +225,23 @@ export class Controller<T extends Resource> {
         this.#dependencies.add(keyOf(resource.metadata), `${kind}/${keyOf({ namespace, name })}`),
       event: (event) => this.#report(resource, { ...event, message: concealment.applyTo(event.message) }),
       conceal: (values) => concealment.add(values),
-      holdDeletion: () =>
-        this.#changeFinalizers(resource, (present) => [...new Set([...present, FINALIZER])]),
+      holdDeletion: (annotations) =>
+        this.#changeFinalizers(resource, (present) => [...new Set([...present, FINALIZER])], annotations),
     };
   }
 
-  async #changeFinalizers(resource: T, change: (present: string[]) => string[]): Promise<void> {
+  async #changeFinalizers(
+    resource: T,
+    change: (present: string[]) => string[],
+    annotations?: Record<string, string>,
+  ): Promise<void> {
     const current = this.#resources.cache.get(keyOf(resource.metadata));
     if (current?.metadata.uid !== resource.metadata.uid)
       throw new Failure("Progressing", "the resource is gone");
     const present = current.metadata.finalizers ?? [];
     const finalizers = change(present);
-    if (finalizers.length !== present.length) await this.#resources.writeFinalizers(current, finalizers);
+    if (finalizers.length !== present.length)
+      await this.#resources.writeFinalizers(current, finalizers, annotations);
   }
 
   async #writeStatus(resource: T, status: CommonStatus): Promise<void> {
@@ -282,11 +287,12 @@ export class Controller<T extends Resource> {
   }
 }
 
-/** All that a user can change. Our own writes, to the status, the finalizers and a rollout's way back, are not in it. */
+/** All that a user can change. Our own writes, to the status, the finalizers and these annotations, are not in it. */
 function inputOf({
   metadata: { uid, generation, deletionTimestamp, labels, annotations, ownerReferences },
 }: Resource): unknown[] {
-  const given = { ...annotations, [ANNOTATIONS.previousRelease.key]: undefined };
+  const ours = [ANNOTATIONS.previousRelease, ANNOTATIONS.lastWrite, ANNOTATIONS.finished];
+  const given = { ...annotations, ...Object.fromEntries(ours.map(({ key }) => [key, undefined])) };
   return [uid, generation, deletionTimestamp, labels, given, ownerReferences];
 }
 

@@ -18,8 +18,8 @@ export interface Pass<T extends Resource = Resource> {
   event(event: ResourceEvent): void;
   /** Keeps these texts out of this pass's Ready condition, events and log lines. */
   conceal(values: string[]): void;
-  /** Adds the finalizer. Call it before the first write that a deletion would have to undo. */
-  holdDeletion(): Promise<void>;
+  /** Adds the finalizer. Call it before the first write that a deletion would have to undo. If that takes a write, these annotations go with it. */
+  holdDeletion(annotations?: Record<string, string>): Promise<void>;
 }
 
 export type Progress = Extract<Outcome, { kind: "ready" | "waiting" }>;

@@ -21,7 +21,7 @@ export interface Resources<T extends Resource> {
   readonly duty?: Duty;
   writeStatus(resource: T, status: T["status"]): Promise<void>;
   /** Fails if the resource has changed since it was read. */
-  writeFinalizers(resource: T, finalizers: string[]): Promise<void>;
+  writeFinalizers(resource: T, finalizers: string[], annotations?: Record<string, string>): Promise<void>;
   /** Its CRD is being deleted, and all its resources with it. */
   isKindGoing?(): Promise<boolean>;
   /** Does not wait, and may lose the event. */
@@ -50,9 +50,9 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
     return this.#patch(resource, patch, "status");
   }
 
-  writeFinalizers(resource: T, finalizers: string[]): Promise<void> {
+  writeFinalizers(resource: T, finalizers: string[], annotations?: Record<string, string>): Promise<void> {
     return this.#patch(resource, {
-      metadata: { resourceVersion: resource.metadata.resourceVersion, finalizers },
+      metadata: { resourceVersion: resource.metadata.resourceVersion, finalizers, annotations },
     });
   }
 
@@ -77,10 +77,14 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
     );
   }
 
-  /** Fails if the resource has changed since it was read. */
-  writeAnnotations(resource: T, annotations: Record<string, string | null>): Promise<void> {
+  /** Fails if the resource has changed since it was read, or with the precondition `uid`, if it was replaced. */
+  writeAnnotations(
+    resource: T,
+    annotations: Record<string, string | null>,
+    { precondition = "resourceVersion" }: { precondition?: "resourceVersion" | "uid" } = {},
+  ): Promise<void> {
     return this.#patch(resource, {
-      metadata: { resourceVersion: resource.metadata.resourceVersion, annotations },
+      metadata: { [precondition]: resource.metadata[precondition], annotations },
     });
   }
 

@@ -1,8 +1,9 @@
 import { SHARD_LABEL } from "../../schemas/annotations.ts";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
 import { Failure, listSome } from "../../src/failure.ts";
-import type { Member } from "../../src/fleet/assignment.ts";
-import { assignmentOf, draftDeployment, updatedTo } from "../../src/fleet/deployment.ts";
+import { type Member, takesApprovals } from "../../src/fleet/assignment.ts";
+import { assignmentOf, draftDeployment, updatedTo, withReleaseTime } from "../../src/fleet/deployment.ts";
+import type { Step } from "../../src/fleet/rollout.ts";
 import { unstagedFor } from "../../src/fleet/selection.ts";
 import { inShard, shardFor } from "../../src/fleet/shards.ts";
 import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
@@ -22,7 +23,7 @@ export interface Outlet {
 export async function deliver(
   set: BundleSet,
   fleet: Fleet,
-  members: Member[],
+  { members, record }: Step,
   outlet: Outlet,
   pass: Pass<BundleSet>,
 ): Promise<{ members: Member[]; refusal: Failure | undefined }> {
@@ -32,7 +33,7 @@ export async function deliver(
   const results = await mapConcurrently(members, 16, async (member): Promise<Member> => {
     const before = earlier.get(member.name);
     try {
-      await deliverTo(member, set, fleet, outlet);
+      await deliverTo(member, set, { ...fleet, record }, outlet);
       const release = member.assigned?.release;
       if (release && member.standing !== before?.standing && !moved.get(release)?.push(member.name))
         moved.set(release, [member.name]);
@@ -62,11 +63,12 @@ export async function deliver(
 }
 
 async function deliverTo(
-  { name, labels, assigned, isPaused, soakRequest }: Member,
+  member: Member,
   set: BundleSet,
   fleet: Fleet,
   { children, shards }: Outlet,
 ): Promise<void> {
+  const { name, labels, assigned, isPaused, soakRequest } = member;
   const [cluster, present, release] = [
     fleet.clusters.get(name),
     fleet.children.get(name),
@@ -77,9 +79,10 @@ async function deliverTo(
     assigned && release && draftDeployment(set, cluster, release, assigned, fleet.findSet, soakRequest);
   // It is no part of a release unless the template names it, so that a removed shard is left at once.
   const shard = release?.document.metadata?.labels?.[SHARD_LABEL] ?? shardFor(cluster, shards);
-  if (!present) return draft && children.create(inShard(draft, shard));
+  if (!present) return draft && children.create(inShard(withReleaseTime(draft, fleet.record), shard));
+  const approved = takesApprovals(member, fleet.releases) ? approvalsOf(set) : [];
   const next = draft
-    ? updatedTo(draft, present, fleet.releases.find(assignmentOf(present).release), approvalsOf(set))
+    ? updatedTo(draft, present, fleet.releases.find(assignmentOf(present).release), approved)
     : { ...present, spec: { ...present.spec, deletionPolicy: unstagedFor(set.spec, labels).deletionPolicy } };
   await children.update(present, inShard(next, shard));
 }

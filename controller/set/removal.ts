@@ -1,4 +1,6 @@
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
+import { findCondition } from "../../schemas/resource.ts";
 import { isMovingAway, isPaused } from "../../src/clusterapi/cluster.ts";
 import { listSome } from "../../src/failure.ts";
 import { selects, unstagedFor } from "../../src/fleet/selection.ts";
@@ -45,6 +47,17 @@ export async function remove(
     );
     return clusterName;
   });
-  const message = `waiting for its deployments to go: ${listSome(awaited.sort())}; to leave the add-on in the clusters, set spec.template.spec.deletionPolicy to Orphan`;
+  const message = `waiting for its deployments to go: ${listSome(awaited.sort())}${whyNotGone(own)}; to leave the add-on in the clusters, set spec.template.spec.deletionPolicy to Orphan`;
   return { kind: "waiting", reason: "Progressing", message };
+}
+
+/** What the first of them waits for, without its own way out, which is not the set's. */
+function whyNotGone(children: [string, BundleDeployment][]): string {
+  const [first = ""] = children.flatMap(([cluster, { metadata, status }]) => {
+    const ready = metadata.deletionTimestamp ? findCondition(status, "Ready") : undefined;
+    return ready?.status === "False"
+      ? [`; ${cluster}: ${ready.message.replace(/; to delete the deployment .*/, "")}`]
+      : [];
+  });
+  return first;
 }

@@ -65,20 +65,16 @@ export async function surveyFleet(
       ({ metadata }) => !metadata.deletionTimestamp && selects(set.spec.clusterSelector, metadata.labels),
     )
     .sort((left, right) => compareText(left.metadata.name, right.metadata.name));
-  const [record, children] = [recordOf(set), sources.children.of(set)];
+  const children = sources.children.of(set);
   const bundleGenerations = new Map(
     set.spec.bundles.map(({ name }) => [
       name,
       sources.bundles.get(keyOf({ namespace, name }))?.metadata.generation,
     ]),
   );
-  const offers = await sources.offers.of(set, pass);
-  const stored = await sources.store.read(set, releasesNamedBy(record, children.values()), pass);
-  const target = pass.unknownFields
-    ? lastTargetOf(record, stored, pass.unknownFields)
-    : targetOf(set, offers, record, stored);
-  const isTargetStored = stored.has(target.id) || (await sources.store.read(set, [target.id], pass)).size > 0;
-  stored.set(target.id, stored.get(target.id) ?? target);
+  const { record, releases, gaps, stored } = await readReleases(set, children.values(), sources, pass);
+  const { id } = releases.target;
+  const isTargetStored = stored.has(id) || (await sources.store.read(set, [id], pass)).size > 0;
 
   const findSet: SetFinder = (other) => {
     pass.dependOn(BUNDLE_SET.kind, other);
@@ -90,7 +86,6 @@ export async function surveyFleet(
     // A set's deployment checks its dependencies' other input itself.
     hasNewerInput: () => false,
   };
-  const releases: Releases = { target: stored.get(target.id) ?? target, find: (id) => stored.get(id ?? "") };
   const lookout = {
     set,
     target: releases.target,
@@ -109,9 +104,31 @@ export async function surveyFleet(
     members: await mapConcurrently(selected, 16, (cluster) =>
       readMember(cluster, children.get(cluster.metadata.name), lookout),
     ),
-    gaps: offers.filter((offer) => offer instanceof Failure),
+    gaps,
     bundleGenerations,
     findSet,
+  };
+}
+
+/** The set's newest release, and the stored ones that its record or these deployments name. */
+export async function readReleases(
+  set: BundleSet,
+  deployments: Iterable<BundleDeployment>,
+  sources: FleetSources,
+  pass: Pick<Pass, "dependOn" | "unknownFields">,
+): Promise<Pick<Fleet, "record" | "releases" | "gaps"> & { stored: Map<string, Release> }> {
+  const record = recordOf(set);
+  const offers = await sources.offers.of(set, pass);
+  const stored = await sources.store.read(set, releasesNamedBy(record, deployments), pass);
+  const newest = pass.unknownFields
+    ? lastTargetOf(record, stored, pass.unknownFields)
+    : targetOf(set, offers, record, stored);
+  const target = stored.get(newest.id) ?? newest;
+  return {
+    record,
+    stored,
+    releases: { target, find: (id) => (id === target.id ? target : stored.get(id ?? "")) },
+    gaps: offers.filter((offer) => offer instanceof Failure),
   };
 }
 

@@ -771,7 +771,7 @@ spec:
                   minLength: 1
                   maxLength: 253
                 dependsOn:
-                  description: New input waits for these. Repairs do not.
+                  description: New input waits for these, and they are uninstalled after this one. Repairs do not wait.
                   maxItems: 32
                   type: array
                   items:
@@ -1756,7 +1756,7 @@ spec:
                           minLength: 1
                           maxLength: 253
                         dependsOn:
-                          description: New input waits for these. Repairs do not.
+                          description: New input waits for these, and they are uninstalled after this one. Repairs do not wait.
                           maxItems: 32
                           type: array
                           items:
@@ -2265,7 +2265,7 @@ spec:
                                       minLength: 1
                                       maxLength: 253
                           dependsOn:
-                            description: New input waits for these. Repairs do not.
+                            description: New input waits for these, and they are uninstalled after this one. Repairs do not wait.
                             maxItems: 32
                             type: array
                             items:

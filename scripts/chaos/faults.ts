@@ -65,6 +65,17 @@ export const FAULTS: Fault[] = [
   },
   { name: "rotate a cluster's token", weight: 3, strike: (world, site) => world.rotateToken(site) },
   { name: "rotate the registry's password", weight: 2, strike: (world) => world.rotatePassword() },
+  { name: "back up the management cluster", weight: 1, strike: (world) => world.backUp() },
+  { name: "restore the management cluster", weight: 1, strike: (world) => world.restore() },
+  {
+    name: "pause a Cluster, or end the pause",
+    weight: 4,
+    strike(world, site) {
+      const paused = world.sites.find((other) => world.isPaused(other));
+      return world.setPaused(paused ?? site, !paused);
+    },
+  },
+  { name: "move a Secret to another add-on", weight: 2, strike: (world) => world.movingSecret.move() },
   {
     name: "edit an object by hand",
     weight: 4,

@@ -1,3 +1,4 @@
+import { SET_LABEL } from "../../schemas/annotations.ts";
 import { readdir } from "node:fs/promises";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
@@ -12,10 +13,13 @@ import { DAEMON_SET } from "../../test/bed/nodes.ts";
 import { isReady } from "../../test/bed/resources.ts";
 import { until } from "../../test/bed/until.ts";
 import { imageOf, isUntrusted, NAMESPACE, objectsOf, type Release } from "./releases.ts";
+import { MOVING_SETS } from "./moves.ts";
+import { approveNewest } from "./operator.ts";
 import { exceedsBudget, judgeWrites } from "./rules.ts";
 import { BUDGET, BYSTANDER, NAME, type Site, type World } from "./world.ts";
 
 const CONVERGE_WITHIN_MS = 150_000;
+const UNPAUSE_MARGIN_MS = 15_000;
 const DOWNLOAD_WITHIN_MS = 500;
 
 /** Looks on from outside, by ways that no fault touches. Each check throws what it finds. */
@@ -34,6 +38,7 @@ export class Referee {
   follow(): void {
     const { api } = this.#world.management.cluster;
     const onBundle = (object: KubeObject): void => {
+      if (object.metadata.name !== NAME) return;
       this.#bundle = object as unknown as Bundle;
       const { revision = "" } = this.#bundle.status?.artifact ?? {};
       if (this.#forged().some(({ digest }) => revision.endsWith(digest)))
@@ -45,6 +50,9 @@ export class Referee {
       { onList: (all) => all.forEach(onBundle), onChange: onBundle, onError: () => undefined },
     );
 
+    // A paused cluster uses no budget, and a step that was decided during the pause may be written just after it.
+    const wasJustPaused = ({ spec }: BundleDeployment): boolean =>
+      (this.#world.pausedUntilMs.get(spec.target.cluster?.name ?? "") ?? 0) > Date.now() - UNPAUSE_MARGIN_MS;
     const known = new Map<string, BundleDeployment>();
     const note = (object: KubeObject): void =>
       void known.set(object.metadata.name, object as unknown as BundleDeployment);
@@ -54,7 +62,7 @@ export class Referee {
       if (isDeleted) this.#violations.push(`the deployment ${name} was deleted`);
       if (before && before.spec.revision !== textAt(object, "spec", "revision")) {
         this.#updates++;
-        const others = [...known.values()].filter((other) => other !== before);
+        const others = [...known.values()].filter((other) => other !== before && !wasJustPaused(other));
         if (exceedsBudget(before, others, BUDGET))
           this.#violations.push(`${name} was updated past the budget: ${toJson(others)}`);
       }
@@ -62,7 +70,7 @@ export class Referee {
     };
     void listAndWatch(
       api,
-      { type: BUNDLE_DEPLOYMENT },
+      { type: BUNDLE_DEPLOYMENT, labelSelector: `${SET_LABEL}=${NAME}` },
       { onList: (all) => all.forEach(note), onChange, onError: () => undefined },
     );
   }
@@ -90,11 +98,14 @@ export class Referee {
   /** Gives what was witnessed. A run in which nothing rolled would prove nothing, and so fails. */
   async checkWrites(): Promise<string> {
     await this.checkServing();
-    const { sites, releases } = this.#world;
+    const { sites, releases, movingSecret } = this.#world;
+    for (const { name, cluster } of sites)
+      if (!(await movingSecret.isIntact(cluster)))
+        throw new Error(`${name} has lost what its operator wrote`);
     let deletions = 0;
     for (const { cluster, restarts } of sites)
       deletions += judgeWrites(await cluster.writes(), releases, restarts);
-    const witnessed = `${releases.length} releases, ${this.#updates} cluster updates, ${deletions} prunes, ${this.#downloads} downloads`;
+    const witnessed = `${releases.length} releases, ${this.#updates} cluster updates, ${deletions} prunes, ${movingSecret.moves} moves, ${this.#downloads} downloads`;
     if ([this.#updates, deletions, this.#downloads].includes(0))
       throw new Error(`too little happened: ${witnessed}`);
     return witnessed;
@@ -103,11 +114,16 @@ export class Referee {
   async untilConverged(): Promise<void> {
     const { management, sites, releases } = this.#world;
     const check = async (): Promise<boolean> => {
+      await approveNewest(this.#world);
       for (const site of sites) await requireExactly(site, releases.at(-1) as Release);
-      const set = await management.cluster.api.get(BUNDLE_SET, { namespace: "default", name: NAME });
-      if (!set || !isReady(set)) throw new Error(toJson(set?.status));
-      const kept = await listAll(management.cluster.api, { type: CONFIG_MAP, namespace: "default" });
-      if (kept.objects.length !== 1) throw new Error(`the set keeps ${kept.objects.length} releases`);
+      const { api } = management.cluster;
+      for (const name of [NAME, ...MOVING_SETS]) {
+        const set = await api.get(BUNDLE_SET, { namespace: "default", name });
+        if (!set || !isReady(set)) throw new Error(toJson(set?.status));
+        const kept = await listAll(api, { type: CONFIG_MAP, labelSelector: `${SET_LABEL}=${name}` });
+        if (kept.objects.length !== 1)
+          throw new Error(`the set ${name} keeps ${kept.objects.length} releases`);
+      }
       return true;
     };
     await until("every cluster to converge", check, CONVERGE_WITHIN_MS);

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { hashSync } from "bcryptjs";
 import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
 import { BUNDLE } from "../../schemas/bundle.ts";
+import type { JsonObject } from "../../schemas/json.ts";
 import { digestOf } from "../../src/digest.ts";
 import { textAt } from "../../src/json.ts";
 import { resourcePath } from "../../src/kube/api.ts";
@@ -12,11 +13,13 @@ import { pack } from "../../src/release/pack.ts";
 import { push } from "../../src/release/push.ts";
 import { generateKeys } from "../../src/signature/keys.ts";
 import type { Served, TestBed } from "../../test/bed/bed.ts";
-import { addCluster, putKubeconfig, serveClusters } from "../../test/bed/cluster-api.ts";
+import { addCluster, CLUSTER, putKubeconfig, serveClusters } from "../../test/bed/cluster-api.ts";
 import type { ApiServer, Cluster } from "../../test/bed/cluster.ts";
+import type { EtcdBackup } from "../../test/bed/etcd-backup.ts";
 import type { Registry } from "../../test/bed/registry.ts";
 import { type Relay, relay } from "../../test/bed/relay.ts";
 import { putResource } from "../../test/bed/resources.ts";
+import { MovingSecret } from "./moves.ts";
 import { configMap, NAMESPACE, objectsOf, type Release } from "./releases.ts";
 
 export const BUDGET = 1;
@@ -51,16 +54,26 @@ export class World {
   readonly sites: Site[];
   /** By number. */
   readonly releases: (Release & { digest: string; layer: string })[] = [];
+  /** The digest at each repository's tag. */
+  readonly lastPushed = new Map<string, string>();
+  readonly movingSecret: MovingSecret;
+  /** For each cluster that has been paused, until when. */
+  readonly pausedUntilMs = new Map<string, number>();
   /** The controller's temporary folder. */
   readonly scratch: string;
   readonly #parts: Parts;
   readonly #accounts = new Map<Site, string>();
+  readonly #kubeconfigs = new Map<Site, string>();
   #controller: Served | undefined;
+  #backup: EtcdBackup | undefined;
   #rotations = 0;
   #password = "";
 
   private constructor(parts: Parts) {
     this.#parts = parts;
+    this.movingSecret = new MovingSecret(parts.management.cluster, (name, objects) =>
+      this.#push(name, Buffer.from(writeYaml(objects)), parts.keys.privateKey),
+    );
     this.scratch = parts.bed.folder("scratch");
     ({
       registry: this.registry,
@@ -118,19 +131,59 @@ export class World {
     const { digest, layer } = await pack(content);
     this.releases.push({ ...release, digest, layer: digestOf(layer) });
     const { privateKey } = nature === "forged" ? await generateKeys("") : this.#parts.keys;
-    const sign = nature === "unsigned" ? undefined : { key: privateKey };
-    await push(content, `oci://${this.registry.host}/${NAME}:stable`, {
+    await this.#push(NAME, content, nature === "unsigned" ? undefined : privateKey);
+    return `release ${release.number} is ${nature}`;
+  }
+
+  async #push(name: string, content: Buffer, key: string | undefined): Promise<string> {
+    const { digest } = await push(content, `oci://${this.registry.host}/${name}:stable`, {
       insecure: true,
-      sign,
+      sign: key === undefined ? undefined : { key },
       credentials: { username: NAME, password: this.#password },
     });
-    return `release ${release.number} is ${nature}`;
+    this.lastPushed.set(name, digest);
+    return digest;
+  }
+
+  async backUp(): Promise<void> {
+    this.#backup = await this.management.cluster.server.backUp();
+  }
+
+  /** The controller lives through it. Credentials and pauses are then brought up to date, as their owners would. */
+  async restore(): Promise<void> {
+    const { cluster, way } = this.management;
+    if (!this.#backup) throw new Error("there is no backup");
+    way.goDown();
+    await cluster.server.restore(this.#backup);
+    await this.#putPassword();
+    for (const site of this.sites) {
+      await putKubeconfig(cluster, site.name, this.#kubeconfigs.get(site) ?? "");
+      await this.setPaused(site, this.isPaused(site));
+    }
+    way.isDown = false;
+  }
+
+  isPaused({ name }: Site): boolean {
+    return this.pausedUntilMs.get(name) === Infinity;
+  }
+
+  async setPaused(site: Site, paused: boolean): Promise<void> {
+    if (paused || this.isPaused(site)) this.pausedUntilMs.set(site.name, paused ? Infinity : Date.now());
+    await this.management.cluster.api.patch(
+      CLUSTER,
+      { namespace: "default", name: site.name },
+      { spec: { paused } },
+    );
   }
 
   /** The old password stops working first. */
   async rotatePassword(): Promise<void> {
     this.#password = `password-${++this.#rotations}`;
     await writeFile(this.#parts.passwordFile, `${NAME}:${hashSync(this.#password, 4)}\n`);
+    await this.#putPassword();
+  }
+
+  async #putPassword(): Promise<void> {
     const auths = { [this.registryWay.host]: { username: NAME, password: this.#password } };
     await this.#putSecret("pull", ".dockerconfigjson", JSON.stringify({ auths }));
   }
@@ -156,10 +209,12 @@ export class World {
       path: resourcePath(SERVICE_ACCOUNT, metadata, "token"),
       body: { spec: { expirationSeconds: 86_400 } },
     });
-    return kubeconfigVia(site).replace(
+    const kubeconfig = kubeconfigVia(site).replace(
       /"token": "[^"]*"/,
       `"token": "${textAt(issued, "status", "token") ?? ""}"`,
     );
+    this.#kubeconfigs.set(site, kubeconfig);
+    return kubeconfig;
   }
 
   async #putSecret(name: string, key: string, value: string): Promise<void> {
@@ -193,8 +248,8 @@ export class World {
     await this.rotatePassword();
     await this.#putSecret("keys", "release.pub", this.#parts.keys.publicKey);
     await this.ship("good", true);
-    await putResource(management, BUNDLE, NAME, {
-      url: `oci://${this.registryWay.host}/${NAME}`,
+    const bundleSpecFor = (name: string): JsonObject => ({
+      url: `oci://${this.registryWay.host}/${name}`,
       ref: { tag: "stable" },
       insecure: true,
       interval: "500ms",
@@ -202,6 +257,8 @@ export class World {
       secretRef: { name: "pull" },
       verify: { provider: "cosign", secretRef: { name: "keys" } },
     });
+    await putResource(management, BUNDLE, NAME, bundleSpecFor(NAME));
+    await this.movingSecret.create(bundleSpecFor, labels);
     await putResource(management, BUNDLE_SET, NAME, {
       clusterSelector: { matchLabels: labels },
       bundles: [{ name: NAME }],

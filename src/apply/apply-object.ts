@@ -4,7 +4,7 @@ import { isExpiringJob, withoutTtl } from "./expiring-jobs.ts";
 import { handOver, successorOf } from "./hand-over.ts";
 import { conditionOf } from "./health/rules.ts";
 import { overruled, patchOwnership } from "./managed-fields.ts";
-import { fingerprintOf, isOwnedBy, otherOwners } from "./owner.ts";
+import { fingerprintOf, isOwnedBy, otherOwners, WISH_AS_IT_IS } from "./owner.ts";
 import type { Wanted } from "./place.ts";
 import { writeOrRecreate } from "./recreate.ts";
 import { type Change, retryingConflicts, type Session } from "./session.ts";
@@ -92,7 +92,7 @@ function protect(session: Session, { type, object }: Wanted, live: KubeObject): 
     ...(isOwnedBy(live, owner) && policy !== undefined && policy !== present[key] && { [key]: policy }),
     ...(!isOwnedBy(live, owner) &&
       otherOwners(live, owner).length > 0 &&
-      !present[owner.wishKey] && { [owner.wishKey]: "as it is" }),
+      !present[owner.wishKey] && { [owner.wishKey]: WISH_AS_IT_IS }),
   };
   return Object.keys(annotations).length > 0
     ? patchOwnership(session, type, live, { annotations })

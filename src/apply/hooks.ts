@@ -151,15 +151,10 @@ export async function runHooks(session: Session, hooks: Wanted[], phase: Phase):
   const spent = due
     .filter(({ object }) => isDeletedOnSuccess(object))
     .flatMap(({ id }) => inventory.get(id) ?? []);
-  const going =
-    spent.length > 0
-      ? await prune(
-          session,
-          spent.filter(({ hook }) => hook),
-          { uids: new Set(), containers: new Set() },
-        )
-      : [];
-  if (going.length > 0) return going;
+  const going = spent.filter(({ hook }) => hook);
+  const pruned =
+    going.length > 0 ? await prune(session, going, { uids: new Set(), containers: new Set() }) : undefined;
+  if (pruned?.awaited.length) return pruned.awaited;
   record.done.push(phase);
   await inventory.save();
   return [];

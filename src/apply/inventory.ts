@@ -33,6 +33,7 @@ export class Inventory {
   generated: GeneratedValues | undefined;
   machineJobs: InventoryDocument["machineJobs"];
   priorFailures: string[] | undefined;
+  writtenAt: string | undefined;
   /** As it was read. */
   readonly wasControlled: boolean = false;
   /** It goes along with the next change, and is none itself, so that a controller takes over without a write. */
@@ -58,6 +59,7 @@ export class Inventory {
       generated: this.generated,
       machineJobs: this.machineJobs,
       priorFailures: this.priorFailures,
+      writtenAt: this.writtenAt,
     } = document);
     this.wasControlled = document.controlled ?? false;
     for (const entry of document.entries) this.set(entry);
@@ -116,7 +118,7 @@ export class Inventory {
     const entries = [...this.#entries]
       .sort(([left], [right]) => compareText(left, right))
       .map(([, entry]) => entry);
-    const { holder = "", input, finished, hooks, generated, machineJobs, priorFailures } = this;
+    const { holder = "", input, finished, hooks, generated, machineJobs, priorFailures, writtenAt } = this;
     const document: InventoryDocument = {
       version: INVENTORY_VERSION,
       holder,
@@ -127,6 +129,7 @@ export class Inventory {
       generated,
       machineJobs,
       priorFailures,
+      writtenAt,
       entries,
     };
     return toCanonicalJson(document);

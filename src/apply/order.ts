@@ -32,6 +32,13 @@ const STAGES: string[][] = [
 
 const STAGE_OF_KIND = new Map(STAGES.flatMap((kinds, stage) => kinds.map((kind) => [kind, stage])));
 
+export const WORKLOAD_STAGE = STAGES.findIndex((kinds) => kinds.includes("Pod"));
+
+/** Namespaces and CRDs that name no wave come before all of them, since any wave may need them. */
+export function waveOf({ id, wave }: { id: ObjectId; wave: number | undefined }): number {
+  return wave ?? (stageOf(id) === 0 ? -Infinity : 0);
+}
+
 export function stageOf(id: ObjectId): number {
   return STAGE_OF_KIND.get(groupKind(id)) ?? STAGE_OF_KIND.get(OTHER_KINDS) ?? 0;
 }

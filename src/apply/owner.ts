@@ -6,6 +6,9 @@ import { toCanonicalJson } from "../json.ts";
 const DEFAULT_INVENTORY_NAMESPACE = "kube-system";
 const MANAGER_PREFIX = "kubebundle/";
 
+/** What a deployment wants of an IfAbsent object that it did not create. */
+export const WISH_AS_IT_IS = "as it is";
+
 /** A deployment's identity in a target. No UID goes into it, so it survives `clusterctl move` and a restore. */
 export interface Owner {
   /** `namespace/instance`. */

@@ -1,3 +1,4 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
 import type { KubeObject } from "../../schemas/object.ts";
 import { isOfType, SECRET } from "../kube/types.ts";
@@ -21,7 +22,7 @@ export function prepare(object: KubeObject, namespace: string | undefined): Kube
   const metadata = without(object.metadata, (key) => SERVER_SET.has(key));
   const annotations = without(
     object.metadata.annotations ?? {},
-    (key) => key === LAST_APPLIED || isOwnershipMark(key),
+    (key) => key === LAST_APPLIED || key === ANNOTATIONS.passedOn.key || isOwnershipMark(key),
   );
   const prepared = { ...object, metadata: { ...metadata, namespace, annotations } } as KubeObject;
 

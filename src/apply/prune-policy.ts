@@ -2,18 +2,29 @@ import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import type { InventoryEntry } from "../../schemas/inventory.ts";
 import { groupKind, idOf, type KubeObject } from "../../schemas/object.ts";
 import { successorOf } from "./hand-over.ts";
-import { appliedEntry, isOwnedBy, isWantedByOthers, type Owner } from "./owner.ts";
+import {
+  appliedEntry,
+  isOwnedBy,
+  isWantedByOthers,
+  otherOwners,
+  type Owner,
+  WISH_AS_IT_IS,
+} from "./owner.ts";
 
 /** Deleting one of these destroys data that the bundle never held. */
 export const PROTECTED_KINDS = [
   "Namespace",
+  "PersistentVolume",
   "PersistentVolumeClaim",
   "CustomResourceDefinition.apiextensions.k8s.io",
 ];
 const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
-/** `release` takes our marks off and leaves the object; `forget` does not touch it. */
-export type Verdict = "delete" | "release" | "forget";
+/**
+ * `release` takes our marks off and leaves the object, and `forget` does not touch it. `pass on` releases an object that
+ * stays only for deployments that are waiting to own it, so that the last of those deletes it if it never does.
+ */
+export type Verdict = "delete" | "release" | "pass on" | "forget";
 
 /** What a prune must not destroy. */
 export interface Spared {
@@ -29,14 +40,23 @@ export interface Spared {
 
 /** What to do with a listed object that is no longer wanted. Every doubt falls on the side of keeping it. */
 export function verdictOn(entry: InventoryEntry, live: KubeObject, owner: Owner, spared: Spared): Verdict {
-  const { uid = "", name, annotations = {} } = live.metadata;
+  const { uid = "", annotations = {} } = live.metadata;
   if (spared.uids.has(uid)) return "forget";
-  if (!isOwnedBy(live, owner)) {
-    return owner.wishKey in annotations && !(owner.annotation.key in annotations) ? "release" : "forget";
+  if (isOwnedBy(live, owner)) {
+    // Someone's copy of our object has the annotation too, but neither its UID nor our entry.
+    if (uid !== entry.uid && !appliedEntry(live, owner)) return "release";
+  } else {
+    const wish = owner.annotation.key in annotations ? undefined : annotations[owner.wishKey];
+    if (wish === undefined) return "forget";
+    if (wish === WISH_AS_IT_IS || !(ANNOTATIONS.passedOn.key in annotations)) return "release";
   }
-  // Someone's copy of our object has the annotation too, but neither its UID nor our entry.
-  const isCopy = uid !== entry.uid && !appliedEntry(live, owner);
-  if (isCopy || isWantedByOthers(live, owner) || successorOf(live, spared.managers ?? [])) return "release";
+  if (otherOwners(live, owner).length > 0 || successorOf(live, spared.managers ?? [])) return "release";
+  const verdict = verdictOnOwn(live, owner, spared);
+  return verdict === "delete" && isWantedByOthers(live, owner) ? "pass on" : verdict;
+}
+
+function verdictOnOwn(live: KubeObject, owner: Owner, spared: Spared): Verdict {
+  const { name, annotations = {} } = live.metadata;
   if (spared.everything || spared.containers.has(`${live.kind}/${name}`)) return "release";
 
   const kind = groupKind(idOf(live));

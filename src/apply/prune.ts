@@ -1,11 +1,12 @@
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import type { InventoryEntry } from "../../schemas/inventory.ts";
-import { describeId, type KubeObject, type ResourceType } from "../../schemas/object.ts";
+import { describeId, type KubeObject, type ObjectId, type ResourceType } from "../../schemas/object.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { metadataOnly } from "../kube/api.ts";
 import { mapConcurrently } from "../waiting.ts";
+import { inDeletionOrder } from "./deletion-order.ts";
 import { entryId } from "./inventory.ts";
 import { mergeEntries, patchOwnership, RELEASED_MANAGER } from "./managed-fields.ts";
-import { inGroups, stageOf } from "./order.ts";
 import { type Spared, verdictOn } from "./prune-policy.ts";
 import {
   asObjectFailure,
@@ -16,60 +17,111 @@ import {
   type Session,
 } from "./session.ts";
 
+/** Names the deployment or set that is about to take an object over. */
+export type FindClaimant = (id: ObjectId) => Promise<string | undefined>;
+
+export interface PruneScope extends Spared {
+  findClaimant?: FindClaimant | undefined;
+}
+
+export interface Pruned {
+  /** The objects that are still terminating. */
+  awaited: string[];
+  /** The objects that stay, and stay listed, for another deployment. */
+  claimed: string[];
+}
+
+interface Listed {
+  entry: InventoryEntry;
+  type: ResourceType;
+  live: KubeObject;
+}
+
+type Removal = { state: "gone" | "left" } | { state: "terminating" | "claimed"; note: string };
+
 /**
- * Removes listed objects, last stage first, and gives those that are still going. A stage starts only once the
- * one before it is gone, so that an operator outlives its custom resources. An entry is dropped only then, too.
+ * Removes listed objects in the reverse of the order in which they were applied. A group starts only once the one before
+ * it is gone, so that an operator outlives its custom resources. An entry is dropped only then, too.
  */
-export async function prune(session: Session, entries: InventoryEntry[], spared: Spared): Promise<string[]> {
+export async function prune(session: Session, entries: InventoryEntry[], scope: PruneScope): Promise<Pruned> {
   const failures: ObjectFailure[] = [];
-  const awaited: string[] = [];
-  for (const stage of inGroups(entries, (entry) => -stageOf(entryId(entry)))) {
-    await mapConcurrently(stage, PARALLEL_REQUESTS, async (entry) => {
-      const id = entryId(entry);
+  const result: Pruned = { awaited: [], claimed: [] };
+  const present = await mapConcurrently(entries, PARALLEL_REQUESTS, async (entry): Promise<Listed[]> => {
+    try {
+      const found = entry.handedOver ? undefined : await findListed(session, entry);
+      if (!found) session.inventory.drop(entryId(entry));
+      return found ? [{ entry, ...found }] : [];
+    } catch (error) {
+      failures.push(asObjectFailure(entryId(entry), error));
+      return [];
+    }
+  });
+  // An object that cannot be read has no known place in the order. Only releasing objects needs none.
+  for (const group of failures.length > 0 && !scope.everything ? [] : inDeletionOrder(present.flat())) {
+    await mapConcurrently(group, PARALLEL_REQUESTS, async (listed) => {
       try {
-        const lingering = await retryingConflicts(() => removeObject(session, entry, spared));
-        if (!lingering) session.inventory.drop(id);
-        else awaited.push(`${describeId(id)} to be deleted${describeFinalizers(lingering)}`);
+        const removal = await remove(session, listed, scope);
+        if ("note" in removal) result[removal.state === "claimed" ? "claimed" : "awaited"].push(removal.note);
       } catch (error) {
-        failures.push(asObjectFailure(id, error));
+        failures.push(asObjectFailure(entryId(listed.entry), error));
       }
     });
-    if (failures.length > 0 || awaited.length > 0) break;
+    if (failures.length > 0 || result.awaited.length > 0) break;
   }
   await session.inventory.save();
   if (failures.length > 0) throw combineFailures(failures, "PruneFailed");
-  return awaited.sort();
+  return { awaited: result.awaited.sort(), claimed: result.claimed.sort() };
 }
 
-function describeFinalizers({ metadata }: KubeObject): string {
-  return metadata.finalizers?.length ? ` (held by the finalizer ${metadata.finalizers.join(", ")})` : "";
-}
-
-/** Gives the object if it is still there and still ours to wait for. */
-async function removeObject(
+/** Deletes one object ahead of its turn, if a prune would delete it. Returns whether it did. The inventory is not saved. */
+export async function removeListed(
   session: Session,
   entry: InventoryEntry,
-  spared: Spared,
-): Promise<KubeObject | undefined> {
-  const found = entry.handedOver ? undefined : await findListed(session, entry);
-  if (!found) return undefined;
-  const { type, live } = found;
+  scope: PruneScope,
+): Promise<boolean> {
+  const found = await findListed(session, entry);
+  if (!found || verdictOn(entry, found.live, session.owner, scope) !== "delete") return false;
+  return (await remove(session, { entry, ...found }, scope)).state === "gone";
+}
+
+/** Every write names the version that was read, so after a conflict the object is read and judged again. */
+async function remove(session: Session, listed: Listed, scope: PruneScope): Promise<Removal> {
+  const { entry } = listed;
+  let isFirstAttempt = true;
+  const removal = await retryingConflicts(async (): Promise<Removal> => {
+    const found = isFirstAttempt ? listed : await findListed(session, entry);
+    isFirstAttempt = false;
+    return found ? removeAsRead(session, { entry, ...found }, scope) : { state: "gone" };
+  });
+  if (!("note" in removal)) session.inventory.drop(entryId(entry));
+  return removal;
+}
+
+async function removeAsRead(
+  session: Session,
+  { entry, type, live }: Listed,
+  scope: PruneScope,
+): Promise<Removal> {
   const id = entryId(entry);
-  switch (verdictOn(entry, live, session.owner, spared)) {
-    case "forget":
-      return undefined;
-    case "release":
-      await release(session, type, live);
-      session.onChange({ id, action: "released" });
-      return undefined;
-    case "delete": {
-      if (live.metadata.deletionTimestamp) return live;
-      await session.api.delete(type, live);
-      session.onChange({ id, action: "deleted" });
-      const after = await readMetadata(session, type, entry);
-      return after?.metadata.uid === live.metadata.uid ? after : undefined;
-    }
+  const verdict = verdictOn(entry, live, session.owner, scope);
+  if (verdict === "forget") return { state: "left" };
+  if (verdict !== "delete") {
+    await release(session, type, live, verdict === "pass on");
+    session.onChange({ id, action: "released" });
+    return { state: "left" };
   }
+  if (live.metadata.deletionTimestamp) return terminating(id, live);
+  const claimant = await scope.findClaimant?.(id);
+  if (claimant) return { state: "claimed", note: `the old ${describeId(id)} stays for ${claimant}` };
+  await session.api.delete(type, live);
+  session.onChange({ id, action: "deleted" });
+  const after = await readMetadata(session, type, entry);
+  return after && after.metadata.uid === live.metadata.uid ? terminating(id, after) : { state: "gone" };
+}
+
+function terminating(id: ObjectId, { metadata: { finalizers = [] } }: KubeObject): Removal {
+  const holders = finalizers.length > 0 ? ` (held by the finalizer ${finalizers.join(", ")})` : "";
+  return { state: "terminating", note: `${describeId(id)} to be deleted${holders}` };
 }
 
 /** Undefined only if the cluster says that the object, or its whole kind, does not exist. */
@@ -106,12 +158,22 @@ async function readMetadata(
 }
 
 /** Lets go without changing a value. An empty apply would not do: it deletes the fields that only we set. */
-async function release(session: Session, type: ResourceType, live: KubeObject): Promise<void> {
-  const { owner } = session;
+async function release(
+  { api, owner }: Session,
+  type: ResourceType,
+  live: KubeObject,
+  passesOn: boolean,
+): Promise<void> {
   const all = live.metadata.managedFields ?? [];
   const ours = all.filter(({ manager }) => manager === owner.fieldManager || manager === RELEASED_MANAGER);
   const managedFields =
     ours[0] && mergeEntries(all, ours, { ...ours[0], manager: RELEASED_MANAGER, operation: "Update" });
-  const annotations = { [owner.annotation.key]: null, [owner.wishKey]: null };
-  await patchOwnership(session, type, live, { managedFields, annotations });
+  const annotations = {
+    [owner.annotation.key]: null,
+    [owner.wishKey]: null,
+    [ANNOTATIONS.passedOn.key]: passesOn ? "true" : null,
+  };
+  // Written as this manager, the annotation goes when the object is adopted.
+  const asReleased = { ...owner, fieldManager: RELEASED_MANAGER };
+  await patchOwnership({ api, owner: asReleased }, type, live, { managedFields, annotations });
 }

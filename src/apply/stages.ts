@@ -6,7 +6,7 @@ import { backoffMs, mapConcurrently, pause } from "../waiting.ts";
 import { applyObject } from "./apply-object.ts";
 import { healthOf } from "./health/rules.ts";
 import type { HealthChecker } from "./health/checker.ts";
-import { inGroups, stageOf } from "./order.ts";
+import { inGroups, stageOf, waveOf } from "./order.ts";
 import { kindNotServed, type Wanted } from "./place.ts";
 import { asObjectFailure, type ObjectFailure, PARALLEL_REQUESTS, type Session } from "./session.ts";
 
@@ -58,11 +58,6 @@ export async function applyInStages(
     failures.push(...results.flat());
   }
   return { done, failures };
-}
-
-/** Namespaces and CRDs that name no wave come before all of them, since any wave may need them. */
-function waveOf({ id, wave }: Wanted): number {
-  return wave ?? (stageOf(id) === 0 ? -Infinity : 0);
 }
 
 /** The webhook's backend, or the operator that defines the kind, may be in a later stage of this very bundle. */

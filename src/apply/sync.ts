@@ -1,8 +1,8 @@
 import type { HandOver } from "../../schemas/bundle-deployment.ts";
 import { idKey, type KubeObject } from "../../schemas/object.ts";
-import { listSome, plural } from "../failure.ts";
+import { Failure, listSome, plural } from "../failure.ts";
 import { hasStatus, isClusterWide } from "../kube/api-error.ts";
-import { findIdleReplacements } from "./health/resource-conflicts.ts";
+import { findIdleReplacements, withAddressHolders } from "./health/resource-conflicts.ts";
 import { ensureNamespace, hasOwnService } from "./groundwork.ts";
 import { beginRelease, dueHooks, eventFor, runHooks } from "./hooks.ts";
 import { type CheckOptions, HealthChecker } from "./health/checker.ts";
@@ -12,8 +12,9 @@ import { availablePodsOf, remainingFor, remainingInInventory } from "./health/re
 import { reportHealth } from "./health/report.ts";
 import { keptForOldNodes } from "./old-nodes.ts";
 import { stageOf } from "./order.ts";
+import { OwnAdmission, updatableUnrecorded } from "./own-admission.ts";
 import type { Placed, Wanted } from "./place.ts";
-import { prune } from "./prune.ts";
+import { type FindClaimant, prune } from "./prune.ts";
 import { combineFailures, type Session } from "./session.ts";
 import { applyInStages } from "./stages.ts";
 import { sparedFor, staleEntries } from "./stale.ts";
@@ -24,6 +25,7 @@ export interface SyncOptions extends CheckOptions {
   /** The default is AfterHealthy. Under Never, stale objects stay listed, and go on uninstall. */
   prune?: "AfterHealthy" | "BeforeApply" | "Never" | undefined;
   handOver?: HandOver | undefined;
+  findClaimant?: FindClaimant | undefined;
   /** The revision or the spec has changed, even if the objects have not. */
   isNewRelease?: boolean | undefined;
   /** Present for a chart, whose hooks are then run. */
@@ -45,7 +47,7 @@ export interface Synced {
   awaitsOnlyHealth?: boolean;
   /** A DaemonSet counts as healthy only for as long as some nodes are new. */
   hasJoiningNodes?: boolean;
-  /** Old objects are kept for old nodes, and a later pass will prune them. */
+  /** Old objects are kept for old nodes or for another deployment, and a later pass will prune them. */
   hasLeftovers?: boolean;
 }
 
@@ -60,16 +62,19 @@ export function describeWait({ awaited, notes }: Pick<Synced, "awaited" | "notes
 export async function sync(session: Session, placed: Placed, options: SyncOptions = {}): Promise<Synced> {
   const { inventory } = session;
   const { wanted, unplaced } = placed;
+  const scope = { managers: options.handOver?.managers, findClaimant: options.findClaimant };
   let keeping: string[] = [];
   const pruneStale = async (isGuarded: boolean): Promise<string[]> => {
     const { due: stale, notes } = await keptForOldNodes(session, staleEntries(session, wanted));
     keeping = notes;
     const idle = isGuarded ? await findIdleReplacements(session, stale) : [];
     if (stale.length === 0 || idle.length > 0) return idle;
-    return prune(session, stale, {
+    const { awaited, claimed } = await prune(session, stale, {
       ...(await sparedFor(session, wanted, stale)),
-      managers: options.handOver?.managers,
+      ...scope,
     });
+    keeping = [...notes, ...claimed];
+    return awaited;
   };
   const remaining = (unapplied: number, unhealthy: KubeObject[] = []): Remaining => [
     ...remainingInInventory(inventory, staleEntries(session, wanted)),
@@ -90,7 +95,21 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
   const unlisted = wanted.filter(({ id }) => !inventory.get(id));
   for (const item of wanted) recordIntent(session, item);
   inventory.input = placed.digest;
-  await inventory.save();
+  const mayPrune = options.prune !== "Never" && unplaced.length === 0;
+  const admission = new OwnAdmission(
+    session,
+    wanted,
+    mayPrune ? { uids: new Set(), containers: new Set(), ...scope } : undefined,
+  );
+  const refusal = await admission.saveInventory();
+  if (refusal) {
+    if (dueHooks(inventory.hooks, placed.hooks, "pre").length === 0)
+      await applyInStages(session, updatableUnrecorded(wanted, unlisted), checker);
+    throw new Failure(
+      "ApplyDelayed",
+      `${refusal.message}; until that webhook works, only objects that are already listed are updated`,
+    );
+  }
 
   const first = await whileRepairing(session, wanted, options, async () => {
     const hooks = await runFirstHooks(session, placed);
@@ -101,7 +120,10 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
   });
   if (first.length > 0) return { awaited: first, notes: [], remaining: remaining(wanted.length) };
 
-  const { done, failures } = await applyInStages(session, wanted, checker);
+  const { done, failures } = await admission.retrying(
+    () => applyInStages(session, wanted, checker),
+    (applied) => applied.failures.map(({ failure }) => failure),
+  );
   // What we were never allowed to touch could not be seen to be gone either, and would block every later prune.
   const doubtful = new Set(
     failures.filter(({ failure }) => !hasStatus(failure, 403)).map(({ id }) => idKey(id)),
@@ -119,8 +141,10 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
     ({ failure }) =>
       hasStatus(failure, 400, 403, 404, 413, 422) || failure.message.includes("failed to create typed patch"),
   );
-  if (failures.length + unplaced.length > 0)
-    throw combineFailures([...failures, ...unplaced], isRefused ? "ApplyFailed" : "ApplyDelayed");
+  if (failures.length + unplaced.length > 0) {
+    const explained = await withAddressHolders(session, failures, wanted, staleEntries(session, wanted));
+    throw combineFailures([...explained, ...unplaced], isRefused ? "ApplyFailed" : "ApplyDelayed");
+  }
   const held = wanted.length - done.size;
   if (held === 0) {
     inventory.machineJobs = placed.machineJobs.length > 0 ? placed.machineJobs : undefined;

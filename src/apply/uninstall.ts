@@ -1,11 +1,12 @@
 import type { HandOver } from "../../schemas/bundle-deployment.ts";
 import { beginDeletion, runHooks } from "./hooks.ts";
-import { prune } from "./prune.ts";
+import { type FindClaimant, prune } from "./prune.ts";
 import type { Session } from "./session.ts";
 
 export interface UninstallOptions {
   keepObjects?: boolean | undefined;
   handOver?: HandOver | undefined;
+  findClaimant?: FindClaimant | undefined;
 }
 
 const NOTHING = { uids: new Set<string>(), containers: new Set<string>() };
@@ -18,30 +19,28 @@ export async function releaseAll(session: Session): Promise<void> {
 /** Removes, or lets go of, all that the inventory lists, and then the inventory. Gives what is awaited. */
 export async function uninstall(
   session: Session,
-  { keepObjects, handOver }: UninstallOptions = {},
+  { keepObjects, handOver, findClaimant }: UninstallOptions = {},
 ): Promise<string[]> {
   const { inventory } = session;
   if (keepObjects) {
     await releaseAll(session);
   } else {
     const hooks = await beginDeletion(session);
-    const remove = (areHooks: boolean): Promise<string[]> =>
-      prune(
-        session,
-        inventory.entries.filter(({ hook = false }) => hook === areHooks),
-        { ...NOTHING, managers: handOver?.managers },
-      );
+    const remove = async (areHooks: boolean): Promise<string[]> => {
+      const entries = inventory.entries.filter(({ hook = false }) => hook === areHooks);
+      const scope = { ...NOTHING, managers: handOver?.managers, findClaimant };
+      const { awaited, claimed } = await prune(session, entries, scope);
+      return [...awaited, ...claimed.map((note) => `another deployment to take over an object (${note})`)];
+    };
     for (const step of [
       () => runHooks(session, hooks, "pre"),
       () => remove(false),
       () => runHooks(session, hooks, "post"),
       // As with Helm: it may hold the password to the data that stays.
-      () =>
-        prune(
-          session,
-          inventory.entries.filter(({ hook, kind }) => hook && kind === "Secret"),
-          { ...NOTHING, everything: true },
-        ),
+      async () => {
+        const secrets = inventory.entries.filter(({ hook, kind }) => hook && kind === "Secret");
+        return (await prune(session, secrets, { ...NOTHING, everything: true })).awaited;
+      },
       () => remove(true),
     ]) {
       const awaited = await step();

@@ -6,7 +6,7 @@ import {
   type Dependency,
   hasExternalProvisioner,
 } from "../../schemas/bundle-deployment.ts";
-import type { BundleSet } from "../../schemas/bundle-set.ts";
+import type { BundleSet, RolloutRecord } from "../../schemas/bundle-set.ts";
 import type { KubeObject, ObjectHeader, OwnerReference } from "../../schemas/object.ts";
 import { describeIssues, Failure } from "../failure.ts";
 import type { Assignment } from "./assignment.ts";
@@ -57,7 +57,10 @@ export function dependenciesIn(
 ): Dependency[] | undefined {
   return spec.dependsOn?.map((dependency) => {
     const other = findSet(dependency.name);
-    const isComing = other && selects(other.spec.clusterSelector, cluster.metadata.labels);
+    const isComing =
+      other &&
+      !other.metadata.deletionTimestamp &&
+      selects(other.spec.clusterSelector, cluster.metadata.labels);
     return {
       ...dependency,
       name: deploymentName(dependency.name, cluster.metadata.name),
@@ -164,6 +167,16 @@ export function updatedTo(
     },
     spec: { ...draft.spec, suspend: present.spec.suspend },
   };
+}
+
+/**
+ * A new deployment remembers only as much as its release: if the target has had a later one, the set was restored from a
+ * backup without this deployment.
+ */
+export function withReleaseTime(draft: Draft, record: RolloutRecord): Draft {
+  const time = assignmentOf(draft).release === record.target ? record.startedAt : record.stableStartedAt;
+  const annotations = { ...draft.metadata.annotations, ...(time && { [ANNOTATIONS.lastWrite.key]: time }) };
+  return { ...draft, metadata: { ...draft.metadata, annotations } };
 }
 
 /** For rendering what does not exist yet. */

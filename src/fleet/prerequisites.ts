@@ -66,6 +66,17 @@ function findCycle(start: string, nextOf: (name: string) => string[]): string[] 
   return undefined;
 }
 
+/** When one change reaches two deployments, the status of one may still speak of its old input. */
+export function isBehindItsInput(deployment: BundleDeployment, neighbours: Neighbours): boolean {
+  const { metadata, status } = deployment;
+  return (
+    !hasFinished(deployment) &&
+    (status?.appliedGeneration !== metadata.generation ||
+      isForOtherVersion(deployment) ||
+      neighbours.hasNewerInput(deployment))
+  );
+}
+
 export function whyUnmet(
   { name, until = "Ready", version, optional }: Dependency,
   neighbours: Neighbours,
@@ -76,12 +87,7 @@ export function whyUnmet(
   const { metadata, spec, status = {} } = other;
   if (metadata.deletionTimestamp) return "is being deleted";
   if (!status.appliedRevision) return "is not applied yet";
-  // When one change reaches both, the other's Ready may still speak of its old input.
-  const isBehind =
-    status.appliedGeneration !== metadata.generation ||
-    isForOtherVersion(other) ||
-    neighbours.hasNewerInput(other);
-  if (isBehind && !spec.suspend && !hasFinished(other)) return "has yet to apply its latest input";
+  if (isBehindItsInput(other, neighbours) && !spec.suspend) return "has yet to apply its latest input";
   if (until === "Ready" && findCondition(status, "Ready")?.status !== "True") return "is not Ready";
   if (fits && !fits(status.appliedVersion?.replace("_", "+") ?? ""))
     return `runs ${status.appliedVersion ?? "no known version"}, and not ${version ?? ""}`;

@@ -53,10 +53,18 @@ function assignReleases(situation: Situation): Step {
 }
 
 /** A newer release starts afresh. A return to the stable one has been through the stages before. */
-function retargeted({ record, releases: { target }, spec }: Situation): RolloutRecord {
+function retargeted({ record, releases: { target }, spec, nowMs }: Situation): RolloutRecord {
   if (record.target === target.id) return record;
   const passed = target.id === record.stable ? stagesOf(spec).map(({ name }) => name) : undefined;
-  return { version: 1, target: target.id, stable: record.stable, rollout: (record.rollout ?? 0) + 1, passed };
+  return {
+    version: 1,
+    target: target.id,
+    stable: record.stable,
+    stableStartedAt: record.stableStartedAt,
+    startedAt: new Date(nowMs).toISOString(),
+    rollout: (record.rollout ?? 0) + 1,
+    passed,
+  };
 }
 
 function retryId(release: string, { at }: { at: string }): string {
@@ -158,7 +166,8 @@ function throughStages(situation: Situation, opensAtMs: number): Step {
   const updated = (member: Member): Member =>
     reassigned(member, onTrial({ release: id, version: member.version ?? "" }, member, record), releases);
   return {
-    record: !wait && isProven(situation) ? { ...record, stable: id } : record,
+    record:
+      !wait && isProven(situation) ? { ...record, stable: id, stableStartedAt: record.startedAt } : record,
     members: members.map((member) => (chosen.has(member) ? updated(member) : member)),
     wait,
   };

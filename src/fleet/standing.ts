@@ -31,6 +31,7 @@ const STATES: Partial<Record<Reason, State>> = {
   Progressing: "progressing",
   ApprovalRequired: "progressing",
   UnknownField: "progressing",
+  DependentsRemain: "progressing",
   BundleNotReady: "progressing",
   ArtifactUnavailable: "progressing",
   DependencyNotReady: "waiting",

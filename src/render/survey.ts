@@ -6,6 +6,7 @@ import { escapeForYaml, toJson } from "../json.ts";
 import { isWithin, readBundlefile } from "../manifest/bundlefile.ts";
 import { type Build, classify } from "../manifest/contents.ts";
 import { readDocuments, type Reading, startReading } from "../manifest/documents.ts";
+import { findEmptyFiles } from "../manifest/empty-files.ts";
 import { type PlacedObject, readObjects } from "../manifest/objects.ts";
 import { isManifestPath } from "../manifest/path.ts";
 import type { Problem } from "../manifest/problem.ts";
@@ -107,6 +108,7 @@ export function survey(
       ...reading.problems,
       ...lenient.problems.filter(({ rule }) => rule !== "incomplete-object"),
       ...variables.problems,
+      ...findEmptyFiles(tree, [...manifests, ...buildInputs].filter(isSelected)),
     ],
   };
 }

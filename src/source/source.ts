@@ -66,6 +66,7 @@ export class Source {
       const isStored =
         previous && (await this.#options.store.has({ digest: previous.digest, reader: bundle.metadata.uid }));
       const artifact = isStored ? previous : await this.#fetch(bundle, repository, revision, manifest);
+      await this.#noteOrigin(bundle, artifact, secrets);
       const lastUpdateTime =
         previous?.digest === artifact.digest ? previous.lastUpdateTime : artifact.lastUpdateTime;
       return { artifact: this.addressed(bundle, { ...artifact, lastUpdateTime }), verified, skipped };
@@ -77,9 +78,46 @@ export class Source {
     return this.#withRepository(bundle, secrets, signal, async (repository) => {
       if (!hasOptionsOf(bundle.spec, revision))
         throw new Failure("ArtifactUnavailable", "it was unpacked with other options than the spec has now");
-      await this.#verify(bundle, repository, manifestDigestOf(revision), secrets);
-      return this.#fetch(bundle, repository, revision);
+      const digest = manifestDigestOf(revision);
+      try {
+        await this.#verify(bundle, repository, digest, secrets);
+        const artifact = await this.#fetch(bundle, repository, revision);
+        await this.#noteOrigin(bundle, artifact, secrets);
+        return artifact;
+      } catch (error) {
+        // A registry that collects a manifest collects its signatures too.
+        const isGone =
+          error instanceof Failure &&
+          (error.reason === "ArtifactNotFound" ||
+            (error.reason === "VerificationFailed" && (await repository.resolve(digest)) === undefined));
+        if (!isGone) throw error;
+        return this.#storedCopy(bundle, revision, secrets);
+      }
     });
+  }
+
+  /** For a revision that the registry no longer has. This same Bundle must have got it under its present url and trust. */
+  async #storedCopy(bundle: Bundle, revision: string, secrets: Secrets): Promise<Artifact> {
+    const { store } = this.#options;
+    const [copy] = store.withOrigin(bundle.metadata.uid, originOf(bundle, revision, secrets));
+    if (copy && (await store.has(copy)))
+      return this.addressed(bundle, {
+        revision,
+        digest: copy.digest,
+        size: copy.size,
+        lastUpdateTime: timestamp(),
+      });
+    throw new Failure(
+      "ArtifactNotFound",
+      `it is gone from ${bundle.spec.url} (not found), and there is no stored copy from that url and under the present keys; push it again, or move on to a newer revision`,
+    );
+  }
+
+  #noteOrigin(bundle: Bundle, { digest, revision }: Artifact, secrets: Secrets): Promise<void> {
+    return this.#options.store.addOrigin(
+      { digest, reader: bundle.metadata.uid },
+      originOf(bundle, revision, secrets),
+    );
   }
 
   /** Whether this process has seen the revision pass under this very trust. */
@@ -151,6 +189,11 @@ export class Source {
       }
     });
   }
+}
+
+/** It begins with the revision, so that the store can keep the revisions that deployments name. */
+function originOf({ spec }: Bundle, revision: string, { trust }: Secrets): string {
+  return `${revision} ${digestOf(toCanonicalJson([spec.url, trust]))}`;
 }
 
 function verdictKey({ metadata, spec }: Bundle, digest: string, trust: Trust): string {

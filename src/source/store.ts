@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { type FileHandle, mkdir, open, readdir, rm, stat, writeFile } from "node:fs/promises";
+import { appendFile, type FileHandle, mkdir, open, readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { digestOf, hexOf, shortHash } from "../digest.ts";
@@ -33,6 +33,8 @@ interface Entry {
   storedAtMs: number;
   /** When each reader, by the hash of its UID, last wanted the file. */
   wantedAtMs: Map<string, number>;
+  /** How each reader got the file. They are kept in its claim file, one on each line. */
+  origins: Map<string, Set<string>>;
   /** The file's identity and change time when its content was last found to match its digest. */
   checked?: string;
 }
@@ -72,8 +74,11 @@ export class ArtifactStore {
       for (const name of await readdir(store.#folder)) {
         const [, hex, reader] = CLAIM_FILE.exec(name) ?? CONTENT_FILE.exec(name) ?? [];
         const entry = hex ? store.#entry(hex) : undefined;
-        if (reader) entry?.wantedAtMs.set(reader, performance.now());
-        else if (entry) entry.size = (await stat(join(store.#folder, name))).size;
+        if (reader) {
+          entry?.wantedAtMs.set(reader, performance.now());
+          const lines = (await readFile(join(store.#folder, name), "utf8")).split("\n");
+          entry?.origins.set(reader, new Set(lines.filter(Boolean)));
+        } else if (entry) entry.size = (await stat(join(store.#folder, name))).size;
         if (name.endsWith(PARTIAL_SUFFIX)) await rm(join(store.#folder, name), { force: true });
       }
       return store;
@@ -103,13 +108,35 @@ export class ArtifactStore {
       }
       const [stats] = await Promise.all([
         stat(this.#contentPath(hex)),
-        writeFile(this.#claimPath(hex, readerHash), ""),
+        appendFile(this.#claimPath(hex, readerHash), ""),
       ]);
       entry.storedAtMs = performance.now();
       entry.checked = stampOf(stats);
       entry.wantedAtMs.set(readerHash, performance.now());
       return digest;
     });
+  }
+
+  /** Notes how a reader got a file that it has stored, so that it can find the file by that after a restart. */
+  async addOrigin({ digest, reader }: Claim, origin: string): Promise<void> {
+    const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
+    if (this.#entries.get(hex)?.origins.get(readerHash)?.has(origin)) return;
+    await this.#change(hex, "store the artifact", async () => {
+      const entry = this.#entries.get(hex);
+      if (!entry?.wantedAtMs.has(readerHash)) return;
+      await ifPresent(appendFile(this.#claimPath(hex, readerHash), `\n${origin}`));
+      entry.origins.set(readerHash, (entry.origins.get(readerHash) ?? new Set<string>()).add(origin));
+    });
+  }
+
+  /** The files for which the reader has noted an origin that begins with this. */
+  withOrigin(reader: string, start: string): (Claim & { size: number })[] {
+    const readerHash = shortHash(reader);
+    return [...this.#entries]
+      .filter(([, { origins }]) =>
+        [...(origins.get(readerHash) ?? [])].some((origin) => origin.startsWith(start)),
+      )
+      .map(([hex, { size }]) => ({ digest: `sha256:${hex}`, reader, size }));
   }
 
   /** The file, known to match its digest; undefined on a miss. */
@@ -172,6 +199,7 @@ export class ArtifactStore {
         for (const [reader, atMs] of readers ?? []) {
           if (atMs >= nowMs || nowMs - atMs < graceMs) continue;
           readers?.delete(reader);
+          this.#entries.get(hex)?.origins.delete(reader);
           await rm(this.#claimPath(hex, reader), { force: true });
         }
         if (readers?.size === 0) await this.#remove(hex);
@@ -224,6 +252,7 @@ export class ArtifactStore {
       size: 0,
       storedAtMs: -Infinity,
       wantedAtMs: new Map<string, number>(),
+      origins: new Map<string, Set<string>>(),
     };
     this.#entries.set(hex, entry);
     return entry;

@@ -3,7 +3,7 @@ import type { KubeObject, ResourceType } from "../../schemas/object.ts";
 import type { Cluster } from "./cluster.ts";
 import { until } from "./until.ts";
 
-const CLUSTER: ResourceType = {
+export const CLUSTER: ResourceType = {
   apiVersion: "cluster.x-k8s.io/v1beta2",
   kind: "Cluster",
   plural: "clusters",

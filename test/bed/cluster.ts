@@ -7,6 +7,7 @@ import { KubeApi } from "../../src/kube/api.ts";
 import { Connection } from "../../src/kube/connection.ts";
 import { Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
 import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
+import { backUp, type EtcdBackup, restore } from "./etcd-backup.ts";
 import { Daemon, output } from "./processes.ts";
 import { program, type ProgramName } from "./programs.ts";
 
@@ -156,6 +157,17 @@ export class ApiServer {
 
   async stop(): Promise<void> {
     await this.#daemon?.stop();
+  }
+
+  backUp(): Promise<EtcdBackup> {
+    return backUp(this.#etcdUrl, `/${this.#id}`);
+  }
+
+  /** The server is stopped meanwhile. */
+  async restore(backup: EtcdBackup): Promise<void> {
+    await this.stop();
+    await restore(this.#etcdUrl, `/${this.#id}`, backup);
+    await this.start();
   }
 
   async #writeSettings(): Promise<void> {

@@ -1,10 +1,10 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import { findCondition } from "../../schemas/resource.ts";
-import { CRD } from "../../src/kube/types.ts";
+import { CONFIG_MAP, CRD } from "../../src/kube/types.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet } from "../support/fleet.ts";
-import { configMap } from "../support/objects.ts";
+import { configMap, secret } from "../support/objects.ts";
 
 const bed = useBed();
 const fleet = new Fleet(bed);
@@ -97,6 +97,93 @@ it("holds a dependent's content for a new Kubernetes version until its dependenc
   await pause(null);
   expect((await dependent.of(cluster).ready()).status.appliedKubernetesVersion).toBe("v1.34.0");
   expect((await cluster.settings()).data.value).toBe("v1.34.0");
+});
+
+describe.concurrent("two sets in one cluster", () => {
+  it("move an object from one to the other while the Cluster is paused, and behind a Manual stage", async () => {
+    const stages = [{ name: "all", clusterSelector: {}, approval: "Manual" }];
+    const from = await fleet.set([configMap("a"), secret("moving")]);
+    const to = await fleet.set([configMap("b")], { rollout: { stages } });
+    const cluster = await fleet.cluster({ ...from.labels, ...to.labels });
+    await Promise.all([from.ready("1 cluster"), to.ready("1 cluster")]);
+    const moving = await fleet.workload.apply(
+      secret("moving", { key: "precious" }, { namespace: cluster.name }),
+      "operator",
+    );
+    await cluster.pause(true);
+    await to.ship([configMap("b"), secret("moving")]);
+    await from.ship([configMap("a")]);
+    await cluster.pause(false);
+    await from.of(cluster).ready(`moving stays for the BundleSet ${to.name}`);
+    await from.ready("1 cluster");
+    await to.reason("ApprovalRequired");
+    await to.approve();
+    await to.ready("1 cluster");
+    await from.of(cluster).ready("object.$");
+    expect(await fleet.live(moving)).toMatchObject({
+      metadata: { uid: moving.metadata.uid },
+      data: moving.data,
+    });
+  });
+
+  it("are uninstalled dependent first when both are deleted", async () => {
+    const operator = await fleet.set(addOn("app:1"));
+    const resources = await fleet.set([configMap("resource", {}, { finalizers: ["example.com/cleanup"] })], {
+      template: { dependsOn: [{ name: operator.name }] },
+    });
+    const cluster = await fleet.cluster({ ...operator.labels, ...resources.labels });
+    await resources.ready("1 cluster");
+    await fleet.management.kubectl([
+      "delete",
+      "bundleset",
+      operator.name,
+      resources.name,
+      "-n",
+      fleet.namespace,
+      "--wait=false",
+    ]);
+    await operator.reason(
+      "Progressing",
+      `waiting for the deployment ${resources.of(cluster).name}, which depends on it`,
+    );
+    expect(await cluster.image()).toBe("app:1");
+    await fleet.workload.api.patch(
+      CONFIG_MAP,
+      { namespace: cluster.name, name: "resource" },
+      { metadata: { finalizers: null } },
+    );
+    await Promise.all([operator.gone(), resources.gone()]);
+    expect(await cluster.image()).toBeUndefined();
+  });
+});
+
+it("repairs from the store a release that the registry has collected, and gets out of one that is really gone", async () => {
+  const stages = [{ name: "all", clusterSelector: {}, approval: "Manual" }];
+  const set = await fleet.set(addOn("app:1"), { rollout: { stages } });
+  const cluster = await fleet.cluster(set.labels);
+  await set.ready("1 cluster");
+  const deployment = set.of(cluster);
+  const [, digest] = (await deployment.get()).spec.revision.split("@");
+  await set.ship(addOn("app:2"));
+  const collected = await fetch(
+    `http://${fleet.registry}/v2/${fleet.namespace}/${set.name}/manifests/${digest}`,
+    { method: "DELETE" },
+  );
+  expect(collected.status).toBe(202);
+  const restart = async (options) => {
+    await fleet.controller.daemon.stop();
+    await fleet.startController([], options);
+  };
+
+  await restart({ storageDir: fleet.controller.storageDir });
+  await fleet.remove(await cluster.settings());
+  await until("the repair", cluster.settings);
+
+  await restart();
+  await deployment.reason("ArtifactUnavailable", "it is gone from");
+  await set.approve();
+  await set.ready("1 cluster");
+  expect(await cluster.image()).toBe("app:2");
 });
 
 it("starts no rollout for a deletion policy that brings the template's defaults with it", async () => {

@@ -277,3 +277,35 @@ it("obeys the operator: registries, verification, and who may use the cloud iden
     await listed.bundle("unverified", { ...spec, verify: undefined })
   ).reason("AccessDenied", "requires every Bundle to be verified");
 });
+
+it("uses a stored copy after a 404 only, and only under the url and keys that it was fetched with", async () => {
+  let status;
+  const refuseOld = ({ url }, response) =>
+    status && url.includes(digest.slice("sha256:".length)) && response.writeHead(status).end();
+  const [front, other] = [
+    await inFrontOf(bed, tenant.registry, refuseOld),
+    await inFrontOf(bed, tenant.registry, refuseOld),
+  ];
+  const urlAt = ({ host }, name) => `oci://${host}/${tenant.namespace}/${name}`;
+  const { name, bundle, artifact } = await verifiedBundle((own) => ({ url: urlAt(front, own) }));
+  const [, digest] = artifact.revision.split("@");
+  const newer = await release(name);
+  await bundle.reconcile();
+  await bundle.ready(newer);
+
+  status = 404;
+  const defaultNamespace = await tenant.workloadNamespace();
+  const pinned = await tenant.deployment(name, { revision: artifact.revision, defaultNamespace });
+  await pinned.ready();
+  // Each change of the Bundle resolves its pins again.
+  status = 403;
+  await bundle.patch({ spec: { interval: "2h" } });
+  await pinned.reason("ArtifactUnavailable", "403");
+  status = 404;
+  await bundle.patch({ spec: { url: urlAt(other, name) } });
+  await pinned.reason("ArtifactUnavailable", `gone from ${urlAt(other, name)}`);
+  await bundle.patch({ spec: { url: urlAt(front, name) } });
+  await pinned.ready();
+  await tenant.put(secret(name, { "release.pub": pub }));
+  await pinned.reason("ArtifactUnavailable", "no stored copy");
+});

@@ -1,8 +1,10 @@
 import type { InventoryEntry } from "../../../schemas/inventory.ts";
 import { describeId, idOf, type KubeObject } from "../../../schemas/object.ts";
+import { Failure } from "../../failure.ts";
 import { numberAt, objectsAt, textAt, valueAt } from "../../json.ts";
 import { isClusterWide } from "../../kube/api-error.ts";
-import type { Session } from "../session.ts";
+import type { Wanted } from "../place.ts";
+import type { ObjectFailure, Session } from "../session.ts";
 
 const WORKLOADS = ["DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Pod"];
 
@@ -42,6 +44,43 @@ export async function findBlockers(
         : [];
     }),
   );
+}
+
+/** The node ports and the cluster address that a Service holds, and that no other can have. */
+function addressesOf({ spec }: KubeObject): string[] {
+  const ports = [
+    ...objectsAt(spec, "ports").map((port) => numberAt(port, "nodePort")),
+    numberAt(spec, "healthCheckNodePort"),
+  ];
+  const address = textAt(spec, "clusterIP");
+  return [
+    ...ports.flatMap((port) => (port ? [`the node port ${port}`] : [])),
+    ...(address && address !== "None" ? [`the address ${address}`] : []),
+  ];
+}
+
+/** Names the old Service that holds what a refused one asks for. It stays until the new one is applied, which is never. */
+export async function withAddressHolders(
+  session: Session,
+  failures: ObjectFailure[],
+  wanted: Wanted[],
+  stale: InventoryEntry[],
+): Promise<ObjectFailure[]> {
+  const isTaken = ({ failure }: ObjectFailure): boolean => failure.message.includes("already allocated");
+  const olds = failures.some(isTaken) ? await readOld(session, stale, ["Service"]) : [];
+  return failures.map((refused) => {
+    const next = isTaken(refused) ? wanted.find(({ id }) => id === refused.id)?.object : undefined;
+    const [holder] = olds.flatMap((old) =>
+      addressesOf(old)
+        .filter((address) => next && addressesOf(next).includes(address))
+        .map(
+          (address) =>
+            `the old ${describeId(idOf(old))} holds ${address}; prune: BeforeApply removes it first`,
+        ),
+    );
+    const { reason, message } = refused.failure;
+    return holder ? { ...refused, failure: new Failure(reason, `${message}; ${holder}`) } : refused;
+  });
 }
 
 /** A DaemonSet that fits no node is healthy by every count, and must not push out one that works. */

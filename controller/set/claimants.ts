@@ -1,0 +1,63 @@
+import { SET_LABEL } from "../../schemas/annotations.ts";
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import type { BundleSet } from "../../schemas/bundle-set.ts";
+import type { KubeObject } from "../../schemas/object.ts";
+import { runningVersionOf } from "../../src/clusterapi/cluster.ts";
+import { Failure } from "../../src/failure.ts";
+import { asDeployment, assignmentOf, draftDeployment } from "../../src/fleet/deployment.ts";
+import { selects } from "../../src/fleet/selection.ts";
+import { keyOf } from "../runtime/cache.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+import { type FleetSources, readReleases } from "./survey.ts";
+
+/**
+ * What the newest release of every other set has for a deployment's Cluster. The release is worked out here, since a set
+ * whose clusters are all paused has not recorded it.
+ */
+export async function setClaimants(
+  deployment: BundleDeployment,
+  appliedVersion: string | undefined,
+  sources: FleetSources,
+  pass: Pick<Pass, "dependOn">,
+): Promise<{ name: string; deployment: BundleDeployment }[]> {
+  const { namespace, labels } = deployment.metadata;
+  const name = deployment.spec.target.cluster?.name;
+  const cluster = name === undefined ? undefined : await sources.clusters.find({ namespace, name });
+  if (!cluster) return [];
+  const sets = [...sources.sets.values()].filter(
+    ({ metadata, spec }) =>
+      metadata.namespace === namespace &&
+      metadata.name !== labels?.[SET_LABEL] &&
+      !metadata.deletionTimestamp &&
+      selects(spec.clusterSelector, cluster.metadata.labels),
+  );
+  if (sets.length === 0) return [];
+  const version =
+    assignmentOf(deployment).version ||
+    (runningVersionOf(await sources.clusters.provider(cluster, "controlPlaneRef")) ?? appliedVersion ?? "");
+  const drafts = await Promise.all(sets.map((set) => newestDraft(set, cluster, version, sources, pass)));
+  return drafts.flatMap((draft) =>
+    draft ? [{ name: `the BundleSet ${draft.spec.instance ?? ""}`, deployment: draft }] : [],
+  );
+}
+
+async function newestDraft(
+  set: BundleSet,
+  cluster: KubeObject,
+  version: string,
+  sources: FleetSources,
+  pass: Pick<Pass, "dependOn">,
+): Promise<BundleDeployment | undefined> {
+  const { namespace } = set.metadata;
+  try {
+    const { target } = (await readReleases(set, [], sources, { dependOn: pass.dependOn })).releases;
+    const findSet = (name: string): BundleSet | undefined => sources.sets.get(keyOf({ namespace, name }));
+    const draft = draftDeployment(set, cluster, target, { release: target.id, version }, findSet);
+    return draft && asDeployment(draft);
+  } catch (error) {
+    // A set that can make no release claims nothing. An error of the management cluster is no such answer.
+    if (error instanceof Failure && ["InvalidSpec", "BundleNotReady"].includes(error.reason))
+      return undefined;
+    throw error;
+  }
+}
