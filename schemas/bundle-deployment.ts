@@ -357,11 +357,14 @@ const SoakStatus = z.object({
 });
 export type SoakStatus = z.infer<typeof SoakStatus>;
 
-/** That a mode has come to its end, kept in an annotation. `cluster` is the UID of the target's kube-system. */
+/** That a mode has come to its end, kept in an annotation. */
 export const FinishedRecord = z.object({
   version: z.literal(1),
   revision: z.string(),
+  /** The UID of the target's kube-system. */
   cluster: z.string().optional(),
+  /** A hash of the target's CA. */
+  authority: z.string().optional(),
 });
 export type FinishedRecord = z.infer<typeof FinishedRecord>;
 

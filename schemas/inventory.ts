@@ -22,6 +22,8 @@ export const InventoryEntry = z.object({
   completed: z.literal(true).optional(),
   /** It is a chart's hook, which is never repaired or pruned, and goes last on uninstall. */
   hook: z.literal(true).optional(),
+  /** It has left the bundle, and was kept because this other deployment was about to take it over. */
+  claimedBy: z.string().optional(),
   /** Another tool has taken it over. */
   handedOver: z.literal(true).optional(),
 });
@@ -58,6 +60,8 @@ export const InventoryDocument = z.object({
   input: z.string().optional(),
   /** The time that the deployment noted before it let `input` through. An older copy of the deployment has an earlier one. */
   writtenAt: z.string().optional(),
+  /** `input` was let through under `prune: Never`, which an older copy of the deployment may lack. */
+  keepsStale: z.literal(true).optional(),
   /** The revision with which InstallOnce or HandOver came to its end. */
   finished: z.string().optional(),
   /** Whether its last change came from a controller, which a command must then not overrule unasked. */

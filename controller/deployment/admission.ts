@@ -12,7 +12,7 @@ import type { ClaimSources } from "./claims.ts";
 import type { Content } from "./contents.ts";
 import { awaitDependencies } from "./dependencies.ts";
 import { ownerFor } from "./locate.ts";
-import { isOlderThanTarget, olderStateApproval } from "./restore-guard.ts";
+import type { RestoreGuard } from "./restore-guard.ts";
 
 /** What the person who runs `bundle apply -f` has allowed. */
 export interface CommandRights {
@@ -51,26 +51,24 @@ export async function admit(
   deployment: BundleDeployment,
   { revision, kubernetesVersion, placed }: Content,
   session: Session,
+  guard: RestoreGuard,
   around: Neighbourhood,
   pass: Pass<BundleDeployment>,
 ): Promise<void> {
   const { spec } = deployment;
   if (pass.unknownFields) throw pass.unknownFields;
-  const isNew = session.inventory.input !== placed.digest;
-  if (isNew) await awaitDependencies(deployment, kubernetesVersion, around, pass);
+  if (session.inventory.input !== placed.digest)
+    await awaitDependencies(deployment, kubernetesVersion, around, pass);
 
   const doomed = spec.prune === "Never" ? [] : wipedOut(session.inventory.entries, placed);
   // It holds no UID, so that one approval serves every cluster in which the same would happen.
   const names = doomed.map(({ kind, name }) => `${kind}/${name}`).sort();
   const id = shortHash([revision, spec.path, spec.parts, ...names].join());
   const wipeOut = { id, message: `revision ${revision} ${describeWipeOut(doomed)}` };
-  const isOlder = isNew && isOlderThanTarget(deployment, session.inventory);
   const steps = [
-    ...(isOlder
-      ? [olderStateApproval(session.inventory, `apply revision ${revision} and prune what that lacks`)]
-      : []),
-    ...(doomed.length > 0 ? [wipeOut] : []),
-  ];
+    guard.approvalToApply(revision, placed.digest) ?? [],
+    doomed.length > 0 ? wipeOut : [],
+  ].flat();
   await requireApprovals(deployment, steps, around, pass);
   await refuseDroppedVersions(session, placed);
 }

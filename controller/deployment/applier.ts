@@ -1,4 +1,4 @@
-import { ANNOTATIONS, FINALIZER } from "../../schemas/annotations.ts";
+import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import { compileHealthChecks } from "../../src/apply/health/cel-rules.ts";
 import { machineHookOf } from "../../src/apply/machine-hooks.ts";
@@ -18,7 +18,7 @@ import { readyFor, recordApplied } from "./history.ts";
 import { finish, finishedRevision, reportMode } from "./modes.ts";
 import { type Provisioner, UNTOUCHED, WAY_OUT } from "./provisioner.ts";
 import { HEALTH_RECHECK_MS, isSoaking, type Readiness, SOAK_RECHECK_MS } from "./readiness.ts";
-import { isOlderThanTarget, nextWriteTime, olderStateApproval } from "./restore-guard.ts";
+import { RestoreGuard } from "./restore-guard.ts";
 import type { Visit, Visits } from "./visits.ts";
 
 /** For old objects that are kept, and nodes that are joining. No watch tells when either ends. */
@@ -61,14 +61,14 @@ export class Applier implements Provisioner {
             message: "the cluster has no inventory of this deployment, so nothing was removed",
           };
         const keepObjects = how === "orphan" || visit.inventory.finished !== undefined;
-        if (!keepObjects && isOlderThanTarget(deployment, visit.inventory))
-          await requireApprovals(
-            deployment,
-            [olderStateApproval(visit.inventory, "uninstall")],
-            this.#around,
-            pass,
-          );
-        const findClaimant = claimFinder(deployment, visit.api, this.#around, pass);
+        const guard = new RestoreGuard(deployment, visit.inventory, this.#around.annotations);
+        const question = keepObjects ? undefined : guard.approvalTo("uninstall");
+        if (question) await requireApprovals(deployment, [question], this.#around, pass);
+        // Nothing is taken over in a cluster that is being deleted.
+        const isClusterGoing = ANNOTATIONS.beforeCluster.key in (deployment.metadata.annotations ?? {});
+        const findClaimant = isClusterGoing
+          ? undefined
+          : claimFinder(deployment, visit.api, this.#around, pass);
         const awaited = await uninstall(visit, {
           handOver: deployment.spec.handOver,
           keepObjects,
@@ -106,17 +106,14 @@ export class Applier implements Provisioner {
     const { inventory } = visit;
     refuseRival(deployment, visit, this.#around, pass);
     const { annotations } = this.#around;
-    const isOlder = isOlderThanTarget(deployment, inventory);
-    const writeTime = { [ANNOTATIONS.lastWrite.key]: nextWriteTime(deployment, inventory, Date.now()) };
-    // On a first install the time goes with the finalizer, which saves a write.
-    const isTimeNoted = !isOlder && !deployment.metadata.finalizers?.includes(FINALIZER);
-    await pass.holdDeletion(isTimeNoted ? writeTime : undefined);
-    // A deployment from an earlier version of kubebundle gets it now, so that the next backup has it.
-    if (!isTimeNoted && !deployment.metadata.annotations?.[ANNOTATIONS.lastWrite.key])
-      await annotations?.write(deployment, writeTime);
+    const guard = new RestoreGuard(deployment, inventory, annotations);
+    await guard.holdDeletion(pass);
     inventory.isControlled = !this.#around.command;
     const finished = await finishedRevision(deployment, visit, annotations, pass);
-    if (finished) return finish(deployment, visit, finished, annotations, pass);
+    if (finished) {
+      await guard.proceed({ changesTarget: inventory.finished === undefined });
+      return finish(deployment, visit, finished, annotations, pass);
+    }
     // The cluster is new, or was rebuilt, so what the status says was applied is not there.
     if (inventory.holder === undefined)
       pass.setStatus({ appliedRevision: undefined, appliedVersion: undefined, appliedGeneration: undefined });
@@ -125,9 +122,9 @@ export class Applier implements Provisioner {
     let content: Content | undefined;
     try {
       content = await this.#around.contents.of(deployment, revision, visit, pass);
-      await admit(deployment, content, visit, this.#around, pass);
+      await admit(deployment, content, visit, guard, this.#around, pass);
     } catch (error) {
-      if (isHolder && !isOlder && !isClusterWide(error)) {
+      if (isHolder && !guard.isOlder && !isClusterWide(error)) {
         const objects = alreadyApplied(visit, [
           ...(content?.placed.wanted ?? []),
           ...(await this.#running(deployment, content, visit, pass)),
@@ -143,14 +140,8 @@ export class Applier implements Provisioner {
     }
     // Only now, or deleting a deployment that was never let through would uninstall what it found.
     inventory.holder = deployment.metadata.name;
-    if (annotations && (isOlder || inventory.input !== content.placed.digest)) {
-      // An approval of the older state is used up here, so that no later backup holds it.
-      const usedUp = isOlder && { [ANNOTATIONS.approved.key]: null };
-      if (!isTimeNoted) await annotations.write(deployment, { ...writeTime, ...usedUp });
-      if (inventory.input !== content.placed.digest)
-        inventory.writtenAt = writeTime[ANNOTATIONS.lastWrite.key];
-    }
-    return this.#apply(deployment, content, visit, pass);
+    await guard.proceed({ changesTarget: inventory.input !== content.placed.digest });
+    return this.#apply(deployment, content, visit, guard, pass);
   }
 
   /** The objects of the applied revision, which are still repaired while the next is broken or has to wait. */
@@ -174,6 +165,7 @@ export class Applier implements Provisioner {
     deployment: BundleDeployment,
     content: Content,
     visit: Visit,
+    guard: RestoreGuard,
     pass: Pass<BundleDeployment>,
   ): Promise<Progress> {
     const { metadata, spec, status } = deployment;
@@ -210,7 +202,10 @@ export class Applier implements Provisioner {
     const outcome = await this.#around.readiness.evaluate(deployment, reading, pass);
     if (!Array.isArray(outcome)) return outcome;
     record(true);
-    if (isAtEnd) return finish(deployment, visit, revision, this.#around.annotations, pass);
+    if (isAtEnd) {
+      await guard.proceed({ changesTarget: true });
+      return finish(deployment, visit, revision, this.#around.annotations, pass);
+    }
     const idle =
       machineHooks.length > 0 && !spec.target.cluster
         ? ["warning: its Machine hooks never run, since the target is no Cluster"]

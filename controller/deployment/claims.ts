@@ -1,8 +1,11 @@
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { type BundleDeployment, hasFinished } from "../../schemas/bundle-deployment.ts";
 import { BUNDLE } from "../../schemas/bundle.ts";
+import type { FileTree } from "../../schemas/file-tree.ts";
 import { groupOf, idKey, idOf, type KubeObject, type ObjectId } from "../../schemas/object.ts";
 import type { Reason } from "../../schemas/reasons.ts";
-import type { FindClaimant } from "../../src/apply/prune.ts";
+import { findCondition } from "../../schemas/resource.ts";
+import { unlessRefused } from "../../src/apply/pods/diagnosis.ts";
+import type { Claimant, FindClaimant } from "../../src/apply/prune.ts";
 import { Failure } from "../../src/failure.ts";
 import { isBehindItsInput } from "../../src/fleet/prerequisites.ts";
 import { isSameJson } from "../../src/json.ts";
@@ -17,7 +20,7 @@ import { type DependencySources, readNeighbours } from "./dependencies.ts";
 type Reader = Pick<Pass, "dependOn" | "conceal">;
 
 /** A deployment as it is going to be, and how a status names it. */
-export interface Claimant {
+export interface NextDeployment {
   name: string;
   deployment: BundleDeployment;
 }
@@ -25,13 +28,12 @@ export interface Claimant {
 export interface ClaimSources extends DependencySources {
   /** What the newest releases of other sets have for the deployment's Cluster. Absent for a command. */
   setClaimants?:
-    | ((deployment: BundleDeployment, version: string | undefined, pass: Reader) => Promise<Claimant[]>)
+    | ((deployment: BundleDeployment, version: string | undefined, pass: Reader) => Promise<NextDeployment[]>)
     | undefined;
 }
 
-interface Claim {
-  name: string;
-  covers: (id: ObjectId) => boolean;
+interface Claim extends Claimant {
+  covers: (id: ObjectId, claimedBy: string | undefined) => boolean;
 }
 
 const REGISTRY_OUTAGES: Reason[] = ["RegistryUnreachable", "RegistryError"];
@@ -47,8 +49,12 @@ export function claimFinder(
   pass: Reader,
 ): FindClaimant {
   let claims: Promise<Claim[]> | undefined;
-  return async (id) =>
-    (await (claims ??= readClaims(deployment, api, sources, pass))).find(({ covers }) => covers(id))?.name;
+  return async (id, claimedBy) => {
+    const covering = (await (claims ??= readClaims(deployment, api, sources, pass))).filter(({ covers }) =>
+      covers(id, claimedBy),
+    );
+    return covering.find((claim) => claim.deployment) ?? covering[0];
+  };
 }
 
 async function readClaims(
@@ -72,11 +78,11 @@ async function readClaims(
     pass,
   );
   const ofSets = (await sources.setClaimants?.(deployment, status?.appliedKubernetesVersion, pass)) ?? [];
-  const isPresent = ({ deployment: next }: Claimant): boolean =>
+  const isPresent = ({ deployment: next }: NextDeployment): boolean =>
     others.some((other) => other.metadata.name === next.metadata.name && isSameJson(other.spec, next.spec));
   const claimants = [
     ...others
-      .filter((other) => isBehindItsInput(other, neighbours))
+      .filter((other) => isBehindItsInput(other, neighbours) || !isSettled(other))
       .map((other) => ({ name: `the deployment ${other.metadata.name}`, deployment: other })),
     ...ofSets.filter((claimant) => !isPresent(claimant)),
   ];
@@ -85,17 +91,23 @@ async function readClaims(
   return claims;
 }
 
+/** A status that is not Ready may be one from a backup, which says nothing about what is applied. */
+function isSettled(deployment: BundleDeployment): boolean {
+  return hasFinished(deployment) || findCondition(deployment.status, "Ready")?.status === "True";
+}
+
 async function claimOf(
-  { name, deployment }: Claimant,
+  { name, deployment }: NextDeployment,
   api: KubeApi,
   { bundles, contents }: ClaimSources,
   pass: Reader,
 ): Promise<Claim> {
-  const unknown = { name: `${name}, whose next revision cannot be read yet`, covers: () => true };
+  const unreadable = `${name}, whose next revision cannot be read`;
+  const everything = { description: unreadable, deployment: undefined, covers: () => true };
   pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
   const bundle = bundles.get(bundleKeyOf(deployment));
   const isUnreported = bundle && bundle.status?.observedGeneration !== bundle.metadata.generation;
-  if (isUnreported) return unknown;
+  if (isUnreported) return everything;
   try {
     const { objects, copies, defaultNamespace } = await contents.render(
       deployment,
@@ -103,12 +115,42 @@ async function claimOf(
       api,
       pass,
     );
-    return { name, covers: coverageOf([...objects, ...copies], defaultNamespace) };
+    return {
+      description: name,
+      deployment: deployment.metadata.name,
+      covers: coverageOf([...objects, ...copies], defaultNamespace),
+    };
   } catch (error) {
     if (isClusterWide(error)) throw error;
-    // Input that is broken may stay so for ever, and must not stop every prune and uninstall in the cluster.
-    return isRegistryOutage(error) ? unknown : { name, covers: () => false };
+    if (isRegistryOutage(error)) return everything;
+    // Broken input may stay so for ever, and must not stop every prune and uninstall in the cluster. It keeps what was
+    // claimed before, and what its files appear to hold.
+    const files = await unlessRefused(
+      contents
+        .artifactOf(deployment, deployment.spec.revision, pass)
+        .then((found) => contents.renderings.files(found.bundle, found.artifact)),
+    );
+    return {
+      description: unreadable,
+      deployment: deployment.metadata.name,
+      covers: (id, claimedBy) =>
+        claimedBy === deployment.metadata.name || (files !== undefined && mentions(files, id, deployment)),
+    };
   }
+}
+
+/** For files that do not render: whether one has the object's kind and name, and could put it in its namespace. */
+function mentions(files: FileTree, { kind, namespace, name }: ObjectId, { spec }: BundleDeployment): boolean {
+  const { defaultNamespace = "default" } = spec;
+  const mayBeDefault = !namespace || defaultNamespace === namespace || defaultNamespace.includes("${");
+  return [...files.values()].some(({ data }) => {
+    const words = new Set(
+      Buffer.from(data)
+        .toString()
+        .split(/[\s"',{}]+/),
+    );
+    return words.has(kind) && words.has(name) && (mayBeDefault || words.has(namespace));
+  });
 }
 
 function isRegistryOutage(error: unknown): boolean {

@@ -8,6 +8,7 @@ import {
 import { describeId } from "../../schemas/object.ts";
 import type { Wanted } from "../../src/apply/place.ts";
 import { releaseAll } from "../../src/apply/uninstall.ts";
+import { shortHash } from "../../src/digest.ts";
 import { listSome } from "../../src/failure.ts";
 import { toCanonicalJson, tryParseJson } from "../../src/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
@@ -61,18 +62,20 @@ export async function finishedRevision(
     tryParseJson(deployment.metadata.annotations?.[ANNOTATIONS.finished.key] ?? ""),
   ).data;
   if (!record) return undefined;
-  const cluster = await clusterIdOf(api);
-  const isRebuilt = cluster !== undefined && record.cluster !== undefined && cluster !== record.cluster;
+  const now = await identifyCluster(api);
+  const isRebuilt =
+    now.cluster && record.cluster ? now.cluster !== record.cluster : now.authority !== record.authority;
   return isRebuilt ? undefined : record.revision;
 }
 
-/** The UID of kube-system lasts as long as the cluster does. Undefined if RBAC forbids reading it. */
-async function clusterIdOf(api: Visit["api"]): Promise<string | undefined> {
+/** The UID of kube-system lasts as long as the cluster does. Where RBAC forbids reading it, the cluster's CA must do. */
+async function identifyCluster(api: Visit["api"]): Promise<Pick<FinishedRecord, "cluster" | "authority">> {
+  const authority = api.certificateAuthority && shortHash(api.certificateAuthority.toString());
   try {
-    return (await api.get(NAMESPACE, { name: "kube-system" }))?.metadata.uid;
+    return { authority, cluster: (await api.get(NAMESPACE, { name: "kube-system" }))?.metadata.uid };
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
-    return undefined;
+    return { authority };
   }
 }
 
@@ -90,7 +93,7 @@ export async function finish(
   visit.inventory.holder ??= deployment.metadata.name;
   await visit.inventory.save();
   if (annotations) {
-    const record: FinishedRecord = { version: 1, revision, cluster: await clusterIdOf(visit.api) };
+    const record: FinishedRecord = { version: 1, revision, ...(await identifyCluster(visit.api)) };
     await annotations.write(deployment, { [ANNOTATIONS.finished.key]: toCanonicalJson(record) });
   }
   await releaseAll(visit);

@@ -1,33 +1,81 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { ANNOTATIONS, FINALIZER } from "../../schemas/annotations.ts";
 import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { PendingApproval } from "../../schemas/resource.ts";
 import type { Inventory } from "../../src/apply/inventory.ts";
 import { shortHash } from "../../src/digest.ts";
 import { timeAt } from "../../src/json.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+import type { AnnotationWriter } from "./annotation-writer.ts";
 
-// Before new content goes to a target, one time is written to the deployment and then to the inventory. So the inventory
-// can hold the later time only if the deployment is a copy from before that write: the management cluster was restored.
-// It is an annotation because a move or a restore keeps those, and drops the status and the UID.
+/**
+ * Recognises a deployment that was restored from a backup, for one reconcile.
+ *
+ * Before new content goes to a target, one time is written to the deployment and then to the inventory. So the inventory
+ * can hold the later time only if the deployment is a copy from before that write. The deployment keeps it in an
+ * annotation, because a move or a restore keeps those and drops the status and the UID.
+ */
+export class RestoreGuard {
+  /** The target was changed by a later state than this deployment. */
+  readonly isOlder: boolean;
+  readonly #deployment: BundleDeployment;
+  readonly #inventory: Inventory;
+  readonly #annotations: AnnotationWriter | undefined;
+  readonly #wasFinished: boolean;
+  readonly #time: string;
+  #isTimeWritten = false;
 
-function rememberedMs({ metadata }: BundleDeployment): number | undefined {
-  return timeAt(metadata.annotations, ANNOTATIONS.lastWrite.key);
+  /** A command has no `annotations`, and no state that could be restored. */
+  constructor(deployment: BundleDeployment, inventory: Inventory, annotations: AnnotationWriter | undefined) {
+    this.#deployment = deployment;
+    this.#inventory = inventory;
+    this.#annotations = annotations;
+    this.#wasFinished = inventory.finished !== undefined;
+    const rememberedMs = timeAt(deployment.metadata.annotations, ANNOTATIONS.lastWrite.key);
+    const writtenMs = inventory.writtenAt ? Date.parse(inventory.writtenAt) : 0;
+    // With no time, a deployment is either new, as from Git, or a copy from before kubebundle wrote times.
+    const knownMs = rememberedMs ?? (hasFinalizer(deployment) ? 0 : Infinity);
+    this.isOlder = annotations !== undefined && writtenMs > knownMs;
+    // It is later than both earlier times, whatever this process's clock says.
+    this.#time = new Date(Math.max(Date.now(), writtenMs + 1, (rememberedMs ?? 0) + 1)).toISOString();
+  }
+
+  /** Adds the finalizer. On a first install the time goes with it, which saves a write. */
+  async holdDeletion(pass: Pass<BundleDeployment>): Promise<void> {
+    this.#isTimeWritten = !this.isOlder && !hasFinalizer(this.#deployment);
+    await pass.holdDeletion(this.#isTimeWritten ? { [ANNOTATIONS.lastWrite.key]: this.#time } : undefined);
+  }
+
+  /** Undefined unless the deployment is older than its target, and would undo something there. */
+  approvalToApply(revision: string, digest: string): PendingApproval | undefined {
+    const { input, keepsStale } = this.#inventory;
+    const wouldUndo =
+      input !== digest || this.#wasFinished || (keepsStale && this.#deployment.spec.prune !== "Never");
+    return wouldUndo ? this.approvalTo(`apply revision ${revision} and prune what that lacks`) : undefined;
+  }
+
+  /** The id holds no time, so that one approval of a set serves all its clusters. */
+  approvalTo(action: string): PendingApproval | undefined {
+    if (!this.isOlder) return undefined;
+    return {
+      id: shortHash(`older state: ${action}`),
+      message: `the cluster was changed at ${this.#inventory.writtenAt ?? ""} by a later state than this deployment remembers, as after a restore from a backup, so nothing is applied or deleted; accepting the older state would ${action}`,
+    };
+  }
+
+  /** Call it once the deployment may go on, before the inventory is saved. */
+  async proceed({ changesTarget }: { changesTarget: boolean }): Promise<void> {
+    if (!this.#annotations || !(changesTarget || this.isOlder)) return;
+    // An approval of the older state is used up here, so that no later backup holds it.
+    const usedUp = this.isOlder && { [ANNOTATIONS.approved.key]: null };
+    if (!this.#isTimeWritten)
+      await this.#annotations.write(this.#deployment, { [ANNOTATIONS.lastWrite.key]: this.#time, ...usedUp });
+    this.#isTimeWritten = true;
+    if (!changesTarget) return;
+    this.#inventory.writtenAt = this.#time;
+    this.#inventory.keepsStale = this.#deployment.spec.prune === "Never" || undefined;
+  }
 }
 
-/** A deployment without the annotation is a new one, as from Git, and has forgotten nothing. */
-export function isOlderThanTarget(deployment: BundleDeployment, { writtenAt }: Inventory): boolean {
-  return writtenAt !== undefined && Date.parse(writtenAt) > (rememberedMs(deployment) ?? Infinity);
-}
-
-/** It is later than both earlier times, whatever this process's clock says. */
-export function nextWriteTime(deployment: BundleDeployment, { writtenAt }: Inventory, nowMs: number): string {
-  const latestMs = Math.max(rememberedMs(deployment) ?? 0, writtenAt ? Date.parse(writtenAt) : 0);
-  return new Date(Math.max(nowMs, latestMs + 1)).toISOString();
-}
-
-/** `action` is what the older state would do. The id holds no time, so that one approval of a set serves all its clusters. */
-export function olderStateApproval({ writtenAt = "" }: Inventory, action: string): PendingApproval {
-  return {
-    id: shortHash(`older state: ${action}`),
-    message: `the cluster was changed at ${writtenAt} by a later state than this deployment remembers, as after a restore from a backup, so nothing is applied or deleted; accepting the older state would ${action}`,
-  };
+function hasFinalizer({ metadata }: BundleDeployment): boolean {
+  return metadata.finalizers?.includes(FINALIZER) ?? false;
 }

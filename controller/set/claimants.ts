@@ -23,7 +23,7 @@ export async function setClaimants(
   const { namespace, labels } = deployment.metadata;
   const name = deployment.spec.target.cluster?.name;
   const cluster = name === undefined ? undefined : await sources.clusters.find({ namespace, name });
-  if (!cluster) return [];
+  if (!cluster || cluster.metadata.deletionTimestamp) return [];
   const sets = [...sources.sets.values()].filter(
     ({ metadata, spec }) =>
       metadata.namespace === namespace &&

@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { idOf, type KubeObject, type ObjectId } from "../../schemas/object.ts";
-import { inGroups, isOtherKind, stageOf, waveOf, WORKLOAD_STAGE } from "./order.ts";
+import { ADMISSION_STAGE, inGroups, isOtherKind, stageOf, waveOf, WORKLOAD_STAGE } from "./order.ts";
 
 /** The API groups of Kubernetes itself. Others that end in `k8s.io`, such as the Gateway API's, come from CRDs. */
 const BUILT_IN_GROUP =
@@ -18,8 +18,11 @@ export function inDeletionOrder<T extends { live: KubeObject }>(items: T[]): T[]
   const lastOperatorWave = items
     .filter(({ live }) => mayRunOperator(idOf(live)))
     .reduce((highest, item) => Math.max(highest, ownWave(item)), -Infinity);
+  // A webhook or a policy binding goes first of all, since it can refuse the other deletions.
   const wave = (item: T): number =>
-    Math.max(ownWave(item), needsOperator(item.live) ? lastOperatorWave : -Infinity);
+    stageOf(idOf(item.live)) === ADMISSION_STAGE
+      ? Infinity
+      : Math.max(ownWave(item), needsOperator(item.live) ? lastOperatorWave : -Infinity);
   return inGroups(items, (item) => -wave(item))
     .flatMap((group) => inGroups(group, ({ live }) => -stageOf(idOf(live))))
     .flatMap((group) => inGroups(group, (item) => -ownWave(item)));
@@ -34,7 +37,7 @@ function mayRunOperator(id: ObjectId): boolean {
   );
 }
 
-/** These go before those whatever their wave: an operator clears their finalizers, or serves their webhook or API. */
+/** These go before those whatever their wave: an operator clears their finalizers, or serves their API. */
 function needsOperator(live: KubeObject): boolean {
   const id = idOf(live);
   if (!isOtherKind(id)) return stageOf(id) > WORKLOAD_STAGE;

@@ -34,6 +34,7 @@ export class Inventory {
   machineJobs: InventoryDocument["machineJobs"];
   priorFailures: string[] | undefined;
   writtenAt: string | undefined;
+  keepsStale: true | undefined;
   /** As it was read. */
   readonly wasControlled: boolean = false;
   /** It goes along with the next change, and is none itself, so that a controller takes over without a write. */
@@ -60,6 +61,7 @@ export class Inventory {
       machineJobs: this.machineJobs,
       priorFailures: this.priorFailures,
       writtenAt: this.writtenAt,
+      keepsStale: this.keepsStale,
     } = document);
     this.wasControlled = document.controlled ?? false;
     for (const entry of document.entries) this.set(entry);
@@ -118,7 +120,17 @@ export class Inventory {
     const entries = [...this.#entries]
       .sort(([left], [right]) => compareText(left, right))
       .map(([, entry]) => entry);
-    const { holder = "", input, finished, hooks, generated, machineJobs, priorFailures, writtenAt } = this;
+    const {
+      holder = "",
+      input,
+      finished,
+      hooks,
+      generated,
+      machineJobs,
+      priorFailures,
+      writtenAt,
+      keepsStale,
+    } = this;
     const document: InventoryDocument = {
       version: INVENTORY_VERSION,
       holder,
@@ -130,6 +142,7 @@ export class Inventory {
       machineJobs,
       priorFailures,
       writtenAt,
+      keepsStale,
       entries,
     };
     return toCanonicalJson(document);

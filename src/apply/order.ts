@@ -32,6 +32,7 @@ const STAGES: string[][] = [
 
 const STAGE_OF_KIND = new Map(STAGES.flatMap((kinds, stage) => kinds.map((kind) => [kind, stage])));
 
+export const ADMISSION_STAGE = STAGES.length - 1;
 export const WORKLOAD_STAGE = STAGES.findIndex((kinds) => kinds.includes("Pod"));
 
 /** Namespaces and CRDs that name no wave come before all of them, since any wave may need them. */

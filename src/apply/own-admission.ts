@@ -1,7 +1,8 @@
 import type { InventoryEntry } from "../../schemas/inventory.ts";
-import { groupOf, idKey, type KubeObject } from "../../schemas/object.ts";
+import { isJsonObject, type Json } from "../../schemas/json.ts";
+import { groupOf, idKey, type KubeObject, type ObjectId } from "../../schemas/object.ts";
 import { Failure } from "../failure.ts";
-import { objectsAt, toJson } from "../json.ts";
+import { objectsAt, valueAt } from "../json.ts";
 import { pause } from "../waiting.ts";
 import { applyObject } from "./apply-object.ts";
 import { entryId } from "./inventory.ts";
@@ -15,6 +16,14 @@ const ADMISSION_GROUP = "admissionregistration.k8s.io";
 /** The API server takes about a second to notice a changed policy. */
 const PROPAGATION_MS = 10_000;
 const RETRY_MS = 250;
+/** The kinds that a pod cannot start without, and a word of the fields that name them. */
+const POD_REFERENCES = new Map([
+  ["ConfigMap", /configMap/],
+  ["Secret", /secret/i],
+  ["ServiceAccount", /serviceAccount/],
+  ["PersistentVolumeClaim", /claimName/],
+  ["PriorityClass", /priorityClassName/],
+]);
 
 /** The webhooks, policies and bindings that an API server's refusal names, as `webhook/NAME`, `Policy/NAME` or `Binding/NAME`. */
 export function refusersIn(message: string): string[] {
@@ -125,14 +134,21 @@ export class OwnAdmission {
 
 /**
  * What may be updated while the inventory cannot be written, as `kubectl apply` would to repair a webhook's backend.
- * Nothing is created before it is listed, and nothing gets content that names such a missing object.
+ * Nothing is created before it is listed, and no workload gets pods that need such a missing object.
  */
 export function updatableUnrecorded(wanted: Wanted[], unlisted: Wanted[]): Wanted[] {
   const missing = new Set(unlisted);
-  const names = unlisted.map(({ id }) => toJson(id.name));
+  const needed = unlisted.filter(({ id }) => POD_REFERENCES.has(id.kind));
   return wanted.filter((item) => {
-    const { metadata, ...content } = item.object;
-    const text = toJson(content);
-    return !missing.has(item) && !names.some((name) => text.includes(name));
+    const pod = valueAt(item.object, "spec", "template", "spec");
+    return !missing.has(item) && !needed.some(({ id }) => refersTo(pod, id, ["", ""]));
   });
+}
+
+/** Whether a pod's spec names the object in a field for its kind, such as `configMapRef.name` or `claimName`. */
+function refersTo(value: Json | undefined, id: ObjectId, keys: [string, string]): boolean {
+  if (Array.isArray(value)) return value.some((item) => refersTo(item, id, keys));
+  if (isJsonObject(value))
+    return Object.entries(value).some(([key, item]) => refersTo(item, id, [keys[1], key]));
+  return value === id.name && (POD_REFERENCES.get(id.kind)?.test(keys.join(".")) ?? false);
 }

@@ -17,8 +17,15 @@ import {
   type Session,
 } from "./session.ts";
 
-/** Names the deployment or set that is about to take an object over. */
-export type FindClaimant = (id: ObjectId) => Promise<string | undefined>;
+/** A deployment or set that is about to take an object over. */
+export interface Claimant {
+  description: string;
+  /** The name of its deployment. Undefined if the object is kept only because its input cannot be read for a moment. */
+  deployment: string | undefined;
+}
+
+/** `claimedBy` is the deployment that claimed the object when this was last asked. */
+export type FindClaimant = (id: ObjectId, claimedBy: string | undefined) => Promise<Claimant | undefined>;
 
 export interface PruneScope extends Spared {
   findClaimant?: FindClaimant | undefined;
@@ -46,6 +53,7 @@ type Removal = { state: "gone" | "left" } | { state: "terminating" | "claimed"; 
 export async function prune(session: Session, entries: InventoryEntry[], scope: PruneScope): Promise<Pruned> {
   const failures: ObjectFailure[] = [];
   const result: Pruned = { awaited: [], claimed: [] };
+  const holdsLaterGroups = new Set<Listed>();
   const present = await mapConcurrently(entries, PARALLEL_REQUESTS, async (entry): Promise<Listed[]> => {
     try {
       const found = entry.handedOver ? undefined : await findListed(session, entry);
@@ -61,12 +69,15 @@ export async function prune(session: Session, entries: InventoryEntry[], scope: 
     await mapConcurrently(group, PARALLEL_REQUESTS, async (listed) => {
       try {
         const removal = await remove(session, listed, scope);
+        // If the claim goes, what comes later must still be there to clear this object's finalizer.
+        if (removal.state === "claimed" && listed.live.metadata.finalizers?.length)
+          holdsLaterGroups.add(listed);
         if ("note" in removal) result[removal.state === "claimed" ? "claimed" : "awaited"].push(removal.note);
       } catch (error) {
         failures.push(asObjectFailure(entryId(listed.entry), error));
       }
     });
-    if (failures.length > 0 || result.awaited.length > 0) break;
+    if (failures.length > 0 || result.awaited.length > 0 || holdsLaterGroups.size > 0) break;
   }
   await session.inventory.save();
   if (failures.length > 0) throw combineFailures(failures, "PruneFailed");
@@ -111,8 +122,10 @@ async function removeAsRead(
     return { state: "left" };
   }
   if (live.metadata.deletionTimestamp) return terminating(id, live);
-  const claimant = await scope.findClaimant?.(id);
-  if (claimant) return { state: "claimed", note: `the old ${describeId(id)} stays for ${claimant}` };
+  const claimant = await scope.findClaimant?.(id, entry.claimedBy);
+  if (claimant?.deployment) session.inventory.set({ ...entry, claimedBy: claimant.deployment });
+  if (claimant)
+    return { state: "claimed", note: `the old ${describeId(id)} stays for ${claimant.description}` };
   await session.api.delete(type, live);
   session.onChange({ id, action: "deleted" });
   const after = await readMetadata(session, type, entry);

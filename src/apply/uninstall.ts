@@ -30,7 +30,7 @@ export async function uninstall(
       const entries = inventory.entries.filter(({ hook = false }) => hook === areHooks);
       const scope = { ...NOTHING, managers: handOver?.managers, findClaimant };
       const { awaited, claimed } = await prune(session, entries, scope);
-      return [...awaited, ...claimed.map((note) => `another deployment to take over an object (${note})`)];
+      return [...awaited, ...claimed.map((note) => `another deployment to take an object over (${note})`)];
     };
     for (const step of [
       () => runHooks(session, hooks, "pre"),

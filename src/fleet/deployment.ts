@@ -174,8 +174,12 @@ export function updatedTo(
  * backup without this deployment.
  */
 export function withReleaseTime(draft: Draft, record: RolloutRecord): Draft {
+  // A record from an earlier version of kubebundle has no times, and is older than any inventory that has one.
   const time = assignmentOf(draft).release === record.target ? record.startedAt : record.stableStartedAt;
-  const annotations = { ...draft.metadata.annotations, ...(time && { [ANNOTATIONS.lastWrite.key]: time }) };
+  const annotations = {
+    ...draft.metadata.annotations,
+    [ANNOTATIONS.lastWrite.key]: time ?? new Date(0).toISOString(),
+  };
   return { ...draft, metadata: { ...draft.metadata, annotations } };
 }
 

@@ -79,6 +79,11 @@ export class KubeApi {
     return this.#connection.access.server;
   }
 
+  /** The certificates that the server is trusted by. */
+  get certificateAuthority(): Buffer | undefined {
+    return this.#connection.access.ca;
+  }
+
   get signal(): AbortSignal | undefined {
     return this.#caller.signal;
   }

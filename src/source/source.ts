@@ -109,7 +109,7 @@ export class Source {
       });
     throw new Failure(
       "ArtifactNotFound",
-      `it is gone from ${bundle.spec.url} (not found), and there is no stored copy from that url and under the present keys; push it again, or move on to a newer revision`,
+      `it was not found in ${bundle.spec.url}, so it is gone from the registry, and there is no stored copy from that url and under the present keys; push it again, or move on to a newer revision`,
     );
   }
 

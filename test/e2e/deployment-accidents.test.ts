@@ -65,10 +65,31 @@ describe.concurrent("data is kept", () => {
     await from.ready(`Secret \\S+/moving stays for the deployment ${to.name}`);
     await from.delete();
     await from.reason("Progressing", `moving stays for the deployment ${to.name}`);
-    expect(await tenant.exist([stays, moving])).toEqual([false, true]);
+    await until("the rest to go", async () => !(await tenant.live(stays)));
+    expect(await tenant.exist([moving])).toEqual([true]);
     await give([other]);
     await from.gone();
     expect(await tenant.exist([moving])).toEqual([false]);
+  });
+
+  it("for a claimant that cannot be rendered, and then loses its Bundle", async () => {
+    const [stays, other, moving] = inNamespace(await tenant.workloadNamespace(), [
+      configMap("a"),
+      configMap("b"),
+      secret("moving"),
+    ]);
+    const [from, to] = [await tenant.addOn([stays, moving]), await tenant.addOn([other])];
+    await Promise.all([from.ready(), to.ready()]);
+    await to.ship({
+      Bundlefile: "variables: {UNSET: {}}",
+      "a.yaml": [{ ...other, data: { a: "${UNSET}" } }, moving],
+    });
+    await from.ship([stays]);
+    await from.ready(`moving stays for the deployment ${to.name}, whose next revision cannot be read`);
+    await to.bundle.delete();
+    await to.reason("BundleNotReady");
+    await from.reconcile();
+    expect(await tenant.exist([moving])).toEqual([true]);
   });
 
   it("by a warning about a manifest that a failed command left empty", async () => {
@@ -259,6 +280,30 @@ describe.concurrent("an add-on's own admission", () => {
     await addOn.reason("ApplyDelayed", "inventory Secret.*failed calling webhook");
     expect((await tenant.live(version())).data.value).toBe("2");
     expect(await tenant.exist([added, deadWebhook(name, [])])).toEqual([false, true]);
+  });
+
+  it("deletes a dead webhook before an object of a later wave that it guards", async () => {
+    const name = await tenant.workloadNamespace();
+    const guarded = configMap("guarded", {}, { namespace: name, ...marked("wave", "1") });
+    const webhook = deadWebhook(name, []);
+    webhook.webhooks[0].rules = [{ ...rule(["configmaps"]), operations: ["DELETE"] }];
+    const addOn = await tenant.addOn([webhook, guarded]);
+    await addOn.ready();
+    await addOn.delete();
+    await addOn.gone();
+  });
+
+  it("deletes no webhook early that another deployment owns too", async () => {
+    const name = await tenant.workloadNamespace();
+    const version = (value) => configMap("settings", { value }, { namespace: name });
+    const webhook = deadWebhook(name, []);
+    webhook.webhooks[0].rules = [{ ...rule(["configmaps"]), operations: ["UPDATE"] }];
+    const [addOn, sharer] = [await tenant.addOn([version("1"), webhook]), await tenant.addOn([webhook])];
+    await Promise.all([addOn.ready(), sharer.ready()]);
+    const { uid } = (await tenant.live(webhook)).metadata;
+    await addOn.ship([version("2")]);
+    await addOn.reason("ApplyDelayed", "failed calling webhook");
+    expect((await tenant.live(webhook)).metadata.uid).toBe(uid);
   });
 
   it("touches no webhook of someone else's", async () => {

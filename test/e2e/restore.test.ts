@@ -154,3 +154,41 @@ it("loses nothing in a restore that gives new UIDs, also where it lacks a set's 
   for (const namespace of [world.lone.namespace, world.manual.clusters[0].name])
     expect((await stateOf(namespace)).release).toBe("1");
 });
+
+it("holds older copies that would undo an ended mode, prune what was kept, or come from before times were written", async () => {
+  const cases = {
+    once: (addOn) => addOn.patch({ spec: { mode: "InstallOnce" } }),
+    kept: async (addOn) => {
+      await addOn.patch({ spec: { prune: "Never" } });
+      await addOn.ship(release(1));
+    },
+    untimed: async (addOn) => {
+      await addOn.patch({ spec: { revision: null } });
+      await addOn.ship(release(3));
+    },
+  };
+  const addOns = await Promise.all(
+    Object.entries(cases).map(async ([name, change]) => {
+      const addOn = await fleet.addOn(
+        release(2),
+        { defaultNamespace: await fleet.workloadNamespace() },
+        name,
+      );
+      const { status } = await addOn.ready();
+      if (name === "untimed") await addOn.patch({ spec: { revision: status.appliedRevision } });
+      const backup = await addOn.ready();
+      if (name === "untimed") delete backup.metadata.annotations["kubebundle.dev/last-write"];
+      await change(addOn);
+      await addOn.reconcile();
+      await addOn.ready();
+      return { addOn, backup };
+    }),
+  );
+  for (const { addOn, backup } of addOns) {
+    await addOn.patch([
+      { op: "replace", path: "/spec", value: backup.spec },
+      { op: "replace", path: "/metadata/annotations", value: backup.metadata.annotations },
+    ]);
+    await addOn.reason("ApprovalRequired", HELD);
+  }
+});

@@ -303,9 +303,9 @@ it("uses a stored copy after a 404 only, and only under the url and keys that it
   await pinned.reason("ArtifactUnavailable", "403");
   status = 404;
   await bundle.patch({ spec: { url: urlAt(other, name) } });
-  await pinned.reason("ArtifactUnavailable", `gone from ${urlAt(other, name)}`);
+  await pinned.reason("ArtifactUnavailable", `not found in ${urlAt(other, name)}`);
   await bundle.patch({ spec: { url: urlAt(front, name) } });
   await pinned.ready();
-  await tenant.put(secret(name, { "release.pub": pub }));
+  await tenant.put(secret(name, { "release.pub": pub, "other.pub": keyPair().pub }));
   await pinned.reason("ArtifactUnavailable", "no stored copy");
 });

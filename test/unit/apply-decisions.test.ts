@@ -2,11 +2,24 @@ import { describe, expect, it } from "vitest";
 import { withRevision } from "../../controller/deployment/history.ts";
 import { exclusiveHoldings } from "../../src/apply/health/resource-conflicts.ts";
 import { excusableShortfall, isWellElsewhere } from "../../src/apply/health/unready-nodes.ts";
+import { updatableUnrecorded } from "../../src/apply/own-admission.ts";
 import { toPodState } from "../../src/apply/pods/pod-state.ts";
 import { Concealment } from "../../src/concealment.ts";
 import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
 
 // Pure decisions: nothing here opens a connection.
+
+it("updates a workload without the inventory, unless its pods need an object that cannot be created yet", () => {
+  const item = (kind, object = {}) => ({ id: { kind, name: "guard" }, object });
+  const container = { name: "guard", envFrom: [{ configMapRef: { name: "guard" } }] };
+  const backend = item("Deployment", { spec: { template: { spec: { containers: [container] } } } });
+  const isUpdated = (added) => updatableUnrecorded([backend, added], [added]).includes(backend);
+  expect(["PodDisruptionBudget", "Secret", "ConfigMap"].map((kind) => isUpdated(item(kind)))).toEqual([
+    true,
+    true,
+    false,
+  ]);
+});
 
 it("keeps ten revisions, and remembers that one was healthy", () => {
   const history = Array.from({ length: 12 }).reduce(

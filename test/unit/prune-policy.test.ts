@@ -17,7 +17,23 @@ it.each([
     "forget",
   ],
   ["shared", { annotations: { ...ours, ...mark(other) } }, "release"],
-  ["awaited by another deployment", { annotations: { ...ours, [other.wishKey]: "x" } }, "release"],
+  ["awaited by another deployment", { annotations: { ...ours, [other.wishKey]: "x" } }, "pass on"],
+  [
+    "awaited by another deployment, and marked Never",
+    { annotations: { ...prune("Never"), [other.wishKey]: "x" } },
+    "release",
+  ],
+  [
+    "passed on to us",
+    { annotations: { [owner.wishKey]: "x", "kubebundle.dev/passed-on": "true" } },
+    "delete",
+  ],
+  [
+    "passed on to us, who wanted it only if absent",
+    { annotations: { [owner.wishKey]: "as it is", "kubebundle.dev/passed-on": "true" } },
+    "release",
+  ],
+  ["a PersistentVolume", { kind: "PersistentVolume" }, "release"],
   ["a copy with our annotation", { uid: "copy" }, "release"],
   [
     "made again by us",
