@@ -1,21 +1,39 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import type { ObjectMeta } from "../../schemas/object.ts";
+import { retryingConflicts } from "../../src/apply/session.ts";
+import { Failure } from "../../src/failure.ts";
+import { timeAt } from "../../src/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
 import type { ClusterResources } from "../runtime/resources.ts";
 
 /** What a deployment must remember through a move or a restore, which both drop its status. */
 export class AnnotationWriter {
+  readonly #api: KubeApi;
   readonly #resources: ClusterResources<BundleDeployment>;
 
-  constructor(resources: ClusterResources<BundleDeployment>) {
+  constructor(api: KubeApi, resources: ClusterResources<BundleDeployment>) {
+    this.#api = api;
     this.#resources = resources;
   }
 
-  /** For annotations that only this reconciler writes, so that another's change to the deployment is no conflict. */
+  /**
+   * For annotations that only this reconciler writes. Another's change to the status or the labels is no conflict. But the
+   * deployment must still have the spec and the time that were read: it may have been restored from a backup since.
+   */
   async write(deployment: BundleDeployment, annotations: Record<string, string | null>): Promise<void> {
     const present = deployment.metadata.annotations ?? {};
-    if (Object.entries(annotations).some(([key, value]) => (present[key] ?? null) !== value))
-      await this.#resources.writeAnnotations(deployment, annotations, { precondition: "uid" });
+    if (Object.entries(annotations).every(([key, value]) => (present[key] ?? null) === value)) return;
+    let known = deployment;
+    await retryingConflicts(async () => {
+      try {
+        await this.#resources.writeAnnotations(known, annotations);
+      } catch (error) {
+        if (hasStatus(error, 409)) known = await this.#readAgain(deployment);
+        throw error;
+      }
+    });
   }
 
   /** A person may be approving another step at this moment. Then it is left for the next reconcile. */
@@ -25,5 +43,18 @@ export class AnnotationWriter {
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
     }
+  }
+
+  async #readAgain({ metadata }: BundleDeployment): Promise<BundleDeployment> {
+    const live = (await this.#api.get(BUNDLE_DEPLOYMENT, metadata)) as BundleDeployment | undefined;
+    const timeOf = ({ annotations }: ObjectMeta): number =>
+      timeAt(annotations, ANNOTATIONS.lastWrite.key) ?? 0;
+    // A later time is this reconcile's own.
+    const isSame =
+      live?.metadata.uid === metadata.uid &&
+      live.metadata.generation === metadata.generation &&
+      timeOf(live.metadata) >= timeOf(metadata);
+    if (!isSame) throw new Failure("Progressing", "the deployment has just changed");
+    return live;
   }
 }

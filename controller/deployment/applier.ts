@@ -9,6 +9,8 @@ import { shortHash } from "../../src/digest.ts";
 import { Failure, listSome, plural } from "../../src/failure.ts";
 import { timeAt } from "../../src/json.ts";
 import { isClusterWide } from "../../src/kube/api-error.ts";
+import type { KubeApi } from "../../src/kube/api.ts";
+import { requireCurrentBundle } from "../runtime/current-bundle.ts";
 import type { Pass, Progress } from "../runtime/reconciler.ts";
 import { admit, type Neighbourhood, refuseRival, requireApprovals } from "./admission.ts";
 import { claimFinder } from "./claims.ts";
@@ -25,6 +27,8 @@ import type { Visit, Visits } from "./visits.ts";
 const SLOW_RECHECK_MS = 30_000;
 
 export interface ApplierParts extends Neighbourhood {
+  /** Absent for a command. */
+  management?: { api: KubeApi } | undefined;
   readiness: Readiness;
   visits: Visits;
 }
@@ -140,7 +144,16 @@ export class Applier implements Provisioner {
     }
     // Only now, or deleting a deployment that was never let through would uninstall what it found.
     inventory.holder = deployment.metadata.name;
-    await guard.proceed({ changesTarget: inventory.input !== content.placed.digest });
+    const changesTarget = inventory.input !== content.placed.digest;
+    const { management } = this.#around;
+    if (
+      management &&
+      !deployment.spec.revision &&
+      inventory.input !== undefined &&
+      (changesTarget || guard.isOlder)
+    )
+      await requireCurrentBundle(management.api, content.bundle.metadata, content.bundle);
+    await guard.proceed({ changesTarget });
     return this.#apply(deployment, content, visit, guard, pass);
   }
 

@@ -25,6 +25,7 @@ type Reader = Pick<Pass, "dependOn" | "conceal">;
 
 /** One revision as one deployment would apply it. */
 export interface Content extends AppliedInput {
+  bundle: Bundle;
   defaultNamespace: string | undefined;
   releaseName: string | undefined;
   placed: Placed;
@@ -138,6 +139,7 @@ export class Contents {
     const { revision } = job.artifact;
     return {
       ...appliedInputOf(revision, rendered.version, rendered),
+      bundle: job.bundle,
       defaultNamespace,
       releaseName,
       placed,

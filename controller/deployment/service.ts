@@ -47,7 +47,7 @@ export function startApplierService(surroundings: ApplierSurroundings): {
     clusters,
     contents: new Contents(surroundings),
     readiness: new Readiness(),
-    annotations: management && new AnnotationWriter(management.resources),
+    annotations: management && new AnnotationWriter(management.api, management.resources),
   };
   const visits = new Visits(targets, (key, delayMs) => controller.requeue(key, delayMs));
   const onFollowed = ({ type, changes }: Referenced): void => controller.follow(type.kind, changes);

@@ -77,14 +77,10 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
     );
   }
 
-  /** Fails if the resource has changed since it was read, or with the precondition `uid`, if it was replaced. */
-  writeAnnotations(
-    resource: T,
-    annotations: Record<string, string | null>,
-    { precondition = "resourceVersion" }: { precondition?: "resourceVersion" | "uid" } = {},
-  ): Promise<void> {
+  /** Fails if the resource has changed since it was read. */
+  writeAnnotations(resource: T, annotations: Record<string, string | null>): Promise<void> {
     return this.#patch(resource, {
-      metadata: { [precondition]: resource.metadata[precondition], annotations },
+      metadata: { resourceVersion: resource.metadata.resourceVersion, annotations },
     });
   }
 

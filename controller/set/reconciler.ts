@@ -1,6 +1,5 @@
 import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
 import { BUNDLE_SET, type BundleSet, type BundleSetStatus } from "../../schemas/bundle-set.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
 import { durationMs } from "../../schemas/duration.ts";
 import type { PendingApproval } from "../../schemas/resource.ts";
 import { isPaused } from "../../src/clusterapi/cluster.ts";
@@ -13,6 +12,7 @@ import { isSameJson, toCanonicalJson } from "../../src/json.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
 import { approvalsOf, approveCommand } from "../runtime/approvals.ts";
 import { keyOf } from "../runtime/cache.ts";
+import { requireCurrentBundle } from "../runtime/current-bundle.ts";
 import { type Pass, type Progress, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
 import type { Referenced } from "../runtime/references.ts";
 import type { ClusterResources } from "../runtime/resources.ts";
@@ -155,16 +155,29 @@ export class SetReconciler implements Reconciler<BundleSet> {
   }
 
   /** Before any deployment changes, so that a crash in between only repeats the step. */
-  async #record(set: BundleSet, fleet: Fleet, { record }: Step, pass: Pass<BundleSet>): Promise<void> {
+  async #record(
+    set: BundleSet,
+    fleet: Fleet,
+    { record, members }: Step,
+    pass: Pass<BundleSet>,
+  ): Promise<void> {
     const { store, resources, sets } = this.#around;
     await pass.holdDeletion();
-    if (record.target !== fleet.record.target) await this.#requireCurrentBundles(set, fleet);
+    if (record.target !== fleet.record.target)
+      for (const [name, bundle] of fleet.bundles)
+        await requireCurrentBundle(this.#around.api, { namespace: set.metadata.namespace, name }, bundle);
     if (!fleet.isTargetStored) {
       // The record may never come to name it, if this pass fails and the change is taken back.
       this.#keptReleases.delete(keyOf(set.metadata));
       await store.write(set, fleet.releases.target);
     }
-    if (isSameJson(record, fleet.record)) return;
+    if (isSameJson(record, fleet.record)) {
+      const movesCluster = members.some(
+        ({ assigned }, index) => assigned?.release !== fleet.members[index]?.assigned?.release,
+      );
+      if (movesCluster) await this.#requireCurrentSet(set, fleet);
+      return;
+    }
     const current = sets.get(keyOf(set.metadata));
     if (
       !isAsDecidedOn(current, set, fleet.record) ||
@@ -187,16 +200,10 @@ export class SetReconciler implements Reconciler<BundleSet> {
       await this.#around.resources.writeAnnotations(current, { [ANNOTATIONS.approved.key]: null });
   }
 
-  /** One commit may change a Bundle and its set, and the set's watch may deliver first. */
-  async #requireCurrentBundles(
-    { metadata: { namespace } }: BundleSet,
-    { bundleGenerations }: Fleet,
-  ): Promise<void> {
-    for (const [name, generation] of bundleGenerations) {
-      const live = await this.#around.api.get(BUNDLE, { namespace, name });
-      if (live?.metadata.generation !== generation)
-        throw new Failure("Progressing", `the Bundle ${name} has just changed`);
-    }
+  /** A cache that is ahead, as after a restore from a backup, would move clusters on and then back again. */
+  async #requireCurrentSet(set: BundleSet, { record }: Fleet): Promise<void> {
+    const live = (await this.#around.api.get(BUNDLE_SET, set.metadata)) as BundleSet | undefined;
+    if (!isAsDecidedOn(live, set, record)) throw new Failure("Progressing", "the set has just changed");
   }
 
   async #dropOldReleases(set: BundleSet, { record }: Step): Promise<void> {

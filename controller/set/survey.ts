@@ -44,8 +44,8 @@ export interface Fleet {
   members: Member[];
   /** Why some Bundles offer nothing new. */
   gaps: Failure[];
-  /** Of each Bundle, as it was read. */
-  bundleGenerations: Map<string, number | undefined>;
+  /** By name, as they were read. */
+  bundles: Map<string, Bundle | undefined>;
   findSet: SetFinder;
 }
 
@@ -66,11 +66,8 @@ export async function surveyFleet(
     )
     .sort((left, right) => compareText(left.metadata.name, right.metadata.name));
   const children = sources.children.of(set);
-  const bundleGenerations = new Map(
-    set.spec.bundles.map(({ name }) => [
-      name,
-      sources.bundles.get(keyOf({ namespace, name }))?.metadata.generation,
-    ]),
+  const bundles = new Map(
+    set.spec.bundles.map(({ name }) => [name, sources.bundles.get(keyOf({ namespace, name }))]),
   );
   const { record, releases, gaps, stored } = await readReleases(set, children.values(), sources, pass);
   const { id } = releases.target;
@@ -105,7 +102,7 @@ export async function surveyFleet(
       readMember(cluster, children.get(cluster.metadata.name), lookout),
     ),
     gaps,
-    bundleGenerations,
+    bundles,
     findSet,
   };
 }

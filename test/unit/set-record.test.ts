@@ -22,11 +22,11 @@ function setWith(record, uid = "one") {
 }
 
 /** One pass that finds a third release, begun on `read` and ending with the cache at `cached`. */
-async function passOver(read, cached, deployments = [], liveBundle) {
+async function passOver(read, cached, deployments = [], live = {}) {
   const [sets, writeAnnotations, create, keepOnly] = [new Cache(), vi.fn(), vi.fn(), vi.fn()];
   sets.update(cached);
   const reconciler = new SetReconciler({
-    api: { get: async () => liveBundle },
+    api: { get: async ({ kind }) => (kind === "Bundle" ? live.bundle : (live.set ?? cached)) },
     sets,
     bundles: new Cache(),
     deployments,
@@ -72,9 +72,25 @@ it.each([
 });
 
 it("records no release while the cache has yet to show a change of the Bundle", async () => {
-  expect(await passOver(setWith(rolling), setWith(rolling), [], { metadata: { generation: 2 } })).toEqual({
+  expect(
+    await passOver(setWith(rolling), setWith(rolling), [], { bundle: { metadata: { generation: 2 } } }),
+  ).toEqual({
     error: "the Bundle cni has just changed",
     records: [],
+    created: 0,
+  });
+});
+
+it("moves no cluster by caches that are ahead of a restored API server", async () => {
+  const restored = { bundle: { metadata: {}, status: { artifact: offers[0] } } };
+  expect(await passOver(setWith(rolling), setWith(rolling), [], restored)).toMatchObject({
+    records: [],
+    created: 0,
+  });
+  const ahead = setWith({ target: third, stable: first });
+  expect(await passOver(ahead, ahead)).toMatchObject({ created: 1 });
+  expect(await passOver(ahead, ahead, [], { set: setWith(rolling) })).toMatchObject({
+    error: "the set has just changed",
     created: 0,
   });
 });
