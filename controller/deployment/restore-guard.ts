@@ -53,11 +53,11 @@ export class RestoreGuard {
     return wouldUndo ? this.approvalTo(`apply revision ${revision} and prune what that lacks`) : undefined;
   }
 
-  /** The id holds no time, so that one approval of a set serves all its clusters. */
+  /** The id holds the target's time, so that an approval which is itself in a backup covers no later state. */
   approvalTo(action: string): PendingApproval | undefined {
     if (!this.isOlder) return undefined;
     return {
-      id: shortHash(`older state: ${action}`),
+      id: `${shortHash(`older state: ${action}`)}-${shortHash(this.#inventory.writtenAt ?? "")}`,
       message: `the cluster was changed at ${this.#inventory.writtenAt ?? ""} by a later state than this deployment remembers, as after a restore from a backup, so nothing is applied or deleted; accepting the older state would ${action}`,
     };
   }
@@ -65,10 +65,8 @@ export class RestoreGuard {
   /** Call it once the deployment may go on, before the inventory is saved. */
   async proceed({ changesTarget }: { changesTarget: boolean }): Promise<void> {
     if (!this.#annotations || !(changesTarget || this.isOlder)) return;
-    // An approval of the older state is used up here, so that no later backup holds it.
-    const usedUp = this.isOlder && { [ANNOTATIONS.approved.key]: null };
     if (!this.#isTimeWritten)
-      await this.#annotations.write(this.#deployment, { [ANNOTATIONS.lastWrite.key]: this.#time, ...usedUp });
+      await this.#annotations.write(this.#deployment, { [ANNOTATIONS.lastWrite.key]: this.#time });
     this.#isTimeWritten = true;
     if (!changesTarget) return;
     this.#inventory.writtenAt = this.#time;

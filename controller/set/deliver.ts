@@ -1,14 +1,13 @@
 import { SHARD_LABEL } from "../../schemas/annotations.ts";
 import type { BundleSet } from "../../schemas/bundle-set.ts";
 import { Failure, listSome } from "../../src/failure.ts";
-import { type Member, takesApprovals } from "../../src/fleet/assignment.ts";
+import type { Member } from "../../src/fleet/assignment.ts";
 import { assignmentOf, draftDeployment, updatedTo, withReleaseTime } from "../../src/fleet/deployment.ts";
 import type { Step } from "../../src/fleet/rollout.ts";
 import { unstagedFor } from "../../src/fleet/selection.ts";
 import { inShard, shardFor } from "../../src/fleet/shards.ts";
 import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
 import { mapConcurrently } from "../../src/waiting.ts";
-import { approvalsOf } from "../runtime/approvals.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import type { Children } from "./children.ts";
 import type { Fleet } from "./survey.ts";
@@ -23,7 +22,7 @@ export interface Outlet {
 export async function deliver(
   set: BundleSet,
   fleet: Fleet,
-  { members, record }: Step,
+  { members, record, granted }: Step & { granted: string[] },
   outlet: Outlet,
   pass: Pass<BundleSet>,
 ): Promise<{ members: Member[]; refusal: Failure | undefined }> {
@@ -33,7 +32,7 @@ export async function deliver(
   const results = await mapConcurrently(members, 16, async (member): Promise<Member> => {
     const before = earlier.get(member.name);
     try {
-      await deliverTo(member, set, { ...fleet, record }, outlet);
+      await deliverTo(member, set, { ...fleet, record }, outlet, granted);
       const release = member.assigned?.release;
       if (release && member.standing !== before?.standing && !moved.get(release)?.push(member.name))
         moved.set(release, [member.name]);
@@ -67,6 +66,7 @@ async function deliverTo(
   set: BundleSet,
   fleet: Fleet,
   { children, shards }: Outlet,
+  granted: string[],
 ): Promise<void> {
   const { name, labels, assigned, isPaused, soakRequest } = member;
   const [cluster, present, release] = [
@@ -80,9 +80,8 @@ async function deliverTo(
   // It is no part of a release unless the template names it, so that a removed shard is left at once.
   const shard = release?.document.metadata?.labels?.[SHARD_LABEL] ?? shardFor(cluster, shards);
   if (!present) return draft && children.create(inShard(withReleaseTime(draft, fleet.record), shard));
-  const approved = takesApprovals(member, fleet.releases) ? approvalsOf(set) : [];
   const next = draft
-    ? updatedTo(draft, present, fleet.releases.find(assignmentOf(present).release), approved)
+    ? updatedTo(draft, present, fleet.releases.find(assignmentOf(present).release), granted)
     : { ...present, spec: { ...present.spec, deletionPolicy: unstagedFor(set.spec, labels).deletionPolicy } };
   await children.update(present, inShard(next, shard));
 }

@@ -4,7 +4,7 @@ import { durationMs } from "../../schemas/duration.ts";
 import type { PendingApproval } from "../../schemas/resource.ts";
 import { isPaused } from "../../src/clusterapi/cluster.ts";
 import { Failure, plural } from "../../src/failure.ts";
-import { type Member, takesApprovals } from "../../src/fleet/assignment.ts";
+import { type SharedApproval, sharedApprovals } from "../../src/fleet/approvals.ts";
 import { nextStep, type Step } from "../../src/fleet/rollout.ts";
 import type { Wait } from "../../src/fleet/situation.ts";
 import { summarise, type Summary } from "../../src/fleet/summary.ts";
@@ -86,7 +86,11 @@ export class SetReconciler implements Reconciler<BundleSet> {
     // With every cluster paused, a move may be under way and our view incomplete.
     const isActive = fleet.members.some((member) => !member.isPaused && member.version);
     if (isActive) await this.#record(set, fleet, step, pass);
-    const { members, refusal } = await deliver(set, fleet, step, this.#around, pass);
+    const questions = sharedApprovals(fleet.members, fleet.children, fleet.releases);
+    const granted = questions
+      .filter(({ id }) => approvalsOf(set).includes(id))
+      .flatMap(({ deploymentIds }) => deploymentIds);
+    const { members, refusal } = await deliver(set, fleet, { ...step, granted }, this.#around, pass);
     const leaving = [...fleet.children].filter(([name]) => !fleet.clusters.has(name));
     const departure =
       halt ?? (await this.#departures.handle(set, leaving, members.length + leaving.length, pass));
@@ -98,12 +102,11 @@ export class SetReconciler implements Reconciler<BundleSet> {
       clusters: summary.clusters,
       release: fleet.releases.target.id,
       stableRelease: (isActive ? step : fleet).record.stable,
-      pendingApprovals: pendingApprovals(waits, members, fleet),
+      pendingApprovals: pendingApprovals(waits, questions),
       lifecycle: this.#around.lifecycleOf(set),
       leftBehindOnMove: await this.#leftBehind(set, fleet, pass),
     });
     if (refusal) throw refusal;
-    if (isActive && waits.length === 0 && !summary.trouble) await this.#withdrawApprovals(set);
     const isUncertain =
       members.some(({ standing }) => standing.state === "erring") ||
       fleet.gaps.some(({ permanent }) => !permanent);
@@ -193,13 +196,6 @@ export class SetReconciler implements Reconciler<BundleSet> {
     });
   }
 
-  /** Once every cluster has what was approved, no approval is left for a backup to bring back. */
-  async #withdrawApprovals(set: BundleSet): Promise<void> {
-    const current = this.#around.sets.get(keyOf(set.metadata));
-    if (current && approvalsOf(set).length > 0 && isSameJson(approvalsOf(current), approvalsOf(set)))
-      await this.#around.resources.writeAnnotations(current, { [ANNOTATIONS.approved.key]: null });
-  }
-
   /** A cache that is ahead, as after a restore from a backup, would move clusters on and then back again. */
   async #requireCurrentSet(set: BundleSet, { record }: Fleet): Promise<void> {
     const live = (await this.#around.api.get(BUNDLE_SET, set.metadata)) as BundleSet | undefined;
@@ -236,20 +232,12 @@ export class SetReconciler implements Reconciler<BundleSet> {
 }
 
 /** A set's own, and those of its deployments, which one approval of the set covers in every cluster. */
-function pendingApprovals(
-  waits: Wait[],
-  members: Member[],
-  { children, releases }: Fleet,
-): PendingApproval[] | undefined {
+function pendingApprovals(waits: Wait[], questions: SharedApproval[]): PendingApproval[] | undefined {
   const all = [
     ...waits.flatMap(({ approval }) => approval ?? []),
-    ...members
-      .filter((member) => takesApprovals(member, releases))
-      .flatMap(({ name }) => children.get(name)?.status?.pendingApprovals ?? []),
+    ...questions.map(({ id, message }) => ({ id, message })),
   ];
-  return all.length > 0
-    ? [...new Map(all.map((approval) => [approval.id, approval])).values()].slice(0, MAX_PENDING_APPROVALS)
-    : undefined;
+  return all.length > 0 ? all.slice(0, MAX_PENDING_APPROVALS) : undefined;
 }
 
 function outcomeOf(

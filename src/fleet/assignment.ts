@@ -48,11 +48,6 @@ export function isBehind({ labels, version, assigned }: Member, releases: Releas
   );
 }
 
-/** A question about content that the rollout is going to replace must not be answered along with the rollout's own. */
-export function takesApprovals(member: Member, releases: Releases): boolean {
-  return member.isHeld || !isBehind(member, releases);
-}
-
 /** What a cluster gets without waiting for the rollout: a first install, a switch of version, or a way back. */
 export function assignAtOnce(
   member: Member,

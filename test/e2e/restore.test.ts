@@ -98,10 +98,35 @@ it("loses nothing when etcd is restored from a backup, and goes back only when t
   await expectNothingLost(world);
 
   const { pinned } = world;
-  await bed.json(["approve", `bundledeployment/${pinned.name}`, ...fleet.clusterFlags]);
+  const [{ id }] = (await bed.json(["approve", `bundledeployment/${pinned.name}`, ...fleet.clusterFlags]))
+    .approved;
   const { metadata } = await pinned.ready(pinned.first);
   expect(await stateOf(pinned.namespace)).toEqual({ release: "1", key: undefined });
-  expect(metadata.annotations["kubebundle.dev/approved"]).toBeUndefined();
+
+  // A backup that holds that approval does not cover the state after it.
+  await pinned.patch({ spec: { revision: null } });
+  await pinned.until("release 2", ({ status }) => status.appliedRevision !== pinned.first);
+  const annotations = { ...metadata.annotations, "kubebundle.dev/approved": id };
+  await pinned.patch({ metadata: { annotations }, spec: { revision: pinned.first } });
+  await pinned.reason("ApprovalRequired", HELD);
+});
+
+it("accepts the older state in all clusters of a set with one approval", async () => {
+  const set = await fleet.set(release(1));
+  const clusters = [await fleet.cluster(set.labels), await fleet.cluster(set.labels)];
+  await set.ready("2 clusters");
+  const backup = (await resources()).filter(({ metadata }) => metadata.name.startsWith(set.name));
+  await set.ship(release(2));
+  await set.ready("2 clusters");
+  await fleet.controller.daemon.stop();
+  await fleet.push(set.name, release(1));
+  await recreate(backup);
+  await fleet.startController();
+  for (const cluster of clusters) await set.of(cluster).reason("ApprovalRequired", HELD);
+  await set.reconcile();
+  expect((await set.approve()).approved).toHaveLength(1);
+  await set.ready("2 clusters");
+  for (const { name } of clusters) expect((await stateOf(name)).release).toBe("1");
 });
 
 /** Replaces the resources with these copies, which get new UIDs and have no status, as Velero does. */
