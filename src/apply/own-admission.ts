@@ -3,12 +3,12 @@ import { isJsonObject, type Json } from "../../schemas/json.ts";
 import { groupOf, idKey, type KubeObject, type ObjectId } from "../../schemas/object.ts";
 import { Failure } from "../failure.ts";
 import { objectsAt, valueAt } from "../json.ts";
+import { unlessRefused } from "../kube/api-error.ts";
 import { pause } from "../waiting.ts";
 import { applyObject } from "./apply-object.ts";
 import { entryId } from "./inventory.ts";
 import { isOwnedBy, isWantedByOthers } from "./owner.ts";
 import type { Wanted } from "./place.ts";
-import { unlessRefused } from "./pods/diagnosis.ts";
 import { type PruneScope, removeListed } from "./prune.ts";
 import type { Session } from "./session.ts";
 

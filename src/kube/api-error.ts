@@ -44,6 +44,16 @@ export function isClusterWide(error: unknown): boolean {
   return !(error instanceof Failure) || error.reason === "ClusterUnreachable" || hasStatus(error, 401);
 }
 
+/** For a request that the caller can do without. A fault of the whole cluster is still thrown. */
+export async function unlessRefused<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (isClusterWide(error)) throw error;
+    return undefined;
+  }
+}
+
 export function clusterUnreachable(server: URL, error: unknown): Failure {
   if (error instanceof Failure) return error;
   const remedy = isUntrustedCertificate(error)

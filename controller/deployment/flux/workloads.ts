@@ -1,12 +1,13 @@
 import { describeId, groupKind, type KubeObject } from "../../../schemas/object.ts";
 import { remainingFor } from "../../../src/apply/health/remaining.ts";
 import { conditionOf, healthOf } from "../../../src/apply/health/rules.ts";
-import { unlessRefused, withPodCause } from "../../../src/apply/pods/diagnosis.ts";
+import { withPodCause } from "../../../src/apply/pods/diagnosis.ts";
 import { LONG_RUNNING, PodReader } from "../../../src/apply/pods/reader.ts";
 import { PARALLEL_REQUESTS } from "../../../src/apply/session.ts";
 import type { Synced } from "../../../src/apply/sync.ts";
 import { Failure, listSome } from "../../../src/failure.ts";
 import { objectsAt, textAt, valueAt } from "../../../src/json.ts";
+import { unlessRefused } from "../../../src/kube/api-error.ts";
 import { mapConcurrently } from "../../../src/waiting.ts";
 import type { Progress } from "../../runtime/reconciler.ts";
 import { HEALTH_RECHECK_MS } from "../readiness.ts";

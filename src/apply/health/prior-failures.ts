@@ -1,10 +1,10 @@
 import { groupKind, idOf, type KubeObject } from "../../../schemas/object.ts";
 import { shortHash } from "../../digest.ts";
 import { numberAt, textAt, toJson } from "../../json.ts";
+import { unlessRefused } from "../../kube/api-error.ts";
 import { mapConcurrently } from "../../waiting.ts";
 import { isOtherKind } from "../order.ts";
 import type { Wanted } from "../place.ts";
-import { unlessRefused } from "../pods/diagnosis.ts";
 import { PARALLEL_REQUESTS, type Session } from "../session.ts";
 import type { HealthRules } from "./cel-rules.ts";
 import { conditionOf, healthOf } from "./rules.ts";

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { groupKind, idOf, type KubeObject } from "../../../schemas/object.ts";
 import { numberAt } from "../../json.ts";
-import { isClusterWide } from "../../kube/api-error.ts";
+import { unlessRefused } from "../../kube/api-error.ts";
 import { causeInStatus, describeUnready, tellingEventReasons } from "./cause.ts";
 import { isActive, isReady, type PodState } from "./pod-state.ts";
 import { isLongRunning, type PodReader } from "./reader.ts";
@@ -59,14 +59,4 @@ async function causeAmong(
   return pods.filter(isActive).length < wanted && !["Deployment", "ReplicaSet"].includes(workload.kind)
     ? unlessRefused(reader.latestWarning(workload, ["FailedCreate"]))
     : undefined;
-}
-
-/** A read that only adds detail is skipped when the server refuses it. */
-export async function unlessRefused<T>(read: Promise<T>): Promise<T | undefined> {
-  try {
-    return await read;
-  } catch (error) {
-    if (isClusterWide(error)) throw error;
-    return undefined;
-  }
 }

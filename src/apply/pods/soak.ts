@@ -2,14 +2,13 @@ import type { SoakStatus } from "../../../schemas/bundle-deployment.ts";
 import type { KubeObject } from "../../../schemas/object.ts";
 import { plural } from "../../failure.ts";
 import { timeAt } from "../../json.ts";
-import { hasStatus } from "../../kube/api-error.ts";
+import { hasStatus, unlessRefused } from "../../kube/api-error.ts";
 import { mapConcurrently } from "../../waiting.ts";
 import { UNHEALTHY_GRACE_MS } from "../health/progress-deadline.ts";
 import { conditionOf } from "../health/rules.ts";
 import { joinedAtMs, NEW_NODE_MS } from "../health/unready-nodes.ts";
 import { PARALLEL_REQUESTS } from "../session.ts";
 import { describeExit } from "./cause.ts";
-import { unlessRefused } from "./diagnosis.ts";
 import { type ContainerState, isActive, type PodState } from "./pod-state.ts";
 import { isLongRunning, type PodReader } from "./reader.ts";
 

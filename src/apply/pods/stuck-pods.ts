@@ -1,11 +1,10 @@
 import { idOf, type KubeObject } from "../../../schemas/object.ts";
 import { messageOf } from "../../failure.ts";
 import { numberAt, textAt } from "../../json.ts";
-import { hasStatus, isClusterWide } from "../../kube/api-error.ts";
+import { hasStatus, isClusterWide, unlessRefused } from "../../kube/api-error.ts";
 import { POD } from "../../kube/types.ts";
 import { isOwnedBy } from "../owner.ts";
 import type { Session } from "../session.ts";
-import { unlessRefused } from "./diagnosis.ts";
 import { isReady, type PodState } from "./pod-state.ts";
 import type { PodReader } from "./reader.ts";
 
