@@ -1,4 +1,5 @@
-import type { BundleDeployment, HistoryEntry } from "../../schemas/bundle-deployment.ts";
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import type { HistoryEntry } from "../../schemas/deployment-status.ts";
 import { type Condition, findCondition } from "../../schemas/resource.ts";
 import { tagOf } from "../../src/source/revision.ts";
 import { timestamp } from "../../src/time.ts";

@@ -1,10 +1,6 @@
 import { ANNOTATIONS } from "../../schemas/annotations.ts";
-import {
-  type BundleDeployment,
-  FinishedRecord,
-  HANDED_OVER,
-  INSTALLED,
-} from "../../schemas/bundle-deployment.ts";
+import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
+import { FinishedRecord, HANDED_OVER, INSTALLED } from "../../schemas/deployment-status.ts";
 import { describeId } from "../../schemas/object.ts";
 import type { Wanted } from "../../src/apply/place.ts";
 import { releaseAll } from "../../src/apply/uninstall.ts";

@@ -120,29 +120,18 @@ export class Inventory {
     const entries = [...this.#entries]
       .sort(([left], [right]) => compareText(left, right))
       .map(([, entry]) => entry);
-    const {
-      holder = "",
-      input,
-      finished,
-      hooks,
-      generated,
-      machineJobs,
-      priorFailures,
-      writtenAt,
-      keepsStale,
-    } = this;
     const document: InventoryDocument = {
       version: INVENTORY_VERSION,
-      holder,
-      input,
-      finished,
+      holder: this.holder ?? "",
+      input: this.input,
+      finished: this.finished,
       controlled,
-      hooks,
-      generated,
-      machineJobs,
-      priorFailures,
-      writtenAt,
-      keepsStale,
+      hooks: this.hooks,
+      generated: this.generated,
+      machineJobs: this.machineJobs,
+      priorFailures: this.priorFailures,
+      writtenAt: this.writtenAt,
+      keepsStale: this.keepsStale,
       entries,
     };
     return toCanonicalJson(document);

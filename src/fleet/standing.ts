@@ -3,8 +3,8 @@ import {
   type BundleDeployment,
   hasExternalProvisioner,
   hasFinished,
-  type SoakStatus,
 } from "../../schemas/bundle-deployment.ts";
+import type { SoakStatus } from "../../schemas/deployment-status.ts";
 import { durationMs } from "../../schemas/duration.ts";
 import type { Reason } from "../../schemas/reasons.ts";
 import { findCondition } from "../../schemas/resource.ts";

@@ -15,6 +15,18 @@ const clearFinalizers = async (object) =>
     metadata: { finalizers: null },
   });
 
+/** `from` has a Secret that is to move to `to`. */
+async function twoAddOns() {
+  const [stays, other, moving] = inNamespace(await tenant.workloadNamespace(), [
+    configMap("a"),
+    configMap("b"),
+    secret("moving"),
+  ]);
+  const [from, to] = [await tenant.addOn([stays, moving]), await tenant.addOn([other])];
+  await Promise.all([from.ready(), to.ready()]);
+  return { stays, other, moving, from, to };
+}
+
 describe.concurrent("data is kept", () => {
   it("by InstallOnce when its inventory is lost", async () => {
     const settings = (value) => configMap("settings", { value }, { namespace });
@@ -48,13 +60,7 @@ describe.concurrent("data is kept", () => {
   });
 
   it("for a deployment that is about to claim it, until that claim goes", async () => {
-    const [stays, other, moving] = inNamespace(await tenant.workloadNamespace(), [
-      configMap("a"),
-      configMap("b"),
-      secret("moving"),
-    ]);
-    const [from, to] = [await tenant.addOn([stays, moving]), await tenant.addOn([other])];
-    await Promise.all([from.ready(), to.ready()]);
+    const { stays, other, moving, from, to } = await twoAddOns();
     await to.patch({ spec: { suspend: true } });
     const give = async (objects) => {
       await tenant.push(to.name, objects);
@@ -73,13 +79,7 @@ describe.concurrent("data is kept", () => {
   });
 
   it("for a claimant that cannot be rendered, and then loses its Bundle", async () => {
-    const [stays, other, moving] = inNamespace(await tenant.workloadNamespace(), [
-      configMap("a"),
-      configMap("b"),
-      secret("moving"),
-    ]);
-    const [from, to] = [await tenant.addOn([stays, moving]), await tenant.addOn([other])];
-    await Promise.all([from.ready(), to.ready()]);
+    const { stays, other, moving, from, to } = await twoAddOns();
     await to.ship({
       Bundlefile: "variables: {UNSET: {}}",
       "a.yaml": [{ ...other, data: { a: "${UNSET}" } }, moving],

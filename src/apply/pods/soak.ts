@@ -1,4 +1,4 @@
-import type { SoakStatus } from "../../../schemas/bundle-deployment.ts";
+import type { SoakStatus } from "../../../schemas/deployment-status.ts";
 import type { KubeObject } from "../../../schemas/object.ts";
 import { plural } from "../../failure.ts";
 import { timeAt } from "../../json.ts";
