@@ -7,7 +7,7 @@ import { DEFAULT_LEASE_NAMESPACE } from "../schemas/lifecycle.ts";
 import { NamespaceName } from "../schemas/resource.ts";
 import type { ListenAddress } from "../src/http-server.ts";
 import { loadOwnAccess } from "../src/kube/own-access.ts";
-import { collect, durationArgument, nameArgument } from "./shared/arguments.ts";
+import { durationArgument, ListOption, nameArgument } from "./shared/arguments.ts";
 import { addClusterOptions, type ClusterFlags } from "./shared/cluster.ts";
 import { applyConfigFile } from "./shared/config-file.ts";
 import { Misuse } from "./shared/misuse.ts";
@@ -38,12 +38,8 @@ export function define(command: Command): void {
   addServingOptions(addClusterOptions(command, "watch only this namespace (default: all)"))
     .optionsGroup("Operations:")
     .option("--config <file>", "a ControllerConfig, whose keys are these flags; a flag wins")
-    .option(
-      "--notify-json <file>",
-      "post failures and recoveries to the URL in this file (repeatable)",
-      collect,
-    )
-    .option("--notify-slack <file>", "the same, for a Slack webhook (repeatable)", collect)
+    .addOption(new ListOption("--notify-json <file>", "post failures and recoveries to the URL in this file"))
+    .addOption(new ListOption("--notify-slack <file>", "the same, for a Slack webhook"))
     .option("--metrics-addr <host:port>", "serve /metrics, /healthz and /readyz here", addressArgument)
     .option("--leader-elect", "reconcile only while this replica holds the Lease of its role or shard")
     .option(
@@ -68,10 +64,10 @@ export function define(command: Command): void {
       "reconcile only the deployments with this kubebundle.dev/shard label",
       shardArgument,
     )
-    .option(
-      "--shards <name>",
-      "have sets spread their deployments over this shard (repeatable)",
-      (text: string, earlier?: string[]) => [...(earlier ?? []), ...text.split(",").map(shardArgument)],
+    .addOption(
+      new ListOption("--shards <name>", "have sets spread their deployments over this shard", (text) =>
+        text.split(",").map(shardArgument),
+      ),
     )
     .optionsGroup("Clusters' life cycle:")
     .option(

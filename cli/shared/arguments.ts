@@ -59,6 +59,14 @@ export function collect(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
 
+/** A flag that may be given several times. In a configuration file its key takes a list. */
+export class ListOption extends Option {
+  constructor(flags: string, help: string, parse: (text: string) => string[] = (text) => [text]) {
+    super(flags, `${help} (repeatable)`);
+    this.argParser((text, previous: string[] = []) => [...previous, ...parse(text)]);
+  }
+}
+
 export function collectPairs(text: string, earlier: [string, string][] = []): [string, string][] {
   return [...earlier, splitPair(text)];
 }

@@ -6,6 +6,7 @@ import { readWholeFile } from "../../src/disk.ts";
 import { describeIssues, Failure } from "../../src/failure.ts";
 import { readDocuments, startReading } from "../../src/manifest/documents.ts";
 import { failOnErrors } from "../../src/manifest/problem.ts";
+import { ListOption } from "./arguments.ts";
 
 const KIND = "ControllerConfig";
 const Scalar = z.union([z.string(), z.number()]);
@@ -18,7 +19,7 @@ function schemaOf(option: Option): z.ZodType {
   if (option.isBoolean()) return z.boolean();
   if (option.argChoices) return z.enum(option.argChoices);
   if (option.attributeName() === "limit") return z.partialRecord(z.enum(Object.keys(LIMITS)), Scalar);
-  return option.description.endsWith("(repeatable)") ? z.array(Scalar) : Scalar;
+  return option instanceof ListOption ? z.array(Scalar) : Scalar;
 }
 
 /** Made from the command's flags, so that each setting is defined once. */

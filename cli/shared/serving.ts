@@ -5,7 +5,7 @@ import { durationMs } from "../../schemas/duration.ts";
 import type { Failure } from "../../src/failure.ts";
 import type { ListenAddress } from "../../src/http-server.ts";
 import {
-  collect,
+  ListOption,
   durationArgument,
   type LimitFlags,
   limitOption,
@@ -73,13 +73,11 @@ export function addServingOptions(command: Command): Command {
     )
     .option("--webhook-token-file <file>", "the token that they must send")
     .optionsGroup("What Bundles may do:")
-    .option(
-      "--allow-registry <prefix>",
-      "pull only from this host, *.domain or repository prefix (repeatable)",
-      collect,
+    .addOption(
+      new ListOption("--allow-registry <prefix>", "pull only from this host, *.domain or repository prefix"),
     )
     .option("--require-verification", "refuse a Bundle that has no spec.verify")
-    .option("--cloud-identity-namespace <name>", "let this namespace use spec.provider (repeatable)", collect)
+    .addOption(new ListOption("--cloud-identity-namespace <name>", "let this namespace use spec.provider"))
     .option("--allow-link-local", "permit link-local addresses");
 }
 

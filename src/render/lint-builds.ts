@@ -4,12 +4,11 @@ import { Failure } from "../failure.ts";
 import { isError, type Problem } from "../manifest/problem.ts";
 import { lint } from "./lint.ts";
 import { MissingVariables } from "./prepare.ts";
-import { render } from "./render.ts";
+import { EmptyBuild, render } from "./render.ts";
 import type { Survey } from "./survey.ts";
 
 /** What only a deployment can cure: a chart's own demand for a value, or for a Kubernetes version. */
-const WANTS_INPUT =
-  /execution error at|don't meet the specifications|requires kubeVersion|builds to no objects/;
+const WANTS_INPUT = /execution error at|don't meet the specifications|requires kubeVersion/;
 
 /** `lint`, and then each chart and kustomization is built as a deployment would build it. */
 export async function lintAndBuild(tree: FileTree, found: Survey, limits: Limits): Promise<Problem[]> {
@@ -26,7 +25,10 @@ export async function lintAndBuild(tree: FileTree, found: Survey, limits: Limits
           if (!(error instanceof Failure)) throw error;
           // Lint needs no values, so a build that does is passed over.
           if (error instanceof MissingVariables) return [];
-          const isCertain = error.reason !== "ProgramMissing" && !WANTS_INPUT.test(error.message);
+          const isCertain =
+            error.reason !== "ProgramMissing" &&
+            !(error instanceof EmptyBuild) &&
+            !WANTS_INPUT.test(error.message);
           return [
             {
               severity: isCertain ? "error" : "warning",

@@ -81,10 +81,7 @@ export async function render(
   const lasting = objects.filter((placed) => !isRun(placed));
   failOnErrors([...faults, ...findRepeatedObjects(lasting)]);
   checkLimit(limits, "objects", objects.length, "the bundle");
-  if (objects.length === 0)
-    throw new Failure("InvalidManifest", whyEmpty(tree, Boolean(chart) || built.length > 0), {
-      permanent: true,
-    });
+  if (objects.length === 0) throw noObjects(tree, Boolean(chart) || built.length > 0);
 
   const unknown = variables.unused.filter(
     (name) => Object.hasOwn(inputs.values ?? {}, name) && !Object.hasOwn(bundlefile?.variables ?? {}, name),
@@ -110,10 +107,20 @@ export async function render(
   };
 }
 
-function whyEmpty(tree: FileTree, isBuilt: boolean): string {
-  if (isBuilt) return "the bundle builds to no objects; check its values and patches";
+/** A chart or kustomization gave no objects, which other values may change. */
+export class EmptyBuild extends Failure {}
+
+function noObjects(tree: FileTree, isBuilt: boolean): Failure {
+  const options = { permanent: true };
+  if (isBuilt)
+    return new EmptyBuild(
+      "InvalidManifest",
+      "the bundle builds to no objects; check its values and patches",
+      options,
+    );
   const hasTarball = [...tree.keys()].some((path) => /\.(tgz|tar(\.gz)?)$/.test(path));
-  return `the bundle holds no objects; it needs .yaml, .yml or .json files${hasTarball ? ", and if they are in its tarball, the format flux unpacks that" : ""}`;
+  const message = `the bundle holds no objects; it needs .yaml, .yml or .json files${hasTarball ? ", and if they are in its tarball, the format flux unpacks that" : ""}`;
+  return new Failure("InvalidManifest", message, options);
 }
 
 export interface SampledRendering extends Rendering {
