@@ -84,14 +84,15 @@ export async function provision(
     ];
     if (earlier?.input === input) return;
     earlier?.end.abort();
-    if (!deployment || !artifact) return void running.delete(key);
+    if (!earlier && !artifact) return;
     const end = new AbortController();
     setMaxListeners(0, end.signal);
-    running.set(key, {
-      input,
-      end,
-      done: (earlier?.done ?? Promise.resolve()).then(() => keepApplied(deployment, artifact, end.signal)),
+    // The entry stays until the previous run has ended, so that two runs for one deployment never overlap.
+    const done = (earlier?.done ?? Promise.resolve()).then(async () => {
+      if (deployment && artifact) await keepApplied(deployment, artifact, end.signal);
+      else if (running.get(key)?.end === end) running.delete(key);
     });
+    running.set(key, { input, end, done });
   };
 
   await listAndWatch(

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
 import { EXTERNAL_ARTIFACT } from "../../src/kube/types.ts";
 import { findCondition } from "../../schemas/resource.ts";
-import { connect } from "../../src/client.ts";
+import { connect, provision } from "../../src/client.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";
 import { until } from "../bed/until.ts";
@@ -95,6 +95,31 @@ it("fetch waits for Ready, and from outside downloads through the API server's p
     { "a.yaml": "a" },
     `${POD_IP}:9090`,
   ]);
+});
+
+it("provision() starts no run after a resume while the run before the suspension goes on", async () => {
+  const stop = new AbortController();
+  const started = [];
+  let endFirstRun;
+  const apply = async ({ deployment }) => {
+    if (started.push(deployment.metadata.name) === 1) await new Promise((resolve) => (endFirstRun = resolve));
+  };
+  const options = { kubeconfig: management.kubeconfigPath, namespace: tenant.namespace, signal: stop.signal };
+  const running = provision("example.com/slow", apply, options);
+  const spec = { provisioner: "example.com/slow" };
+  const slow = await tenant.addOn([configMap("a")], spec, "slow");
+  await until("the first run", () => endFirstRun);
+
+  await slow.patch({ spec: { suspend: true } });
+  await slow.patch({ spec: { suspend: false } });
+  // Events arrive in order, so a later deployment shows that the resume has been handled.
+  await (await tenant.addOn([configMap("b")], spec, "later")).ready();
+  expect(started).toEqual(["slow", "later"]);
+
+  endFirstRun();
+  await slow.ready();
+  stop.abort();
+  await running;
 });
 
 it("the client refuses bytes that do not match the digest", async () => {
