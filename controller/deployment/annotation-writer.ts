@@ -2,11 +2,10 @@ import { ANNOTATIONS } from "../../schemas/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
 import type { ObjectMeta } from "../../schemas/object.ts";
 import { retryingConflicts } from "../../src/apply/session.ts";
-import { Failure } from "../../src/failure.ts";
 import { timeAt } from "../../src/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/api.ts";
-import type { ClusterResources } from "../runtime/resources.ts";
+import { type ClusterResources, StaleRead } from "../runtime/resources.ts";
 
 /** What a deployment must remember through a move or a restore, which both drop its status. */
 export class AnnotationWriter {
@@ -54,7 +53,7 @@ export class AnnotationWriter {
       live?.metadata.uid === metadata.uid &&
       live.metadata.generation === metadata.generation &&
       timeOf(live.metadata) >= timeOf(metadata);
-    if (!isSame) throw new Failure("Progressing", "the deployment has just changed");
+    if (!isSame) throw new StaleRead("the deployment has just changed");
     return live;
   }
 }

@@ -6,17 +6,18 @@ import { type CommonStatus, findCondition, type Resource } from "../../schemas/r
 import { Concealment } from "../../src/concealment.ts";
 import { Failure, messageOf } from "../../src/failure.ts";
 import { isSameJson } from "../../src/json.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
 import { timestamp } from "../../src/time.ts";
 import { backoffMs } from "../../src/waiting.ts";
 import { type Cache, keyOf } from "./cache.ts";
 import { isFailing, type Outcome, PAUSED, toConditions, whileSuspended, withOutcome } from "./conditions.ts";
 import { Dependencies } from "./dependencies.ts";
+import type { ResourceEvent } from "./events.ts";
 import { parseKnownSpec } from "./known-spec.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
 import type { Custody, Pass, Reconciler } from "./reconciler.ts";
-import type { ResourceEvent } from "./events.ts";
-import type { Resources } from "./resources.ts";
+import { type Resources, StaleRead } from "./resources.ts";
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 60_000;
@@ -138,7 +139,8 @@ export class Controller<T extends Resource> {
 
   #retry(resource: T, error: unknown): void {
     const key = keyOf(resource.metadata);
-    this.#log.warn({ ...fieldsOf(resource), error: messageOf(error) }, "cannot update the resource");
+    const level = error instanceof StaleRead ? "debug" : "warn";
+    this.#log[level]({ ...fieldsOf(resource), error: messageOf(error) }, "cannot update the resource");
     this.#queue.add(key, this.#nextRetryMs(key, LONGEST_RETRY_MS));
   }
 
@@ -195,6 +197,7 @@ export class Controller<T extends Resource> {
       return (await reconciler.finalize?.(checked, pass)) ?? { kind: "ready", message: "nothing to undo" };
     } catch (error) {
       pass.signal.throwIfAborted();
+      if (error instanceof StaleRead) throw error;
       if (!(error instanceof Failure)) {
         this.#log.error({ ...fieldsOf(resource), err: error }, "internal error");
         return { kind: "failed", reason: "InternalError", message: messageOf(error) };
@@ -236,12 +239,15 @@ export class Controller<T extends Resource> {
     annotations?: Record<string, string>,
   ): Promise<void> {
     const current = this.#resources.cache.get(keyOf(resource.metadata));
-    if (current?.metadata.uid !== resource.metadata.uid)
-      throw new Failure("Progressing", "the resource is gone");
+    if (current?.metadata.uid !== resource.metadata.uid) throw new StaleRead("the resource is gone");
     const present = current.metadata.finalizers ?? [];
     const finalizers = change(present);
-    if (finalizers.length !== present.length)
+    if (finalizers.length === present.length) return;
+    try {
       await this.#resources.writeFinalizers(current, finalizers, annotations);
+    } catch (error) {
+      throw hasStatus(error, 409) ? new StaleRead("the resource has just changed") : error;
+    }
   }
 
   async #writeStatus(resource: T, status: CommonStatus): Promise<void> {

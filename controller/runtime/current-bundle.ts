@@ -1,6 +1,6 @@
 import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
-import { Failure } from "../../src/failure.ts";
 import type { KubeApi, Named } from "../../src/kube/api.ts";
+import { StaleRead } from "./resources.ts";
 
 /**
  * Fails unless the API server has the Bundle as it was read from the cache. Each cache has a watch of its own. So one may
@@ -15,5 +15,5 @@ export async function requireCurrentBundle(
   const isCurrent =
     live?.metadata.generation === cached?.metadata.generation &&
     live?.status?.artifact?.revision === cached?.status?.artifact?.revision;
-  if (!isCurrent) throw new Failure("Progressing", `the Bundle ${named.name} has just changed`);
+  if (!isCurrent) throw new StaleRead(`the Bundle ${named.name} has just changed`);
 }

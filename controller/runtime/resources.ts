@@ -8,6 +8,9 @@ import { Cache, keyOf, withoutManagedFields } from "./cache.ts";
 import { Events, type ResourceEvent } from "./events.ts";
 import type { Log } from "./log.ts";
 
+/** A reconcile worked from an outdated copy of a resource. It is repeated soon, and the status does not mention it. */
+export class StaleRead extends Error {}
+
 /** What a long-running controller asks of the loops over its resources. */
 export interface Duty {
   /** Nothing is reconciled before this. */

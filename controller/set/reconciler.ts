@@ -15,7 +15,7 @@ import { keyOf } from "../runtime/cache.ts";
 import { requireCurrentBundle } from "../runtime/current-bundle.ts";
 import { type Pass, type Progress, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
 import type { Referenced } from "../runtime/references.ts";
-import type { ClusterResources } from "../runtime/resources.ts";
+import { type ClusterResources, StaleRead } from "../runtime/resources.ts";
 import { deliver, type Outlet } from "./deliver.ts";
 import { Departures } from "./departures.ts";
 import { findLeftBehind } from "./left-behind.ts";
@@ -187,7 +187,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
       current.metadata.generation !== set.metadata.generation ||
       isPaused(current)
     )
-      throw new Failure("Progressing", "the set has just changed");
+      throw new StaleRead("the set has just changed");
     await resources.writeAnnotations(current, {
       [ANNOTATIONS.rollout.key]: toCanonicalJson(record),
       // An approval covers one rollout.
@@ -199,7 +199,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
   /** A cache that is ahead, as after a restore from a backup, would move clusters on and then back again. */
   async #requireCurrentSet(set: BundleSet, { record }: Fleet): Promise<void> {
     const live = (await this.#around.api.get(BUNDLE_SET, set.metadata)) as BundleSet | undefined;
-    if (!isAsDecidedOn(live, set, record)) throw new Failure("Progressing", "the set has just changed");
+    if (!isAsDecidedOn(live, set, record)) throw new StaleRead("the set has just changed");
   }
 
   async #dropOldReleases(set: BundleSet, { record }: Step): Promise<void> {

@@ -17,6 +17,7 @@ import { CONFIG_MAP } from "../../src/kube/types.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import { readReferenced, type Referenced } from "../runtime/references.ts";
+import { StaleRead } from "../runtime/resources.ts";
 
 export function recordOf({ metadata }: BundleSet): RolloutRecord {
   const text = metadata.annotations?.[ANNOTATIONS.rollout.key];
@@ -112,7 +113,7 @@ export class ReleaseStore {
         : [];
     const inUse = releasesNamedBy(decidedOn, deployments);
     const live = (await this.#api.get(BUNDLE_SET, set.metadata)) as BundleSet | undefined;
-    if (!isAsDecidedOn(live, set, decidedOn)) throw new Failure("Progressing", "the set has just changed");
+    if (!isAsDecidedOn(live, set, decidedOn)) throw new StaleRead("the set has just changed");
     const unused = unwanted.filter((object) => !inUse.has(idOf(object)));
     for (const object of stored)
       if (unused.includes(object)) await this.#api.delete(CONFIG_MAP, object);
