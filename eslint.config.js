@@ -1,39 +1,75 @@
+import { relative, resolve, sep } from "node:path";
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 
-// Which folders of src/ each one may import. Files directly in src/ and schemas/ are open to all of them.
+// The folders of src/ that each one may import. Every folder may import schemas/ and src/base/.
 const LIBRARY = {
-  oci: [],
+  base: [],
+  net: [],
   archive: [],
   manifest: [],
-  kube: [],
-  render: ["manifest", "archive"],
-  bundle: ["oci", "archive", "manifest"],
+  clusterapi: [],
+  oci: ["net"],
+  kube: ["net"],
   signature: ["oci"],
-  source: ["bundle", "signature", "oci", "archive"],
-  release: ["oci", "archive", "manifest", "render", "bundle", "signature"],
-  consumer: ["kube", "archive"],
+  bundle: ["oci", "archive", "manifest"],
+  render: ["manifest", "archive"],
+  lint: ["render", "manifest"],
+  worker: ["render", "lint"],
+  operations: ["oci", "net", "archive", "manifest", "bundle", "signature", "render", "worker"],
+  source: ["oci", "net", "archive", "bundle", "signature"],
   apply: ["kube", "manifest"],
-  clusterapi: ["kube"],
+  deploy: ["apply", "kube", "render", "worker", "source", "archive", "manifest"],
   fleet: ["clusterapi"],
-  migrate: ["manifest", "render"],
+  lifecycle: ["clusterapi"],
+  status: ["fleet"],
+  install: ["kube", "apply", "manifest", "clusterapi", "lifecycle"],
+  migrate: ["manifest", "lint"],
+  client: ["kube", "net", "archive"],
 };
-const RECONCILERS = ["bundle", "deployment", "set", "lifecycle"];
-const DEVELOPMENT = ["test", "scripts"];
+// The folders of controller/ that each one may import. Every folder may import src/.
+const SHARED = ["runtime", "clusterapi", "targets"];
+const RECONCILERS = ["bundle", "deployment", "set", "lifecycle", "sharding"];
+const CONTROLLER = {
+  runtime: [],
+  clusterapi: ["runtime"],
+  targets: ["runtime"],
+  notify: ["runtime"],
+  ...Object.fromEntries(RECONCILERS.map((folder) => [folder, SHARED])),
+  manager: [...SHARED, ...RECONCILERS, "notify", "offline"],
+  offline: [...SHARED, ...RECONCILERS, "notify", "manager"],
+};
+// A top-level folder may import only those before it.
+const LAYERS = ["schemas", "src", "controller", "cli", "scripts", "test"];
 
-function forbid(files, folders) {
-  const regex = `^(\\.\\./)+(${folders.join("|")})/`;
-  const message = "This import points the wrong way; see docs/architecture.md.";
-  const selector = `ImportExpression[source.value=/${regex.replaceAll("/", "\\u002F")}/]`;
-  return {
-    files: [files],
-    rules: {
-      "no-restricted-imports": ["error", { patterns: [{ regex, message }] }],
-      "no-restricted-syntax": ["error", { selector, message }],
-    },
-  };
-}
+/** Reports an import that resolves to a folder which the importing file may not use. */
+const importDirection = {
+  create(context) {
+    const folderOf = (path) => relative(import.meta.dirname, path).split(sep);
+    const [top, folder] = folderOf(context.filename);
+    const check = ({ source }) => {
+      if (!source?.value?.startsWith(".")) return;
+      const [targetTop, target, ...rest] = folderOf(resolve(context.filename, "..", source.value));
+      const allowed = { src: LIBRARY, controller: CONTROLLER }[top]?.[folder];
+      const isWrong =
+        targetTop === top
+          ? allowed && (rest.length === 0 || ![folder, "base", ...allowed].includes(target))
+          : LAYERS.indexOf(targetTop) > LAYERS.indexOf(top);
+      if (isWrong)
+        context.report({
+          node: source,
+          message: "This import points the wrong way; see docs/architecture.md.",
+        });
+    };
+    return {
+      ImportDeclaration: check,
+      ImportExpression: check,
+      ExportNamedDeclaration: check,
+      ExportAllDeclaration: check,
+    };
+  },
+};
 
 export default defineConfig(
   { ignores: ["dist", ".tools"] },
@@ -58,25 +94,9 @@ export default defineConfig(
       ],
     },
   },
-  forbid("schemas/**", ["src", "controller", "cli", ...DEVELOPMENT]),
-  forbid("src/**", ["controller", "cli", ...DEVELOPMENT]),
-  ...Object.entries(LIBRARY).map(([folder, allowed]) =>
-    forbid(`src/${folder}/**`, [
-      ...Object.keys(LIBRARY)
-        .filter((other) => other !== folder && !allowed.includes(other))
-        .map((other) => `(src/)?${other}`),
-      "controller",
-      "cli",
-      ...DEVELOPMENT,
-    ]),
-  ),
-  forbid("controller/**", ["cli", ...DEVELOPMENT]),
-  ...["runtime", ...RECONCILERS].map((folder) =>
-    forbid(`controller/${folder}/**`, [
-      ...RECONCILERS.filter((other) => other !== folder),
-      "cli",
-      ...DEVELOPMENT,
-    ]),
-  ),
-  forbid("cli/**", DEVELOPMENT),
+  {
+    files: ["{schemas,src,controller,cli}/**/*.ts"],
+    plugins: { project: { rules: { "import-direction": importDirection } } },
+    rules: { "project/import-direction": "error", "max-lines": ["error", 400] },
+  },
 );

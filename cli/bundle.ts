@@ -1,10 +1,9 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { codeOf, Failure } from "../src/failure.ts";
-
+import { codeOf, Failure } from "../src/base/failure.ts";
+import { Misuse } from "./flags/usage-error.ts";
+import { printError } from "./output/print.ts";
 import { buildProgram } from "./program.ts";
-import { Misuse } from "./shared/misuse.ts";
-import { printError } from "./shared/output.ts";
 
 const [EXIT_FAILURE, EXIT_MISUSE] = [1, 2];
 
@@ -14,7 +13,7 @@ process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? u
 const [first, second] = process.argv.slice(2);
 // These two have other work to do while they parse.
 if (first === "push" || first === "controller") {
-  const { enableThreads, warmThread } = await import("../src/render/threads.ts");
+  const { enableThreads, warmThread } = await import("../src/worker/run.ts");
   enableThreads(new URL("thread.js", import.meta.url));
   if (first === "push") warmThread();
 }

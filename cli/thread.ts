@@ -1,8 +1,8 @@
 import { serialize } from "node:v8";
 import { parentPort } from "node:worker_threads";
-import { Failure } from "../src/failure.ts";
-import { runTask } from "../src/render/tasks.ts";
-import type { Answer, Request } from "../src/render/threads.ts";
+import { Failure } from "../src/base/failure.ts";
+import type { Answer, Request } from "../src/worker/run.ts";
+import { runTask } from "../src/worker/tasks.ts";
 
 async function answerTo(request: Request): Promise<Answer> {
   try {

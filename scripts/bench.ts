@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
-import { formatTable } from "../cli/shared/output.ts";
+import { formatTable } from "../cli/output/print.ts";
 import { benchDeployments, benchServers } from "./bench/applying.ts";
 import { benchPush, benchVersion } from "./bench/commands.ts";
 import { benchFleet } from "./bench/fleet.ts";

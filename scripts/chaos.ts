@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { messageOf } from "../src/failure.ts";
+import { messageOf } from "../src/base/failure.ts";
 import { TestBed } from "../test/bed/bed.ts";
 import { Dice } from "./chaos/dice.ts";
 import { FAULTS } from "./chaos/faults.ts";

@@ -1,5 +1,5 @@
 // The package's export for consumers. Whatever is exported here must keep working in every later release.
-export type { Artifact } from "../schemas/bundle.ts";
+export type { Artifact } from "../schemas/api/bundle.ts";
 export type { FileTree } from "../schemas/file-tree.ts";
 export {
   type BundleClient,
@@ -7,6 +7,6 @@ export {
   type ConnectOptions,
   type Revision,
   type WaitOptions,
-} from "./consumer/client.ts";
-export { type Provision, provision, type ProvisionOptions } from "./consumer/provision.ts";
-export { Failure } from "./failure.ts";
+} from "./client/client.ts";
+export { type Provision, provision, type ProvisionOptions } from "./client/provision.ts";
+export { Failure } from "./base/failure.ts";

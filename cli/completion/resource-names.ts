@@ -1,7 +1,7 @@
 import { listAll } from "../../src/kube/watch.ts";
-import { type ClusterFlags, connectToCluster } from "../shared/cluster.ts";
-import { KINDS } from "../shared/live-resources.ts";
-import { namesOf } from "../shared/resource-argument.ts";
+import { type ClusterFlags, connectToCluster } from "../flags/cluster.ts";
+import { namesOf } from "../flags/resource.ts";
+import { KINDS } from "../wait/watch-resources.ts";
 
 /** Someone is waiting at the prompt. */
 const PATIENCE_MS = 3000;

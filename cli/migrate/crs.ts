@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import type { Command } from "commander";
+import type { KubeObject } from "../../schemas/external/object.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
-import type { KubeObject } from "../../schemas/object.ts";
 import { writeToFolder } from "../../src/archive/destination.ts";
-import { Failure } from "../../src/failure.ts";
-import { objectsAt, textAt } from "../../src/json.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
-import { CONFIG_MAP, SECRET } from "../../src/kube/types.ts";
-import { writeYaml } from "../../src/manifest/write.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { objectsAt, textAt } from "../../src/base/json.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { CONFIG_MAP, SECRET } from "../../src/kube/resource-types.ts";
+import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import {
   ADDONS_GROUP,
   FIRST_TAG,
@@ -15,7 +15,7 @@ import {
   type Migration,
   RESOURCE_SET_KIND,
 } from "../../src/migrate/resource-sets.ts";
-import { type OutputFlags, outputOption, printResult, printWarning } from "../shared/output.ts";
+import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
 import { addSourceOptions, readSources, registryArgument, type SourceFlags } from "./sources.ts";
 
 interface Flags extends SourceFlags, OutputFlags {

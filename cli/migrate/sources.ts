@@ -1,17 +1,17 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { groupOf, type KubeObject } from "../../schemas/object.ts";
-import { Failure } from "../../src/failure.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
+import { groupOf, type KubeObject } from "../../schemas/external/object.ts";
+import { Failure } from "../../src/base/failure.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
 import { listAll } from "../../src/kube/watch.ts";
-import { startReading } from "../../src/manifest/documents.ts";
 import { readObjects } from "../../src/manifest/objects.ts";
 import { failOnErrors } from "../../src/manifest/problem.ts";
+import { startReading } from "../../src/manifest/yaml/documents.ts";
 import { parseReference } from "../../src/oci/reference.ts";
-import { asArgument, type LimitFlags, limitOption } from "../shared/arguments.ts";
-import { addClusterOptions, type ClusterFlags, connectToCluster } from "../shared/cluster.ts";
-import { readFileArgument } from "../shared/input.ts";
-import { Misuse } from "../shared/misuse.ts";
+import { asArgument, type LimitFlags, limitOption } from "../flags/arguments.ts";
+import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags/cluster.ts";
+import { readFileArgument } from "../flags/input.ts";
+import { Misuse } from "../flags/usage-error.ts";
 
 export interface SourceFlags extends ClusterFlags, LimitFlags {
   filename?: string;

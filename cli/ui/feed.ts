@@ -1,8 +1,8 @@
 import type { ServerResponse } from "node:http";
 import { isFailing } from "../../controller/runtime/conditions.ts";
-import { SET_LABEL } from "../../schemas/annotations.ts";
-import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
+import { SET_LABEL } from "../../schemas/api/annotations.ts";
+import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
 import {
   adviceOn,
   type AnyResource,
@@ -10,8 +10,8 @@ import {
   type Report,
   reportOf,
   sourcesOf,
-} from "../../src/fleet/overview.ts";
-import type { Snapshot } from "../shared/live-resources.ts";
+} from "../../src/status/reports.ts";
+import type { Snapshot } from "../wait/watch-resources.ts";
 import type { Entry, Scope, State, Update } from "./protocol.ts";
 
 interface Picture {

@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
-import { readWholeFile } from "../../src/disk.ts";
-import { NO_SNIFFING, refuseMethod, type Route, sendText } from "../../src/http-server.ts";
+import { readWholeFile } from "../../src/base/disk.ts";
+import { NO_SNIFFING, refuseMethod, type Route, sendText } from "../../src/net/server.ts";
 import type { Feed } from "./feed.ts";
 
 const FILES = [

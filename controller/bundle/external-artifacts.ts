@@ -1,18 +1,18 @@
-import { BUNDLE, type Bundle, SOURCE_VERIFIED } from "../../schemas/bundle.ts";
+import { BUNDLE, type Bundle, SOURCE_VERIFIED } from "../../schemas/api/bundle.ts";
+import type { Condition } from "../../schemas/api/resource.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import type { Condition } from "../../schemas/resource.ts";
-import { messageOf } from "../../src/failure.ts";
-import { isSameJson, objectsAt } from "../../src/json.ts";
+import { backoffMs } from "../../src/base/concurrency.ts";
+import { messageOf } from "../../src/base/failure.ts";
+import { isSameJson, objectsAt } from "../../src/base/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
-import { EXTERNAL_ARTIFACT } from "../../src/kube/types.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { EXTERNAL_ARTIFACT } from "../../src/kube/resource-types.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
-import { backoffMs } from "../../src/waiting.ts";
 import { Cache, keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 import { WorkQueue } from "../runtime/queue.ts";
-import type { Resources } from "../runtime/resources.ts";
+import type { Resources } from "../runtime/resource-store.ts";
 
 /** Flux knows three reasons for a source that is not ready. */
 function toFluxCondition(condition: Condition, observedGeneration: number | undefined): Condition {

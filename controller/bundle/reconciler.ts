@@ -1,11 +1,11 @@
-import { type Artifact, BUNDLE, type Bundle, SOURCE_VERIFIED } from "../../schemas/bundle.ts";
-import type { Reason } from "../../schemas/reasons.ts";
-import { Failure } from "../../src/failure.ts";
+import { type Artifact, BUNDLE, type Bundle, SOURCE_VERIFIED } from "../../schemas/api/bundle.ts";
+import type { Reason } from "../../schemas/api/reasons.ts";
+import { Failure } from "../../src/base/failure.ts";
 import { describeSigner } from "../../src/signature/verify.ts";
+import type { Secrets, Source } from "../../src/source/oci/fetch.ts";
+import { describeSkipped } from "../../src/source/oci/select-tag.ts";
 import { mayStayInService, type SourcePolicy } from "../../src/source/policy.ts";
 import { isResolved, sourceOf } from "../../src/source/resolved.ts";
-import type { Secrets, Source } from "../../src/source/source.ts";
-import { describeSkipped } from "../../src/source/versions.ts";
 import { type Pass, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
 import { readSecrets, type SecretStores } from "./secrets.ts";
 

@@ -1,21 +1,21 @@
-import type { Bundle } from "../../schemas/bundle.ts";
-import type { DockerConfig } from "../../schemas/docker-config.ts";
+import type { Bundle } from "../../schemas/api/bundle.ts";
+import type { DockerConfig } from "../../schemas/external/docker-config.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
 import { isJsonObject } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { Failure } from "../../src/failure.ts";
-import { objectsAt, textAt } from "../../src/json.ts";
-import { secretValue } from "../../src/kube/types.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { objectsAt, textAt } from "../../src/base/json.ts";
+import { secretValue } from "../../src/kube/resource-types.ts";
+import type { TlsSettings } from "../../src/net/pools.ts";
 import {
   type CredentialSource,
   findInDockerConfig,
   fromLogin,
   parseDockerConfig,
-} from "../../src/oci/credentials.ts";
-import type { TlsSettings } from "../../src/oci/dispatchers.ts";
+} from "../../src/oci/auth/credentials.ts";
 import type { Trust } from "../../src/signature/verify.ts";
-import type { Secrets } from "../../src/source/source.ts";
+import type { Secrets } from "../../src/source/oci/fetch.ts";
+import { type Referenced, requireReferenced } from "../runtime/object-reader.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import { type Referenced, requireReferenced } from "../runtime/references.ts";
 
 export interface SecretStores {
   secrets: Referenced;

@@ -1,12 +1,12 @@
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
-import type { Bundle } from "../../schemas/bundle.ts";
-import { readWholeFile } from "../../src/disk.ts";
-import { Failure } from "../../src/failure.ts";
-import { refuseMethod, type Route, sendJson, sendText } from "../../src/http-server.ts";
-import { objectsAt, textAt, tryParseJson } from "../../src/json.ts";
-import { readAtMost } from "../../src/limit.ts";
-import { headerOf } from "../../src/network.ts";
+import type { Bundle } from "../../schemas/api/bundle.ts";
+import { readWholeFile } from "../../src/base/disk.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { objectsAt, textAt, tryParseJson } from "../../src/base/json.ts";
+import { readAtMost } from "../../src/base/limits.ts";
+import { headerOf } from "../../src/net/errors.ts";
+import { refuseMethod, type Route, sendJson, sendText } from "../../src/net/server.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;

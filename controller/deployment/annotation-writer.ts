@@ -1,11 +1,11 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
-import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import type { ObjectMeta } from "../../schemas/object.ts";
-import { retryingConflicts } from "../../src/apply/session.ts";
-import { timeAt } from "../../src/json.ts";
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import type { ObjectMeta } from "../../schemas/external/object.ts";
+import { retryingConflicts } from "../../src/apply/context.ts";
+import { timeAt } from "../../src/base/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
-import { type ClusterResources, StaleRead } from "../runtime/resources.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { type ClusterResources, StaleRead } from "../runtime/resource-store.ts";
 
 /** What a deployment must remember through a move or a restore, which both drop its status. */
 export class AnnotationWriter {

@@ -1,20 +1,20 @@
-import { type BundleDeployment, hasFinished } from "../../schemas/bundle-deployment.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
+import { type BundleDeployment, hasFinished } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import type { Reason } from "../../schemas/api/reasons.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+import { groupOf, idKey, idOf, type KubeObject, type ObjectId } from "../../schemas/external/object.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
-import { groupOf, idKey, idOf, type KubeObject, type ObjectId } from "../../schemas/object.ts";
-import type { Reason } from "../../schemas/reasons.ts";
-import { findCondition } from "../../schemas/resource.ts";
-import type { Claimant, FindClaimant } from "../../src/apply/prune.ts";
-import { Failure } from "../../src/failure.ts";
-import { isBehindItsInput } from "../../src/fleet/prerequisites.ts";
-import { isSameJson } from "../../src/json.ts";
+import type { Claimant, FindClaimant } from "../../src/apply/prune/prune.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { isSameJson } from "../../src/base/json.ts";
+import { isBehindItsInput } from "../../src/deploy/depends-on.ts";
 import { isClusterWide, unlessRefused } from "../../src/kube/api-error.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
-import { kubeconfigSecretOf } from "../../src/kube/kubeconfig-secret.ts";
-import { CRD, NAMESPACE } from "../../src/kube/types.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
+import { CRD, NAMESPACE } from "../../src/kube/resource-types.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import { bundleKeyOf } from "./contents.ts";
-import { type DependencySources, readNeighbours } from "./dependencies.ts";
+import { type DependencySources, readNeighbours } from "./depends-on.ts";
+import { bundleKeyOf } from "./desired-state.ts";
 
 type Reader = Pick<Pass, "dependOn" | "conceal">;
 

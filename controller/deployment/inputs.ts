@@ -1,20 +1,20 @@
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import { VariableName } from "../../schemas/bundlefile.ts";
+import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import { dataOf, describeId, idOf, isSecret, type KubeObject } from "../../schemas/external/object.ts";
 import type { Json, JsonObject } from "../../schemas/json.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
-import { dataOf, describeId, idOf, isSecret, type KubeObject } from "../../schemas/object.ts";
-import { leavesOf, secretValuesIn } from "../../src/concealment.ts";
-import { shortHash } from "../../src/digest.ts";
-import { compileExpression } from "../../src/expression.ts";
-import { Failure } from "../../src/failure.ts";
-import { toCanonicalJson } from "../../src/json.ts";
-import { SECRET } from "../../src/kube/types.ts";
-import { readDocuments, startReading } from "../../src/manifest/documents.ts";
-import { withBuiltIns } from "../../src/render/built-ins.ts";
-import type { RenderInputs } from "../../src/render/survey.ts";
+import { VariableName } from "../../schemas/stored/bundlefile.ts";
+import { compileExpression } from "../../src/base/cel.ts";
+import { shortHash } from "../../src/base/digest.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { toCanonicalJson } from "../../src/base/json.ts";
+import { leavesOf, secretValuesIn } from "../../src/base/redact.ts";
+import { SECRET } from "../../src/kube/resource-types.ts";
+import { readDocuments, startReading } from "../../src/manifest/yaml/documents.ts";
+import type { RenderInputs } from "../../src/render/load.ts";
+import { withBuiltIns } from "../../src/render/variables/built-ins.ts";
+import { readReferenced, type Referenced, requireReferenced } from "../runtime/object-reader.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import { readReferenced, type Referenced, requireReferenced } from "../runtime/references.ts";
-import type { TargetFacts } from "./cluster-target.ts";
+import type { TargetFacts } from "./cluster.ts";
 
 export interface InputStores {
   secrets: Referenced;

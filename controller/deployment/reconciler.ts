@@ -1,4 +1,4 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import {
   BUNDLE_DEPLOYMENT,
   type BundleDeployment,
@@ -6,21 +6,21 @@ import {
   hasExternalProvisioner,
   hasFinished,
   OWN_PROVISIONER,
-} from "../../schemas/bundle-deployment.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
-import type { Hold } from "../../schemas/lifecycle.ts";
-import type { Reason } from "../../schemas/reasons.ts";
+} from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import type { Hold } from "../../schemas/api/lifecycle.ts";
+import type { Reason } from "../../schemas/api/reasons.ts";
+import { Failure } from "../../src/base/failure.ts";
 import { awaitsDeleteHook, isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
-import { Failure } from "../../src/failure.ts";
-import { DELETION_SETTLE_MS, whyDependentsHold } from "../../src/fleet/dependents.ts";
-import type { ClusterReader } from "../runtime/clusters.ts";
+import { DELETION_SETTLE_MS, whyDependentsHold } from "../../src/deploy/dependents.ts";
+import type { ClusterReader } from "../clusterapi/clusters.ts";
 import { type Custody, type Pass, type Progress, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
-import type { Neighbourhood } from "./admission.ts";
-import type { Applier } from "./applier.ts";
-import { findCluster, requireUsableCluster, whyPaused } from "./cluster-target.ts";
-import { wantedRevision } from "./contents.ts";
-import { type Provisioner, WAY_OUT } from "./provisioner.ts";
-import { isSoaking, type Readiness } from "./readiness.ts";
+import { findCluster, requireUsableCluster, whyPaused } from "./cluster.ts";
+import { wantedRevision } from "./desired-state.ts";
+import type { Neighbourhood } from "./preconditions.ts";
+import type { Applier } from "./provisioners/native.ts";
+import { type Provisioner, WAY_OUT } from "./provisioners/provisioner.ts";
+import { isSoaking, type Readiness } from "./provisioners/readiness.ts";
 
 /** An event ends these, so they are neither failures nor retried. */
 const WAITS: Reason[] = [

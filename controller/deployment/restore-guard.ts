@@ -1,9 +1,9 @@
-import { ANNOTATIONS, FINALIZER } from "../../schemas/annotations.ts";
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import type { PendingApproval } from "../../schemas/resource.ts";
+import { ANNOTATIONS, FINALIZER } from "../../schemas/api/annotations.ts";
+import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import type { PendingApproval } from "../../schemas/api/resource.ts";
 import type { Inventory } from "../../src/apply/inventory.ts";
-import { shortHash } from "../../src/digest.ts";
-import { timeAt } from "../../src/json.ts";
+import { shortHash } from "../../src/base/digest.ts";
+import { timeAt } from "../../src/base/json.ts";
 import type { Pass } from "../runtime/reconciler.ts";
 import type { AnnotationWriter } from "./annotation-writer.ts";
 

@@ -1,7 +1,11 @@
 import { createServer } from "node:https";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
-import { NamespaceName, ObjectName } from "../../schemas/resource.ts";
+import { NamespaceName, ObjectName } from "../../schemas/api/resource.ts";
+import { readWholeFile } from "../../src/base/disk.ts";
+import { Failure, messageOf } from "../../src/base/failure.ts";
+import { objectsAt, textAt, tryParseJson } from "../../src/base/json.ts";
+import { readAtMost } from "../../src/base/limits.ts";
 import {
   DISCOVERY_PATH,
   discoveryResponse,
@@ -10,8 +14,6 @@ import {
   hookResponse,
   type RuntimeHook,
 } from "../../src/clusterapi/runtime-hooks.ts";
-import { readWholeFile } from "../../src/disk.ts";
-import { Failure, messageOf } from "../../src/failure.ts";
 import {
   listen,
   type ListenAddress,
@@ -19,11 +21,9 @@ import {
   type Route,
   sendJson,
   sendText,
-} from "../../src/http-server.ts";
-import { objectsAt, textAt, tryParseJson } from "../../src/json.ts";
-import { readAtMost } from "../../src/limit.ts";
+} from "../../src/net/server.ts";
 import type { Log } from "../runtime/log.ts";
-import { Decisions } from "./decisions.ts";
+import { Decisions } from "./response-cache.ts";
 
 export interface ExtensionSettings {
   address: ListenAddress;

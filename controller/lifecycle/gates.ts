@@ -1,9 +1,11 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import type { BundleSet } from "../../schemas/bundle-set.ts";
-import { DEFAULT_HOLD } from "../../schemas/lifecycle.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { findCondition } from "../../schemas/resource.ts";
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
+import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import type { BundleSet } from "../../schemas/api/bundle-set.ts";
+import { DEFAULT_HOLD } from "../../schemas/api/lifecycle.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { listSome, messageOf } from "../../src/base/failure.ts";
+import { toCanonicalJson } from "../../src/base/json.ts";
 import {
   awaitsDeleteHook,
   goalOf,
@@ -11,8 +13,9 @@ import {
   runningVersionOf,
   typeOf,
 } from "../../src/clusterapi/cluster.ts";
-import { listSome, messageOf } from "../../src/failure.ts";
-import { assignmentOf } from "../../src/fleet/deployment.ts";
+import { standingOf } from "../../src/fleet/deployment-state.ts";
+import { assignmentOf } from "../../src/fleet/desired-deployment.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
 import {
   continued,
   freeToUninstall,
@@ -20,14 +23,11 @@ import {
   liftCommand,
   parseHold,
   subjectOf,
-} from "../../src/fleet/holds.ts";
-import { standingOf } from "../../src/fleet/standing.ts";
-import { toCanonicalJson } from "../../src/json.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
-import type { Clusters } from "../runtime/clusters.ts";
+} from "../../src/lifecycle/holds.ts";
+import type { Clusters } from "../clusterapi/clusters.ts";
 import type { ResourceEvent } from "../runtime/events.ts";
+import type { Roster } from "./cluster-index.ts";
 import type { HookCall } from "./extension.ts";
-import type { Roster } from "./roster.ts";
 
 export interface GateParts {
   api: KubeApi;

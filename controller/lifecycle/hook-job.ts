@@ -1,14 +1,14 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
+import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
-import type { KubeObject, ResourceType } from "../../schemas/object.ts";
 import { healthOf } from "../../src/apply/health/rules.ts";
 import { Inventory } from "../../src/apply/inventory.ts";
-import type { Owner } from "../../src/apply/owner.ts";
+import type { Owner } from "../../src/apply/ownership/owner.ts";
+import { shortHash } from "../../src/base/digest.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { numberAt, objectsAt, valueAt } from "../../src/base/json.ts";
 import { nodeNameOf } from "../../src/clusterapi/machine.ts";
-import { shortHash } from "../../src/digest.ts";
-import { Failure } from "../../src/failure.ts";
-import { numberAt, objectsAt, valueAt } from "../../src/json.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
 
 const JOB: ResourceType = { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true };
 const KEPT_SECONDS = 3600;

@@ -1,20 +1,20 @@
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import type { Owner } from "../../src/apply/owner.ts";
+import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import type { Owner } from "../../src/apply/ownership/owner.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { toCanonicalJson } from "../../src/base/json.ts";
 import { typeOf } from "../../src/clusterapi/cluster.ts";
 import { nodeNameOf, SKIP_REMEDIATION, trimmed } from "../../src/clusterapi/machine.ts";
-import { Failure } from "../../src/failure.ts";
-import { continued, isPastTimeout } from "../../src/fleet/holds.ts";
-import { type MachinePlan, type OfferedHook, planMachine } from "../../src/fleet/machine-plan.ts";
-import { LEASE_HOLDER } from "../../src/fleet/node-lease.ts";
-import { toCanonicalJson } from "../../src/json.ts";
 import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
-import { type KubeApi, metadataOnly } from "../../src/kube/api.ts";
-import { NODE } from "../../src/kube/types.ts";
+import { type KubeApi, metadataOnly } from "../../src/kube/client.ts";
+import { NODE } from "../../src/kube/resource-types.ts";
+import { continued, isPastTimeout } from "../../src/lifecycle/holds.ts";
+import { type MachinePlan, type OfferedHook, planMachine } from "../../src/lifecycle/machine-hooks.ts";
+import { LEASE_HOLDER } from "../../src/lifecycle/node-lease.ts";
 import type { Cache } from "../runtime/cache.ts";
 import type { ResourceEvent } from "../runtime/events.ts";
 import { HookJob } from "./hook-job.ts";
-import type { NodeLeases } from "./leases.ts";
+import type { NodeLeases } from "./node-leases.ts";
 
 export interface MachineParts {
   api: KubeApi;

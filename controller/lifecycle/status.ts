@@ -1,16 +1,16 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import type { BundleSet } from "../../schemas/bundle-set.ts";
-import type { Hold, LifecycleStatus } from "../../schemas/lifecycle.ts";
-import type { KubeObject } from "../../schemas/object.ts";
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
+import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import type { BundleSet } from "../../schemas/api/bundle-set.ts";
+import type { Hold, LifecycleStatus } from "../../schemas/api/lifecycle.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { listSome } from "../../src/base/failure.ts";
+import { isSameJson } from "../../src/base/json.ts";
 import { goalOf } from "../../src/clusterapi/cluster.ts";
-import { listSome } from "../../src/failure.ts";
-import { isLifted, liftCommand, parseHold, subjectOf } from "../../src/fleet/holds.ts";
-import { holdsOn } from "../../src/fleet/machine-plan.ts";
 import { selects } from "../../src/fleet/selection.ts";
-import { isSameJson } from "../../src/json.ts";
+import { isLifted, liftCommand, parseHold, subjectOf } from "../../src/lifecycle/holds.ts";
+import { holdsOn } from "../../src/lifecycle/machine-hooks.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
-import type { Roster } from "./roster.ts";
+import type { Roster } from "./cluster-index.ts";
 
 const SAMPLE_SIZE = 10;
 

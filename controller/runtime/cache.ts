@@ -1,6 +1,6 @@
-import type { KubeObject, ObjectHeader } from "../../schemas/object.ts";
-import type { Failure } from "../../src/failure.ts";
-import type { KubeApi, Named } from "../../src/kube/api.ts";
+import type { KubeObject, ObjectHeader } from "../../schemas/external/object.ts";
+import type { Failure } from "../../src/base/failure.ts";
+import type { KubeApi, Named } from "../../src/kube/client.ts";
 import { listAndWatch, type Selection } from "../../src/kube/watch.ts";
 import type { Log } from "./log.ts";
 

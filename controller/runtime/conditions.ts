@@ -1,5 +1,5 @@
-import type { Reason } from "../../schemas/reasons.ts";
-import { type CommonStatus, type Condition, findCondition } from "../../schemas/resource.ts";
+import type { Reason } from "../../schemas/api/reasons.ts";
+import { type CommonStatus, type Condition, findCondition } from "../../schemas/api/resource.ts";
 
 /** How a reconcile ended. Reconcilers return the first two, and throw for the others. */
 export type Outcome =

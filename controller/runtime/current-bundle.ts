@@ -1,6 +1,6 @@
-import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
-import type { KubeApi, Named } from "../../src/kube/api.ts";
-import { StaleRead } from "./resources.ts";
+import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
+import type { KubeApi, Named } from "../../src/kube/client.ts";
+import { StaleRead } from "./resource-store.ts";
 
 /**
  * Fails unless the API server has the Bundle as it was read from the cache. Each cache has a watch of its own. So one may

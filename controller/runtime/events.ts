@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import type { Reason } from "../../schemas/reasons.ts";
-import type { Resource } from "../../schemas/resource.ts";
-import { messageOf } from "../../src/failure.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
-import { EVENT } from "../../src/kube/types.ts";
-import { timestamp } from "../../src/time.ts";
-import { Turns } from "../../src/waiting.ts";
+import type { Reason } from "../../schemas/api/reasons.ts";
+import type { Resource } from "../../schemas/api/resource.ts";
+import { Turns } from "../../src/base/concurrency.ts";
+import { messageOf } from "../../src/base/failure.ts";
+import { timestamp } from "../../src/base/time.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { EVENT } from "../../src/kube/resource-types.ts";
 import type { Log } from "./log.ts";
 
 export interface ResourceEvent {

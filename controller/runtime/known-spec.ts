@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import { describeIssues, Failure, listSome } from "../../src/failure.ts";
+import { describeIssues, Failure, listSome } from "../../src/base/failure.ts";
 
 export interface KnownSpec<Spec> {
   spec: Spec;

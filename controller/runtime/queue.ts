@@ -1,4 +1,4 @@
-import { startTimer } from "../../src/waiting.ts";
+import { startTimer } from "../../src/base/concurrency.ts";
 
 export interface QueueOptions {
   /** Never rejects. */

@@ -1,5 +1,5 @@
-import type { Resource, ResourceDefinition } from "../../schemas/resource.ts";
-import type { Failure } from "../../src/failure.ts";
+import type { Resource, ResourceDefinition } from "../../schemas/api/resource.ts";
+import type { Failure } from "../../src/base/failure.ts";
 import type { Finding, Outcome } from "./conditions.ts";
 import type { ResourceEvent } from "./events.ts";
 
@@ -14,7 +14,7 @@ export interface Pass<T extends Resource = Resource> {
   /** Sets or removes a condition other than Ready, Reconciling and Stalled. It stays until it is set again. */
   setCondition(type: string, finding: Omit<Finding, "type"> | undefined): void;
   /** Reconciles again when this object of the same namespace changes. Call it before reading the object. */
-  dependOn(kind: string, name: string): void;
+  dependOn: (kind: string, name: string) => void;
   event(event: ResourceEvent): void;
   /** Keeps these texts out of this pass's Ready condition, events and log lines. */
   conceal(values: string[]): void;

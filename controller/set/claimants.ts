@@ -1,14 +1,14 @@
-import { SET_LABEL } from "../../schemas/annotations.ts";
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import type { BundleSet } from "../../schemas/bundle-set.ts";
-import type { KubeObject } from "../../schemas/object.ts";
+import { SET_LABEL } from "../../schemas/api/annotations.ts";
+import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import type { BundleSet } from "../../schemas/api/bundle-set.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { Failure } from "../../src/base/failure.ts";
 import { runningVersionOf } from "../../src/clusterapi/cluster.ts";
-import { Failure } from "../../src/failure.ts";
-import { asDeployment, assignmentOf, draftDeployment } from "../../src/fleet/deployment.ts";
+import { asDeployment, assignmentOf, draftDeployment } from "../../src/fleet/desired-deployment.ts";
 import { selects } from "../../src/fleet/selection.ts";
 import { keyOf } from "../runtime/cache.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import { type FleetSources, readReleases } from "./survey.ts";
+import { type FleetSources, readReleases } from "./snapshot.ts";
 
 /**
  * What the newest release of every other set has for a deployment's Cluster. The release is worked out here, since a set

@@ -1,23 +1,23 @@
-import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
-import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
+import { ANNOTATIONS, SET_LABEL } from "../../schemas/api/annotations.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
 import {
   BUNDLE_SET,
   type BundleSet,
   RELEASE_KEY,
   ReleaseDocument,
   RolloutRecord,
-} from "../../schemas/bundle-set.ts";
-import type { KubeObject, ObjectHeader } from "../../schemas/object.ts";
-import { Failure } from "../../src/failure.ts";
-import { assignmentOf, ownerReferenceTo } from "../../src/fleet/deployment.ts";
+} from "../../schemas/api/bundle-set.ts";
+import type { KubeObject, ObjectHeader } from "../../schemas/external/object.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { isSameJson, textAt, toCanonicalJson, tryParseJson } from "../../src/base/json.ts";
+import { assignmentOf, ownerReferenceTo } from "../../src/fleet/desired-deployment.ts";
 import { Release } from "../../src/fleet/release.ts";
-import { isSameJson, textAt, toCanonicalJson, tryParseJson } from "../../src/json.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
-import { CONFIG_MAP } from "../../src/kube/types.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { CONFIG_MAP } from "../../src/kube/resource-types.ts";
 import { listAll } from "../../src/kube/watch.ts";
+import { readReferenced, type Referenced } from "../runtime/object-reader.ts";
 import type { Pass } from "../runtime/reconciler.ts";
-import { readReferenced, type Referenced } from "../runtime/references.ts";
-import { StaleRead } from "../runtime/resources.ts";
+import { StaleRead } from "../runtime/resource-store.ts";
 
 export function recordOf({ metadata }: BundleSet): RolloutRecord {
   const text = metadata.annotations?.[ANNOTATIONS.rollout.key];

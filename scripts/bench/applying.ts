@@ -1,10 +1,10 @@
-import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { textAt } from "../../src/json.ts";
-import { writeYaml } from "../../src/manifest/write.ts";
-import { mapConcurrently } from "../../src/waiting.ts";
+import { mapConcurrently } from "../../src/base/concurrency.ts";
+import { textAt } from "../../src/base/json.ts";
+import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import type { TestBed } from "../../test/bed/bed.ts";
 import { putKubeconfig } from "../../test/bed/cluster-api.ts";
 import type { Cluster } from "../../test/bed/cluster.ts";

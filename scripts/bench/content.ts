@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { push } from "../../src/release/push.ts";
+import { push } from "../../src/operations/push.ts";
 import type { TestBed } from "../../test/bed/bed.ts";
 import { output } from "../../test/bed/processes.ts";
 import { program } from "../../test/bed/programs.ts";

@@ -1,9 +1,9 @@
 import { chmodSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
-import { textAt, toJson } from "../../src/json.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import { textAt, toJson } from "../../src/base/json.ts";
 import { putKubeconfig } from "../../test/bed/cluster-api.ts";
 import { reservePort } from "../../test/bed/ports.ts";
 import { output } from "../../test/bed/processes.ts";

@@ -1,11 +1,11 @@
 import { request } from "undici";
-import { BUNDLE } from "../../schemas/bundle.ts";
-import { MEDIA_TYPES } from "../../schemas/oci.ts";
-import { digestOf } from "../../src/digest.ts";
-import { objectsAt, textAt } from "../../src/json.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import { MEDIA_TYPES } from "../../schemas/external/oci.ts";
+import { mapConcurrently } from "../../src/base/concurrency.ts";
+import { digestOf } from "../../src/base/digest.ts";
+import { objectsAt, textAt } from "../../src/base/json.ts";
+import { timestamp } from "../../src/base/time.ts";
 import { listAll } from "../../src/kube/watch.ts";
-import { timestamp } from "../../src/time.ts";
-import { mapConcurrently } from "../../src/waiting.ts";
 import type { TestBed } from "../../test/bed/bed.ts";
 import type { ApiServer, Cluster } from "../../test/bed/cluster.ts";
 import { putResource, untilCount } from "../../test/bed/resources.ts";

@@ -1,9 +1,9 @@
 import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ifPresent } from "../../src/disk.ts";
+import { ifPresent } from "../../src/base/disk.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
-import { CONFIG_MAP } from "../../src/kube/types.ts";
+import { CONFIG_MAP } from "../../src/kube/resource-types.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import { DAEMON_SET } from "../../test/bed/nodes.ts";
 import type { Relay } from "../../test/bed/relay.ts";

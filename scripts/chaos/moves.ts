@@ -1,9 +1,9 @@
-import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
+import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { textAt } from "../../src/json.ts";
-import { SECRET } from "../../src/kube/types.ts";
+import { textAt } from "../../src/base/json.ts";
+import { SECRET } from "../../src/kube/resource-types.ts";
 import type { Cluster } from "../../test/bed/cluster.ts";
 import { putResource } from "../../test/bed/resources.ts";
 import { until } from "../../test/bed/until.ts";

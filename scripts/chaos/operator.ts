@@ -1,6 +1,6 @@
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
-import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import { BUNDLE, type Bundle } from "../../schemas/bundle.ts";
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import type { World } from "./world.ts";

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../../schemas/object.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
 import { daemonSet, NEVER_READY } from "../../test/bed/nodes.ts";
 
 export const NAMESPACE = "addon";

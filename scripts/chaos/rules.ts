@@ -1,5 +1,5 @@
-import type { BundleDeployment } from "../../schemas/bundle-deployment.ts";
-import { reportOf } from "../../src/fleet/overview.ts";
+import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import { reportOf } from "../../src/status/reports.ts";
 import type { AuditEntry } from "../../test/bed/cluster.ts";
 import { isUntrusted, objectsOf, type Release, releaseNumberIn } from "./releases.ts";
 

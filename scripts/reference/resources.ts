@@ -1,7 +1,7 @@
-import { RESOURCES, toStructuralSchema } from "../../schemas/crd.ts";
+import { RESOURCES, toStructuralSchema } from "../../schemas/api/crd.ts";
+import { API_VERSION } from "../../schemas/api/resource.ts";
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
-import { API_VERSION } from "../../schemas/resource.ts";
-import { textAt, toJson } from "../../src/json.ts";
+import { textAt, toJson } from "../../src/base/json.ts";
 import { code, page, table } from "./markdown.ts";
 
 /** Their descriptions refer to the table that has these fields. */

@@ -1,4 +1,5 @@
 import { gunzipSync, gzipSync } from "node:zlib";
+import { groupOf, idKey, type KubeObject, type ObjectId } from "../../schemas/external/object.ts";
 import { compareText } from "../../schemas/file-tree.ts";
 import {
   type GeneratedValues,
@@ -8,14 +9,13 @@ import {
   INVENTORY_VERSION,
   InventoryDocument,
   type InventoryEntry,
-} from "../../schemas/inventory.ts";
-import { groupOf, idKey, type KubeObject, type ObjectId } from "../../schemas/object.ts";
-import { Failure } from "../failure.ts";
-import { numberAt, toCanonicalJson, tryParseJson } from "../json.ts";
+} from "../../schemas/stored/inventory.ts";
+import { Failure } from "../base/failure.ts";
+import { numberAt, toCanonicalJson, tryParseJson } from "../base/json.ts";
 import { isClusterWide } from "../kube/api-error.ts";
-import type { KubeApi } from "../kube/api.ts";
-import { SECRET, secretValue } from "../kube/types.ts";
-import type { Owner } from "./owner.ts";
+import type { KubeApi } from "../kube/client.ts";
+import { SECRET, secretValue } from "../kube/resource-types.ts";
+import type { Owner } from "./ownership/owner.ts";
 
 const MAX_DOCUMENT_BYTES = 64 * 1024 * 1024;
 

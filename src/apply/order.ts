@@ -1,4 +1,4 @@
-import { groupKind, type ObjectId } from "../../schemas/object.ts";
+import { groupKind, type ObjectId } from "../../schemas/external/object.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 const ADMISSION = "admissionregistration.k8s.io";

@@ -1,5 +1,5 @@
 import { createGunzip } from "node:zlib";
-import { slices } from "../limit.ts";
+import { slices } from "../base/limits.ts";
 import { decompressZstd, isZstd } from "./zstd.ts";
 
 const CHUNK_BYTES = 64 * 1024;

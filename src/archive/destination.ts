@@ -2,10 +2,10 @@ import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { FileTree } from "../../schemas/file-tree.ts";
-import { digestOf, hexOf } from "../digest.ts";
-import { ifPresent, onDisk, writeFileAtomically } from "../disk.ts";
-import { Failure } from "../failure.ts";
-import { textAt, tryParseJson } from "../json.ts";
+import { digestOf, hexOf } from "../base/digest.ts";
+import { ifPresent, onDisk, writeFileAtomically } from "../base/disk.ts";
+import { Failure } from "../base/failure.ts";
+import { textAt, tryParseJson } from "../base/json.ts";
 import { replaceFolder, STAGE_PREFIX } from "./folder.ts";
 
 /**

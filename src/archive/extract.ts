@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { FileTree, Omission } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { checkLimit } from "../limit.ts";
+import { checkLimit } from "../base/limits.ts";
 import { safeEntryPath, unsafeEntry } from "./entry-path.ts";
 import { Overlay } from "./overlay.ts";
 import { readTarEntries, type TarEntry } from "./tar-entries.ts";

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { chmod, mkdir, readdir, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { type FileTree, parentsOf } from "../../schemas/file-tree.ts";
-import { ifPresent, onDisk } from "../disk.ts";
-import { codeOf } from "../failure.ts";
-import { mapConcurrently } from "../waiting.ts";
+import { mapConcurrently } from "../base/concurrency.ts";
+import { ifPresent, onDisk } from "../base/disk.ts";
+import { codeOf } from "../base/failure.ts";
 import { safeEntryPath } from "./entry-path.ts";
 
 /** Of the folder in which new content is put together. One is left behind if the process is killed. */

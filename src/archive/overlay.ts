@@ -1,6 +1,6 @@
 import type { FileTree, Omission } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { checkLimit } from "../limit.ts";
+import { checkLimit } from "../base/limits.ts";
 import { pathProblem, unsafeEntry } from "./entry-path.ts";
 
 export type Leaf =

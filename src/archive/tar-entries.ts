@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { extract, type Header } from "tar-stream";
-import { Failure, messageOf } from "../failure.ts";
+import { Failure, messageOf } from "../base/failure.ts";
 import { decompress } from "./decompress.ts";
 
 export interface TarEntry {

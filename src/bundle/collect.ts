@@ -1,13 +1,13 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, join, sep } from "node:path";
-import { BUNDLEFILE } from "../../schemas/bundlefile.ts";
 import { compareText, type FileTree, type Omission } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
+import { BUNDLEFILE } from "../../schemas/stored/bundlefile.ts";
 import { pathProblem } from "../archive/entry-path.ts";
-import { diskFailure } from "../disk.ts";
-import { Failure } from "../failure.ts";
-import { checkLimit } from "../limit.ts";
-import { isManifestPath } from "../manifest/path.ts";
+import { diskFailure } from "../base/disk.ts";
+import { Failure } from "../base/failure.ts";
+import { checkLimit } from "../base/limits.ts";
+import { isManifestPath } from "../manifest/classify.ts";
 import { decodeIgnoreFile, IGNORE_FILES, IgnoreRules } from "./ignore-rules.ts";
 
 export interface CollectOptions {

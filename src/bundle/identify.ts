@@ -1,16 +1,16 @@
-import { CONFIG_LABEL } from "../../schemas/artifact-config.ts";
-import { Format } from "../../schemas/formats.ts";
+import { Format } from "../../schemas/api/unpack-formats.ts";
+import { type Descriptor, type ImageManifest, MEDIA_TYPES } from "../../schemas/external/oci.ts";
 import { isJsonObject } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { type Descriptor, type ImageManifest, MEDIA_TYPES } from "../../schemas/oci.ts";
-import { Failure, listSome } from "../failure.ts";
-import { textAt, tryParseJson, valueAt } from "../json.ts";
-import { checkLimit } from "../limit.ts";
+import { CONFIG_LABEL } from "../../schemas/stored/artifact-config.ts";
+import { Failure, listSome } from "../base/failure.ts";
+import { textAt, tryParseJson, valueAt } from "../base/json.ts";
+import { checkLimit } from "../base/limits.ts";
 import { isIndex, parseImageManifest, parseIndex } from "../oci/manifest.ts";
 import {
   nameVersion,
-  readBlob,
   type RawManifest,
+  readBlob,
   type Repository,
   requireManifest,
 } from "../oci/repository.ts";

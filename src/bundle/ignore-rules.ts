@@ -1,6 +1,6 @@
 import ignore, { type Ignore } from "ignore";
 import { parentsOf } from "../../schemas/file-tree.ts";
-import { decodeOrFail } from "../manifest/text.ts";
+import { decodeOrFail } from "../manifest/yaml/encoding.ts";
 
 export const SOURCE_IGNORE = ".sourceignore";
 export const IGNORE_FILES = [SOURCE_IGNORE, ".bundleignore"];

@@ -1,15 +1,19 @@
-import { type ArtifactConfig, CONFIG_LABEL, FORMAT_ANNOTATION } from "../../schemas/artifact-config.ts";
-import type { Bundlefile } from "../../schemas/bundlefile.ts";
+import { MEDIA_TYPES, OCI_ANNOTATIONS } from "../../schemas/external/oci.ts";
 import { compareText, type FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { MEDIA_TYPES, OCI_ANNOTATIONS } from "../../schemas/oci.ts";
+import {
+  type ArtifactConfig,
+  CONFIG_LABEL,
+  FORMAT_ANNOTATION,
+} from "../../schemas/stored/artifact-config.ts";
+import type { Bundlefile } from "../../schemas/stored/bundlefile.ts";
 import { writeTarball } from "../archive/write.ts";
-import { Failure } from "../failure.ts";
-import { toCanonicalJson } from "../json.ts";
-import { checkLimit } from "../limit.ts";
+import { Failure } from "../base/failure.ts";
+import { toCanonicalJson } from "../base/json.ts";
+import { checkLimit } from "../base/limits.ts";
+import { timestamp } from "../base/time.ts";
 import { toRawManifest } from "../oci/manifest.ts";
 import { type Blob, type RawManifest, toBlob } from "../oci/repository.ts";
-import { timestamp } from "../time.ts";
 
 export interface PackSettings {
   limits: Limits;

@@ -1,21 +1,21 @@
 import { posix } from "node:path";
-import { BUNDLEFILE } from "../../schemas/bundlefile.ts";
+import type { Format } from "../../schemas/api/unpack-formats.ts";
 import { parentsOf, type TreeFile } from "../../schemas/file-tree.ts";
-import type { Format } from "../../schemas/formats.ts";
 import type { Limits } from "../../schemas/limits.ts";
+import { BUNDLEFILE } from "../../schemas/stored/bundlefile.ts";
 import { isGzip } from "../archive/decompress.ts";
 import { unsafeEntry } from "../archive/entry-path.ts";
 import { type Extracted, extractLayers, type Layer } from "../archive/extract.ts";
 import { writeTarball } from "../archive/write.ts";
-import { Failure } from "../failure.ts";
-import { checkLimit } from "../limit.ts";
-import { isManifestPath } from "../manifest/path.ts";
-import { readBlob, type RawManifest, type Repository } from "../oci/repository.ts";
-import { mapConcurrently } from "../waiting.ts";
+import { mapConcurrently } from "../base/concurrency.ts";
+import { Failure } from "../base/failure.ts";
+import { checkLimit } from "../base/limits.ts";
+import { isManifestPath } from "../manifest/classify.ts";
+import { type RawManifest, readBlob, type Repository } from "../oci/repository.ts";
 import type { Driver } from "./drivers/driver.ts";
 import { type LayerSelector, selectedLayer } from "./drivers/flux.ts";
-import { decodeIgnoreFile, IgnoreRules, SOURCE_IGNORE } from "./ignore-rules.ts";
 import { findDriver, type Identified, identify, unknownFormat } from "./identify.ts";
+import { decodeIgnoreFile, IgnoreRules, SOURCE_IGNORE } from "./ignore-rules.ts";
 
 export interface UnpackOptions {
   limits: Limits;

@@ -1,9 +1,14 @@
 import { isIPv6 } from "node:net";
-import { ANNOTATIONS } from "../../schemas/annotations.ts";
-import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
-import { groupOf, type KubeObject, type ObjectHeader, type ResourceType } from "../../schemas/object.ts";
-import { numberAt, objectsAt, textAt, valueAt } from "../json.ts";
-import { toKubernetesVersion } from "../range.ts";
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
+import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
+import {
+  groupOf,
+  type KubeObject,
+  type ObjectHeader,
+  type ResourceType,
+} from "../../schemas/external/object.ts";
+import { numberAt, objectsAt, textAt, valueAt } from "../base/json.ts";
+import { toKubernetesVersion } from "../base/semver-range.ts";
 
 export const CLUSTER_API_GROUP = "cluster.x-k8s.io";
 export const CLUSTER_KIND = "Cluster";

@@ -1,6 +1,6 @@
-import type { MachinePoint } from "../../schemas/lifecycle.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { objectsAt, textAt } from "../json.ts";
+import type { MachinePoint } from "../../schemas/api/lifecycle.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { objectsAt, textAt } from "../base/json.ts";
 
 export const MACHINE_KIND = "Machine";
 export const SKIP_REMEDIATION = "cluster.x-k8s.io/skip-remediation";

@@ -1,6 +1,6 @@
-import { CLUSTERCTL_LABEL } from "../../schemas/annotations.ts";
-import { groupOf, type ObjectHeader } from "../../schemas/object.ts";
-import { GROUP } from "../../schemas/resource.ts";
+import { CLUSTERCTL_LABEL } from "../../schemas/api/annotations.ts";
+import { GROUP } from "../../schemas/api/resource.ts";
+import { groupOf, type ObjectHeader } from "../../schemas/external/object.ts";
 import { CLUSTER_API_GROUP } from "./cluster.ts";
 
 const MOVE_LABEL = `${CLUSTERCTL_LABEL}/move`;

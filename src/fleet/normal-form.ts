@@ -1,6 +1,6 @@
-import { DeploymentFields, OWN_PROVISIONER } from "../../schemas/bundle-deployment.ts";
-import type { ReleaseDocument } from "../../schemas/bundle-set.ts";
-import { durationMs } from "../../schemas/duration.ts";
+import { DeploymentFields, OWN_PROVISIONER } from "../../schemas/api/bundle-deployment.ts";
+import type { ReleaseDocument } from "../../schemas/api/bundle-set.ts";
+import { durationMs } from "../../schemas/api/duration.ts";
 import { compareText } from "../../schemas/file-tree.ts";
 import { isJsonObject } from "../../schemas/json.ts";
 

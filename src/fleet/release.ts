@@ -1,8 +1,8 @@
-import type { BundleSetSpec, OverrideSpec, ReleaseDocument } from "../../schemas/bundle-set.ts";
+import type { BundleSetSpec, OverrideSpec, ReleaseDocument } from "../../schemas/api/bundle-set.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import { shortHash } from "../digest.ts";
-import { isSameJson, mergeValues, toCanonicalJson } from "../json.ts";
-import { parseRange } from "../range.ts";
+import { shortHash } from "../base/digest.ts";
+import { isSameJson, mergeValues, toCanonicalJson } from "../base/json.ts";
+import { parseRange } from "../base/semver-range.ts";
 import { normalRelease, normalSpec, withoutEmpty } from "./normal-form.ts";
 import { type Labels, selects } from "./selection.ts";
 

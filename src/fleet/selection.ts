@@ -1,5 +1,5 @@
-import type { BundleSetSpec, LabelSelector } from "../../schemas/bundle-set.ts";
-import { shortHash } from "../digest.ts";
+import type { BundleSetSpec, LabelSelector } from "../../schemas/api/bundle-set.ts";
+import { shortHash } from "../base/digest.ts";
 
 export type Labels = Record<string, string> | undefined;
 

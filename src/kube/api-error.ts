@@ -1,6 +1,6 @@
-import { Failure } from "../failure.ts";
-import { objectsAt, textAt } from "../json.ts";
-import { describeNetworkError, isUntrustedCertificate } from "../network.ts";
+import { Failure } from "../base/failure.ts";
+import { objectsAt, textAt } from "../base/json.ts";
+import { describeNetworkError, isUntrustedCertificate } from "../net/errors.ts";
 
 /** An answer of the API server that is not a success. */
 export class ApiError extends Failure {

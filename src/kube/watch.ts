@@ -1,9 +1,9 @@
-import type { KubeObject, ResourceType } from "../../schemas/object.ts";
-import { Failure } from "../failure.ts";
-import { numberAt, textAt, tryParseJson, valueAt } from "../json.ts";
-import { backoffMs, Deadline, pause } from "../waiting.ts";
+import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
+import { backoffMs, Deadline, pause } from "../base/concurrency.ts";
+import { Failure } from "../base/failure.ts";
+import { numberAt, textAt, tryParseJson, valueAt } from "../base/json.ts";
 import { ApiError, clusterUnreachable, hasStatus } from "./api-error.ts";
-import { type KubeApi, metadataOnly, resourcePath } from "./api.ts";
+import { type KubeApi, metadataOnly, resourcePath } from "./client.ts";
 
 export interface Selection {
   type: ResourceType;

@@ -1,14 +1,14 @@
 import { posix } from "node:path";
 import validRange from "semver/ranges/valid.js";
 import { isScalar, LineCounter, parseDocument, visit } from "yaml";
-import { BUNDLEFILE, Bundlefile } from "../../schemas/bundlefile.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import { isJsonObject } from "../../schemas/json.ts";
-import { messageOf } from "../failure.ts";
-import { valueAt } from "../json.ts";
+import { BUNDLEFILE, Bundlefile } from "../../schemas/stored/bundlefile.ts";
+import { messageOf } from "../base/failure.ts";
+import { valueAt } from "../base/json.ts";
 import { collecting, type Place, type Problem } from "./problem.ts";
-import { resolvePlainScalar } from "./scalar.ts";
-import { decodeText } from "./text.ts";
+import { decodeText } from "./yaml/encoding.ts";
+import { resolvePlainScalar } from "./yaml/scalar.ts";
 
 const MAX_BYTES = 256 * 1024;
 

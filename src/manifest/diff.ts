@@ -1,7 +1,7 @@
+import { idKey, idOf, type KubeObject, type ObjectId } from "../../schemas/external/object.ts";
 import { compareText } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json } from "../../schemas/json.ts";
-import { idKey, idOf, type KubeObject, type ObjectId } from "../../schemas/object.ts";
-import { isSameJson, textAt } from "../json.ts";
+import { isSameJson, textAt } from "../base/json.ts";
 
 export type ChangeKind = "added" | "removed" | "changed";
 

@@ -1,8 +1,8 @@
+import { describeId, idKey, idOf, type KubeObject } from "../../schemas/external/object.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
-import { describeId, idKey, idOf, type KubeObject } from "../../schemas/object.ts";
-import { textAt, valueAt } from "../json.ts";
-import { readDocuments, type Reading } from "./documents.ts";
+import { textAt, valueAt } from "../base/json.ts";
 import { collecting, formatPlace, type Place, type Problem, ProblemError } from "./problem.ts";
+import { readDocuments, type Reading } from "./yaml/documents.ts";
 
 export interface PlacedObject {
   object: KubeObject;

@@ -1,5 +1,5 @@
-import type { LintRule } from "../../schemas/bundlefile.ts";
-import { Failure, listSome } from "../failure.ts";
+import type { Bundlefile, LintRule } from "../../schemas/stored/bundlefile.ts";
+import { Failure, listSome } from "../base/failure.ts";
 
 export interface Place {
   file: string;
@@ -51,4 +51,9 @@ export function failOnErrors(problems: Problem[]): void {
   const errors = problems.filter(isError).map(formatProblem);
   if (errors.length > 0)
     throw new Failure("InvalidManifest", listSome(errors, 10, "\n"), { permanent: true });
+}
+
+export function withoutIgnored(problems: Problem[], bundlefile: Bundlefile | undefined): Problem[] {
+  const ignored = new Set<string>(bundlefile?.lint?.ignore);
+  return problems.filter(({ rule }) => !ignored.has(rule));
 }

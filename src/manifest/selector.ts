@@ -1,4 +1,4 @@
-import { Failure } from "../failure.ts";
+import { Failure } from "../base/failure.ts";
 
 const KEY = String.raw`([\w./-]+)`;
 const EXISTS = new RegExp(String.raw`^(!?)\s*${KEY}$`);

@@ -1,5 +1,5 @@
+import type { KubeObject } from "../../schemas/external/object.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
 
 /** What one resource of another tool becomes. */
 export interface Conversion {

@@ -1,11 +1,11 @@
-import { BUNDLE_SET, BundleSetSpec } from "../../schemas/bundle-set.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
+import { BUNDLE_SET, BundleSetSpec } from "../../schemas/api/bundle-set.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { textAt, valueAt } from "../json.ts";
-import { readDocuments, type ScalarUse, startReading } from "../manifest/documents.ts";
+import { textAt, valueAt } from "../base/json.ts";
 import { isError } from "../manifest/problem.ts";
+import { readDocuments, type ScalarUse, startReading } from "../manifest/yaml/documents.ts";
 import { type Conversion, plainMetadata } from "./conversion.ts";
 
 export interface ProxyOptions {

@@ -1,8 +1,8 @@
-import { BUNDLE } from "../../schemas/bundle.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { describeIssues } from "../failure.ts";
-import { textAt } from "../json.ts";
+import { describeIssues } from "../base/failure.ts";
+import { textAt } from "../base/json.ts";
 import { type Conversion, plainMetadata } from "./conversion.ts";
 
 /** A Bundle has an OCIRepository's fields, so this is mostly a check. One that cannot keep its guarantees is not converted. */

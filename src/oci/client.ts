@@ -1,8 +1,8 @@
 import type { Limits } from "../../schemas/limits.ts";
-import { AuthMemory, withAuthentication } from "./authentication.ts";
-import type { CredentialSource } from "./credentials.ts";
-import { Dispatchers, type Route } from "./dispatchers.ts";
-import { exchangeOver, type RetryPolicy, withRedirects, withRetries } from "./exchange.ts";
+import { Dispatchers, type Route } from "../net/pools.ts";
+import { exchangeOver, type RetryPolicy, withRedirects, withRetries } from "../net/transport.ts";
+import { AuthMemory, withAuthentication } from "./auth/authenticate.ts";
+import type { CredentialSource } from "./auth/credentials.ts";
 import { Layout } from "./layout.ts";
 import type { Location, RegistryLocation } from "./reference.ts";
 import { refusal } from "./registry-error.ts";

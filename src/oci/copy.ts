@@ -1,7 +1,7 @@
-import type { Descriptor } from "../../schemas/oci.ts";
-import { verifying } from "../digest.ts";
-import { Failure } from "../failure.ts";
-import { mapConcurrently } from "../waiting.ts";
+import type { Descriptor } from "../../schemas/external/oci.ts";
+import { mapConcurrently } from "../base/concurrency.ts";
+import { verifying } from "../base/digest.ts";
+import { Failure } from "../base/failure.ts";
 import { isIndex, parseImageManifest, parseIndex } from "./manifest.ts";
 import { nameBlob, type RawManifest, type Repository, requireManifest } from "./repository.ts";
 

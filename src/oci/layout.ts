@@ -1,9 +1,15 @@
 import { createReadStream } from "node:fs";
 import { mkdir, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
+import {
+  type Descriptor,
+  ImageIndex,
+  MEDIA_TYPES,
+  OCI_ANNOTATIONS,
+  Tag,
+} from "../../schemas/external/oci.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { type Descriptor, ImageIndex, MEDIA_TYPES, OCI_ANNOTATIONS, Tag } from "../../schemas/oci.ts";
-import { digestMismatch, digestOf, hexOf } from "../digest.ts";
+import { digestMismatch, digestOf, hexOf } from "../base/digest.ts";
 import {
   diskFailure,
   ifPresent,
@@ -11,14 +17,14 @@ import {
   readFileIfPresent,
   readWholeFile,
   writeFileAtomically,
-} from "../disk.ts";
-import { codeOf, Failure } from "../failure.ts";
-import { tryParseJson } from "../json.ts";
-import { checkLimit } from "../limit.ts";
+} from "../base/disk.ts";
+import { codeOf, Failure } from "../base/failure.ts";
+import { tryParseJson } from "../base/json.ts";
+import { checkLimit } from "../base/limits.ts";
+import type { BlobContent } from "../net/transport.ts";
 import { describeManifest, readRawManifest } from "./manifest.ts";
 import { formatReference, isDigest, type Location } from "./reference.ts";
 import {
-  type BlobContent,
   blobNotFound,
   type ManifestReceipt,
   nameVersion,

@@ -1,8 +1,8 @@
 import type * as z from "zod";
-import { type Descriptor, ImageIndex, ImageManifest, MEDIA_TYPES } from "../../schemas/oci.ts";
-import { digestOf } from "../digest.ts";
-import { describeIssues, Failure } from "../failure.ts";
-import { tryParseJson } from "../json.ts";
+import { type Descriptor, ImageIndex, ImageManifest, MEDIA_TYPES } from "../../schemas/external/oci.ts";
+import { digestOf } from "../base/digest.ts";
+import { describeIssues, Failure } from "../base/failure.ts";
+import { tryParseJson } from "../base/json.ts";
 import type { RawManifest } from "./repository.ts";
 
 const INDEX_TYPES: string[] = [MEDIA_TYPES.ociIndex, MEDIA_TYPES.dockerIndex];

@@ -1,5 +1,5 @@
-import { Digest, Tag } from "../../schemas/oci.ts";
-import { Failure } from "../failure.ts";
+import { Digest, Tag } from "../../schemas/external/oci.ts";
+import { Failure } from "../base/failure.ts";
 
 export interface RegistryLocation {
   kind: "registry";

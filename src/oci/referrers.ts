@@ -1,5 +1,5 @@
-import { type Descriptor, MEDIA_TYPES } from "../../schemas/oci.ts";
-import { Failure } from "../failure.ts";
+import { type Descriptor, MEDIA_TYPES } from "../../schemas/external/oci.ts";
+import { Failure } from "../base/failure.ts";
 import { describeManifest, isIndex, parseImageManifest, parseIndex, toRawManifest } from "./manifest.ts";
 import { nameVersion, type RawManifest, type Repository } from "./repository.ts";
 

@@ -1,8 +1,13 @@
-import { Failure } from "../failure.ts";
-import { objectsAt, textAt, tryParseJson } from "../json.ts";
-import { readAtMost } from "../limit.ts";
-import { describeNetworkError, isPlainHttpServer, isUntrustedCertificate, retryAfterMs } from "../network.ts";
-import type { HttpResponse } from "./exchange.ts";
+import { Failure } from "../base/failure.ts";
+import { objectsAt, textAt, tryParseJson } from "../base/json.ts";
+import { readAtMost } from "../base/limits.ts";
+import {
+  describeNetworkError,
+  isPlainHttpServer,
+  isUntrustedCertificate,
+  retryAfterMs,
+} from "../net/errors.ts";
+import type { HttpResponse } from "../net/transport.ts";
 
 export function unreachable(host: string, error: unknown): Failure {
   if (error instanceof Failure) return error;

@@ -1,6 +1,6 @@
-import { codeOf, Failure } from "../failure.ts";
-import { isLoopback, isPlainHttpServer } from "../network.ts";
-import type { Exchange, HttpRequest, HttpResponse } from "./exchange.ts";
+import { codeOf, Failure } from "../base/failure.ts";
+import { isLoopback, isPlainHttpServer } from "../net/errors.ts";
+import type { Exchange, HttpRequest, HttpResponse } from "../net/transport.ts";
 import { DOCKER_HUB } from "./reference.ts";
 import { unreachable } from "./registry-error.ts";
 

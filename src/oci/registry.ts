@@ -1,17 +1,16 @@
+import { Descriptor, Digest, MEDIA_TYPES, Tag } from "../../schemas/external/oci.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { Descriptor, Digest, MEDIA_TYPES, Tag } from "../../schemas/oci.ts";
-import { digestMismatch } from "../digest.ts";
-import { Failure } from "../failure.ts";
-import { objectsAt, textAt, tryParseJson, valueAt } from "../json.ts";
-import { formatBytes, limitExceeded, readAtMost, slices } from "../limit.ts";
-import { headerOf } from "../network.ts";
-import { followLink, type HttpResponse } from "./exchange.ts";
+import { digestMismatch } from "../base/digest.ts";
+import { Failure } from "../base/failure.ts";
+import { objectsAt, textAt, tryParseJson, valueAt } from "../base/json.ts";
+import { formatBytes, limitExceeded, readAtMost, slices } from "../base/limits.ts";
+import { headerOf } from "../net/errors.ts";
+import { type BlobContent, followLink, type HttpResponse } from "../net/transport.ts";
 import { MANIFEST_TYPES, readRawManifest } from "./manifest.ts";
 import { formatReference, isDigest, type Location, type RegistryLocation } from "./reference.ts";
 import { refusal, unreachable } from "./registry-error.ts";
 import type { RegistryHost, RegistryRequest } from "./registry-host.ts";
 import {
-  type BlobContent,
   blobNotFound,
   type ManifestReceipt,
   nameBlob,

@@ -1,6 +1,7 @@
-import type { Descriptor } from "../../schemas/oci.ts";
-import { digestOf, readVerified } from "../digest.ts";
-import { Failure } from "../failure.ts";
+import type { Descriptor } from "../../schemas/external/oci.ts";
+import { digestOf, readVerified } from "../base/digest.ts";
+import { Failure } from "../base/failure.ts";
+import type { BlobContent } from "../net/transport.ts";
 import { isDigest, type Location } from "./reference.ts";
 
 /** A manifest or an index, as the bytes that its digest covers. */
@@ -14,9 +15,6 @@ export interface ManifestReceipt {
   /** The registry itself lists the manifest among the referrers of its subject. */
   isIndexed: boolean;
 }
-
-/** A stream is given as a function, so that a retry can start it again. */
-export type BlobContent = Uint8Array | (() => AsyncIterable<Uint8Array>);
 
 /** One repository of a registry, or an OCI layout. A `version` is a tag or a digest. */
 export interface Repository {

@@ -1,7 +1,7 @@
-import parseSemver from "semver/functions/parse.js";
 import type SemVer from "semver/classes/semver.js";
+import parseSemver from "semver/functions/parse.js";
 import { compareText } from "../../schemas/file-tree.ts";
-import { Failure } from "../failure.ts";
+import { Failure } from "../base/failure.ts";
 import { nameVersion, type RawManifest, type Repository } from "./repository.ts";
 
 /** A whole version, with or without a `v`. A tag cannot hold `+`, so `_` stands for it, as in Helm. */

@@ -1,9 +1,9 @@
+import type { KubeObject } from "../../schemas/external/object.ts";
 import { compareText } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { textAt } from "../json.ts";
-import { describeBuild } from "../manifest/contents.ts";
-import type { Survey } from "./survey.ts";
+import { textAt } from "../base/json.ts";
+import { describeBuild } from "../manifest/classify.ts";
+import type { Survey } from "./load.ts";
 
 const IMAGE = /^[a-zA-Z0-9][\w.:-]*(\/[\w.-]+)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$/;
 export const WITHOUT_IMAGES = ["CustomResourceDefinition", "ConfigMap", "Secret"];

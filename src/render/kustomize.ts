@@ -2,13 +2,13 @@ import { posix } from "node:path";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { textAt, valueAt } from "../json.ts";
-import { type Build, describeBuild, KUSTOMIZATION_NAMES } from "../manifest/contents.ts";
-import { type Reading, startReading } from "../manifest/documents.ts";
+import { textAt, valueAt } from "../base/json.ts";
+import { type Build, describeBuild, KUSTOMIZATION_NAMES } from "../manifest/classify.ts";
 import { type PlacedObject, readObjects } from "../manifest/objects.ts";
 import { collecting, failOnErrors, ProblemError } from "../manifest/problem.ts";
-import { putYaml, substituteInFile } from "./build-input.ts";
-import { runProgram } from "./programs.ts";
+import { type Reading, startReading } from "../manifest/yaml/documents.ts";
+import { runProgram } from "./exec.ts";
+import { putYaml, substituteInFile } from "./substitute-file.ts";
 
 /** `source` is a file of objects or another kustomization; `data` is taken as it is. */
 type Role = "source" | "yaml" | "data" | "transformer";

@@ -1,11 +1,11 @@
-import type { Bundlefile } from "../../schemas/bundlefile.ts";
+import type { KubeObject, Role } from "../../schemas/external/object.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import type { KubeObject, Role } from "../../schemas/object.ts";
-import { Failure } from "../failure.ts";
-import { checkLimit } from "../limit.ts";
-import { findGenerated, type GeneratedField } from "../manifest/generated.ts";
-import { isHook } from "../manifest/hooks.ts";
+import type { Bundlefile } from "../../schemas/stored/bundlefile.ts";
+import { pause } from "../base/concurrency.ts";
+import { Failure } from "../base/failure.ts";
+import { checkLimit } from "../base/limits.ts";
+import { isHook } from "../manifest/helm-annotations.ts";
 import { findRepeatedObjects, type PlacedObject } from "../manifest/objects.ts";
 import {
   collecting,
@@ -14,17 +14,16 @@ import {
   formatProblem,
   type Place,
   type Problem,
+  withoutIgnored,
 } from "../manifest/problem.ts";
-import { pause } from "../waiting.ts";
-import { chartFactsOf } from "./chart-facts.ts";
-import { buildChart, type BuiltChart, type ChartTarget } from "./helm.ts";
+import { chartFactsOf } from "./helm/chart-metadata.ts";
+import { findGenerated, type GeneratedField } from "./helm/generated/detect.ts";
+import { hashesOfGivenPasswords } from "./helm/generated/password-hashes.ts";
+import { buildChart, type BuiltChart, type ChartTarget } from "./helm/template.ts";
 import { withMirroredImages } from "./images.ts";
 import { buildKustomization } from "./kustomize.ts";
-import { withoutIgnored } from "./lint.ts";
-import { hashesOfGivenPasswords } from "./password-hashes.ts";
-import { applyPatches } from "./patches.ts";
-import { prepareBundle } from "./prepare.ts";
-import { INLINE_OBJECTS, type RenderInputs } from "./survey.ts";
+import { INLINE_OBJECTS, prepareBundle, type RenderInputs } from "./load.ts";
+import { applyPatches } from "./patch/patches.ts";
 
 export interface Rendering {
   objects: KubeObject[];

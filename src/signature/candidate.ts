@@ -1,8 +1,8 @@
+import type { Reason } from "../../schemas/api/reasons.ts";
+import type { Descriptor } from "../../schemas/external/oci.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import type { Descriptor } from "../../schemas/oci.ts";
-import type { Reason } from "../../schemas/reasons.ts";
-import { Failure } from "../failure.ts";
-import { checkLimit } from "../limit.ts";
+import { Failure } from "../base/failure.ts";
+import { checkLimit } from "../base/limits.ts";
 import { readBlob, type Repository } from "../oci/repository.ts";
 import type { SignatureFormat } from "./algorithms.ts";
 

@@ -1,8 +1,8 @@
 import type { KeyObject } from "node:crypto";
+import { type Descriptor, MEDIA_TYPES } from "../../schemas/external/oci.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { type Descriptor, MEDIA_TYPES } from "../../schemas/oci.ts";
-import { hexOf } from "../digest.ts";
-import { numberAt, textAt, tryParseJson } from "../json.ts";
+import { hexOf } from "../base/digest.ts";
+import { numberAt, textAt, tryParseJson } from "../base/json.ts";
 import { parseImageManifest, toRawManifest } from "../oci/manifest.ts";
 import { appendUnderTag, attachmentTag } from "../oci/referrers.ts";
 import { putMissingBlobs, type Repository, toBlob } from "../oci/repository.ts";

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { bundleFromJSON } from "@sigstore/bundle";
 import { TrustedRoot } from "@sigstore/protobuf-specs";
 import { toSignedEntity, toTrustMaterial, type TrustMaterial, Verifier } from "@sigstore/verify";
-import { Failure, messageOf } from "../failure.ts";
-import { tryParseJson } from "../json.ts";
-import { compilePattern } from "../pattern.ts";
+import { Failure, messageOf } from "../base/failure.ts";
+import { tryParseJson } from "../base/json.ts";
+import { compilePattern } from "../base/regexp.ts";
 import type { Candidate } from "./candidate.ts";
 
 /** Regular expressions, which match anywhere unless they are anchored. */

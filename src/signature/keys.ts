@@ -8,8 +8,8 @@ import {
 } from "node:crypto";
 import { xsalsa20poly1305 } from "@noble/ciphers/salsa.js";
 import * as z from "zod";
-import { Failure } from "../failure.ts";
-import { tryParseJson } from "../json.ts";
+import { Failure } from "../base/failure.ts";
+import { tryParseJson } from "../base/json.ts";
 
 const ENCRYPTED = /-----BEGIN ENCRYPTED (?:SIGSTORE|COSIGN) PRIVATE KEY-----([^-]*)-----END/;
 const KEY_TYPES = ["ec", "rsa", "ed25519"];

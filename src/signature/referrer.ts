@@ -1,8 +1,8 @@
 import { createHash, createPublicKey, type KeyObject } from "node:crypto";
+import { type Descriptor, MEDIA_TYPES } from "../../schemas/external/oci.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { type Descriptor, MEDIA_TYPES } from "../../schemas/oci.ts";
-import { hexOf } from "../digest.ts";
-import { objectsAt, textAt, tryParseJson, valueAt } from "../json.ts";
+import { hexOf } from "../base/digest.ts";
+import { objectsAt, textAt, tryParseJson, valueAt } from "../base/json.ts";
 import { isIndex, parseImageManifest, toRawManifest } from "../oci/manifest.ts";
 import { findReferrers, putReferrer } from "../oci/referrers.ts";
 import { putMissingBlobs, type Repository, requireManifest, toBlob } from "../oci/repository.ts";

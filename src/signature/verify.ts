@@ -1,6 +1,6 @@
 import type { KeyObject } from "node:crypto";
 import type { Limits } from "../../schemas/limits.ts";
-import { Failure, listSome } from "../failure.ts";
+import { Failure, listSome } from "../base/failure.ts";
 import { nameVersion, type Repository } from "../oci/repository.ts";
 import { isSignedBy, type SignatureFormat } from "./algorithms.ts";
 import type { Candidate } from "./candidate.ts";

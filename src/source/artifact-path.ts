@@ -1,4 +1,4 @@
-import { hexOf } from "../digest.ts";
+import { hexOf } from "../base/digest.ts";
 
 /** What an artifact's path says. The UID is what makes it impossible to guess. */
 export interface ArtifactAddress {

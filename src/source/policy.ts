@@ -1,6 +1,6 @@
-import { type Bundle, SOURCE_VERIFIED } from "../../schemas/bundle.ts";
-import { findCondition } from "../../schemas/resource.ts";
-import { Failure, listSome } from "../failure.ts";
+import { type Bundle, SOURCE_VERIFIED } from "../../schemas/api/bundle.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+import { Failure, listSome } from "../base/failure.ts";
 import { type Location, normalHost, parseReference, type RegistryLocation } from "../oci/reference.ts";
 
 /** What the operator lets Bundles do. */

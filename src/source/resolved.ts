@@ -1,7 +1,7 @@
-import { type Bundle, BundleSpec, type ResolvedSource } from "../../schemas/bundle.ts";
-import { findCondition } from "../../schemas/resource.ts";
-import { Failure } from "../failure.ts";
-import { isSameJson } from "../json.ts";
+import { type Bundle, BundleSpec, type ResolvedSource } from "../../schemas/api/bundle.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+import { Failure } from "../base/failure.ts";
+import { isSameJson } from "../base/json.ts";
 import { DEFAULT_TAG } from "../oci/reference.ts";
 import { hasOptionsOf, manifestDigestOf, tagOf } from "./revision.ts";
 

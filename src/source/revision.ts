@@ -1,7 +1,7 @@
-import type { BundleSpec } from "../../schemas/bundle.ts";
+import type { BundleSpec } from "../../schemas/api/bundle.ts";
+import { shortHash } from "../base/digest.ts";
+import { toCanonicalJson } from "../base/json.ts";
 import type { UnpackOptions } from "../bundle/unpack.ts";
-import { shortHash } from "../digest.ts";
-import { toCanonicalJson } from "../json.ts";
 
 export function unpackOptionsOf({
   format,

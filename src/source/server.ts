@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import parseRange from "range-parser";
-import { NO_SNIFFING, refuseMethod, type Route } from "../http-server.ts";
+import { NO_SNIFFING, refuseMethod, type Route } from "../net/server.ts";
 import { type ArtifactAddress, parseArtifactPath } from "./artifact-path.ts";
 import type { StoredFile } from "./store.ts";
 

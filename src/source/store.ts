@@ -2,10 +2,10 @@ import { createHash } from "node:crypto";
 import { appendFile, type FileHandle, mkdir, open, readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
-import { digestOf, hexOf, shortHash } from "../digest.ts";
-import { ifPresent, onDisk, PARTIAL_SUFFIX, writeFileAtomically } from "../disk.ts";
-import { codeOf, Failure } from "../failure.ts";
-import { formatBytes } from "../limit.ts";
+import { digestOf, hexOf, shortHash } from "../base/digest.ts";
+import { ifPresent, onDisk, PARTIAL_SUFFIX, writeFileAtomically } from "../base/disk.ts";
+import { codeOf, Failure } from "../base/failure.ts";
+import { formatBytes } from "../base/limits.ts";
 
 /** One Bundle's right to read one file, which it earns by downloading the content with its own credentials. */
 export interface Claim {

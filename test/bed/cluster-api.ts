@@ -1,5 +1,5 @@
+import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import type { KubeObject, ResourceType } from "../../schemas/object.ts";
 import type { Cluster } from "./cluster.ts";
 import { until } from "./until.ts";
 

@@ -1,7 +1,7 @@
-import type { KubeObject, ResourceType } from "../../schemas/object.ts";
-import { numberAt } from "../../src/json.ts";
-import type { KubeApi } from "../../src/kube/api.ts";
-import { DEPLOYMENT } from "../../src/kube/types.ts";
+import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
+import { numberAt } from "../../src/base/json.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { DEPLOYMENT } from "../../src/kube/resource-types.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
 import { restingStatusOf, templateHashOf } from "./workload-status.ts";
 

@@ -5,7 +5,7 @@ import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { lock } from "proper-lockfile";
-import { writeFileAtomically } from "../../src/disk.ts";
+import { writeFileAtomically } from "../../src/base/disk.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const TOOLS = join(ROOT, ".tools");

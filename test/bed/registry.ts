@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { hexOf } from "../../src/digest.ts";
+import { hexOf } from "../../src/base/digest.ts";
 import { Daemon } from "./processes.ts";
 import { program } from "./programs.ts";
 

@@ -1,6 +1,6 @@
+import { findCondition, type Resource } from "../../schemas/api/resource.ts";
+import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import type { KubeObject, ResourceType } from "../../schemas/object.ts";
-import { findCondition, type Resource } from "../../schemas/resource.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
 import type { Cluster } from "./cluster.ts";
 

@@ -1,7 +1,7 @@
+import type { KubeObject } from "../../schemas/external/object.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import type { KubeObject } from "../../schemas/object.ts";
-import { shortHash } from "../../src/digest.ts";
-import { numberAt, textAt, toCanonicalJson, valueAt } from "../../src/json.ts";
+import { shortHash } from "../../src/base/digest.ts";
+import { numberAt, textAt, toCanonicalJson, valueAt } from "../../src/base/json.ts";
 
 // The status at which Kubernetes' own controllers come to rest, under the default update strategies.
 // test/cluster/workload-status.test.ts compares it with the real ones.

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, it } from "vitest";
-import { findCondition } from "../../schemas/resource.ts";
-import { NODE, POD } from "../../src/kube/types.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+import { NODE, POD } from "../../src/kube/resource-types.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { configMap } from "../support/objects.ts";

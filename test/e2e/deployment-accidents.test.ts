@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { SECRET } from "../../src/kube/types.ts";
+import { SECRET } from "../../src/kube/resource-types.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { configMap, inNamespace, marked, secret, widget, widgetCrd, workload } from "../support/objects.ts";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { findCondition } from "../../schemas/resource.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
 import { NEVER_READY } from "../bed/nodes.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { findCondition } from "../../schemas/resource.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
 import { NEVER_READY } from "../bed/nodes.ts";
 import { useBed } from "../support/files.ts";
 import { configMap, inNamespace, workload } from "../support/objects.ts";

@@ -1,7 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { findCondition } from "../../schemas/resource.ts";
-import { SECRET } from "../../src/kube/types.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+import { SECRET } from "../../src/kube/resource-types.ts";
 import { NEVER_READY } from "../bed/nodes.ts";
+import { relay } from "../bed/relay.ts";
 import { useBed } from "../support/files.ts";
 import {
   configMap,
@@ -12,7 +13,6 @@ import {
   widgetCrd,
   workload,
 } from "../support/objects.ts";
-import { relay } from "../bed/relay.ts";
 import { blackHole } from "../support/servers.ts";
 import { uniqueName, useTenant } from "../support/tenant.ts";
 

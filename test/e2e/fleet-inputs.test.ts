@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, it } from "vitest";
-import { findCondition } from "../../schemas/resource.ts";
-import { CONFIG_MAP, CRD } from "../../src/kube/types.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+import { CONFIG_MAP, CRD } from "../../src/kube/resource-types.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet } from "../support/fleet.ts";

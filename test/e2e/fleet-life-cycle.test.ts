@@ -1,17 +1,17 @@
 import { beforeAll, expect, it } from "vitest";
-import { ClusterReferenced } from "../../controller/runtime/references.ts";
+import { ClusterReferenced } from "../../controller/runtime/object-reader.ts";
 import { ReleaseStore } from "../../controller/set/release-store.ts";
-import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
-import { findCondition } from "../../schemas/resource.ts";
+import { ANNOTATIONS, SET_LABEL } from "../../schemas/api/annotations.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
 import { Release } from "../../src/fleet/release.ts";
-import { CONFIG_MAP } from "../../src/kube/types.ts";
+import { CONFIG_MAP } from "../../src/kube/resource-types.ts";
 import { listAll } from "../../src/kube/watch.ts";
+import { relay } from "../bed/relay.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet, imagesOf } from "../support/fleet.ts";
 import { move } from "../support/move.ts";
 import { configMap, secret } from "../support/objects.ts";
-import { relay } from "../bed/relay.ts";
 import { Handle, uniqueName } from "../support/tenant.ts";
 
 const bed = useBed();

@@ -1,11 +1,11 @@
 import { beforeAll, expect, it } from "vitest";
-import { findCondition } from "../../schemas/resource.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
 import { NEVER_READY } from "../bed/nodes.ts";
+import { relay } from "../bed/relay.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet, imagesOf } from "../support/fleet.ts";
 import { configMap, workload } from "../support/objects.ts";
-import { relay } from "../bed/relay.ts";
 import { blackHole } from "../support/servers.ts";
 
 const bed = useBed();

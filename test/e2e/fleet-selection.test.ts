@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, expect, it } from "vitest";
-import { findCondition } from "../../schemas/resource.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
 import { NEVER_READY } from "../bed/nodes.ts";
 import { until } from "../bed/until.ts";
 import { corpusFile, useBed } from "../support/files.ts";

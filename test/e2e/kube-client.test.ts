@@ -1,15 +1,15 @@
 import { setMaxListeners } from "node:events";
 import { expect, inject, it, onTestFinished, vi } from "vitest";
-import { KubeApi } from "../../src/kube/api.ts";
-import { Connection } from "../../src/kube/connection.ts";
+import { KubeApi } from "../../src/kube/client.ts";
+import { accessFromUntrusted } from "../../src/kube/config/kubeconfig.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
-import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
-import { SECRET } from "../../src/kube/types.ts";
+import { SECRET } from "../../src/kube/resource-types.ts";
+import { Connection } from "../../src/kube/transport/connection.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
+import { relay } from "../bed/relay.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { namespace, secret } from "../support/objects.ts";
-import { relay } from "../bed/relay.ts";
 import { mockServer } from "../support/servers.ts";
 import { uniqueName } from "../support/tenant.ts";
 

@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, it } from "vitest";
-import { holdsOn } from "../../src/fleet/machine-plan.ts";
+import { holdsOn } from "../../src/lifecycle/machine-hooks.ts";
+import { relay } from "../bed/relay.ts";
 import { until } from "../bed/until.ts";
 import { addMachine } from "../support/cluster-api-double.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet } from "../support/fleet.ts";
 import { configMap, job, namespace } from "../support/objects.ts";
-import { relay } from "../bed/relay.ts";
 
 const bed = useBed();
 const fleet = new Fleet(bed);

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
+import { idKey, idOf } from "../../schemas/external/object.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
-import { idKey, idOf } from "../../schemas/object.ts";
 import { render } from "../../src/render/render.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject, it } from "vitest";
-import { writeYaml } from "../../src/manifest/write.ts";
+import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { CLI } from "../bed/bed.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";

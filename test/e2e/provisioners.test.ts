@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
-import { verdictOf } from "../../controller/deployment/flux/verdict.ts";
+import { verdictOf } from "../../controller/deployment/provisioners/flux/status.ts";
 import { output } from "../bed/processes.ts";
 import { program, ROOT } from "../bed/programs.ts";
 import { until } from "../bed/until.ts";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
-import { digestOf } from "../../src/digest.ts";
+import { digestOf } from "../../src/base/digest.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";
 import { corpusFile, useBed } from "../support/files.ts";

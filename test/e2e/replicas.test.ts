@@ -1,13 +1,13 @@
 import { readdirSync } from "node:fs";
 import { beforeAll, expect, it } from "vitest";
-import { DEFAULT_NAMESPACE } from "../../controller/installation/settings.ts";
-import { LEASE } from "../../src/kube/types.ts";
+import { DEFAULT_NAMESPACE } from "../../src/install/settings.ts";
+import { LEASE } from "../../src/kube/resource-types.ts";
 import { reservePort } from "../bed/ports.ts";
+import { relay } from "../bed/relay.ts";
 import { until } from "../bed/until.ts";
 import { HookCaller } from "../support/cluster-api-double.ts";
 import { useBed } from "../support/files.ts";
 import { configMap } from "../support/objects.ts";
-import { relay } from "../bed/relay.ts";
 import { useTenant } from "../support/tenant.ts";
 
 const LEADING = 'kubebundle_leader{lease="kubebundle"} 1';

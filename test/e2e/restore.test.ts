@@ -1,8 +1,8 @@
 import { beforeAll, expect, it } from "vitest";
-import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
-import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
-import { CONFIG_MAP, SECRET } from "../../src/kube/types.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import { CONFIG_MAP, SECRET } from "../../src/kube/resource-types.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import { useBed } from "../support/files.ts";
 import { Fleet } from "../support/fleet.ts";

@@ -1,6 +1,6 @@
 import { beforeAll, expect, it } from "vitest";
-import { DEFAULT_NAMESPACE } from "../../controller/installation/settings.ts";
-import { shardFor } from "../../src/fleet/shards.ts";
+import { shardFor } from "../../src/fleet/sharding.ts";
+import { DEFAULT_NAMESPACE } from "../../src/install/settings.ts";
 import { until } from "../bed/until.ts";
 import { useBed } from "../support/files.ts";
 import { addOn, Fleet } from "../support/fleet.ts";

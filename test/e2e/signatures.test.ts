@@ -1,13 +1,13 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { describe, expect, inject, it } from "vitest";
-import { digestOf } from "../../src/digest.ts";
+import { digestOf } from "../../src/base/digest.ts";
 import { push, verify } from "../../src/index.ts";
 import { attachmentTag } from "../../src/oci/referrers.ts";
-import { copy } from "../../src/release/copy.ts";
-import { sign } from "../../src/release/signing.ts";
+import { copy } from "../../src/operations/copy.ts";
+import { sign } from "../../src/operations/signing.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";
 import { readManifest, withRepository } from "../support/artifacts.ts";

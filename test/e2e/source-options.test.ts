@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
 import { DEFAULT_LIMITS as limits } from "../../schemas/limits.ts";
 import { extractTarball } from "../../src/archive/extract.ts";
-import { digestOf } from "../../src/digest.ts";
+import { digestOf } from "../../src/base/digest.ts";
 import { reservePort } from "../bed/ports.ts";
 import { until } from "../bed/until.ts";
 import { pushRaw } from "../support/artifacts.ts";

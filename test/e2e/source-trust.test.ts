@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, inject, it } from "vitest";
-import { findCondition } from "../../schemas/resource.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
 import { push } from "../../src/index.ts";
-import { sign } from "../../src/release/signing.ts";
+import { sign } from "../../src/operations/signing.ts";
 import { readManifest } from "../support/artifacts.ts";
 import { useBed } from "../support/files.ts";
 import { configMap, secret } from "../support/objects.ts";

@@ -1,8 +1,8 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
-import { findCondition } from "../../schemas/resource.ts";
-import { digestOf } from "../../src/digest.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+import { digestOf } from "../../src/base/digest.ts";
 import { until } from "../bed/until.ts";
 import { pushRaw, readManifest } from "../support/artifacts.ts";
 import { rawTarball, readFiles, useBed } from "../support/files.ts";

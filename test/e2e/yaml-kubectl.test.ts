@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
-import { toJson } from "../../src/json.ts";
-import { startReading } from "../../src/manifest/documents.ts";
+import { toJson } from "../../src/base/json.ts";
 import { readObjects } from "../../src/manifest/objects.ts";
-import { writeYaml } from "../../src/manifest/write.ts";
+import { startReading } from "../../src/manifest/yaml/documents.ts";
+import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";
 import { useBed } from "../support/files.ts";

@@ -1,5 +1,5 @@
+import { MEDIA_TYPES } from "../../schemas/external/oci.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
-import { MEDIA_TYPES } from "../../schemas/oci.ts";
 import { IMPATIENT, OciClient } from "../../src/oci/client.ts";
 import { toRawManifest } from "../../src/oci/manifest.ts";
 import { parseReference } from "../../src/oci/reference.ts";

@@ -1,6 +1,6 @@
+import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";
-import { writeYaml } from "../../src/manifest/write.ts";
 
 /** The files of a chart. A list of objects becomes a template as it is. */
 export function chart(templates, { folder = "", version = "1.0.0", more = "", files = {} } = {}) {

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { pack } from "tar-stream";
 import { afterAll, inject } from "vitest";
-import { writeYaml } from "../../src/manifest/write.ts";
+import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { CLI, TestBed } from "../bed/bed.ts";
 import { run } from "../bed/processes.ts";
 import { ROOT } from "../bed/programs.ts";

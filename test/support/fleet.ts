@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
-import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
-import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
 import { deploymentName } from "../../src/fleet/selection.ts";
-import { startReading } from "../../src/manifest/documents.ts";
 import { readObjects } from "../../src/manifest/objects.ts";
+import { startReading } from "../../src/manifest/yaml/documents.ts";
 import { standInCrd } from "../bed/cluster-api.ts";
 import { until } from "../bed/until.ts";
 import { findInCorpus } from "./files.ts";

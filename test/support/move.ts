@@ -1,5 +1,5 @@
+import { CRD } from "../../src/kube/resource-types.ts";
 import { listAll } from "../../src/kube/watch.ts";
-import { CRD } from "../../src/kube/types.ts";
 import { Handle } from "./tenant.ts";
 
 const LABEL = "clusterctl.cluster.x-k8s.io";

@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
-import { BUNDLE_DEPLOYMENT } from "../../schemas/bundle-deployment.ts";
-import { BUNDLE_SET } from "../../schemas/bundle-set.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
 import { deploymentName } from "../../src/fleet/selection.ts";
-import { POD } from "../../src/kube/types.ts";
+import { POD } from "../../src/kube/resource-types.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import { addCluster, serveClusters } from "../bed/cluster-api.ts";
 import { output } from "../bed/processes.ts";

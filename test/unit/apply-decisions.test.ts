@@ -1,11 +1,11 @@
 import { describe, expect, it } from "vitest";
-import { withRevision } from "../../controller/deployment/history.ts";
+import { withRevision } from "../../controller/deployment/status.ts";
 import { exclusiveHoldings } from "../../src/apply/health/resource-conflicts.ts";
 import { excusableShortfall, isWellElsewhere } from "../../src/apply/health/unready-nodes.ts";
-import { updatableUnrecorded } from "../../src/apply/own-admission.ts";
+import { updatableUnrecorded } from "../../src/apply/object/own-admission.ts";
 import { toPodState } from "../../src/apply/pods/pod-state.ts";
-import { Concealment } from "../../src/concealment.ts";
-import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
+import { Concealment } from "../../src/base/redact.ts";
+import { accessFromUntrusted } from "../../src/kube/config/kubeconfig.ts";
 
 // Pure decisions: nothing here opens a connection.
 

@@ -5,7 +5,7 @@ import { DEFAULT_LIMITS as limits } from "../../schemas/limits.ts";
 import { extractLayers, extractTarball } from "../../src/archive/extract.ts";
 import { readTarEntries } from "../../src/archive/tar-entries.ts";
 import { writeTarball } from "../../src/archive/write.ts";
-import { digestOf } from "../../src/digest.ts";
+import { digestOf } from "../../src/base/digest.ts";
 import { fromTree, rawTarball, toTree } from "../support/files.ts";
 
 describe("writing", () => {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, it } from "vitest";
-import { CloudLogins } from "../../src/source/cloud/logins.ts";
+import { CloudLogins } from "../../src/source/oci/cloud/logins.ts";
 import { useBed } from "../support/files.ts";
 import { mockServer } from "../support/servers.ts";
 

@@ -1,8 +1,8 @@
 import { expect, it, onTestFinished } from "vitest";
 import { Controller } from "../../controller/runtime/controller.ts";
-import { MemoryResources } from "../../controller/runtime/resources.ts";
-import { BUNDLE } from "../../schemas/bundle.ts";
-import { findCondition } from "../../schemas/resource.ts";
+import { MemoryResources } from "../../controller/runtime/resource-store.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
 import { ApiError } from "../../src/kube/api-error.ts";
 import { until } from "../bed/until.ts";
 

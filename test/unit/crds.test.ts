@@ -1,8 +1,8 @@
 import { expect, it } from "vitest";
 import { parseKnownSpec } from "../../controller/runtime/known-spec.ts";
-import { BundleDeploymentSpec } from "../../schemas/bundle-deployment.ts";
-import { RESOURCES, SCHEMA_NUMBER, toCrd } from "../../schemas/crd.ts";
-import { shortHash } from "../../src/digest.ts";
+import { BundleDeploymentSpec } from "../../schemas/api/bundle-deployment.ts";
+import { RESOURCES, SCHEMA_NUMBER, toCrd } from "../../schemas/api/crd.ts";
+import { shortHash } from "../../src/base/digest.ts";
 
 function fieldsOf(schema, path) {
   return [

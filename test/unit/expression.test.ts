@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { compileExpression } from "../../src/expression.ts";
+import { compileExpression } from "../../src/base/cel.ts";
 
 const variables = {
   spec: { replicas: 3, ratio: 0.5, name: "Edge-7", labels: { "a.b/c": "x" }, none: null },

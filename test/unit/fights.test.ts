@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { Fights } from "../../controller/deployment/fights.ts";
+import { Fights } from "../../controller/deployment/provisioners/drift-backoff.ts";
 
 it("pauses longer with each round of a fight over one object, and forgets it in time", () => {
   const fights = new Fights();

@@ -1,8 +1,8 @@
 import { hashSync } from "bcryptjs";
 import { expect, it } from "vitest";
-import { withOwnValues } from "../../src/apply/generated-values.ts";
-import { findGenerated } from "../../src/manifest/generated.ts";
-import { hashesOfGivenPasswords } from "../../src/render/password-hashes.ts";
+import { withOwnValues } from "../../src/deploy/generated-values.ts";
+import { findGenerated } from "../../src/render/helm/generated/detect.ts";
+import { hashesOfGivenPasswords } from "../../src/render/helm/generated/password-hashes.ts";
 import { configMap } from "../support/objects.ts";
 
 let serial = 0;

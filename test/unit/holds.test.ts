@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { Decisions } from "../../controller/lifecycle/decisions.ts";
-import { continued } from "../../src/fleet/holds.ts";
-import { hooksOf, planMachine } from "../../src/fleet/machine-plan.ts";
+import { Decisions } from "../../controller/lifecycle/response-cache.ts";
+import { continued } from "../../src/lifecycle/holds.ts";
+import { hooksOf, planMachine } from "../../src/lifecycle/machine-hooks.ts";
 
 const POLICY = { timeout: "1m", onTimeout: "Proceed" };
 const HOUR = 3_600_000;

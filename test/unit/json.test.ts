@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { isSameJson, toCanonicalJson } from "../../src/json.ts";
+import { isSameJson, toCanonicalJson } from "../../src/base/json.ts";
 
 // Few keys and values, so that many pairs are equal.
 const { value } = fc.letrec((tie) => ({

@@ -1,8 +1,8 @@
 import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { accessFromUntrusted } from "../../src/kube/kubeconfig.ts";
-import { loadOwnAccess } from "../../src/kube/own-access.ts";
+import { accessFromUntrusted } from "../../src/kube/config/kubeconfig.ts";
+import { loadOwnAccess } from "../../src/kube/config/load.ts";
 import { useBed } from "../support/files.ts";
 
 const bed = useBed();

@@ -5,7 +5,7 @@ import { expect, it } from "vitest";
 import { DEFAULT_LIMITS as limits } from "../../schemas/limits.ts";
 import { extractLayers } from "../../src/archive/extract.ts";
 import { replaceFolder } from "../../src/archive/folder.ts";
-import { Failure } from "../../src/failure.ts";
+import { Failure } from "../../src/base/failure.ts";
 import { fromTree, rawTar, readFiles, useBed } from "../support/files.ts";
 
 const bed = useBed();

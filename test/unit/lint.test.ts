@@ -1,10 +1,10 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, it } from "vitest";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
+import { lint } from "../../src/lint/lint.ts";
 import { readBundlefile } from "../../src/manifest/bundlefile.ts";
 import { formatProblem } from "../../src/manifest/problem.ts";
-import { lint } from "../../src/render/lint.ts";
-import { survey } from "../../src/render/survey.ts";
+import { survey } from "../../src/render/load.ts";
 import { toTree } from "../support/files.ts";
 import { configMap, secret } from "../support/objects.ts";
 

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
-import { readDocuments, startReading } from "../../src/manifest/documents.ts";
 import { readObjects } from "../../src/manifest/objects.ts";
 import { formatProblem } from "../../src/manifest/problem.ts";
+import { readDocuments, startReading } from "../../src/manifest/yaml/documents.ts";
 import { configMap } from "../support/objects.ts";
 
 function read(content, reader = readObjects) {

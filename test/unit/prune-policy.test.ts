@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { ownerOf } from "../../src/apply/owner.ts";
-import { verdictOn } from "../../src/apply/prune-policy.ts";
+import { ownerOf } from "../../src/apply/ownership/owner.ts";
+import { verdictOn } from "../../src/apply/prune/policy.ts";
 
 const [owner, other] = [ownerOf("team", "cni"), ownerOf("team", "csi")];
 const mark = ({ annotation }) => ({ [annotation.key]: annotation.value });

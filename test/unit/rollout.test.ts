@@ -1,16 +1,16 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { withOutcome } from "../../controller/runtime/conditions.ts";
+import { shortHash } from "../../src/base/digest.ts";
 import { isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
-import { shortHash } from "../../src/digest.ts";
-import { isBehind } from "../../src/fleet/assignment.ts";
+import { standingOf } from "../../src/fleet/deployment-state.ts";
 import { Release } from "../../src/fleet/release.ts";
-import { nextStep } from "../../src/fleet/rollout.ts";
+import { isBehind } from "../../src/fleet/rollout/assignment.ts";
+import { nextStep } from "../../src/fleet/rollout/plan.ts";
+import { nextOpeningMs } from "../../src/fleet/rollout/windows.ts";
 import { deploymentName, selects } from "../../src/fleet/selection.ts";
-import { standingOf } from "../../src/fleet/standing.ts";
-import { summarise } from "../../src/fleet/summary.ts";
-import { believedVersion } from "../../src/fleet/version.ts";
-import { nextOpeningMs } from "../../src/fleet/windows.ts";
+import { believedVersion } from "../../src/fleet/server-version.ts";
+import { summarise } from "../../src/fleet/set-status.ts";
 
 const CANARY = { name: "canary", clusterSelector: { matchLabels: { canary: "yes" } } };
 const standing = (state, message = state) => ({ state, reason: state, message });

@@ -1,7 +1,7 @@
 import { expect, it, vi } from "vitest";
 import { Cache } from "../../controller/runtime/cache.ts";
 import { SetReconciler } from "../../controller/set/reconciler.ts";
-import { ANNOTATIONS, SET_LABEL } from "../../schemas/annotations.ts";
+import { ANNOTATIONS, SET_LABEL } from "../../schemas/api/annotations.ts";
 import { Release } from "../../src/fleet/release.ts";
 
 const spec = { bundles: [{ name: "cni" }], clusterSelector: {}, interval: "10m" };

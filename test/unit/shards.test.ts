@@ -1,7 +1,7 @@
 import { expect, it, vi } from "vitest";
-import { keepShards } from "../../controller/deployment/shard-keeper.ts";
-import { SET_LABEL } from "../../schemas/annotations.ts";
-import { isShardInUse, shardFor, turnOf } from "../../src/fleet/shards.ts";
+import { keepShards } from "../../controller/sharding/failover.ts";
+import { SET_LABEL } from "../../schemas/api/annotations.ts";
+import { isShardInUse, shardFor, turnOf } from "../../src/fleet/sharding.ts";
 
 it("spreads clusters evenly, and a new shard takes only its own share", () => {
   const clusters = Array.from({ length: 900 }, (_, index) => ({

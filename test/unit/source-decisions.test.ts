@@ -1,11 +1,11 @@
 import { describe, expect, it } from "vitest";
 import { pushedRepositories, RateLimit } from "../../controller/bundle/webhook.ts";
-import { proxyPath } from "../../src/consumer/cluster.ts";
-import { refuseLinkLocal } from "../../src/link-local.ts";
+import { proxyPath } from "../../src/client/cluster-backend.ts";
+import { refuseLinkLocal } from "../../src/net/link-local.ts";
 import { parseReference } from "../../src/oci/reference.ts";
-import { cloudRegistry } from "../../src/source/cloud/logins.ts";
+import { cloudRegistry } from "../../src/source/oci/cloud/logins.ts";
+import { chooseTag } from "../../src/source/oci/select-tag.ts";
 import { isAllowedRegistry } from "../../src/source/policy.ts";
-import { chooseTag } from "../../src/source/versions.ts";
 
 // Pure decisions: nothing here opens a connection.
 

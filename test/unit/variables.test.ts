@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
-import { draftBundlefile } from "../../src/render/draft.ts";
+import { draftBundlefile } from "../../src/lint/init-bundlefile.ts";
 import { render } from "../../src/render/render.ts";
 import { toTree } from "../support/files.ts";
 

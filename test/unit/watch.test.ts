@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished, vi } from "vitest";
-import { CONFIG_MAP } from "../../src/kube/types.ts";
+import { pause } from "../../src/base/concurrency.ts";
+import { CONFIG_MAP } from "../../src/kube/resource-types.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
-import { pause } from "../../src/waiting.ts";
 
 vi.mock("../../src/waiting.ts", async (original) => ({
   ...(await original()),

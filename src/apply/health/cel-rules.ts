@@ -1,6 +1,6 @@
-import type { HealthCheck } from "../../../schemas/bundle-deployment.ts";
-import { groupKind, groupOf, type KubeObject } from "../../../schemas/object.ts";
-import { compileExpression } from "../../expression.ts";
+import type { HealthCheck } from "../../../schemas/api/bundle-deployment.ts";
+import { groupKind, groupOf, type KubeObject } from "../../../schemas/external/object.ts";
+import { compileExpression } from "../../base/cel.ts";
 import { CURRENT, failed, type Health, progressing } from "./rules.ts";
 
 /** A deployment's own health rules, by group and kind. */

@@ -1,10 +1,14 @@
-import { describeId, groupKind, idOf, type KubeObject } from "../../../schemas/object.ts";
-import { listSome } from "../../failure.ts";
-import { numberAt, objectsAt, textAt, valueAt } from "../../json.ts";
+import { describeId, groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
+import { listSome } from "../../base/failure.ts";
+import { numberAt, objectsAt, textAt, valueAt } from "../../base/json.ts";
 import { isClusterWide } from "../../kube/api-error.ts";
-import { metadataOnly, resourcePath } from "../../kube/api.ts";
-import { NODE, STORAGE_CLASS } from "../../kube/types.ts";
+import { metadataOnly, resourcePath } from "../../kube/client.ts";
+import { NODE, STORAGE_CLASS } from "../../kube/resource-types.ts";
+import type { Session } from "../context.ts";
 import { PodReader } from "../pods/reader.ts";
+import type { Wanted } from "../resolve.ts";
+import type { HealthRules } from "./cel-rules.ts";
+import { CURRENT, type Health, healthOf, progressing, UNSEEN } from "./rules.ts";
 import {
   downNodes,
   excusableShortfall,
@@ -12,10 +16,6 @@ import {
   joiningNodes,
   shortfallOf,
 } from "./unready-nodes.ts";
-import type { HealthRules } from "./cel-rules.ts";
-import { CURRENT, type Health, healthOf, progressing, UNSEEN } from "./rules.ts";
-import type { Wanted } from "../place.ts";
-import type { Session } from "../session.ts";
 
 const DAEMON_SET = "DaemonSet.apps";
 const NEED_A_NODE = ["Deployment.apps", "StatefulSet.apps", "APIService.apiregistration.k8s.io"];

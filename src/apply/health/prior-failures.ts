@@ -1,11 +1,11 @@
-import { groupKind, idOf, type KubeObject } from "../../../schemas/object.ts";
-import { shortHash } from "../../digest.ts";
-import { numberAt, textAt, toJson } from "../../json.ts";
+import { groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
+import { mapConcurrently } from "../../base/concurrency.ts";
+import { shortHash } from "../../base/digest.ts";
+import { numberAt, textAt, toJson } from "../../base/json.ts";
 import { unlessRefused } from "../../kube/api-error.ts";
-import { mapConcurrently } from "../../waiting.ts";
+import { PARALLEL_REQUESTS, type Session } from "../context.ts";
 import { isOtherKind } from "../order.ts";
-import type { Wanted } from "../place.ts";
-import { PARALLEL_REQUESTS, type Session } from "../session.ts";
+import type { Wanted } from "../resolve.ts";
 import type { HealthRules } from "./cel-rules.ts";
 import { conditionOf, healthOf } from "./rules.ts";
 

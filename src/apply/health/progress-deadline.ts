@@ -1,4 +1,4 @@
-import type { ProgressStatus } from "../../../schemas/deployment-status.ts";
+import type { ProgressStatus } from "../../../schemas/api/deployment-status.ts";
 
 /** A Ready deployment stays Ready this long while an object is unhealthy, which is time enough to replace one pod. */
 export const UNHEALTHY_GRACE_MS = 30_000;

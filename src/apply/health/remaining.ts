@@ -1,6 +1,6 @@
-import type { InventoryEntry } from "../../../schemas/inventory.ts";
-import type { KubeObject } from "../../../schemas/object.ts";
-import { numberAt, textAt } from "../../json.ts";
+import type { KubeObject } from "../../../schemas/external/object.ts";
+import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
+import { numberAt, textAt } from "../../base/json.ts";
 import type { Inventory } from "../inventory.ts";
 import { isLongRunning } from "../pods/reader.ts";
 import type { Remaining } from "./progress-deadline.ts";

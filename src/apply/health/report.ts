@@ -1,10 +1,10 @@
-import { describeId, idOf, type KubeObject } from "../../../schemas/object.ts";
-import { Failure, listSome } from "../../failure.ts";
-import type { Wanted } from "../place.ts";
+import { describeId, idOf, type KubeObject } from "../../../schemas/external/object.ts";
+import { Failure, listSome } from "../../base/failure.ts";
+import { combineFailures, type Session } from "../context.ts";
 import { hasPods, withPodCause } from "../pods/diagnosis.ts";
 import { replaceStuckPod } from "../pods/stuck-pods.ts";
-import { combineFailures, type Session } from "../session.ts";
-import { staleEntries } from "../stale.ts";
+import { staleEntries } from "../prune/policy.ts";
+import type { Wanted } from "../resolve.ts";
 import type { HealthChecker } from "./checker.ts";
 import { failureIdsOf } from "./prior-failures.ts";
 import { findBlockers } from "./resource-conflicts.ts";

@@ -1,10 +1,10 @@
-import type { InventoryEntry } from "../../../schemas/inventory.ts";
-import { describeId, idOf, type KubeObject } from "../../../schemas/object.ts";
-import { Failure } from "../../failure.ts";
-import { numberAt, objectsAt, textAt, valueAt } from "../../json.ts";
+import { describeId, idOf, type KubeObject } from "../../../schemas/external/object.ts";
+import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
+import { Failure } from "../../base/failure.ts";
+import { numberAt, objectsAt, textAt, valueAt } from "../../base/json.ts";
 import { isClusterWide } from "../../kube/api-error.ts";
-import type { Wanted } from "../place.ts";
-import type { ObjectFailure, Session } from "../session.ts";
+import type { ObjectFailure, Session } from "../context.ts";
+import type { Wanted } from "../resolve.ts";
 
 const WORKLOADS = ["DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Pod"];
 

@@ -1,6 +1,6 @@
+import { groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
-import { groupKind, idOf, type KubeObject } from "../../../schemas/object.ts";
-import { numberAt, objectsAt, textAt, valueAt } from "../../json.ts";
+import { numberAt, objectsAt, textAt, valueAt } from "../../base/json.ts";
 
 export type Health = { state: "current" } | { state: "progressing" | "failed"; why: string };
 

@@ -1,6 +1,6 @@
+import type { KubeObject } from "../../../schemas/external/object.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
-import type { KubeObject } from "../../../schemas/object.ts";
-import { numberAt, textAt, timeAt, valueAt } from "../../json.ts";
+import { numberAt, textAt, timeAt, valueAt } from "../../base/json.ts";
 import { isReady, type PodState } from "../pods/pod-state.ts";
 import { conditionOf } from "./rules.ts";
 

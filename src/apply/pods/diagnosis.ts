@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import { groupKind, idOf, type KubeObject } from "../../../schemas/object.ts";
-import { numberAt } from "../../json.ts";
+import { groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
+import { numberAt } from "../../base/json.ts";
 import { unlessRefused } from "../../kube/api-error.ts";
 import { causeInStatus, describeUnready, tellingEventReasons } from "./cause.ts";
 import { isActive, isReady, type PodState } from "./pod-state.ts";

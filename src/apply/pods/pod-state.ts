@@ -1,6 +1,6 @@
+import type { KubeObject, ObjectHeader } from "../../../schemas/external/object.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
-import type { KubeObject, ObjectHeader } from "../../../schemas/object.ts";
-import { numberAt, objectsAt, textAt, timeAt, valueAt } from "../../json.ts";
+import { numberAt, objectsAt, textAt, timeAt, valueAt } from "../../base/json.ts";
 
 export interface ContainerState {
   name: string;

@@ -1,8 +1,8 @@
+import { groupKind, idOf, type KubeObject, type ObjectHeader } from "../../../schemas/external/object.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
-import { groupKind, idOf, type KubeObject, type ObjectHeader } from "../../../schemas/object.ts";
-import { objectsAt, textAt, timeAt, valueAt } from "../../json.ts";
-import type { KubeApi } from "../../kube/api.ts";
-import { EVENT, NODE, POD } from "../../kube/types.ts";
+import { objectsAt, textAt, timeAt, valueAt } from "../../base/json.ts";
+import type { KubeApi } from "../../kube/client.ts";
+import { EVENT, NODE, POD } from "../../kube/resource-types.ts";
 import { listAll, listPages } from "../../kube/watch.ts";
 import { type PodState, toPodState } from "./pod-state.ts";
 

@@ -1,10 +1,10 @@
-import { idOf, type KubeObject } from "../../../schemas/object.ts";
-import { messageOf } from "../../failure.ts";
-import { numberAt, textAt } from "../../json.ts";
+import { idOf, type KubeObject } from "../../../schemas/external/object.ts";
+import { messageOf } from "../../base/failure.ts";
+import { numberAt, textAt } from "../../base/json.ts";
 import { hasStatus, isClusterWide, unlessRefused } from "../../kube/api-error.ts";
-import { POD } from "../../kube/types.ts";
-import { isOwnedBy } from "../owner.ts";
-import type { Session } from "../session.ts";
+import { POD } from "../../kube/resource-types.ts";
+import type { Session } from "../context.ts";
+import { isOwnedBy } from "../ownership/owner.ts";
 import { isReady, type PodState } from "./pod-state.ts";
 import type { PodReader } from "./reader.ts";
 

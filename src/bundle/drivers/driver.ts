@@ -1,5 +1,5 @@
-import type { Format } from "../../../schemas/formats.ts";
-import type { Descriptor, ImageManifest } from "../../../schemas/oci.ts";
+import type { Format } from "../../../schemas/api/unpack-formats.ts";
+import type { Descriptor, ImageManifest } from "../../../schemas/external/oci.ts";
 import type { Packaging } from "../../archive/extract.ts";
 
 export interface Image {

@@ -1,4 +1,4 @@
-import { type ImageManifest, MEDIA_TYPES } from "../../../schemas/oci.ts";
+import { type ImageManifest, MEDIA_TYPES } from "../../../schemas/external/oci.ts";
 import type { Driver } from "./driver.ts";
 
 const LAYER_TYPE =

@@ -1,5 +1,5 @@
-import { FORMAT_ANNOTATION } from "../../../schemas/artifact-config.ts";
-import { MEDIA_TYPES } from "../../../schemas/oci.ts";
+import { MEDIA_TYPES } from "../../../schemas/external/oci.ts";
+import { FORMAT_ANNOTATION } from "../../../schemas/stored/artifact-config.ts";
 import { type Driver, hasLayer, oneLayer } from "./driver.ts";
 
 export const kubebundle: Driver = {

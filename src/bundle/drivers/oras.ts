@@ -1,4 +1,4 @@
-import { OCI_ANNOTATIONS } from "../../../schemas/oci.ts";
+import { OCI_ANNOTATIONS } from "../../../schemas/external/oci.ts";
 import type { Driver, Image, PlannedLayer } from "./driver.ts";
 
 /** A layer is one file under its title, whatever its media type says, unless it is marked as a folder. */

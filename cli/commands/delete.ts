@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import { remainingInInventory } from "../../src/apply/health/remaining.ts";
+import { uninstall } from "../../src/apply/prune/uninstall.ts";
+import { Failure, listSome } from "../../src/base/failure.ts";
+import { printResult } from "../output/print.ts";
+import { addInstanceOptions, Instance, type InstanceFlags } from "../wait/apply-loop.ts";
+
+export function define(command: Command): void {
+  command
+    .description("Delete what `bundle apply` installed. CRDs, Namespaces, volumes and their claims stay.")
+    .option("--orphan", "leave all objects, and remove only their marks and the inventory");
+  addInstanceOptions(command, { isNameRequired: true }).action(
+    async (flags: InstanceFlags & { orphan?: boolean }) => {
+      const instance = await Instance.open(flags);
+      const { inventory, owner } = await instance.session();
+      if (inventory.holder === undefined) {
+        const { namespace, name } = owner.inventory;
+        throw new Failure(
+          "InvalidSpec",
+          `nothing is installed as ${owner.name}: there is no Secret ${namespace}/${name}; check --name, -n and --inventory-namespace`,
+        );
+      }
+      const { awaited } = await instance.converge(async (session) => ({
+        awaited: await uninstall(session, { keepObjects: flags.orphan }),
+        notes: [],
+        remaining: remainingInInventory(session.inventory, session.inventory.entries),
+      }));
+      printResult(flags, instance.report(awaited), () =>
+        awaited.length > 0
+          ? `${owner.name}: not waiting for ${listSome(awaited)}; run this again to finish`
+          : `${owner.name}: uninstalled`,
+      );
+    },
+  );
+}

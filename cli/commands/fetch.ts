@@ -1,0 +1,63 @@
+import { type Command, Option } from "commander";
+import { durationMs } from "../../schemas/api/duration.ts";
+import { writeToFolder } from "../../src/archive/destination.ts";
+import { connect } from "../../src/client/client.ts";
+import type { Via } from "../../src/client/cluster-backend.ts";
+import { durationArgument, type LimitFlags, limitOption, urlArgument } from "../flags/arguments.ts";
+import { addClusterOptions, type ClusterFlags } from "../flags/cluster.ts";
+import { type OutputFlags, outputOption, printNote, printResult } from "../output/print.ts";
+
+interface Flags extends ClusterFlags, LimitFlags, OutputFlags {
+  from?: string;
+  via?: Via;
+  follow?: boolean;
+  force?: boolean;
+  timeout: string;
+}
+
+export function define(command: Command): void {
+  command
+    .description("Wait until a Bundle is Ready, download its artifact, check the digest, and extract it.")
+    .argument("<name>", "the Bundle")
+    .argument("<dir>", "the folder that will hold exactly the artifact's files")
+    .option("--follow", "go on, and replace the folder with each new revision")
+    .option("--force", "replace the folder even if it holds files that were not fetched")
+    .addOption(
+      new Option("--timeout <duration>", "how long to wait")
+        .argParser(durationArgument)
+        .default("5m")
+        .conflicts("follow"),
+    )
+    .addOption(
+      new Option("--from <url>", "read from a `bundle serve`, not a cluster")
+        .argParser(urlArgument)
+        .conflicts(["kubeconfig", "context", "via"]),
+    )
+    .addOption(
+      new Option(
+        "--via <route>",
+        "how to reach the artifact (default: the API server's proxy, unless in a pod)",
+      ).choices(["direct", "proxy"]),
+    )
+    .addOption(limitOption())
+    .addOption(outputOption());
+  addClusterOptions(command, "the Bundle's namespace").action(
+    async (name: string, dir: string, flags: Flags) => {
+      const client = await connect({ ...flags, limits: flags.limit });
+      const onWaiting = (why: string): void => printNote(`waiting for the Bundle ${name}: ${why}`);
+      if (flags.follow) {
+        for await (const { artifact, files } of client.follow(name, { onWaiting })) {
+          await writeToFolder(dir, files, flags.force ?? false);
+          printResult(flags, artifact, () => artifact.revision);
+        }
+      } else {
+        const artifact = await client.fetch(name, dir, {
+          onWaiting,
+          force: flags.force,
+          timeoutMs: durationMs(flags.timeout),
+        });
+        printResult(flags, artifact, () => artifact.revision);
+      }
+    },
+  );
+}

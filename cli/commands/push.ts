@@ -1,0 +1,65 @@
+import { type Command, Option } from "commander";
+import { plural } from "../../src/base/failure.ts";
+import { formatBytes } from "../../src/base/limits.ts";
+import { push } from "../../src/operations/push.ts";
+import { collectPairs, REF_HELP, referenceArgument, tagArgument } from "../flags/arguments.ts";
+import { addPathOptions, PATH_HELP, type PathFlags, readPathArgument, STDIN } from "../flags/input.ts";
+import { KEY_HELP, type SignatureFormatFlags, signatureFormatOption, signingWith } from "../flags/keys.ts";
+import { addRegistryOptions, type RegistryFlags, usingRegistry } from "../flags/registry.ts";
+import { Misuse } from "../flags/usage-error.ts";
+import {
+  type OutputFlags,
+  outputOption,
+  printLeftOut,
+  printNote,
+  printResult,
+  printWarning,
+} from "../output/print.ts";
+
+interface Flags extends RegistryFlags, PathFlags, SignatureFormatFlags, OutputFlags {
+  sign?: string;
+  tag?: string[];
+  source?: string;
+  revision?: string;
+  annotation?: [string, string][];
+  format: "kubebundle" | "image";
+  lint: boolean;
+  force?: boolean;
+}
+
+export function define(command: Command): void {
+  command
+    .argument("<path>", PATH_HELP)
+    .argument("<ref>", REF_HELP, referenceArgument)
+    .option("-t, --tag <tag>", "also give it this tag (repeatable)", tagArgument)
+    .option("--source <url>", "record where the files came from")
+    .option("--revision <revision>", "record their revision there")
+    .option("-a, --annotation <key=value>", "add an annotation to the manifest (repeatable)", collectPairs)
+    .addOption(
+      new Option("--format <format>", "image uses the standard media types")
+        .choices(["kubebundle", "image"])
+        .default("kubebundle"),
+    )
+    .option("--sign <key>", `sign it before any tag moves, with this private key: ${KEY_HELP}`)
+    .addOption(signatureFormatOption())
+    .option("--no-lint", "push whatever lint would say")
+    .option("--force", "let a tag that is a version move to other content")
+    .addOption(outputOption());
+  addRegistryOptions(addPathOptions(command)).action(async (path: string, ref: string, flags: Flags) => {
+    if (path === STDIN && flags.passwordStdin)
+      throw new Misuse("stdin cannot hold both the manifests and the password; use KUBEBUNDLE_PASSWORD");
+    if (flags.signatureFormat && flags.sign === undefined)
+      throw new Misuse("--signature-format goes with --sign");
+    const sign = flags.sign === undefined ? undefined : await signingWith(flags.sign, flags);
+    const input = await readPathArgument(path, flags.limit);
+    const annotations = Object.fromEntries(flags.annotation ?? []);
+    const result = await usingRegistry(flags, (options) =>
+      push(input, ref, { ...flags, ...options, tags: flags.tag, annotations, sign }),
+    );
+    printLeftOut(result.leftOut);
+    result.warnings.forEach(printWarning);
+    const what = `${plural(result.files, "file")} (${formatBytes(result.size)})`;
+    printNote(result.changed ? `pushed ${what}` : `already there: ${what}`);
+    printResult(flags, result, () => result.reference);
+  });
+}

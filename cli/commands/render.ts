@@ -1,0 +1,115 @@
+import { type Command, Option } from "commander";
+import type { FileTree } from "../../schemas/file-tree.ts";
+import { loadOwnAccess } from "../../src/kube/config/load.ts";
+import { listApis } from "../../src/kube/discovery.ts";
+import { holdsChart } from "../../src/manifest/classify.ts";
+import { writeYaml } from "../../src/manifest/yaml/write.ts";
+import { render, type Rendering } from "../../src/render/render.ts";
+import type { BuiltIns } from "../../src/render/variables/built-ins.ts";
+import { collect, versionArgument } from "../flags/arguments.ts";
+import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "../flags/bundle-source.ts";
+import { addClusterOptions, type ClusterFlags } from "../flags/cluster.ts";
+import { addChartOptions, addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
+import { Misuse } from "../flags/usage-error.ts";
+import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
+
+interface Flags extends SourceFlags, RenderFlags, OutputFlags, ClusterFlags {
+  cluster?: string;
+  bundleset?: string;
+  bundle?: string;
+  kubeVersion?: string;
+  apiVersions?: string[];
+  defaultNamespace?: string;
+}
+
+const NO_FILES: FileTree = new Map();
+
+type Result = Pick<Rendering, "objects" | "warnings">;
+
+export function define(command: Command): void {
+  command
+    .argument("[source]", SOURCE_HELP)
+    .addOption(outputOption(["yaml", "json"]))
+    .addOption(
+      new Option("--kube-version <version>", "the Kubernetes version to render for")
+        .argParser(versionArgument)
+        .conflicts("cluster"),
+    )
+    .addOption(
+      new Option(
+        "--api-versions <api>",
+        "for a chart, an API that the cluster serves; it then sees no others (repeatable)",
+      )
+        .argParser(collect)
+        .conflicts("cluster"),
+    )
+    .option("--default-namespace <name>", "a chart's release namespace")
+    .option("--cluster <name>", "take the built-in variables from this Cluster")
+    .addOption(
+      new Option(
+        "--bundleset <name>",
+        "with --cluster, take all inputs from this BundleSet, and the bundle too unless a source is given",
+      ).conflicts([
+        "set",
+        "setFile",
+        "part",
+        "path",
+        "substitution",
+        "values",
+        "releaseName",
+        "defaultNamespace",
+      ]),
+    )
+    .option("--bundle <name>", "the set's Bundle that the source stands in for, if it has several");
+  addSourceOptions(
+    addClusterOptions(addChartOptions(addRenderOptions(command)), "the Cluster's namespace"),
+  ).action(async (source: string | undefined, flags: Flags) => {
+    const { cluster, bundleset, bundle, kubeconfig, context, namespace } = flags;
+    if (!cluster && (bundleset ?? kubeconfig ?? context ?? namespace))
+      throw new Misuse("--bundleset, --kubeconfig, --context and -n go with --cluster");
+    if (bundle && !(bundleset && source)) throw new Misuse("--bundle goes with --bundleset and a source");
+    if (!source && !bundleset) throw new Misuse("give a source, or --cluster with --bundleset");
+    const tree = source === undefined ? undefined : await loadBundle(source, flags);
+    const { objects, warnings } = cluster
+      ? await renderFor(cluster, tree, flags)
+      : await renderWith(
+          tree,
+          { KUBERNETES_VERSION: flags.kubeVersion },
+          flags.apiVersions?.flatMap((apis) => apis.split(",")),
+          flags,
+        );
+    warnings.forEach(printWarning);
+    printResult(flags, { apiVersion: "v1", kind: "List", items: objects }, () => writeYaml(objects));
+  });
+}
+
+async function renderWith(
+  tree: FileTree | undefined,
+  builtIns: BuiltIns,
+  apis: string[] | undefined,
+  flags: Flags,
+): Promise<Result> {
+  return render(tree ?? NO_FILES, { ...(await renderInputs(flags)), builtIns }, flags.limit, {
+    namespace: flags.defaultNamespace,
+    apis,
+  });
+}
+
+async function renderFor(cluster: string, tree: FileTree | undefined, flags: Flags): Promise<Result> {
+  const [{ withWorkbench }, { builtInsOfCluster, renderForCluster }] = await Promise.all([
+    import("../../controller/offline/fleet-reader.ts"),
+    import("../../controller/offline/plan.ts"),
+  ]);
+  const access = await loadOwnAccess(flags);
+  const { namespace = access.namespace, bundleset: set, bundle, limit: limits, allowLinkLocal } = flags;
+  const candidate = set && tree ? { tree, bundle } : undefined;
+  return withWorkbench({ access, namespace, set, candidate, limits, allowLinkLocal }, async (bench) => {
+    if (bench.sets[0]) return renderForCluster(bench, bench.sets[0], cluster);
+    const builtIns = await builtInsOfCluster(bench, namespace, cluster);
+    const apis =
+      tree && holdsChart(tree)
+        ? await listApis(await bench.targets.apiOf({ namespace, name: cluster }, bench.signal))
+        : undefined;
+    return renderWith(tree, builtIns, apis, flags);
+  });
+}

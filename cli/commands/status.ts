@@ -1,0 +1,104 @@
+import { type Command, Option } from "commander";
+import { durationMs } from "../../schemas/api/duration.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { isSameJson } from "../../src/base/json.ts";
+import {
+  type AnyResource,
+  chainOf,
+  hasArrived,
+  type Report,
+  reportOf,
+  reportsOf,
+} from "../../src/status/reports.ts";
+import { durationArgument } from "../flags/arguments.ts";
+import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags/cluster.ts";
+import { findResource, goneFailure } from "../flags/resource.ts";
+import { Misuse } from "../flags/usage-error.ts";
+import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
+import { formatChain, formatFleet } from "../output/status.ts";
+import { followResources, KINDS } from "../wait/watch-resources.ts";
+
+interface Flags extends ClusterFlags, OutputFlags {
+  allNamespaces?: boolean;
+  watch?: boolean;
+  wait?: boolean;
+  timeout?: string;
+  revision?: string;
+}
+
+interface View {
+  /** The named resource is Ready, or else there are resources and all are. */
+  ready: boolean;
+  resources: Report[];
+  missingBundles?: string[];
+}
+
+export function define(command: Command): void {
+  command
+    .description(
+      "Show every add-on in every cluster, or for one resource the chain from its registry to its clusters.",
+    )
+    .argument("[resource]", "NAME, or KIND/NAME")
+    .addOption(new Option("-A, --all-namespaces", "show every namespace").conflicts("namespace"))
+    .addOption(new Option("-w, --watch", "show it again whenever it changes").conflicts("wait"))
+    .option("--wait", "wait until it is Ready, and exit with 1 if it is not")
+    .option("--revision <tag or digest>", "count it as Ready only once all its deployments run this")
+    .option("--timeout <duration>", "how long to wait (default: 10m) or watch", durationArgument)
+    .addOption(outputOption());
+  addClusterOptions(command, "the namespace to show").action(
+    async (text: string | undefined, flags: Flags) => {
+      if (text !== undefined && flags.allNamespaces)
+        throw new Misuse("a resource is in one namespace; give it with -n");
+      if (flags.revision !== undefined && text === undefined) throw new Misuse("--revision needs a resource");
+      if (flags.timeout && !flags.wait && !flags.watch) throw new Misuse("--timeout needs --wait or --watch");
+      const { api, namespace } = await connectToCluster(flags);
+      const subject =
+        text === undefined ? undefined : (await findResource(api, KINDS, namespace, text)).resource;
+      const print = (view: View): void =>
+        printResult(flags, view, () =>
+          view.missingBundles
+            ? formatChain(view.resources, view.missingBundles)
+            : formatFleet(view.resources, flags.allNamespaces === true),
+        );
+
+      const timeout = flags.timeout ?? (flags.wait ? "10m" : undefined);
+      let view: View | undefined;
+      let warned: string | undefined;
+      for await (const { resources, trouble } of followResources(
+        api,
+        flags.allNamespaces ? undefined : namespace,
+        timeout ? durationMs(timeout) : undefined,
+      )) {
+        if (trouble && trouble !== warned) printWarning(`what is shown may be out of date: ${trouble}`);
+        warned = trouble;
+        const before = view;
+        view = viewOf(resources, subject, flags.revision);
+        if (!flags.watch && (view.ready || !flags.wait)) break;
+        if (!flags.watch || isSameJson(before, view)) continue;
+        if (flags.output === "text")
+          process.stdout.write(process.stdout.isTTY ? "\x1b[H\x1b[2J" : before ? "---\n" : "");
+        print(view);
+      }
+      if (view && !flags.watch) print(view);
+      if (flags.wait && !view?.ready)
+        throw new Failure(
+          "TimedOut",
+          `not Ready${flags.revision ? ` at ${flags.revision}` : ""} after ${timeout ?? ""}; the output says why`,
+        );
+    },
+  );
+}
+
+function viewOf(all: AnyResource[], subject: KubeObject | undefined, revision: string | undefined): View {
+  if (!subject) {
+    const resources = reportsOf(all);
+    return { ready: resources.length > 0 && resources.every(({ ready }) => ready), resources };
+  }
+  const current = all.find(({ metadata }) => metadata.uid === subject.metadata.uid);
+  if (!current) throw goneFailure(subject);
+  const { resources, missing } = chainOf(current, all);
+  const reports = reportsOf(resources);
+  const ready = reportOf(current).ready && (revision === undefined || hasArrived(revision, reports));
+  return { ready, resources: reports, missingBundles: missing };
+}

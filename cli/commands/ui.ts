@@ -1,0 +1,44 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { messageOf } from "../../src/base/failure.ts";
+import { listen } from "../../src/net/server.ts";
+import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags/cluster.ts";
+import { type OutputFlags, outputOption, printNote, printResult, printWarning } from "../output/print.ts";
+import { Feed } from "../ui/feed.ts";
+import { pageRoute } from "../ui/route.ts";
+import { followResources } from "../wait/watch-resources.ts";
+
+interface Flags extends ClusterFlags, OutputFlags {
+  allNamespaces?: boolean;
+  port?: number;
+}
+
+export function define(command: Command): void {
+  command
+    .description("Serve a read-only page on 127.0.0.1 that shows every add-on in every cluster, live.")
+    .addOption(new Option("-A, --all-namespaces", "show every namespace").conflicts("namespace"))
+    .option("--port <number>", "listen on this port (default: a free one)", portArgument)
+    .addOption(outputOption());
+  addClusterOptions(command, "the namespace to show").action(async (flags: Flags) => {
+    const { api, namespace: own } = await connectToCluster(flags);
+    const namespace = flags.allNamespaces ? undefined : own;
+    const feed = new Feed({ server: api.server.host, namespace });
+    let url: string | undefined;
+    for await (const snapshot of followResources(api, namespace)) {
+      feed.show(snapshot);
+      if (url) continue;
+      const address = { host: "127.0.0.1", port: flags.port ?? 0 };
+      const served = await listen(address, [await pageRoute(feed)], (error) =>
+        printWarning(messageOf(error)),
+      );
+      url = served.url;
+      printResult(flags, { url }, () => served.url);
+      printNote("open that in a browser; Ctrl-C ends it");
+    }
+  });
+}
+
+function portArgument(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65535)
+    throw new InvalidArgumentError("Give a number up to 65535.");
+  return Number(text);
+}

@@ -1,0 +1,75 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { Substitution, VariableName } from "../../schemas/stored/bundlefile.ts";
+import { readWholeFile } from "../../src/base/disk.ts";
+import { decodeOrFail } from "../../src/manifest/yaml/encoding.ts";
+import type { RenderInputs } from "../../src/render/load.ts";
+import { collect, splitPair } from "./arguments.ts";
+
+export interface RenderFlags extends ChartFlags {
+  set?: [string, string][];
+  setFile?: [string, string][];
+  part?: string[];
+  path?: string;
+  substitution?: Substitution;
+}
+
+function variableArgument(text: string, earlier: [string, string][] = []): [string, string][] {
+  const pair = splitPair(text);
+  if (!VariableName.safeParse(pair[0]).success)
+    throw new InvalidArgumentError("A variable's name is letters, digits and '_'.");
+  return [...earlier, pair];
+}
+
+export function addRenderOptions(command: Command): Command {
+  return command
+    .option("--set <name=value>", "give a variable its value (repeatable)", variableArgument)
+    .option("--set-file <name=file>", "give a variable the content of a file (repeatable)", variableArgument)
+    .option("--part <name>", "take only this part of the Bundlefile (repeatable)", collect)
+    .option("--path <path>", "take only this folder or file of the bundle")
+    .addOption(
+      new Option("--substitution <mode>", "which placeholders are variables").choices(Substitution.options),
+    );
+}
+
+export async function renderInputs({
+  set = [],
+  setFile = [],
+  part,
+  path,
+  substitution,
+  ...chart
+}: RenderFlags): Promise<RenderInputs> {
+  const fromFiles = await Promise.all(
+    setFile.map(async ([name, file]) => [name, decodeOrFail(file, await readWholeFile(file))] as const),
+  );
+  return {
+    values: Object.fromEntries([...fromFiles, ...set]),
+    parts: part?.flatMap((names) => names.split(",")),
+    path,
+    substitution,
+    helm: await helmInputs(chart),
+  };
+}
+
+export interface ChartFlags {
+  values?: string[];
+  releaseName?: string;
+}
+
+export function addChartOptions(command: Command): Command {
+  return command
+    .option(
+      "--values <file>",
+      "a chart's values; later files win, and variables work in them (repeatable)",
+      collect,
+    )
+    .option("--release-name <name>", "a chart's release name");
+}
+
+async function helmInputs({ values = [], releaseName }: ChartFlags): Promise<RenderInputs["helm"]> {
+  if (values.length === 0 && releaseName === undefined) return undefined;
+  const valuesFiles = await Promise.all(
+    values.map(async (name) => ({ name, text: decodeOrFail(name, await readWholeFile(name)) })),
+  );
+  return { releaseName, valuesFiles };
+}

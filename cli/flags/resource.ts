@@ -1,0 +1,36 @@
+import type { ResourceDefinition } from "../../schemas/api/resource.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { Failure } from "../../src/base/failure.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { Misuse } from "./usage-error.ts";
+
+export function namesOf({ kind, plural, shortNames }: ResourceDefinition): string[] {
+  return [kind.toLowerCase(), plural, ...shortNames, kind.toLowerCase().replace(/^bundle(?=.)/, "")];
+}
+
+/** The resource that `KIND/NAME` names, or `NAME` alone if only one of these kinds has it. */
+export async function findResource(
+  api: KubeApi,
+  kinds: ResourceDefinition[],
+  namespace: string,
+  text: string,
+): Promise<{ type: ResourceDefinition; resource: KubeObject }> {
+  const [, kind, name = ""] = /^(?:([^/]*)\/)?(.*)$/s.exec(text) ?? [];
+  const types = kinds.filter((type) => kind === undefined || namesOf(type).includes(kind.toLowerCase()));
+  const forms = kinds.map((type) => `${type.kind.toLowerCase()}/${name || "NAME"}`).join(" or ");
+  if (types.length === 0 || !name) throw new Misuse(`write the resource as ${forms}`);
+  const results = await Promise.all(
+    types.map(async (type) => ({ type, resource: await api.get(type, { namespace, name }) })),
+  );
+  const [found, other] = results.flatMap(({ type, resource }) => (resource ? [{ type, resource }] : []));
+  if (other) throw new Misuse(`several resources are named ${name}; write ${forms}`);
+  if (found) return found;
+  throw new Failure(
+    "InvalidSpec",
+    `there is no ${types.map((type) => type.kind).join(" or ")} ${namespace}/${name}; check the name and -n`,
+  );
+}
+
+export function goneFailure({ kind, metadata }: KubeObject): Failure {
+  return new Failure("InvalidSpec", `the ${kind} ${metadata.name} has been deleted meanwhile`);
+}

@@ -1,0 +1,101 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { SourceSettings } from "../../controller/bundle/setup.ts";
+import type { Running } from "../../controller/manager/manager.ts";
+import { durationMs } from "../../schemas/api/duration.ts";
+import type { Failure } from "../../src/base/failure.ts";
+import type { ListenAddress } from "../../src/net/server.ts";
+import {
+  durationArgument,
+  type LimitFlags,
+  limitOption,
+  ListOption,
+  sizeArgument,
+  urlArgument,
+} from "./arguments.ts";
+import { Misuse } from "./usage-error.ts";
+
+export interface ServingFlags
+  extends
+    Pick<SourceSettings, "storageDir" | "storageLimit" | "artifactAddr" | "artifactUrl" | "allowLinkLocal">,
+    LimitFlags {
+  retention: string;
+  webhookAddr?: ListenAddress;
+  webhookTokenFile?: string;
+  allowRegistry?: string[];
+  requireVerification?: boolean;
+  cloudIdentityNamespace?: string[];
+  logLevel: string;
+}
+
+export function sourceSettings(flags: ServingFlags): SourceSettings {
+  const { webhookAddr: address, webhookTokenFile: tokenFile } = flags;
+  if (!address !== !tokenFile) throw new Misuse("--webhook-addr and --webhook-token-file go together");
+  const split = (values: string[] = []): string[] =>
+    values.flatMap((value) => value.split(",")).map((value) => value.trim());
+  return {
+    ...flags,
+    limits: flags.limit,
+    retentionMs: durationMs(flags.retention),
+    webhook: address && tokenFile ? { address, tokenFile } : undefined,
+    policy: {
+      allowedRegistries: split(flags.allowRegistry),
+      requireVerification: flags.requireVerification ?? false,
+      cloudIdentityNamespaces: split(flags.cloudIdentityNamespace),
+    },
+  };
+}
+
+export function addServingOptions(command: Command): Command {
+  return command
+    .option("--storage-dir <dir>", "where artifacts are cached (default: a temporary folder)")
+    .addOption(
+      new Option("--storage-limit <size>", "the most that the cache holds")
+        .argParser(sizeArgument)
+        .default(2 * 1024 ** 3, "2Gi"),
+    )
+    .option("--retention <duration>", "how long a replaced artifact is still served", durationArgument, "5m")
+    .addOption(
+      new Option("--artifact-addr <host:port>", "where artifacts are served")
+        .argParser(addressArgument)
+        .default({ host: "127.0.0.1", port: 9090 }, "127.0.0.1:9090"),
+    )
+    .option("--artifact-url <url>", "the address at which consumers reach that server", urlArgument)
+    .addOption(
+      new Option("--log-level <level>", "what is logged")
+        .choices(["debug", "info", "warn", "error"])
+        .default("info"),
+    )
+    .addOption(limitOption())
+    .option(
+      "--webhook-addr <host:port>",
+      "where registries and pipelines can announce a push",
+      addressArgument,
+    )
+    .option("--webhook-token-file <file>", "the token that they must send")
+    .optionsGroup("What Bundles may do:")
+    .addOption(
+      new ListOption("--allow-registry <prefix>", "pull only from this host, *.domain or repository prefix"),
+    )
+    .option("--require-verification", "refuse a Bundle that has no spec.verify")
+    .addOption(new ListOption("--cloud-identity-namespace <name>", "let this namespace use spec.provider"))
+    .option("--allow-link-local", "permit link-local addresses");
+}
+
+export function addressArgument(text: string): ListenAddress {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535)
+    throw new InvalidArgumentError("Write it as HOST:PORT, or :PORT for every interface.");
+  return { host: bracketed ?? plain ?? "", port: Number(port) };
+}
+
+/** Stops gently on the first SIGINT or SIGTERM, and at once on a second. */
+export async function runUntilSignal(running: Running): Promise<void> {
+  const signals = ["SIGINT", "SIGTERM"] as const;
+  const failure = await new Promise<Failure | undefined>((resolve) => {
+    for (const signal of signals) process.once(signal, () => resolve(undefined));
+    void running.failed?.then(resolve);
+  });
+  for (const signal of signals) process.removeAllListeners(signal);
+  await running.stop();
+  if (failure) throw failure;
+}

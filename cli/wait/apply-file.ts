@@ -1,0 +1,102 @@
+import { dirname } from "node:path";
+import { oneOffSettings } from "../../controller/bundle/setup.ts";
+import { type Bootstrap, startBootstrap } from "../../controller/offline/apply-file.ts";
+import { ResourceFile } from "../../controller/offline/resource-file.ts";
+import { keyOf } from "../../controller/runtime/cache.ts";
+import { createLog } from "../../controller/runtime/log.ts";
+import type { Reason } from "../../schemas/api/reasons.ts";
+import { findCondition, type Resource } from "../../schemas/api/resource.ts";
+import { pause } from "../../src/base/concurrency.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { loadOwnAccess } from "../../src/kube/config/load.ts";
+import type { LimitFlags } from "../flags/arguments.ts";
+import type { ClusterFlags } from "../flags/cluster.ts";
+import { readFileArgument } from "../flags/input.ts";
+import { type OutputFlags, printNote, printResult, printWarning } from "../output/print.ts";
+import { Retries } from "./retries.ts";
+
+export interface FileFlags extends ClusterFlags, LimitFlags, OutputFlags {
+  allowLinkLocal?: boolean;
+  force?: boolean;
+  approve?: boolean;
+}
+
+const POLL_MS = 50;
+
+/** Runs the documents of a file until every deployment is Ready, and fails as soon as one cannot be. */
+export async function applyFile(filename: string, patienceMs: number, flags: FileFlags): Promise<void> {
+  const file = new ResourceFile(
+    filename,
+    await readFileArgument(filename, flags.limit),
+    flags.namespace ?? "default",
+    flags.limit,
+  );
+  const running = await startBootstrap(file, {
+    folder: dirname(filename),
+    ownCluster: () => loadOwnAccess(flags),
+    isClusterNamed: (flags.kubeconfig ?? flags.context) !== undefined,
+    rights: flags,
+    settings: oneOffSettings({ limits: flags.limit, allowLinkLocal: flags.allowLinkLocal }, file.namespaces),
+    log: createLog("error"),
+  });
+  file.describeLeftovers("apply -f").forEach(printWarning);
+  try {
+    await untilReady(running, patienceMs);
+  } finally {
+    await running.stop();
+  }
+  const items = [...running.deployments.values()].map(({ metadata: { namespace, name }, spec, status }) => ({
+    namespace,
+    name,
+    revision: status?.appliedRevision,
+    suspended: spec.suspend ?? false,
+  }));
+  printResult(flags, { deployments: items }, () =>
+    items.map(({ name, revision }) => `${name}: ${revision ?? "suspended"}`).join("\n"),
+  );
+}
+
+async function untilReady({ bundles, deployments }: Bootstrap, patienceMs: number): Promise<void> {
+  const watched = new Map<string, { message: string; retries: Retries }>();
+  const isSettled = (resource: Resource): boolean => {
+    const { kind, metadata, spec, status } = resource;
+    const ready = findCondition(status, "Ready");
+    if (!ready || spec.suspend) return spec.suspend ?? false;
+    const name = `${kind} ${keyOf(metadata)}`;
+    const state = watched.get(name) ?? { message: "", retries: new Retries(patienceMs) };
+    if (state.message !== ready.message) printNote(`${name}: ${ready.message}`);
+    watched.set(name, { ...state, message: ready.message });
+    const isRetrying = findCondition(status, "Reconciling")?.reason === "ProgressingWithRetry";
+    const isHopeless = findCondition(status, "Stalled") !== undefined || ready.reason === "ApprovalRequired";
+    const failure = new Failure(ready.reason as Reason, `${name} is not Ready`, { permanent: isHopeless });
+    if (isRetrying || isHopeless) state.retries.tolerate(failure);
+    else if (ready.reason !== "BundleNotReady") state.retries.reset();
+    return ready.status === "True";
+  };
+  const deadlock = new Retries(patienceMs);
+  for (;;) {
+    const used = new Set(
+      [...deployments.values()].map(({ metadata, spec }) =>
+        keyOf({ ...metadata, name: spec.bundleRef.name }),
+      ),
+    );
+    const resources: Resource[] = [
+      ...[...bundles.values()].filter(({ metadata }) => used.has(keyOf(metadata))),
+      ...deployments.values(),
+    ];
+    if (resources.map(isSettled).every(Boolean)) return;
+    // A wait that has just ended takes a pass to show, so one look is not enough.
+    if (isDeadlocked(resources))
+      deadlock.tolerate(new Failure("DependencyNotReady", "what is still awaited will never come"));
+    else deadlock.reset();
+    await pause(POLL_MS, undefined);
+  }
+}
+
+/** Everything that is not Ready waits for something else, such as a suspended Bundle or a version that nobody runs. */
+function isDeadlocked(resources: Resource[]): boolean {
+  return resources.every(({ spec, status }) => {
+    const reason = findCondition(status, "Ready")?.reason ?? "";
+    return spec.suspend === true || ["Succeeded", "BundleNotReady", "DependencyNotReady"].includes(reason);
+  });
+}

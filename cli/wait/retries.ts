@@ -1,0 +1,27 @@
+import type { Failure } from "../../src/base/failure.ts";
+
+/** A command, unlike a controller, has someone waiting: it retries only what may pass, and only for a time. */
+export class Retries {
+  readonly #patienceMs: number;
+  #sinceMs: number | undefined;
+  #hasWorked = false;
+
+  constructor(patienceMs: number) {
+    this.#patienceMs = patienceMs;
+  }
+
+  /** Throws the failure unless another try makes sense. */
+  tolerate(failure: Failure): void {
+    // An operator that is still starting ends the first two, and a new CNI may cut the connection for a moment.
+    const mayPass =
+      ["KindNotServed", "ApplyDelayed", "DependencyNotReady"].includes(failure.reason) ||
+      (this.#hasWorked && failure.reason === "ClusterUnreachable");
+    if (failure.permanent || !mayPass || Date.now() - (this.#sinceMs ??= Date.now()) > this.#patienceMs)
+      throw failure;
+  }
+
+  reset(): void {
+    this.#sinceMs = undefined;
+    this.#hasWorked = true;
+  }
+}

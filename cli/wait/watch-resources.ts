@@ -1,0 +1,77 @@
+import { EventEmitter, once } from "node:events";
+import { Cache, fillCache } from "../../controller/runtime/cache.ts";
+import type { Log } from "../../controller/runtime/log.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import { pause } from "../../src/base/concurrency.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import type { AnyResource } from "../../src/status/reports.ts";
+
+export const KINDS = [BUNDLE, BUNDLE_SET, BUNDLE_DEPLOYMENT];
+
+const GATHER_MS = 100;
+const ignore = (): void => undefined;
+const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
+export interface Snapshot {
+  resources: AnyResource[];
+  /** Why they may be out of date. */
+  trouble: string | undefined;
+}
+
+/** All our resources, at once and then after each burst of changes, until the time is up. A failure at the start is thrown. */
+export async function* followResources(
+  api: KubeApi,
+  namespace: string | undefined,
+  timeoutMs?: number,
+): AsyncGenerator<Snapshot> {
+  const end = new AbortController();
+  const timer =
+    timeoutMs === undefined ? undefined : setTimeout(() => end.abort(), Math.min(timeoutMs, 2 ** 31 - 1));
+  const watching = new AbortController();
+  const changes = new EventEmitter();
+  const troubles = new Map<string, string>();
+  let [isListed, count] = [false, 0];
+  const caches = KINDS.map((type) => ({ type, cache: new Cache<AnyResource>() }));
+  try {
+    await new Promise((resolve, reject) => {
+      const onTrouble = (kind: string, error: Failure | undefined): void => {
+        if (error) troubles.set(kind, error.message);
+        else troubles.delete(kind);
+        if (isListed) changes.emit("change", ++count);
+        else if (error)
+          reject(
+            hasStatus(error, 404)
+              ? new Failure(
+                  "KindNotServed",
+                  `the cluster at ${api.server.host} lacks our CRDs; check the context, or run bundle install --crds-only`,
+                )
+              : error,
+          );
+      };
+      const watcher = api.with({ signal: watching.signal });
+      void Promise.all(
+        caches.map(({ type, cache }) =>
+          fillCache(cache, watcher, { type, namespace }, SILENT, (error) => onTrouble(type.kind, error)),
+        ),
+      ).then(resolve);
+    });
+    isListed = true;
+    for (const { cache } of caches) cache.onChange(() => changes.emit("change", ++count));
+    do {
+      const shown = count;
+      yield {
+        resources: caches.flatMap(({ cache }) => [...cache.values()]),
+        trouble: [...troubles.values()][0],
+      };
+      if (shown === count) await once(changes, "change", { signal: end.signal }).catch(ignore);
+      await pause(GATHER_MS, undefined);
+    } while (!end.signal.aborted);
+  } finally {
+    clearTimeout(timer);
+    watching.abort();
+  }
+}

@@ -1,0 +1,192 @@
+import type { Artifact, Bundle } from "../../schemas/api/bundle.ts";
+import { mapConcurrently, SharedWork, Turns } from "../../src/base/concurrency.ts";
+import { Failure, messageOf } from "../../src/base/failure.ts";
+import type { ArtifactAddress } from "../../src/source/artifact-path.ts";
+import { mayStayInService, type SourcePolicy } from "../../src/source/policy.ts";
+import { hasOptionsOf } from "../../src/source/revision.ts";
+import type { ArtifactStore, Claim, StoredFile } from "../../src/source/store.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+
+export interface CatalogOptions {
+  bundles: Cache<Bundle>;
+  store: ArtifactStore;
+  policy: SourcePolicy;
+  /** Stores a revision of a Bundle again. */
+  fetch: (bundle: Bundle, revision: string) => Promise<Artifact>;
+  /** The revisions that deployments still name, by the key of their Bundle. */
+  namedRevisions: () => Map<string, Set<string>>;
+  /** Hears of a Bundle whose present artifact has no file, so that it does not stay Ready. */
+  onMissing: (key: string) => void;
+  /** How long a replaced artifact stays in service, for consumers that have just read the old status. */
+  retentionMs: number;
+}
+
+interface Earlier {
+  bundleKey: string;
+  claim: Claim;
+  revision: string;
+  untilMs: number;
+  /** Present if it was resolved as a pin, with what it was resolved under. */
+  pin?: { artifact: Artifact; basis: string } | undefined;
+}
+
+/** Says which artifacts are in service, from the resources alone, so that any replica can serve them. */
+export class Catalog {
+  readonly #options: CatalogOptions;
+  /** By UID and revision. */
+  readonly #earlier = new Map<string, Earlier>();
+  readonly #prefetches = new Turns(4);
+  readonly #fetches = new SharedWork<Artifact>();
+
+  constructor(options: CatalogOptions) {
+    this.#options = options;
+    options.bundles.onChange((key, before, after) => {
+      const [replaced, current] = [before?.status?.artifact, after?.status?.artifact];
+      // A replica that stands by must have it before the leader or the registry is lost. If this fails, a sweep tries again.
+      if (
+        before &&
+        after &&
+        current &&
+        current.digest !== replaced?.digest &&
+        !options.store.knows({ digest: current.digest, reader: after.metadata.uid })
+      )
+        this.#prefetches.take(() => this.requireFile(after, current)).catch(() => undefined);
+      if (before && after && replaced && current && mayStayInService(after, options.policy)) {
+        if (replaced.revision !== current.revision && mayStayInService(before, options.policy))
+          this.#remember(before, replaced);
+      } else if (replaced) {
+        // What is withdrawn, and not replaced, gets no grace, and neither does anything from before it.
+        for (const [id, { bundleKey }] of this.#earlier) if (bundleKey === key) this.#earlier.delete(id);
+      }
+    });
+  }
+
+  /** Undefined if nothing names this artifact. A miss in the store is fetched from the registry again. */
+  open(address: ArtifactAddress): Promise<StoredFile | undefined> {
+    return this.#find(address, (claim) => this.#options.store.read(claim), this.#options.onMissing);
+  }
+
+  async #find<T>(
+    address: ArtifactAddress,
+    look: (claim: Claim) => Promise<T>,
+    onMissing?: CatalogOptions["onMissing"],
+  ): Promise<T | undefined> {
+    const { bundles } = this.#options;
+    const bundle = bundles.get(keyOf(address));
+    const current = bundle?.status?.artifact;
+    if (bundle?.metadata.uid !== address.uid || !current || !mayStayInService(bundle, this.#options.policy))
+      return undefined;
+    const revision =
+      current.digest === address.digest ? current.revision : await this.#findEarlier(bundle, address.digest);
+    if (revision === undefined) return undefined;
+
+    const claim = { digest: address.digest, reader: address.uid };
+    try {
+      const stored = await look(claim);
+      if (stored) return stored;
+      if ((await this.#fetch(bundle, revision)).digest !== address.digest)
+        throw new Error("it no longer unpacks to the same bytes");
+      return await look(claim);
+    } catch (error) {
+      if (revision === current.revision) onMissing?.(keyOf(address));
+      const message = `revision ${revision} of Bundle ${keyOf(address)} is not in the store and cannot be fetched again: ${messageOf(error)}`;
+      throw new Failure("ArtifactUnavailable", message, { cause: error });
+    }
+  }
+
+  /** A revision under the Bundle's present url, credentials and trust. `basis` changes with any of them. */
+  async resolve(bundle: Bundle, revision: string, basis: string): Promise<Artifact> {
+    const current = bundle.status?.artifact;
+    if (current?.revision === revision) return current;
+    const known = this.#earlier.get(`${bundle.metadata.uid}/${revision}`)?.pin;
+    if (known?.basis === basis) return known.artifact;
+    try {
+      const artifact = await this.#fetch(bundle, revision, basis);
+      this.#remember(bundle, artifact, { artifact, basis });
+      return artifact;
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      const message = `revision ${revision} cannot be had from the Bundle ${keyOf(bundle.metadata)} as it is now: ${error.message}`;
+      throw new Failure("ArtifactUnavailable", message, { cause: error, retryAfterMs: error.retryAfterMs });
+    }
+  }
+
+  /** Puts the file back if it is missing, or fails. */
+  async requireFile({ metadata }: Bundle, { digest }: Pick<Artifact, "digest">): Promise<void> {
+    await this.#find({ ...metadata, digest }, (claim) => this.#options.store.has(claim));
+  }
+
+  /** The present artifacts, which the store keeps even when it is full. */
+  current(): (Claim & { bundleKey: string })[] {
+    return [...this.#options.bundles.values()].flatMap(({ metadata, status }) =>
+      status?.artifact
+        ? [{ digest: status.artifact.digest, reader: metadata.uid, bundleKey: keyOf(metadata) }]
+        : [],
+    );
+  }
+
+  /** Takes earlier artifacts out of service once nothing names them, frees the disk, and notices damage. */
+  async sweep(): Promise<void> {
+    const { store, retentionMs, namedRevisions, onMissing } = this.#options;
+    const named = namedRevisions();
+    for (const [id, { bundleKey, revision, untilMs }] of this.#earlier) {
+      if (untilMs <= Date.now() && !named.get(bundleKey)?.has(revision)) this.#earlier.delete(id);
+    }
+    const current = this.current();
+    // After a restart nothing has asked for some of these yet, and the registry may no longer have them.
+    const pinned = [...named].flatMap(([key, revisions]) => {
+      const { metadata, status } = this.#options.bundles.get(key) ?? {};
+      const earlier = [...revisions].filter((revision) => revision !== status?.artifact?.revision);
+      return metadata && status?.artifact
+        ? earlier.flatMap((revision) => store.withOrigin(metadata.uid, `${revision} `))
+        : [];
+    });
+    await store.sweep(
+      [...current, ...pinned, ...[...this.#earlier.values()].map(({ claim }) => claim)],
+      retentionMs,
+    );
+    // A Bundle that is failing on a newer digest would never fetch its last good one again by itself.
+    await mapConcurrently(current, 4, async ({ bundleKey, digest }) => {
+      const bundle = this.#options.bundles.get(bundleKey);
+      if (bundle) await this.requireFile(bundle, { digest }).catch(() => onMissing(bundleKey));
+    });
+  }
+
+  /** After a restart only a named revision's manifest digest is known, so it is fetched once to learn its file's. */
+  async #findEarlier(bundle: Bundle, digest: string): Promise<string | undefined> {
+    const { uid } = bundle.metadata;
+    const known = [...this.#earlier.values()].find(
+      ({ claim }) => claim.reader === uid && claim.digest === digest,
+    );
+    if (known) return known.revision;
+    for (const revision of this.#options.namedRevisions().get(keyOf(bundle.metadata)) ?? []) {
+      if (
+        !hasOptionsOf(bundle.spec, revision) ||
+        revision === bundle.status?.artifact?.revision ||
+        this.#earlier.has(`${uid}/${revision}`)
+      )
+        continue;
+      const artifact = await this.#fetch(bundle, revision);
+      this.#remember(bundle, artifact);
+      if (artifact.digest === digest) return revision;
+    }
+    return undefined;
+  }
+
+  #fetch(bundle: Bundle, revision: string, basis = ""): Promise<Artifact> {
+    return this.#fetches.run(`${bundle.metadata.uid}/${revision}/${basis}`, () =>
+      this.#options.fetch(bundle, revision),
+    );
+  }
+
+  #remember({ metadata }: Bundle, { digest, revision }: Artifact, pin?: Earlier["pin"]): void {
+    const earlier = {
+      pin,
+      bundleKey: keyOf(metadata),
+      claim: { digest, reader: metadata.uid },
+      revision,
+      untilMs: Date.now() + this.#options.retentionMs,
+    };
+    this.#earlier.set(`${metadata.uid}/${revision}`, earlier);
+  }
+}

@@ -1,0 +1,89 @@
+import { LRUCache } from "lru-cache";
+import * as z from "zod";
+import { Artifact, type Bundle } from "../../schemas/api/bundle.ts";
+import type { Limits } from "../../schemas/limits.ts";
+import { SharedWork } from "../../src/base/concurrency.ts";
+import { readVerified } from "../../src/base/digest.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { tryParseJson } from "../../src/base/json.ts";
+import { checkLimit, readAtMost } from "../../src/base/limits.ts";
+import { getDirectly } from "../../src/net/download.ts";
+import { refuseMethod, type Route, sendJson } from "../../src/net/server.ts";
+import { parseRevisionPath, toArtifactPath, toRevisionPath } from "../../src/source/artifact-path.ts";
+import type { Artifacts } from "../../src/source/artifact-reader.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import { NO_WAKING } from "../runtime/reconciler.ts";
+import type { CatalogOptions } from "./artifact-index.ts";
+
+const Answer = z.union([z.object({ artifact: Artifact }), z.object({ refusal: z.string() })]);
+const MAX_ANSWER_BYTES = 1024 * 1024;
+
+/** Resolves pins for appliers in other processes. Only what a deployment names is fetched, and only for who knows the UID. */
+export function revisionRoute(
+  artifacts: Artifacts,
+  bundles: Cache<Bundle>,
+  namedRevisions: CatalogOptions["namedRevisions"],
+): Route {
+  return async (request, response, path) => {
+    const address = parseRevisionPath(path.slice(1));
+    const bundle = address && bundles.get(keyOf(address));
+    if (!address || bundle?.metadata.uid !== address.uid) return false;
+    if (refuseMethod(request, response, ["GET"])) return true;
+    const { revision } = address;
+    if (!bundle.status?.artifact || !namedRevisions().get(keyOf(address))?.has(revision))
+      return sendJson(response, 200, {
+        refusal: `the source process does not know of revision ${revision} yet`,
+      });
+    try {
+      return sendJson(response, 200, {
+        artifact: await artifacts.resolve(bundle, revision, NO_WAKING.dependOn),
+      });
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return sendJson(response, 200, { refusal: error.message });
+    }
+  };
+}
+
+/** The artifacts of a source process. Its address comes from the operator, never from a resource. */
+export function remoteArtifacts(baseUrl: string, limits: Limits, signal: AbortSignal): Artifacts {
+  const get = (path: string): AsyncIterable<Uint8Array> =>
+    getDirectly(`${baseUrl.replace(/\/+$/, "")}/${path}`, signal);
+  const questions = new SharedWork<Artifact>();
+  // An earlier answer stands while the source is down, so that drift repair goes on. A refusal ends it.
+  const known = new LRUCache<string, Artifact>({ max: 10_000 });
+  const ask = async (path: string, key: string): Promise<Artifact> => {
+    let answer: Buffer | undefined;
+    try {
+      answer = await readAtMost(get(path), MAX_ANSWER_BYTES);
+    } catch (error) {
+      const earlier = known.get(key);
+      if (earlier) return earlier;
+      throw error;
+    }
+    const { data } = Answer.safeParse(tryParseJson(answer ?? ""));
+    if (data && "artifact" in data) return data.artifact;
+    known.delete(key);
+    throw new Failure(
+      "ArtifactUnavailable",
+      data?.refusal ?? `${baseUrl} is no source process; check --artifact-url`,
+    );
+  };
+  return {
+    async resolve({ metadata, status }, revision) {
+      const path = toRevisionPath({ ...metadata, revision });
+      const key = `${path} ${metadata.generation ?? ""}`;
+      const artifact =
+        status?.artifact?.revision === revision
+          ? status.artifact
+          : await questions.run(key, () => ask(path, key));
+      known.set(key, artifact);
+      return artifact;
+    },
+    async read({ metadata }, artifact) {
+      const subject = `revision ${artifact.revision}`;
+      checkLimit(limits, "unpacked", artifact.size, subject);
+      return readVerified(get(toArtifactPath({ ...metadata, digest: artifact.digest })), artifact, subject);
+    },
+  };
+}

@@ -1,0 +1,117 @@
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { toJson } from "../../src/base/json.ts";
+import {
+  awaitsDeleteHook,
+  CLUSTER_KIND,
+  isInitialized,
+  isPaused,
+  providerOf,
+  typeOf,
+} from "../../src/clusterapi/cluster.ts";
+import type { KubeApi, Named } from "../../src/kube/client.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import type { Log } from "../runtime/log.ts";
+import { Providers } from "./providers.ts";
+import { ClusterApiKind } from "./versioned-informer.ts";
+
+/** To depend on: any change at all to a Cluster, its control plane or its infrastructure. The kind `Cluster` leaves out mere status. */
+export const CLUSTER_DETAILS = "ClusterDetails";
+
+export type ClusterListener = (kind: string, key: string) => void;
+
+/** What deployments read of Cluster API. */
+export interface ClusterReader {
+  /** Undefined only if the API server says that there is none. */
+  find(named: Named): Promise<KubeObject | undefined>;
+  provider(
+    cluster: KubeObject,
+    field: "controlPlaneRef" | "infrastructureRef",
+  ): Promise<KubeObject | undefined>;
+  onChange(listener: ClusterListener): void;
+}
+
+/** Cluster API's Clusters, with their control planes and infrastructure. */
+export class Clusters implements ClusterReader {
+  readonly #kind: ClusterApiKind;
+  readonly #cache: Cache<KubeObject>;
+  readonly #api: KubeApi;
+  readonly #providers: Providers;
+  readonly #listeners: ClusterListener[] = [];
+
+  constructor(api: KubeApi, namespace: string | undefined, log: Log) {
+    this.#api = api;
+    const onKnown = (): void =>
+      [...this.#cache.values()].forEach(({ metadata }) => this.#tell(CLUSTER_KIND, keyOf(metadata)));
+    this.#kind = new ClusterApiKind(api, CLUSTER_KIND, { namespace, log, onKnown });
+    this.#cache = this.#kind.cache;
+    this.#providers = new Providers(api, namespace, log, (key) => this.#tell(CLUSTER_DETAILS, key));
+    this.#cache.onChange((key, before, after) => {
+      if (!after) this.#providers.forget(key);
+      if (essenceOf(before) !== essenceOf(after)) this.#tell(CLUSTER_KIND, key);
+      this.#tell(CLUSTER_DETAILS, key);
+    });
+  }
+
+  start(): Promise<void> {
+    return this.#kind.start();
+  }
+
+  onChange(listener: ClusterListener): void {
+    this.#listeners.push(listener);
+  }
+
+  /** Fails while that is not known, since unknown is never empty. */
+  inNamespace(namespace: string): KubeObject[] {
+    if (this.#kind.whyUnknown)
+      throw new Failure("ClusterNotReady", `no Clusters can be selected: ${this.#kind.whyUnknown}`);
+    return [...this.#cache.values()].filter(({ metadata }) => metadata.namespace === namespace);
+  }
+
+  async find(named: Named): Promise<KubeObject | undefined> {
+    return this.#cache.get(keyOf(named)) ?? this.read(named);
+  }
+
+  /** Past the cache. */
+  async read(named: Named): Promise<KubeObject | undefined> {
+    const cached = this.#cache.get(keyOf(named));
+    const type = cached ? typeOf(cached) : await this.#kind.discover();
+    return type && this.#api.get(type, named);
+  }
+
+  /** Past the cache. */
+  async readControlPlane(cluster: KubeObject): Promise<KubeObject | undefined> {
+    const reference = providerOf(cluster, "controlPlaneRef");
+    return reference && this.#providers.get(cluster, reference, { pastCache: true });
+  }
+
+  keys(): string[] {
+    return [...this.#cache.values()].map(({ metadata }) => keyOf(metadata));
+  }
+
+  provider(
+    cluster: KubeObject,
+    field: "controlPlaneRef" | "infrastructureRef",
+  ): Promise<KubeObject | undefined> {
+    const reference = providerOf(cluster, field);
+    return reference ? this.#providers.get(cluster, reference) : Promise.resolve(undefined);
+  }
+
+  #tell(kind: string, key: string): void {
+    for (const listener of this.#listeners) listener(kind, key);
+  }
+}
+
+function essenceOf(cluster: KubeObject | undefined): string | undefined {
+  if (!cluster) return undefined;
+  const { uid, generation, labels, deletionTimestamp } = cluster.metadata;
+  return toJson([
+    uid,
+    generation,
+    labels,
+    deletionTimestamp,
+    isInitialized(cluster),
+    isPaused(cluster),
+    awaitsDeleteHook(cluster),
+  ]);
+}

@@ -1,0 +1,91 @@
+import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
+import { SharedWork } from "../../src/base/concurrency.ts";
+import { contractVersionOf, type ProviderReference } from "../../src/clusterapi/cluster.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import { type KubeApi, metadataOnly } from "../../src/kube/client.ts";
+import { Discovery } from "../../src/kube/discovery.ts";
+import { CRD } from "../../src/kube/resource-types.ts";
+import { keyOf } from "../runtime/cache.ts";
+import type { Log } from "../runtime/log.ts";
+import { ClusterReferenced } from "../runtime/object-reader.ts";
+
+interface Followed {
+  type: ResourceType;
+  store: ClusterReferenced;
+  /** The key of the Cluster that refers to each object. */
+  clusterOf: Map<string, string>;
+  stop: () => void;
+}
+
+/** Control planes and infrastructure, whose kinds are known only from the Clusters that refer to them. */
+export class Providers {
+  readonly #api: KubeApi;
+  readonly #namespace: string | undefined;
+  readonly #log: Log;
+  readonly #onChange: (clusterKey: string) => void;
+  readonly #kinds = new Map<string, Followed>();
+  readonly #lookups = new SharedWork<Followed | undefined>();
+
+  constructor(api: KubeApi, namespace: string | undefined, log: Log, onChange: (clusterKey: string) => void) {
+    this.#api = api;
+    this.#namespace = namespace;
+    this.#log = log;
+    this.#onChange = onChange;
+    api.signal?.addEventListener("abort", () => this.#kinds.forEach(({ stop }) => stop()));
+  }
+
+  async get(
+    { metadata }: KubeObject,
+    reference: ProviderReference,
+    { pastCache = false } = {},
+  ): Promise<KubeObject | undefined> {
+    const kind = `${reference.apiVersion ?? reference.group}/${reference.kind}`;
+    const followed =
+      this.#kinds.get(kind) ?? (await this.#lookups.run(kind, () => this.#follow(kind, reference)));
+    const named = { namespace: metadata.namespace, name: reference.name };
+    followed?.clusterOf.set(keyOf(named), keyOf(metadata));
+    try {
+      return await (pastCache && followed ? this.#api.get(followed.type, named) : followed?.store.get(named));
+    } catch (error) {
+      // The provider was upgraded and serves another version now.
+      if (hasStatus(error, 404) && this.#kinds.delete(kind)) followed?.stop();
+      throw error;
+    }
+  }
+
+  forget(clusterKey: string): void {
+    for (const { clusterOf } of this.#kinds.values())
+      for (const [key, cluster] of clusterOf) if (cluster === clusterKey) clusterOf.delete(key);
+  }
+
+  async #follow(kind: string, reference: ProviderReference): Promise<Followed | undefined> {
+    const type = await this.#findType(reference);
+    // References stay inside the namespace.
+    if (!type?.namespaced) return undefined;
+    const end = new AbortController();
+    const store = new ClusterReferenced(this.#api, type);
+    const followed = { type, store, clusterOf: new Map<string, string>(), stop: () => end.abort() };
+    store.changes.onChange((key) => {
+      const cluster = followed.clusterOf.get(key);
+      if (cluster) this.#onChange(cluster);
+    });
+    void store.fill(this.#namespace, this.#log, end.signal);
+    this.#kinds.set(kind, followed);
+    return followed;
+  }
+
+  async #findType({ group, apiVersion, kind }: ProviderReference): Promise<ResourceType | undefined> {
+    const discovery = new Discovery(this.#api, new Map());
+    const named = apiVersion ? await discovery.find(apiVersion, kind) : undefined;
+    const preferred = named ?? (await discovery.findInGroup(group, kind));
+    if (named || !preferred) return named;
+    const crd = await this.#api
+      .get(CRD, { name: `${preferred.plural}.${group}` }, metadataOnly("PartialObjectMetadata"))
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error;
+        return undefined;
+      });
+    const version = contractVersionOf(crd);
+    return (version ? await discovery.find(`${group}/${version}`, kind) : undefined) ?? preferred;
+  }
+}

@@ -1,0 +1,91 @@
+import { setMaxListeners } from "node:events";
+import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
+import { backoffMs, pause } from "../../src/base/concurrency.ts";
+import { type Failure, messageOf } from "../../src/base/failure.ts";
+import { CLUSTER_API_GROUP, CONTRACTS } from "../../src/clusterapi/cluster.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { Discovery } from "../../src/kube/discovery.ts";
+import { Cache, fillCache } from "../runtime/cache.ts";
+import type { Log } from "../runtime/log.ts";
+
+export interface FollowOptions {
+  namespace: string | undefined;
+  log: Log;
+  trim?: ((object: KubeObject) => KubeObject) | undefined;
+  /** Called when the cache has been filled. */
+  onKnown?: () => void;
+}
+
+/** Follows one of Cluster API's kinds in whichever version is served, and notices when that is installed or changes. */
+export class ClusterApiKind {
+  readonly cache = new Cache<KubeObject>();
+  /** Undefined once the cache holds all that exist. */
+  whyUnknown: string | undefined = "they have not been listed yet";
+  readonly #api: KubeApi;
+  readonly #kind: string;
+  readonly #options: FollowOptions;
+
+  constructor(api: KubeApi, kind: string, options: FollowOptions) {
+    this.#api = api;
+    this.#kind = kind;
+    this.#options = options;
+  }
+
+  /** Resolves after the first attempt, however that went: the controller runs without Cluster API too. */
+  start(): Promise<void> {
+    return new Promise((resolve) => void this.#follow(resolve));
+  }
+
+  async #follow(onTried: () => void): Promise<void> {
+    for (let attempt = 1; !this.#api.signal?.aborted; attempt++) {
+      try {
+        const type = await this.discover();
+        if (type) await this.#watch(type, onTried);
+        else this.whyUnknown = "Cluster API is not installed; install it, and it is noticed";
+      } catch (error) {
+        this.whyUnknown = messageOf(error);
+      }
+      onTried();
+      await pause(backoffMs(attempt, 250, 10_000), this.#api.signal).catch(() => undefined);
+    }
+    onTried();
+  }
+
+  /** Ends when this version is no longer served. */
+  async #watch(type: ResourceType, onTried: () => void): Promise<void> {
+    const end = new AbortController();
+    setMaxListeners(0, end.signal);
+    const stop = (): void => end.abort();
+    this.#api.signal?.addEventListener("abort", stop);
+    const ended = new Promise((resolve) => end.signal.addEventListener("abort", resolve));
+    const onError = (error: Failure): void => {
+      if (this.whyUnknown) this.whyUnknown = error.message;
+      if (hasStatus(error, 404)) stop();
+      onTried();
+    };
+    await fillCache(
+      this.cache,
+      this.#api.with({ signal: end.signal }),
+      { type, namespace: this.#options.namespace, trim: this.#options.trim },
+      this.#options.log,
+      (error) => error && onError(error),
+    );
+    if (!end.signal.aborted) {
+      this.whyUnknown = undefined;
+      this.#options.onKnown?.();
+    }
+    onTried();
+    await ended;
+    this.#api.signal?.removeEventListener("abort", stop);
+  }
+
+  async discover(): Promise<ResourceType | undefined> {
+    const discovery = new Discovery(this.#api, new Map());
+    for (const contract of CONTRACTS) {
+      const type = await discovery.find(`${CLUSTER_API_GROUP}/${contract}`, this.#kind);
+      if (type) return type;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,104 @@
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
+import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import type { JsonObject } from "../../schemas/json.ts";
+import { Failure } from "../../src/base/failure.ts";
+import {
+  builtInsOf,
+  CLUSTER_KIND,
+  isInitialized,
+  isOfEarlierCluster,
+  isPaused,
+  runningVersionOf,
+} from "../../src/clusterapi/cluster.ts";
+import type { BuiltIns } from "../../src/render/variables/built-ins.ts";
+import { CLUSTER_DETAILS, type ClusterReader } from "../clusterapi/clusters.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+
+type Reader = Pick<Pass, "dependOn">;
+
+/** What the target tells about itself. */
+export interface TargetFacts {
+  builtIns: BuiltIns;
+  /** What expressions see. Undefined unless the target is a Cluster. */
+  scope: JsonObject | undefined;
+}
+
+export function findCluster(
+  { metadata, spec }: BundleDeployment,
+  clusters: ClusterReader | undefined,
+  pass: Reader,
+): Promise<KubeObject | undefined> {
+  const name = spec.target.cluster?.name;
+  if (!name || !clusters) return Promise.resolve(undefined);
+  pass.dependOn(CLUSTER_KIND, name);
+  return clusters.find({ namespace: metadata.namespace, name });
+}
+
+export async function whyPaused(
+  deployment: BundleDeployment,
+  clusters: ClusterReader | undefined,
+  pass: Reader,
+): Promise<string | undefined> {
+  if (isPaused(deployment)) return `it has the annotation ${ANNOTATIONS.paused.key}, or is being moved`;
+  const cluster = await findCluster(deployment, clusters, pass);
+  return cluster && isPaused(cluster) ? `the Cluster ${cluster.metadata.name} is paused` : undefined;
+}
+
+/** Fails if the target is a Cluster that cannot take add-ons. */
+export async function requireUsableCluster(
+  deployment: BundleDeployment,
+  clusters: ClusterReader | undefined,
+  pass: Reader,
+): Promise<void> {
+  const name = deployment.spec.target.cluster?.name;
+  if (!name || !clusters) return;
+  const problem = problemWith(await findCluster(deployment, clusters, pass), deployment);
+  if (problem)
+    throw new Failure("ClusterNotReady", `the Cluster ${deployment.metadata.namespace}/${name} ${problem}`);
+}
+
+function problemWith(cluster: KubeObject | undefined, deployment: BundleDeployment): string | undefined {
+  if (!cluster) return "does not exist; create it, or delete this deployment";
+  if (cluster.metadata.deletionTimestamp) return "is being deleted";
+  if (!isInitialized(cluster)) return "has no initialised control plane yet";
+  const isOfSet = ANNOTATIONS.release.key in (deployment.metadata.annotations ?? {});
+  return isOfSet && isOfEarlierCluster(deployment, cluster)
+    ? "was made anew, and its set has yet to choose a bundle for it"
+    : undefined;
+}
+
+export async function readTargetFacts(
+  deployment: BundleDeployment,
+  askVersion: () => Promise<string | undefined>,
+  clusters: ClusterReader | undefined,
+  pass: Reader,
+): Promise<TargetFacts> {
+  const { metadata, spec } = deployment;
+  const cluster = await findCluster(deployment, clusters, pass);
+  // A set's own choice comes first, so that the version and the bundle change in one step.
+  const chosen = metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key];
+  if (!cluster || !clusters)
+    return {
+      builtIns: { CLUSTER_NAME: spec.target.cluster?.name, KUBERNETES_VERSION: await askVersion() },
+      scope: undefined,
+    };
+
+  const expressions = (spec.variables ?? []).map(({ expression }) => expression).join(" ");
+  if (!chosen || expressions.trim()) pass.dependOn(CLUSTER_DETAILS, cluster.metadata.name);
+  // Each is read only if it is needed, so that a provider's fault stops no other add-on.
+  const controlPlane =
+    !chosen || expressions.includes("controlPlane")
+      ? await clusters.provider(cluster, "controlPlaneRef")
+      : undefined;
+  const infrastructure = expressions.includes("infrastructure")
+    ? await clusters.provider(cluster, "infrastructureRef")
+    : undefined;
+  return {
+    builtIns: {
+      ...builtInsOf(cluster),
+      KUBERNETES_VERSION: chosen ?? runningVersionOf(controlPlane) ?? (await askVersion()),
+    },
+    scope: { cluster, controlPlane: controlPlane ?? {}, infrastructure: infrastructure ?? {} },
+  };
+}

@@ -1,0 +1,37 @@
+import { describeId, type ObjectId } from "../../../schemas/external/object.ts";
+import type { Change } from "../../../src/apply/context.ts";
+
+const WINDOW_MS = 10 * 60_000;
+const TOLERATED_REPAIRS = 5;
+const LONGEST_PAUSE_MS = 5 * 60_000;
+
+/** Notices an object of one deployment that is changed back as fast as it is repaired. */
+export class Fights {
+  #repairs: { object: string; atMs: number }[] = [];
+
+  /** Gives a message for each of these repairs that is part of a fight. */
+  note(changes: Change[], nowMs: number): string[] {
+    const repairs = changes.filter(({ action }) => action === "repaired");
+    this.#repairs.push(...repairs.map(({ id }) => ({ object: describeId(id), atMs: nowMs })));
+    const counts = this.#counts(nowMs);
+    return repairs
+      .filter(({ id }) => (counts.get(describeId(id)) ?? 0) >= TOLERATED_REPAIRS)
+      .map(
+        ({ id, by }) =>
+          `${describeId(id)} keeps being changed back${by ? ` by ${by}` : ""}, so repairs are slowing down; stop that, or leave the field to it with spec.ignoreFields`,
+      );
+  }
+
+  /** How long this object's next repair waits. It doubles with each round of a fight. */
+  pauseMs(id: ObjectId, nowMs: number): number {
+    const rounds = (this.#counts(nowMs).get(describeId(id)) ?? 0) - TOLERATED_REPAIRS;
+    return rounds < 0 ? 0 : Math.min(2000 * 2 ** rounds, LONGEST_PAUSE_MS);
+  }
+
+  #counts(nowMs: number): Map<string, number> {
+    this.#repairs = this.#repairs.filter(({ atMs }) => nowMs - atMs < WINDOW_MS);
+    const counts = new Map<string, number>();
+    for (const { object } of this.#repairs) counts.set(object, (counts.get(object) ?? 0) + 1);
+    return counts;
+  }
+}

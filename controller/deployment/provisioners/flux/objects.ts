@@ -1,0 +1,178 @@
+import { ANNOTATIONS, DEPLOYMENT_LABEL } from "../../../../schemas/api/annotations.ts";
+import type { BundleDeployment } from "../../../../schemas/api/bundle-deployment.ts";
+import type { KubeObject, ResourceType } from "../../../../schemas/external/object.ts";
+import { isJsonObject, type JsonObject } from "../../../../schemas/json.ts";
+import { shortHash } from "../../../../src/base/digest.ts";
+import { Failure } from "../../../../src/base/failure.ts";
+import { toCanonicalJson, valueAt } from "../../../../src/base/json.ts";
+import { hasStatus } from "../../../../src/kube/api-error.ts";
+import type { KubeApi } from "../../../../src/kube/client.ts";
+import { EXTERNAL_ARTIFACT, SECRET } from "../../../../src/kube/resource-types.ts";
+import { listAll } from "../../../../src/kube/watch.ts";
+import type { Log } from "../../../runtime/log.ts";
+import { ClusterReferenced, readReferenced, type Referenced } from "../../../runtime/object-reader.ts";
+import type { Pass } from "../../../runtime/reconciler.ts";
+import { HELM_RELEASE, KUSTOMIZATION } from "./translate.ts";
+
+export interface FluxSurroundings {
+  api: KubeApi;
+  namespace: string | undefined;
+  secrets: Referenced;
+  log: Log;
+  /** Hears of each kind once it is watched. */
+  onFollowed: (store: Referenced) => void;
+}
+
+type Reader = Pick<Pass, "dependOn">;
+
+/**
+ * The objects that stand for deployments in Flux. They have a label and no owner reference: `clusterctl move` strips
+ * our finalizer, and the garbage collector would then make Flux uninstall.
+ */
+export class FluxObjects {
+  readonly #around: FluxSurroundings;
+  readonly #stores = new Map<ResourceType, Referenced>();
+
+  constructor(surroundings: FluxSurroundings) {
+    this.#around = surroundings;
+    this.#stores.set(SECRET, surroundings.secrets);
+  }
+
+  async findApplier(deployment: BundleDeployment, pass: Reader): Promise<KubeObject | undefined> {
+    for (const type of [KUSTOMIZATION, HELM_RELEASE]) {
+      const live = await this.#read(deployment, type, deployment.metadata.name, pass).catch(unlessUnserved);
+      if (live?.metadata.labels?.[DEPLOYMENT_LABEL] === labelOf(deployment)) return live;
+    }
+    return undefined;
+  }
+
+  /** Whether it was last written with this spec. */
+  isCurrent(live: KubeObject | undefined, spec: JsonObject): boolean {
+    return live?.metadata.annotations?.[ANNOTATIONS.writtenAs.key] === shortHash(toCanonicalJson({ spec }));
+  }
+
+  /** Writes only if the content is new, or someone has changed it. */
+  async keep(
+    deployment: BundleDeployment,
+    type: ResourceType,
+    name: string,
+    content: JsonObject,
+    pass: Reader,
+  ): Promise<KubeObject> {
+    const { api } = this.#around;
+    const { namespace } = deployment.metadata;
+    const live = await this.#read(deployment, type, name, pass).catch((error: unknown) => {
+      unlessUnserved(error);
+      throw new Failure(
+        "KindNotServed",
+        `the management cluster does not serve ${type.kind} in ${type.apiVersion}; install Flux 2.7 or later`,
+      );
+    });
+    if (live && live.metadata.labels?.[DEPLOYMENT_LABEL] !== labelOf(deployment))
+      throw new Failure(
+        "OwnershipConflict",
+        `the ${type.kind} ${namespace}/${name} belongs to something else; rename one of them`,
+      );
+
+    const requestedAt = deployment.metadata.annotations?.[ANNOTATIONS.requestedAt.key];
+    const annotations = {
+      ...(type !== SECRET && { [ANNOTATIONS.writtenAs.key]: shortHash(toCanonicalJson(content)) }),
+      ...(requestedAt &&
+        [KUSTOMIZATION, HELM_RELEASE].includes(type) && { [ANNOTATIONS.requestedAt.key]: requestedAt }),
+    };
+    if (
+      live &&
+      holds(live, { ...content, metadata: { annotations } }) &&
+      valueAt(live, "spec", "suspend") !== true
+    )
+      return live;
+    const metadata = {
+      ...live?.metadata,
+      namespace,
+      name,
+      labels: { ...live?.metadata.labels, [DEPLOYMENT_LABEL]: labelOf(deployment) },
+      annotations: { ...live?.metadata.annotations, ...annotations },
+    };
+    const object = { apiVersion: type.apiVersion, kind: type.kind, metadata, ...content };
+    return this.#written(type, live ? api.replace(type, object) : api.create(type, object));
+  }
+
+  patchSpec(type: ResourceType, live: KubeObject, spec: JsonObject): Promise<KubeObject> {
+    return holds(live, { spec })
+      ? Promise.resolve(live)
+      : this.#written(type, this.#around.api.patch(type, live.metadata, { spec }));
+  }
+
+  async writeStatus(type: ResourceType, live: KubeObject, status: JsonObject): Promise<void> {
+    await this.#written(type, this.#around.api.replace(type, { ...live, status }, { subresource: "status" }));
+  }
+
+  async remove(type: ResourceType, live: KubeObject): Promise<void> {
+    // By UID alone: Flux writes its status at any moment.
+    const metadata = { ...live.metadata, resourceVersion: undefined };
+    if (!metadata.deletionTimestamp) await this.#around.api.delete(type, { ...live, metadata });
+  }
+
+  /** The sources and values of earlier revisions. */
+  async removeHelpers(deployment: BundleDeployment, kept: (string | undefined)[]): Promise<void> {
+    const selection = {
+      namespace: deployment.metadata.namespace,
+      labelSelector: `${DEPLOYMENT_LABEL}=${labelOf(deployment)}`,
+      metadataOnly: true,
+    };
+    for (const type of [EXTERNAL_ARTIFACT, SECRET]) {
+      const found = await listAll(this.#around.api, { ...selection, type }).catch(unlessUnserved);
+      for (const object of found?.objects ?? [])
+        if (!kept.includes(object.metadata.name)) await this.remove(type, object);
+    }
+  }
+
+  async #written(type: ResourceType, write: Promise<KubeObject>): Promise<KubeObject> {
+    const object = await write;
+    this.#stores.get(type)?.distrust?.(object.metadata);
+    return object;
+  }
+
+  /** A kind is watched only once it has answered, so that a cluster without Flux is not asked for ever. */
+  async #read(
+    { metadata: { namespace } }: BundleDeployment,
+    type: ResourceType,
+    name: string,
+    pass: Reader,
+  ): Promise<KubeObject | undefined> {
+    const { api, log, onFollowed } = this.#around;
+    const store = this.#stores.get(type) ?? new ClusterReferenced(api, type);
+    const live = await readReferenced(store, namespace, name, pass);
+    if (!this.#stores.has(type) && store instanceof ClusterReferenced) {
+      this.#stores.set(type, store);
+      onFollowed(store);
+      void store.fill(this.#around.namespace, log);
+    }
+    return live;
+  }
+}
+
+function unlessUnserved(error: unknown): undefined {
+  if (!hasStatus(error, 404)) throw error;
+  return undefined;
+}
+
+/** A name may be longer than a label. */
+function labelOf({ metadata: { name } }: BundleDeployment): string {
+  return name.length <= 63 ? name : shortHash(name);
+}
+
+/** Whether all of `part` is in `whole`, to which the server may have added defaults. */
+function holds(whole: unknown, part: unknown): boolean {
+  if (Array.isArray(part))
+    return (
+      Array.isArray(whole) &&
+      whole.length === part.length &&
+      part.every((item, index) => holds(whole[index], item))
+    );
+  if (!isJsonObject(part))
+    return (
+      part === undefined || (part ?? null) === (whole ?? null) || (part === false && whole === undefined)
+    );
+  return Object.entries(part).every(([key, value]) => holds(valueAt(whole, key), value));
+}

@@ -1,0 +1,197 @@
+import type { BundleDeployment, BundleDeploymentSpec } from "../../../../schemas/api/bundle-deployment.ts";
+import { dataOf, isSecret, type ResourceType } from "../../../../schemas/external/object.ts";
+import type { FileTree } from "../../../../schemas/file-tree.ts";
+import type { JsonObject } from "../../../../schemas/json.ts";
+import { machineHookOf } from "../../../../src/apply/annotations.ts";
+import { Failure, listSome } from "../../../../src/base/failure.ts";
+import { mergeValues, toJson } from "../../../../src/base/json.ts";
+import { Concealment, secretValuesIn } from "../../../../src/base/redact.ts";
+import { kubeconfigSecretOf } from "../../../../src/kube/config/secret.ts";
+import { formatPlace } from "../../../../src/manifest/problem.ts";
+import { writeYaml } from "../../../../src/manifest/yaml/write.ts";
+import type { Chart } from "../../../../src/render/helm/template.ts";
+import type { Prepared } from "../../../../src/render/load.ts";
+import { ownerFor, serviceAccountOf } from "../../../targets/config.ts";
+import type { Inputs } from "../../inputs.ts";
+
+export const KUSTOMIZATION: ResourceType = {
+  apiVersion: "kustomize.toolkit.fluxcd.io/v1",
+  kind: "Kustomization",
+  plural: "kustomizations",
+  namespaced: true,
+};
+export const HELM_RELEASE: ResourceType = {
+  apiVersion: "helm.toolkit.fluxcd.io/v2",
+  kind: "HelmRelease",
+  plural: "helmreleases",
+  namespaced: true,
+};
+
+export interface Translation {
+  type: ResourceType;
+  /** Without its source. */
+  spec: JsonObject;
+  /** A chart's values, where some come from a Secret and so must go into one. */
+  secretValues?: string | undefined;
+}
+
+export interface Material {
+  deployment: BundleDeployment;
+  tree: FileTree;
+  prepared: Prepared;
+  inputs: Inputs;
+}
+
+type Unhonoured = [isAsked: unknown, what: string];
+
+/** A deployment as Flux's object. Whatever Flux would do differently is refused. */
+export function translate(material: Material): Translation {
+  const { spec } = material.deployment;
+  refuse([
+    [material.prepared.objects.some(({ object }) => machineHookOf(object)), "a Machine hook"],
+    [spec.secrets?.length, "spec.secrets"],
+    [spec.objects?.length, "spec.objects"],
+    [spec.imageMirrors?.length, "spec.imageMirrors"],
+    [spec.mode !== "Reconcile", `spec.mode ${spec.mode}`],
+    [spec.prune === "BeforeApply", "spec.prune BeforeApply"],
+    [spec.driftDetection === "Watch", "spec.driftDetection Watch"],
+    [material.prepared.roots.length !== 1, "several spec.parts"],
+  ]);
+  const secretRef = kubeconfigSecretOf(spec.target);
+  const common = {
+    interval: spec.interval,
+    timeout: spec.timeout,
+    kubeConfig: secretRef && { secretRef },
+    // Flux is a cluster administrator, and its rights are no more lent to a tenant than ours are.
+    serviceAccountName: serviceAccountOf(material.deployment),
+    healthCheckExprs: spec.healthChecks,
+  };
+  const { chart } = material.prepared;
+  const translation = chart ? toHelmRelease(material, chart) : toKustomization(material);
+  return { ...translation, spec: { ...common, ...translation.spec } };
+}
+
+function refuse(candidates: Unhonoured[]): void {
+  const asked = candidates.filter(([isAsked]) => isAsked).map(([, what]) => what);
+  if (asked.length > 0)
+    throw new Failure(
+      "InvalidSpec",
+      `Flux cannot honour ${listSome(asked, 10, "; ")}; remove that, or use the provisioner apply`,
+      { permanent: true },
+    );
+}
+
+function toKustomization({ deployment: { spec }, tree, prepared, inputs }: Material): Translation {
+  const {
+    variables,
+    kustomizations,
+    roots: [root = ""],
+  } = prepared;
+  const values = variables.usedValues;
+  const folder = kustomizations[0]?.build.folder ?? root;
+  const isSubstituted =
+    (spec.substitution ?? prepared.bundlefile?.substitution) === "all" || variables.hasUsedAny;
+  const unread = prepared.objects.find(({ place }) => tree.has(place.file) && !/\.ya?ml$/.test(place.file));
+  const multiLine = Object.keys(values).find((name) => values[name]?.includes("\n"));
+  refuse([
+    [spec.defaultNamespace, "spec.defaultNamespace, since its own field moves every object"],
+    [spec.createNamespace, "spec.createNamespace"],
+    [spec.inventoryNamespace, "spec.inventoryNamespace"],
+    [spec.ignoreFields?.length, "spec.ignoreFields"],
+    [tree.has(root), "a path to one file"],
+    [unread, `${unread?.place.file ?? ""}, since it reads only .yaml and .yml files`],
+    [multiLine, `the line breaks in the variable ${multiLine ?? ""}`],
+    [
+      kustomizations.length > 1 || (folder !== root && prepared.objects.length > 0),
+      "a kustomization beside other manifests",
+    ],
+    [
+      isSubstituted && variables.leftAsText,
+      `the placeholder at ${formatPlace(variables.leftAsText ?? { file: "" })}, which is no variable and which it would replace too`,
+    ],
+  ]);
+
+  // What a Secret gives stays in it. Flux lets its inline values win, so those are all the others.
+  const winners = new Map(
+    inputs.sources.flatMap((source) => dataOf(source).map(([name]) => [name, isSecret(source)] as const)),
+  );
+  const isFromSecret = (name: string): boolean =>
+    !Object.hasOwn(inputs.render.values ?? {}, name) && winners.get(name) === true;
+  const substituteFrom = inputs.sources
+    .filter(isSecret)
+    .map(({ kind, metadata: { name } }) => ({ kind, name }));
+  // Flux does not watch these Secrets, so a change to one must change the spec.
+  const secretVersions = inputs.sources
+    .filter(isSecret)
+    .map(({ metadata }) => metadata.resourceVersion)
+    .join("-");
+  const substitute = Object.fromEntries(Object.entries(values).filter(([name]) => !isFromSecret(name)));
+  return {
+    type: KUSTOMIZATION,
+    spec: {
+      path: `./${folder}`,
+      prune: spec.prune !== "Never",
+      // Only our own deletion, which changes this first, may uninstall.
+      deletionPolicy: "Orphan",
+      wait: true,
+      retryInterval: "30s",
+      patches: spec.patches,
+      // Flux replaces nothing, not even by a placeholder's own default, unless it has some variable.
+      postBuild: isSubstituted
+        ? {
+            substitute: { KUBEBUNDLE: secretVersions || "true", ...substitute },
+            substituteFrom: substituteFrom.length > 0 ? substituteFrom : undefined,
+          }
+        : undefined,
+    },
+  };
+}
+
+function toHelmRelease({ deployment, tree, prepared, inputs }: Material, chart: Chart): Translation {
+  const { spec, metadata } = deployment;
+  const { folder } = chart.build;
+  const defaults = chart.files.get("values.yaml");
+  const patches = prepared.patches.map(({ value, target }) => ({ patch: writeYaml([value]), target }));
+  const concealment = new Concealment();
+  concealment.add(secretValuesIn(inputs.sources));
+  refuse([
+    [
+      !folder || folder.includes("/") || [...tree.keys()].some((path) => !path.startsWith(`${folder}/`)),
+      "a chart inside a bundle: it reads only what helm push makes",
+    ],
+    [defaults !== tree.get(`${folder}/values.yaml`), "variables in the chart's own values.yaml"],
+    [spec.prune === "Never", "spec.prune Never"],
+    [concealment.applyTo(toJson(patches)) !== toJson(patches), "a Secret's value in spec.patches"],
+  ]);
+
+  const values = chart.values.reduce(mergeValues, {});
+  const isSecretive =
+    inputs.sources.some(isSecret) || (spec.helm?.valuesFrom?.some(({ secretRef }) => secretRef) ?? false);
+  const namespace = inputs.defaultNamespace ?? "default";
+  // Otherwise Flux gives up for good after one failure.
+  const strategy = { name: "RetryOnFailure", retryInterval: "30s" };
+  return {
+    type: HELM_RELEASE,
+    secretValues: isSecretive ? writeYaml([values]) : undefined,
+    spec: {
+      releaseName: inputs.render.helm?.releaseName ?? spec.instance ?? metadata.name,
+      targetNamespace: namespace,
+      storageNamespace: spec.inventoryNamespace ? ownerFor(deployment).inventory.namespace : namespace,
+      install: { createNamespace: spec.createNamespace ?? false, crds: "CreateReplace", strategy },
+      upgrade: { crds: "CreateReplace", strategy },
+      driftDetection: { mode: "enabled", ignore: ignoredPaths(spec) },
+      values: isSecretive ? undefined : values,
+      postRenderers: patches.length > 0 ? [{ kustomize: { patches } }] : undefined,
+    },
+  };
+}
+
+function ignoredPaths({ ignoreFields }: BundleDeploymentSpec): BundleDeploymentSpec["ignoreFields"] {
+  refuse([
+    [
+      ignoreFields?.some(({ paths }) => paths.some((path) => path.split("/").includes("*"))),
+      "a * in spec.ignoreFields",
+    ],
+  ]);
+  return ignoreFields;
+}

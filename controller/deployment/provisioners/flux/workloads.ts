@@ -1,0 +1,67 @@
+import { describeId, groupKind, type KubeObject } from "../../../../schemas/external/object.ts";
+import type { Synced } from "../../../../src/apply/apply.ts";
+import { PARALLEL_REQUESTS } from "../../../../src/apply/context.ts";
+import { remainingFor } from "../../../../src/apply/health/remaining.ts";
+import { conditionOf, healthOf } from "../../../../src/apply/health/rules.ts";
+import { withPodCause } from "../../../../src/apply/pods/diagnosis.ts";
+import { LONG_RUNNING, PodReader } from "../../../../src/apply/pods/reader.ts";
+import { mapConcurrently } from "../../../../src/base/concurrency.ts";
+import { Failure, listSome } from "../../../../src/base/failure.ts";
+import { objectsAt, textAt, valueAt } from "../../../../src/base/json.ts";
+import { unlessRefused } from "../../../../src/kube/api-error.ts";
+import type { Progress } from "../../../runtime/reconciler.ts";
+import type { Target } from "../../../targets/pool.ts";
+import { HEALTH_RECHECK_MS } from "../readiness.ts";
+
+/**
+ * Reads the workloads in the inventory of a Kustomization or HelmRelease, and their health. Flux itself looks only on its
+ * interval, which is too seldom for a soak. The objects are undefined if it keeps no inventory.
+ */
+export async function readWorkloads(
+  { api, discovery }: Target,
+  fluxObject: KubeObject,
+): Promise<{ objects: KubeObject[] | undefined; result: Synced }> {
+  const inventory = valueAt(fluxObject, "status", "inventory");
+  const found = await mapConcurrently(objectsAt(inventory, "entries"), PARALLEL_REQUESTS, async (entry) => {
+    const [namespace = "", name = "", group = "", kind = ""] = textAt(entry, "id")?.split("_") ?? [];
+    if (!LONG_RUNNING.includes(groupKind({ group, kind }))) return [];
+    const type = await discovery.find(group ? `${group}/v1` : "v1", kind);
+    return [
+      { id: { namespace, name, group, kind }, live: type && (await api.get(type, { namespace, name })) },
+    ];
+  });
+  const reader = new PodReader(api);
+  const unhealthy = await mapConcurrently(found.flat(), PARALLEL_REQUESTS, async ({ id, live }) => {
+    if (!live) return [{ live, line: `${describeId(id)} (it is missing)` }];
+    const health = healthOf(live);
+    if (health.state === "current") return [];
+    return [{ live, line: `${describeId(id)} (${await withPodCause(health.why, reader, live)})` }];
+  });
+  return {
+    objects: inventory ? found.flat().flatMap(({ live }) => live ?? []) : undefined,
+    result: {
+      awaited: unhealthy.flat().map(({ line }) => line),
+      notes: [],
+      remaining: remainingFor(unhealthy.flat().flatMap(({ live }) => live ?? [])),
+      awaitsOnlyHealth: true,
+    },
+  };
+}
+
+/** Flux names only the object that it waits for. This adds what is wrong with it. */
+export async function withPodCauses(
+  verdict: Progress | Failure,
+  target: Target,
+  fluxObject: KubeObject,
+): Promise<Progress | Failure> {
+  const isAboutHealth =
+    verdict instanceof Failure
+      ? verdict.reason === "HealthCheckFailed"
+      : verdict.kind === "waiting" && conditionOf(fluxObject, "Ready")?.status === "Unknown";
+  if (!isAboutHealth) return verdict;
+  const awaited = (await unlessRefused(readWorkloads(target, fluxObject)))?.result.awaited ?? [];
+  const message = [verdict.message, ...(awaited.length > 0 ? [listSome(awaited)] : [])].join("; ");
+  return verdict instanceof Failure
+    ? new Failure(verdict.reason, message, verdict)
+    : { ...verdict, message, recheckMs: HEALTH_RECHECK_MS };
+}

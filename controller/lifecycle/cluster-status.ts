@@ -1,0 +1,83 @@
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
+import { AVAILABILITY_CONDITION } from "../../schemas/api/lifecycle.ts";
+import type { Condition } from "../../schemas/api/resource.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import type { JsonObject } from "../../schemas/json.ts";
+import { listSome, plural } from "../../src/base/failure.ts";
+import { isSameJson, objectsAt } from "../../src/base/json.ts";
+import { timestamp } from "../../src/base/time.ts";
+import { conditionsPathOf, goalOf, typeOf } from "../../src/clusterapi/cluster.ts";
+import { standingOf } from "../../src/fleet/deployment-state.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { parseHold, subjectOf } from "../../src/lifecycle/holds.ts";
+import { type Finding, toConditions } from "../runtime/conditions.ts";
+import type { Roster } from "./cluster-index.ts";
+
+/** A record of an upgrade that was called off would start the next attempt's clock in the past. */
+export async function dropStaleHolds(api: KubeApi, cluster: KubeObject, roster: Roster): Promise<void> {
+  const prefix = ANNOTATIONS.holdPrefix.key;
+  const isStale = ([key, text]: [string, string]): boolean =>
+    key.startsWith(prefix) &&
+    (parseHold(text)?.subject !== subjectOf(cluster) ||
+      !roster.setsOf(cluster).some(({ metadata }) => prefix + metadata.name === key));
+  const stale = Object.entries(cluster.metadata.annotations ?? {}).filter(isStale);
+  if (stale.length === 0) return;
+  const annotations = Object.fromEntries(stale.map(([key]) => [key, null]));
+  await api.patch(typeOf(cluster), cluster.metadata, {
+    metadata: { resourceVersion: cluster.metadata.resourceVersion, annotations },
+  });
+}
+
+/** Keeps our one condition on the Cluster, and leaves all others as they are. */
+export async function reportAvailability(api: KubeApi, cluster: KubeObject, roster: Roster): Promise<void> {
+  const path = conditionsPathOf(cluster);
+  const present = objectsAt(cluster, ...path);
+  const before = present.filter(({ type }) => type === AVAILABILITY_CONDITION) as Condition[];
+  const after = toConditions(
+    findingsOn(cluster, roster, before.length > 0),
+    before,
+    cluster.metadata.generation,
+    timestamp(),
+  );
+  if (isSameJson(after, before)) return;
+  const conditions = [...present.filter(({ type }) => type !== AVAILABILITY_CONDITION), ...after];
+  const status = path
+    .slice(0, -1)
+    .reduceRight<JsonObject>((inner, field) => ({ [field]: inner }), { conditions });
+  await api.patch(
+    typeOf(cluster),
+    cluster.metadata,
+    { metadata: { resourceVersion: cluster.metadata.resourceVersion }, ...status },
+    { subresource: "status" },
+  );
+}
+
+function findingsOn(cluster: KubeObject, roster: Roster, isReported: boolean): Finding[] {
+  const sets = roster.setsOf(cluster).filter(({ spec }) => spec.lifecycle?.reportAvailability);
+  // A gate whose condition vanished would keep the Cluster unavailable, and one of its ClusterClass does not show here.
+  const isGated =
+    goalOf(cluster) !== undefined ||
+    objectsAt(cluster, "spec", "availabilityGates").some(
+      ({ conditionType }) => conditionType === AVAILABILITY_CONDITION,
+    );
+  if (sets.length === 0 && !(isGated && isReported)) return [];
+  // Only the reasons, since a message changes with every pod and each write wakes Cluster API.
+  const unready = sets.flatMap((set) => {
+    const deployment = roster.deploymentOf(set, cluster);
+    const standing = deployment && standingOf(deployment, Date.now());
+    return standing?.state === "healthy"
+      ? []
+      : [`${set.metadata.name} (${standing?.reason ?? "not installed"})`];
+  });
+  const type = AVAILABILITY_CONDITION;
+  return unready.length > 0
+    ? [
+        {
+          type,
+          status: "False",
+          reason: "AddonsNotReady",
+          message: `waiting for ${listSome(unready.sort(), 10)}`,
+        },
+      ]
+    : [{ type, status: "True", reason: "Succeeded", message: `${plural(sets.length, "add-on")} ready` }];
+}

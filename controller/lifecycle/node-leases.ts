@@ -1,0 +1,76 @@
+import { setMaxListeners } from "node:events";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { ensureNamespace } from "../../src/apply/preconditions.ts";
+import { textAt } from "../../src/base/json.ts";
+import { microTimestamp } from "../../src/base/time.ts";
+import type { KubeApi } from "../../src/kube/client.ts";
+import { LEASE } from "../../src/kube/resource-types.ts";
+import { holderOf, LEASE_HOLDER, LEASE_SECONDS } from "../../src/lifecycle/node-lease.ts";
+import { Cache, fillCache, keyOf } from "../runtime/cache.ts";
+import type { Log } from "../runtime/log.ts";
+
+/** The maintenance leases of one cluster's nodes. */
+export class NodeLeases {
+  /** Of the connection, which is another once the kubeconfig has changed. */
+  readonly server: URL;
+  /** Until then, nothing is known of any node. */
+  isListed = false;
+  readonly #api: KubeApi;
+  readonly #namespace: string;
+  readonly #cache = new Cache<KubeObject>();
+  readonly #end = new AbortController();
+
+  constructor(api: KubeApi, namespace: string, log: Log, onChange: () => void) {
+    setMaxListeners(0, this.#end.signal);
+    this.server = api.server;
+    this.#api = api.with({ signal: this.#end.signal });
+    this.#namespace = namespace;
+    this.#cache.onChange(onChange);
+    void fillCache(this.#cache, this.#api, { type: LEASE, namespace }, log).then(() => {
+      this.isListed = true;
+      onChange();
+    });
+  }
+
+  holderOf(node: string): ReturnType<typeof holderOf> {
+    return holderOf(this.#cache.get(keyOf({ namespace: this.#namespace, name: node })), Date.now());
+  }
+
+  /** Takes or renews it, and gives whoever else holds it instead. */
+  async take(node: string): Promise<string | undefined> {
+    const named = { namespace: this.#namespace, name: node };
+    const lease = await this.#api.get(LEASE, named);
+    const holder = holderOf(lease, Date.now());
+    if (holder && holder.name !== LEASE_HOLDER) return holder.name;
+    if (holder && holder.untilMs - Date.now() > (LEASE_SECONDS * 1000) / 2) return undefined;
+    const now = microTimestamp(Date.now());
+    const acquireTime = (holder && textAt(lease, "spec", "acquireTime")) ?? now;
+    const spec = {
+      holderIdentity: LEASE_HOLDER,
+      leaseDurationSeconds: LEASE_SECONDS,
+      acquireTime,
+      renewTime: now,
+    };
+    if (!lease) await ensureNamespace(this.#api, this.#namespace);
+    const object = {
+      apiVersion: LEASE.apiVersion,
+      kind: LEASE.kind,
+      metadata: lease?.metadata ?? named,
+      spec,
+    };
+    this.#cache.update(await (lease ? this.#api.replace(LEASE, object) : this.#api.create(LEASE, object)));
+    return undefined;
+  }
+
+  /** Gives up ours on every other node. */
+  async releaseBut(nodes: Set<string | undefined>): Promise<void> {
+    for (const lease of [...this.#cache.values()]) {
+      if (textAt(lease, "spec", "holderIdentity") === LEASE_HOLDER && !nodes.has(lease.metadata.name))
+        await this.#api.delete(LEASE, lease);
+    }
+  }
+
+  stop(): void {
+    this.#end.abort();
+  }
+}

@@ -1,0 +1,164 @@
+import type { BundleSet } from "../../schemas/api/bundle-set.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { backoffMs, mapConcurrently } from "../../src/base/concurrency.ts";
+import { Failure, messageOf } from "../../src/base/failure.ts";
+import { isPaused, pausesMachines } from "../../src/clusterapi/cluster.ts";
+import { nodeNameOf } from "../../src/clusterapi/machine.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import type { KubeApi, Named } from "../../src/kube/client.ts";
+import type { Clusters } from "../clusterapi/clusters.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import type { Log } from "../runtime/log.ts";
+import { WorkQueue } from "../runtime/queue.ts";
+import type { Roster } from "./cluster-index.ts";
+import { dropStaleHolds, reportAvailability } from "./cluster-status.ts";
+import { type MachineParts, type Surroundings, tendMachine } from "./machines.ts";
+import { NodeLeases } from "./node-leases.ts";
+
+export interface LifecycleParts extends MachineParts {
+  sets: Cache<BundleSet>;
+  roster: Roster;
+  clusters: Clusters;
+  /** A Cluster as its kubeconfig's own user, until it is left. */
+  connect(cluster: Named): Promise<KubeApi>;
+  leave(cluster: Named): void;
+  leaseNamespace: string;
+  /** Nothing is done before this. */
+  begins: Promise<void>;
+  /** Hears of a Cluster whose Machines may have changed what a set says. */
+  onNews(clusterKey: string): void;
+  log: Log;
+}
+
+const JOB_RECHECK_MS = 1000;
+/** For a lease that runs out, and a kubeconfig that is renewed. */
+const LEASE_RECHECK_MS = 30_000;
+
+/** Looks after what we keep on each Cluster and its Machines. For a cluster in which nothing asks for that, it makes no request. */
+export class LifecycleService {
+  readonly #roster: Roster;
+  readonly #parts: LifecycleParts;
+  readonly #leases = new Map<string, NodeLeases>();
+  readonly #failures = new Map<string, number>();
+  readonly #queue = new WorkQueue({
+    run: (key) => this.#run(key),
+    groupOf: (key) => key,
+    workers: 16,
+    workersPerGroup: 1,
+    patienceMs: 2000,
+    ceiling: 1024,
+  });
+
+  constructor(parts: LifecycleParts) {
+    this.#parts = parts;
+    this.#queue.holdUntil(parts.begins);
+    const wake = (key: string): void => this.#queue.add(key, 10);
+    this.#roster = parts.roster;
+    this.#roster.deployments.onChange(wake);
+    this.#roster.machines.onChange(wake);
+    parts.clusters.onChange((_kind, key) => wake(key));
+    parts.clusters.keys().forEach(wake);
+    parts.sets.onChange((key, before, after) => {
+      const isConcerned =
+        (before?.spec.lifecycle ?? after?.spec.lifecycle) &&
+        before?.metadata.generation !== after?.metadata.generation;
+      if (isConcerned)
+        parts.clusters
+          .keys()
+          .filter((cluster) => cluster.startsWith(key.replace(/\/.*/, "/")))
+          .forEach(wake);
+    });
+  }
+
+  async stop(): Promise<void> {
+    for (const leases of this.#leases.values()) leases.stop();
+    await this.#queue.stop();
+  }
+
+  async #run(key: string): Promise<void> {
+    try {
+      await this.#tend(key);
+      this.#failures.delete(key);
+    } catch (error) {
+      if (this.#parts.api.signal?.aborted) return;
+      if (!hasStatus(error, 404, 409))
+        this.#parts.log.warn(
+          { cluster: key, error: messageOf(error) },
+          "cannot look after the Cluster's life cycle",
+        );
+      this.#failures.set(key, (this.#failures.get(key) ?? 0) + 1);
+      this.#queue.add(key, backoffMs(this.#failures.get(key) ?? 1, 250, 30_000));
+    }
+  }
+
+  async #tend(key: string): Promise<void> {
+    const { api, clusters } = this.#parts;
+    const [namespace = "", name = ""] = key.split("/");
+    const machines = this.#roster.machines.of(key).filter((machine) => !isPaused(machine));
+    const cluster = await clusters.find({ namespace, name });
+    if (cluster && pausesMachines(cluster)) return;
+
+    const hooks = cluster ? this.#roster.hooksIn(key) : [];
+    const wantsLeases =
+      cluster !== undefined &&
+      machines.length > 0 &&
+      (hooks.length > 0 || this.#roster.setsOf(cluster).some(({ spec }) => spec.lifecycle?.nodeLeases));
+    const around: Surroundings = {
+      hooks,
+      silent: this.#roster.deployments
+        .of(key)
+        .filter(({ metadata, status }) => !metadata.deletionTimestamp && !status?.appliedRevision)
+        .map(({ metadata }) => metadata.name),
+      isClusterGoing: cluster?.metadata.deletionTimestamp !== undefined,
+      leases: wantsLeases ? await this.#leasesOf({ namespace, name }) : undefined,
+    };
+    const results = await mapConcurrently(machines, 8, (machine) =>
+      tendMachine(machine, around, this.#parts),
+    );
+    if (results.some(({ isHeld }) => isHeld)) this.#queue.add(key, JOB_RECHECK_MS);
+    if (hooks.length > 0) this.#parts.onNews(key);
+    if (cluster && !isPaused(cluster)) {
+      await dropStaleHolds(api, cluster, this.#roster);
+      if (!around.isClusterGoing) await reportAvailability(api, cluster, this.#roster);
+    }
+    await this.#settleLeases(
+      { namespace, name },
+      machines.filter((_, index) => results[index]?.isActing),
+      wantsLeases,
+    );
+  }
+
+  async #leasesOf(cluster: Named): Promise<NodeLeases | Failure> {
+    const key = keyOf(cluster);
+    try {
+      const api = await this.#parts.connect(cluster);
+      const known = this.#leases.get(key);
+      if (known?.server === api.server) return known;
+      known?.stop();
+      const leases = new NodeLeases(api, this.#parts.leaseNamespace, this.#parts.log, () =>
+        this.#queue.add(key, 10),
+      );
+      this.#leases.set(key, leases);
+      return leases;
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return error;
+    }
+  }
+
+  async #settleLeases(cluster: Named, acting: KubeObject[], areWanted: boolean): Promise<void> {
+    const key = keyOf(cluster);
+    const leases = this.#leases.get(key);
+    try {
+      await leases?.releaseBut(new Set(acting.map(nodeNameOf)));
+    } finally {
+      if (areWanted) {
+        this.#queue.add(key, LEASE_RECHECK_MS);
+      } else {
+        leases?.stop();
+        this.#leases.delete(key);
+        this.#parts.leave(cluster);
+      }
+    }
+  }
+}

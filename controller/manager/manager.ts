@@ -1,0 +1,158 @@
+import { setMaxListeners } from "node:events";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE_SET, type BundleSet } from "../../schemas/api/bundle-set.ts";
+import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
+import type { Resource } from "../../schemas/api/resource.ts";
+import { Failure, messageOf } from "../../src/base/failure.ts";
+import { DEFAULT_SHARD } from "../../src/fleet/sharding.ts";
+import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
+import { KubeApi, resourcePath } from "../../src/kube/client.ts";
+import type { ClusterAccess } from "../../src/kube/config/cluster-config.ts";
+import { SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-types.ts";
+import { Connection } from "../../src/kube/transport/connection.ts";
+import type { ListenAddress } from "../../src/net/server.ts";
+import { ExternalArtifacts } from "../bundle/external-artifacts.ts";
+import { remoteArtifacts } from "../bundle/remote-reader.ts";
+import { type SourceSettings, startSourceService } from "../bundle/setup.ts";
+import { namedRevisions } from "../deployment/setup.ts";
+import { type ExtensionSettings, startExtension } from "../lifecycle/extension.ts";
+import { Notifier, readRecipientUrl, type Recipient } from "../notify/notifier.ts";
+import { fillCache } from "../runtime/cache.ts";
+import { Election, leaseOfShard, SOURCE_LEASE } from "../runtime/leader-election.ts";
+import type { Log } from "../runtime/log.ts";
+import type { Monitored } from "../runtime/metrics.ts";
+import { ClusterReferenced } from "../runtime/object-reader.ts";
+import { ClusterResources, type Duty } from "../runtime/resource-store.ts";
+import { type ApplyingSettings, prepareApplying } from "./applier.ts";
+
+export const ROLES = ["all", "source", "applier"] as const;
+
+export interface ControllerSettings extends SourceSettings, ApplyingSettings {
+  /** An applier downloads from `artifactUrl`. */
+  role: (typeof ROLES)[number];
+
+  extension?: ExtensionSettings | undefined;
+  metricsAddr?: ListenAddress | undefined;
+  recipients: Recipient[];
+}
+
+export interface Running {
+  /** Resolves if it must stop of its own accord. */
+  failed?: Promise<Failure> | undefined;
+  stop(): Promise<void>;
+}
+
+/** Starts the reconcilers of its role against a management cluster. */
+export async function startController(
+  access: ClusterAccess,
+  settings: ControllerSettings,
+  log: Log,
+): Promise<Running> {
+  const { namespace, role, shard } = settings;
+  await Promise.all(settings.recipients.map(readRecipientUrl));
+  const extension = settings.extension && (await startExtension(settings.extension, log));
+  const shutdown = new AbortController();
+  const { signal } = shutdown;
+  setMaxListeners(0, signal);
+  const connection = new Connection(access);
+  const api = new KubeApi(connection, { signal });
+  const lease = role === "source" ? SOURCE_LEASE : leaseOfShard(shard);
+  const election = settings.isElected ? new Election(api, lease, settings.leases, log) : undefined;
+  const duty: Duty = {
+    begins: election?.won ?? Promise.resolve(),
+    onPass: (kind, seconds) => monitor?.onPass(kind, seconds),
+  };
+  const bundles = new ClusterResources<Bundle>(api, BUNDLE, duty, log);
+  const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, duty, log);
+  const sets = new ClusterResources<BundleSet>(api, BUNDLE_SET, duty, log);
+  // The default shard reports on the deployments of all, also on those of one that is down.
+  const reported = [
+    ...(role === "applier" ? [] : [bundles.cache]),
+    ...(role === "source" || shard !== DEFAULT_SHARD ? [] : [sets.cache, deployments.cache]),
+  ];
+  let isReady = false;
+  const monitored: Monitored = {
+    lease,
+    isReady: () => isReady,
+    isLeading: () => election?.isLeading ?? isReady,
+    resources: () => (isReady ? reported.flatMap((cache): Resource[] => [...cache.values()]) : []),
+  };
+  // The metrics library is large, and most runs have no use for it.
+  const monitor =
+    settings.metricsAddr &&
+    (await (await import("../runtime/metrics.ts")).startMonitor(settings.metricsAddr, monitored, log));
+  await checkInstalled(api, namespace, extension && log);
+
+  const secrets = new ClusterReferenced(api, SECRET);
+  const serviceAccounts = new ClusterReferenced(api, SERVICE_ACCOUNT);
+  const parts = { access, api, signal, bundles: bundles.cache, deployments, sets, secrets, extension, log };
+  const [startApplying] = await Promise.all([
+    role === "source" ? undefined : prepareApplying(settings, parts),
+    role === "applier" ? undefined : serviceAccounts.fill(namespace, log),
+    fillCache(bundles.cache, api, { type: BUNDLE, namespace }, log),
+    fillCache(deployments.cache, api, { type: BUNDLE_DEPLOYMENT, namespace }, log),
+    secrets.fill(namespace, log),
+  ]);
+
+  const source =
+    role === "applier"
+      ? undefined
+      : await startSourceService(settings, {
+          bundles,
+          stores: { secrets, serviceAccounts },
+          namedRevisions: () => namedRevisions(deployments.cache),
+          allowLayouts: false,
+          extraRoutes: [],
+          log,
+          signal,
+        });
+  const externalArtifacts = source && new ExternalArtifacts(api, bundles, log);
+  externalArtifacts?.start(namespace);
+  const applying =
+    startApplying?.(source ?? remoteArtifacts(settings.artifactUrl ?? "", settings.limits, signal)) ?? [];
+  log.info({ server: access.server.host, namespace, role, shard }, "controller started");
+  for (const notifier of settings.recipients.map((recipient) => new Notifier(recipient, log)))
+    void duty.begins.then(() => {
+      for (const cache of reported) notifier.follow(cache);
+      return notifier.deliver(signal);
+    });
+  isReady = true;
+  void election?.stand();
+  return {
+    failed: election?.lost,
+    async stop() {
+      isReady = false;
+      const stopped = Promise.all(
+        [extension, ...applying, source, externalArtifacts].map(async (service) => service?.stop()),
+      );
+      shutdown.abort();
+      await stopped;
+      await Promise.all([election?.resign(), monitor?.stop()]);
+      connection.close();
+    },
+  };
+}
+
+/** A mistake in the set-up should end the process with its cause, not fill the log with retries. */
+async function checkInstalled(
+  api: KubeApi,
+  namespace: string | undefined,
+  outlasting: Log | undefined,
+): Promise<void> {
+  for (const type of [BUNDLE, BUNDLE_DEPLOYMENT, BUNDLE_SET]) {
+    try {
+      await api.send({ path: resourcePath(type, { namespace }), query: { limit: 1 } });
+    } catch (error) {
+      // With the extension it stays up through an outage, and the watches go on trying: Cluster API needs its discovery.
+      if (outlasting && isClusterWide(error)) {
+        outlasting.warn({ error: messageOf(error) }, "the management cluster does not answer yet");
+        return;
+      }
+      if (!hasStatus(error, 404)) throw error;
+      throw new Failure(
+        "KindNotServed",
+        `the cluster at ${api.server.host} lacks the ${type.kind} CRD; run bundle install --crds-only`,
+      );
+    }
+  }
+}

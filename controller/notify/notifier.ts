@@ -1,0 +1,127 @@
+import { EnvHttpProxyAgent, request } from "undici";
+import { findCondition, type Resource } from "../../schemas/api/resource.ts";
+import type { JsonObject } from "../../schemas/json.ts";
+import { backoffMs, pause, withDeadline } from "../../src/base/concurrency.ts";
+import { readWholeFile } from "../../src/base/disk.ts";
+import { Failure, messageOf } from "../../src/base/failure.ts";
+import { timestamp } from "../../src/base/time.ts";
+import type { ChangeListener } from "../runtime/cache.ts";
+import { isFailing } from "../runtime/conditions.ts";
+import type { Log } from "../runtime/log.ts";
+
+export interface Recipient {
+  format: "json" | "slack";
+  /** A file, since a webhook's URL is its password. */
+  urlFile: string;
+}
+
+type Notice = Record<"kind" | "namespace" | "name" | "reason" | "message" | "time", string> & {
+  state: "failed" | "recovered";
+};
+
+const GATHER_MS = 1000;
+const SEND_WITHIN_MS = 10_000;
+const MAX_SLACK_LINES = 20;
+
+function bodyFor({ format }: Recipient, notices: Notice[]): JsonObject {
+  if (format === "json") return { version: 1, events: notices };
+  const lines = notices
+    .slice(0, MAX_SLACK_LINES)
+    .map(
+      ({ kind, namespace, name, state, reason, message }) =>
+        `${kind} ${namespace}/${name} has ${state}: ${reason}: ${message.slice(0, 500)}`,
+    );
+  if (notices.length > lines.length) lines.push(`and ${notices.length - lines.length} more`);
+  // Text from a cluster must not become a link or a mention.
+  const text = lines.join("\n").replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return { text, mrkdwn: false };
+}
+
+export async function readRecipientUrl({ urlFile }: Recipient): Promise<string> {
+  const url = (await readWholeFile(urlFile)).toString().trim();
+  if (/^https?:\/\/\S+$/.test(url) && URL.canParse(url)) return url;
+  throw new Failure("InvalidSpec", `${urlFile} does not hold one http or https URL; put the webhook's there`);
+}
+
+/** Tells one webhook of failures and recoveries. It reads only caches, and keeps one notice per resource while the webhook is down. */
+export class Notifier {
+  readonly #recipient: Recipient;
+  readonly #log: Log;
+  readonly #pending = new Map<string, Notice>();
+
+  constructor(recipient: Recipient, log: Log) {
+    this.#recipient = recipient;
+    this.#log = log;
+  }
+
+  /** What has failed already is not told again, but its recovery is. */
+  follow(cache: { onChange(listener: ChangeListener<Resource>): void }): void {
+    const failing = new Set<string>();
+    cache.onChange((key, before, after) => {
+      const ready = findCondition(after?.status, "Ready");
+      if (!after || !ready) {
+        failing.delete(key);
+        return;
+      }
+      const state = isFailing(after.status) ? "failed" : ready.status === "True" ? "recovered" : undefined;
+      if (!state || (state === "failed") === failing.has(key)) return;
+      if (!failing.delete(key)) failing.add(key);
+      const {
+        kind,
+        metadata: { namespace, name },
+      } = after;
+      if (before)
+        this.#pending.set(`${kind}/${key}`, {
+          kind,
+          namespace,
+          name,
+          state,
+          reason: ready.reason,
+          message: ready.message,
+          time: timestamp(),
+        });
+    });
+  }
+
+  /** Until the signal aborts. It never rejects. */
+  async deliver(signal: AbortSignal): Promise<void> {
+    const dispatcher = new EnvHttpProxyAgent();
+    for (let failures = 0; !signal.aborted;) {
+      try {
+        await pause(GATHER_MS + (failures && backoffMs(failures, GATHER_MS, 60_000)), signal);
+        const batch = [...this.#pending];
+        if (batch.length === 0) continue;
+        const [url, body] = [
+          await readRecipientUrl(this.#recipient),
+          JSON.stringify(
+            bodyFor(
+              this.#recipient,
+              batch.map(([, notice]) => notice),
+            ),
+          ),
+        ];
+        await withDeadline(SEND_WITHIN_MS, signal, async (deadline) => {
+          const answer = await request(url, {
+            method: "POST",
+            headers: { "content-type": "application/json" },
+            body,
+            dispatcher,
+            signal: deadline,
+          });
+          await answer.body.dump();
+          if (answer.statusCode >= 300) throw new Error(`it answered ${answer.statusCode}`);
+        });
+        for (const [key, notice] of batch) if (this.#pending.get(key) === notice) this.#pending.delete(key);
+        failures = 0;
+      } catch (error) {
+        if (error === signal.reason) break;
+        failures++;
+        this.#log.warn(
+          { urlFile: this.#recipient.urlFile, error: messageOf(error) },
+          "cannot notify; trying again",
+        );
+      }
+    }
+    await dispatcher.destroy();
+  }
+}

@@ -1,0 +1,148 @@
+import { setMaxListeners } from "node:events";
+import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
+import { ensureNamespace } from "../../src/apply/preconditions.ts";
+import { Failure, listSome } from "../../src/base/failure.ts";
+import { toCanonicalJson } from "../../src/base/json.ts";
+import { KubeApi } from "../../src/kube/client.ts";
+import type { ClusterAccess } from "../../src/kube/config/cluster-config.ts";
+import { kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
+import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-types.ts";
+import { Connection } from "../../src/kube/transport/connection.ts";
+import { type SourceSettings, startSourceService } from "../bundle/setup.ts";
+import type { CommandRights } from "../deployment/preconditions.ts";
+import { namedRevisions, startApplierService } from "../deployment/setup.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import type { Log } from "../runtime/log.ts";
+import type { Referenced } from "../runtime/object-reader.ts";
+import { MemoryResources } from "../runtime/resource-store.ts";
+import { type Locate, locator, ownerFor } from "../targets/config.ts";
+import { Targets } from "../targets/pool.ts";
+import type { ResourceFile } from "./resource-file.ts";
+import { withLayoutIn } from "./serve.ts";
+
+export interface Bootstrap {
+  bundles: Cache<Bundle>;
+  deployments: Cache<BundleDeployment>;
+  stop(): Promise<void>;
+}
+
+export interface BootstrapOptions {
+  /** What layout paths are relative to. */
+  folder: string;
+  /** The caller's own cluster. It is asked for only if a deployment goes there. */
+  ownCluster: () => Promise<ClusterAccess>;
+  /** The caller named that cluster, so it may stand in for a kubeconfig Secret that the file lacks. */
+  isClusterNamed: boolean;
+  rights: CommandRights;
+  settings: SourceSettings;
+  log: Log;
+}
+
+/** Runs the controller's own reconcilers over the documents of a file, so that a controller later finds nothing to change. */
+export async function startBootstrap(file: ResourceFile, options: BootstrapOptions): Promise<Bootstrap> {
+  const { settings, log } = options;
+  const bundles = new MemoryResources(
+    file.take<Bundle>(BUNDLE).map((bundle) => withLayoutIn(options.folder, bundle)),
+  );
+  const documents = file.take<BundleDeployment>(BUNDLE_DEPLOYMENT);
+  const stores = {
+    secrets: file.referenced(SECRET),
+    configMaps: file.referenced(CONFIG_MAP),
+    serviceAccounts: file.referenced(SERVICE_ACCOUNT),
+  };
+  refuseGaps(documents, bundles.cache);
+  const locate = await locatorFor(documents, stores.secrets, options);
+
+  const deployments = new MemoryResources(documents);
+  const shutdown = new AbortController();
+  setMaxListeners(0, shutdown.signal);
+  const source = await startSourceService(settings, {
+    bundles,
+    stores,
+    namedRevisions: () => namedRevisions(deployments.cache),
+    allowLayouts: true,
+    extraRoutes: [],
+    log,
+    signal: shutdown.signal,
+  });
+  const applier = startApplierService({
+    deployments,
+    bundles: bundles.cache,
+    stores,
+    targets: new Targets(locate),
+    command: options.rights,
+    artifacts: source,
+    limits: settings.limits,
+    log,
+  });
+  return {
+    bundles: bundles.cache,
+    deployments: deployments.cache,
+    async stop() {
+      const stopped = Promise.all([applier.stop(), source.stop()]);
+      shutdown.abort();
+      await stopped;
+    },
+  };
+}
+
+/** Nothing can come later, so what a controller would wait for is an error here. */
+function refuseGaps(deployments: BundleDeployment[], bundles: Cache<Bundle>): void {
+  const present = new Set(deployments.map(({ metadata }) => keyOf(metadata)));
+  const gaps = deployments.flatMap(({ metadata: { namespace, name }, spec }) => [
+    ...(bundles.get(keyOf({ namespace, name: spec.bundleRef.name }))
+      ? []
+      : [`the Bundle ${spec.bundleRef.name} that ${name} applies`]),
+    ...(spec.dependsOn ?? [])
+      .filter((other) => !other.optional && !present.has(keyOf({ namespace, name: other.name })))
+      .map((other) => `the deployment ${other.name} that ${name} depends on`),
+  ]);
+  if (deployments.length === 0)
+    gaps.push(`a document of kind ${BUNDLE_DEPLOYMENT.kind} and apiVersion ${BUNDLE_DEPLOYMENT.apiVersion}`);
+  if (gaps.length > 0) throw new Failure("InvalidSpec", `the file lacks ${listSome(gaps)}; add it`);
+}
+
+async function locatorFor(
+  deployments: BundleDeployment[],
+  secrets: Referenced,
+  options: BootstrapOptions,
+): Promise<Locate> {
+  const own: BundleDeployment[] = [];
+  for (const deployment of deployments) {
+    const reference = kubeconfigSecretOf(deployment.spec.target);
+    if (
+      !reference ||
+      !(await secrets.get({ namespace: deployment.metadata.namespace, name: reference.name }))
+    )
+      own.push(deployment);
+  }
+  const targets = new Set(
+    own.map(({ metadata, spec }) =>
+      spec.target.local ? "local" : metadata.namespace + toCanonicalJson(spec.target),
+    ),
+  );
+  const lacking = own.flatMap((deployment) => kubeconfigSecretOf(deployment.spec.target)?.name ?? []);
+  if (lacking.length > 0 && (targets.size > 1 || !options.isClusterNamed)) {
+    throw new Failure(
+      "SecretUnavailable",
+      `the file lacks the kubeconfig Secret ${listSome([...new Set(lacking)])}; add it, or, if all such deployments have one target, name that cluster with --kubeconfig or --context`,
+    );
+  }
+  const access = own.length > 0 ? await options.ownCluster() : undefined;
+  if (access) {
+    const connection = new Connection(access);
+    const namespaces = new Set(
+      own.filter(({ spec }) => !spec.suspend).map((deployment) => ownerFor(deployment).inventory.namespace),
+    );
+    for (const name of namespaces) await ensureNamespace(new KubeApi(connection), name);
+    connection.close();
+  }
+  const fromSecret = locator({ secrets, allowLinkLocal: options.settings.allowLinkLocal });
+  const ownKeys = new Set(own.map(({ metadata }) => keyOf(metadata)));
+  // A bare cluster has no ServiceAccount with rights yet, so there the caller acts as themselves.
+  return (deployment, pass) =>
+    access && ownKeys.has(keyOf(deployment.metadata))
+      ? Promise.resolve({ source: "own", access: () => access })
+      : fromSecret(deployment, pass);
+}

@@ -1,0 +1,85 @@
+import { collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { REASONS } from "../../schemas/api/reasons.ts";
+import { type Condition, findCondition, type Resource } from "../../schemas/api/resource.ts";
+import { messageOf } from "../../src/base/failure.ts";
+import {
+  listen,
+  type ListenAddress,
+  NO_SNIFFING,
+  refuseMethod,
+  type Route,
+  sendText,
+} from "../../src/net/server.ts";
+import { whyUnattended } from "../../src/status/reports.ts";
+import type { Log } from "./log.ts";
+
+export interface Monitored {
+  /** Names the work that this replica stands for. */
+  lease: string;
+  isReady(): boolean;
+  isLeading(): boolean;
+  resources(): Iterable<Resource>;
+}
+
+export interface Monitor {
+  onPass(kind: string, seconds: number): void;
+  stop(): Promise<void>;
+}
+
+/** Serves probes and metrics. No label names a resource, so the number of series does not grow with the fleet. */
+export async function startMonitor(address: ListenAddress, monitored: Monitored, log: Log): Promise<Monitor> {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry });
+  const passes = new Histogram({
+    name: "kubebundle_reconcile_duration_seconds",
+    help: "How long one pass over a resource took.",
+    labelNames: ["kind"],
+    buckets: [0.01, 0.05, 0.25, 1, 5, 30, 120],
+    registers,
+  });
+  const leader = new Gauge({
+    name: "kubebundle_leader",
+    help: "Whether this replica reconciles.",
+    labelNames: ["lease"],
+    registers,
+  });
+  const resources = new Gauge({
+    name: "kubebundle_resources",
+    help: "Resources, by their Ready condition.",
+    labelNames: ["kind", "ready", "reason", "suspended"],
+    registers,
+  });
+  const measure = (): Promise<string> => {
+    leader.set({ lease: monitored.lease }, Number(monitored.isLeading()));
+    resources.reset();
+    for (const resource of monitored.resources()) {
+      const { kind, spec, status } = resource;
+      const { status: ready = "Unknown", reason = "Progressing" }: Partial<Condition> =
+        whyUnattended(resource) ?? findCondition(status, "Ready") ?? {};
+      // Another provisioner may write any reason.
+      resources.inc({
+        kind,
+        ready,
+        reason: Object.hasOwn(REASONS, reason) ? reason : "Other",
+        suspended: String(spec.suspend === true),
+      });
+    }
+    return registry.metrics();
+  };
+
+  const route: Route = async (request, response, path) => {
+    if (!["/metrics", "/healthz", "/readyz"].includes(path)) return false;
+    if (refuseMethod(request, response, ["GET", "HEAD"])) return true;
+    if (path === "/readyz" && !monitored.isReady()) return sendText(response, 503, "starting or stopping");
+    if (path !== "/metrics") return sendText(response, 200, "ok");
+    const text = await measure();
+    response.writeHead(200, { ...NO_SNIFFING, "content-type": registry.contentType }).end(text);
+    return true;
+  };
+  const server = await listen(address, [route], (error) =>
+    log.warn({ error: messageOf(error) }, "cannot serve metrics"),
+  );
+  log.info({ url: server.url }, "serving metrics and probes");
+  return { onPass: (kind, seconds) => passes.observe({ kind }, seconds), stop: () => server.close() };
+}

@@ -1,0 +1,127 @@
+import type { Resource } from "../../schemas/api/resource.ts";
+import { groupOf, type ResourceType } from "../../schemas/external/object.ts";
+import type { Json, JsonObject } from "../../schemas/json.ts";
+import { hasStatus } from "../../src/kube/api-error.ts";
+import { type JsonPatch, type KubeApi, metadataOnly } from "../../src/kube/client.ts";
+import { CRD } from "../../src/kube/resource-types.ts";
+import { Cache, keyOf, withoutManagedFields } from "./cache.ts";
+import { Events, type ResourceEvent } from "./events.ts";
+import type { Log } from "./log.ts";
+
+/** A reconcile worked from an outdated copy of a resource. It is repeated soon, and the status does not mention it. */
+export class StaleRead extends Error {}
+
+/** What a long-running controller asks of the loops over its resources. */
+export interface Duty {
+  /** Nothing is reconciled before this. */
+  begins: Promise<void>;
+  onPass(kind: string, seconds: number): void;
+}
+
+/** Where one kind of resource lives: in a cluster, or in memory when it was read from a file. */
+export interface Resources<T extends Resource> {
+  readonly cache: Cache<T>;
+  readonly duty?: Duty;
+  writeStatus(resource: T, status: T["status"]): Promise<void>;
+  /** Fails if the resource has changed since it was read. */
+  writeFinalizers(resource: T, finalizers: string[], annotations?: Record<string, string>): Promise<void>;
+  /** Its CRD is being deleted, and all its resources with it. */
+  isKindGoing?(): Promise<boolean>;
+  /** Does not wait, and may lose the event. */
+  recordEvent(resource: T, event: ResourceEvent): void;
+}
+
+export class ClusterResources<T extends Resource> implements Resources<T> {
+  readonly cache = new Cache<T>();
+  readonly duty: Duty;
+  readonly #api: KubeApi;
+  readonly #type: ResourceType;
+  readonly #events: Events;
+
+  constructor(api: KubeApi, type: ResourceType, duty: Duty, log: Log) {
+    this.duty = duty;
+    this.#api = api;
+    this.#type = type;
+    this.#events = new Events(api, log);
+  }
+
+  writeStatus(resource: T, status: T["status"]): Promise<void> {
+    const patch: JsonPatch = [
+      { op: "test", path: "/metadata/uid", value: resource.metadata.uid },
+      { op: "add", path: "/status", value: status },
+    ];
+    return this.#patch(resource, patch, "status");
+  }
+
+  writeFinalizers(resource: T, finalizers: string[], annotations?: Record<string, string>): Promise<void> {
+    return this.#patch(resource, {
+      metadata: { resourceVersion: resource.metadata.resourceVersion, finalizers, annotations },
+    });
+  }
+
+  async isKindGoing(): Promise<boolean> {
+    const name = `${this.#type.plural}.${groupOf(this.#type.apiVersion)}`;
+    try {
+      const crd = await this.#api.get(CRD, { name }, metadataOnly("PartialObjectMetadata"));
+      return !crd || crd.metadata.deletionTimestamp !== undefined;
+    } catch (error) {
+      // A controller for one namespace may not be allowed to ask.
+      if (!hasStatus(error, 403)) throw error;
+      return false;
+    }
+  }
+
+  /** For a status that is otherwise another controller's. */
+  writeStatusField(resource: T, field: string, value: Json | undefined): Promise<void> {
+    return this.#patch(
+      resource,
+      [{ op: value === undefined ? "remove" : "add", path: `/status/${field}`, value }],
+      "status",
+    );
+  }
+
+  /** Fails if the resource has changed since it was read. */
+  writeAnnotations(resource: T, annotations: Record<string, string | null>): Promise<void> {
+    return this.#patch(resource, {
+      metadata: { resourceVersion: resource.metadata.resourceVersion, annotations },
+    });
+  }
+
+  recordEvent(resource: T, event: ResourceEvent): void {
+    this.#events.record(resource, event);
+  }
+
+  async #patch(resource: T, patch: JsonPatch | JsonObject, subresource?: string): Promise<void> {
+    const written = await this.#api.patch(this.#type, resource.metadata, patch, { subresource });
+    this.cache.updateIfPresent(withoutManagedFields(written) as unknown as T);
+  }
+}
+
+export class MemoryResources<T extends Resource> implements Resources<T> {
+  readonly cache = new Cache<T>();
+
+  constructor(resources: T[]) {
+    this.cache.replaceAll(resources);
+  }
+
+  writeStatus(resource: T, status: T["status"]): Promise<void> {
+    return this.#change(resource, (current) => ({ ...current, status }));
+  }
+
+  writeFinalizers(resource: T, finalizers: string[]): Promise<void> {
+    return this.#change(resource, (current) => ({
+      ...current,
+      metadata: { ...current.metadata, finalizers },
+    }));
+  }
+
+  recordEvent(): void {
+    // Every event is also logged, and without a cluster the log is all there is.
+  }
+
+  #change(resource: T, change: (current: T) => T): Promise<void> {
+    const current = this.cache.get(keyOf(resource.metadata));
+    if (current) this.cache.update(change(current));
+    return Promise.resolve();
+  }
+}

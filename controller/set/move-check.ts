@@ -1,0 +1,66 @@
+import type { BundleDeploymentSpec } from "../../schemas/api/bundle-deployment.ts";
+import type { Bundle } from "../../schemas/api/bundle.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { mapConcurrently } from "../../src/base/concurrency.ts";
+import { Failure } from "../../src/base/failure.ts";
+import { builtInsOf } from "../../src/clusterapi/cluster.ts";
+import { isMovedAlong } from "../../src/clusterapi/move.ts";
+import { withBuiltIns } from "../../src/render/variables/built-ins.ts";
+import { keyOf } from "../runtime/cache.ts";
+import type { Referenced } from "../runtime/object-reader.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+
+const MAX_LISTED = 20;
+
+export interface Referrers {
+  namespace: string;
+  bundles: Bundle[];
+  deployments: { spec: BundleDeploymentSpec; cluster: KubeObject; version: string | undefined }[];
+}
+
+/** The Secrets and ConfigMaps that a set needs and `clusterctl move` would not take, as `Kind/name`. */
+export async function findLeftBehind(
+  { namespace, bundles, deployments }: Referrers,
+  stores: { secrets: Referenced; configMaps: Referenced },
+  pass: Pick<Pass, "dependOn">,
+): Promise<string[] | undefined> {
+  const [secrets, configMaps] = [new Set<string>(), new Set<string>()];
+  for (const { spec } of bundles) {
+    for (const reference of [
+      spec.secretRef,
+      spec.certSecretRef,
+      spec.proxySecretRef,
+      spec.verify?.secretRef,
+      spec.verify?.trustedRootSecretRef,
+    ])
+      if (reference) secrets.add(reference.name);
+  }
+  for (const { spec, cluster, version } of deployments) {
+    const note = (names: Set<string>, name: string | undefined): void => {
+      try {
+        if (name)
+          names.add(
+            withBuiltIns(name, { ...builtInsOf(cluster), KUBERNETES_VERSION: version }, "") as string,
+          );
+      } catch (error) {
+        // The deployment itself reports a name that it cannot make.
+        if (!(error instanceof Failure)) throw error;
+      }
+    };
+    for (const { from } of spec.secrets ?? []) note(secrets, from);
+    for (const { secretRef, configMapRef } of spec.variablesFrom ?? [])
+      note(secretRef ? secrets : configMaps, (secretRef ?? configMapRef)?.name);
+  }
+  const wanted = [
+    ...[...secrets].map((name) => ({ store: stores.secrets, name })),
+    ...[...configMaps].map((name) => ({ store: stores.configMaps, name })),
+  ];
+  const clusters = new Set(deployments.map(({ cluster }) => cluster.metadata.name));
+  const staying = await mapConcurrently(wanted, 16, async ({ store, name }) => {
+    pass.dependOn(store.type.kind, name);
+    const object = store.changes.get(keyOf({ namespace, name })) && (await store.get({ namespace, name }));
+    return object && !isMovedAlong(object, clusters) ? [`${store.type.kind}/${name}`] : [];
+  });
+  const names = staying.flat().sort();
+  return names.length > 0 ? names.slice(0, MAX_LISTED) : undefined;
+}

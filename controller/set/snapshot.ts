@@ -1,0 +1,258 @@
+import { type BundleDeployment, hasFinished } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE_SET, type BundleSet, type RolloutRecord } from "../../schemas/api/bundle-set.ts";
+import type { Bundle } from "../../schemas/api/bundle.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { compareText } from "../../schemas/file-tree.ts";
+import { mapConcurrently } from "../../src/base/concurrency.ts";
+import { Failure } from "../../src/base/failure.ts";
+import {
+  isInitialized,
+  isOfEarlierCluster,
+  isPaused,
+  runningVersionOf,
+} from "../../src/clusterapi/cluster.ts";
+import { type Neighbours, whyUnmet } from "../../src/deploy/depends-on.ts";
+import { type Standing, standingOf } from "../../src/fleet/deployment-state.ts";
+import { assignmentOf, dependenciesIn, type SetFinder } from "../../src/fleet/desired-deployment.ts";
+import { type Offer, Release } from "../../src/fleet/release.ts";
+import type { Member, Releases } from "../../src/fleet/rollout/assignment.ts";
+import { selects, unstagedFor } from "../../src/fleet/selection.ts";
+import { believedVersion } from "../../src/fleet/server-version.ts";
+import type { ClusterReader, Clusters } from "../clusterapi/clusters.ts";
+import { type Cache, keyOf } from "../runtime/cache.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+import type { Offers } from "./bundle-revisions.ts";
+import type { Children } from "./deployments.ts";
+import { recordOf, releasesNamedBy, type ReleaseStore } from "./release-store.ts";
+import type { Probe } from "./version-probe.ts";
+
+export interface Lookout {
+  set: BundleSet;
+  target: Release;
+  clusters: ClusterReader;
+  probe: (cluster: KubeObject) => Probe;
+  findSet: SetFinder;
+  neighbours: Neighbours;
+  nowMs: number;
+}
+
+/** All that the rollout needs to know of one selected cluster. */
+export async function readMember(
+  cluster: KubeObject,
+  deployment: BundleDeployment | undefined,
+  lookout: Lookout,
+): Promise<Member> {
+  const { set, target, findSet, neighbours, nowMs } = lookout;
+  const { name, labels } = cluster.metadata;
+  const own = deployment && !isOfEarlierCluster(deployment, cluster) ? deployment : undefined;
+  const assigned = own && assignmentOf(own);
+  const isStill =
+    isPaused(cluster) ||
+    (deployment !== undefined && (isPaused(deployment) || deployment.spec.suspend === true));
+  const { version, problem } =
+    isInitialized(cluster) && !isStill
+      ? await readVersion(cluster, assigned?.version, lookout)
+      : { version: assigned?.version, problem: undefined };
+  const share = version ? target.shareFor(version, labels) : undefined;
+  const dependencies = (share && dependenciesIn(cluster, share, findSet)) ?? [];
+  return {
+    name,
+    labels,
+    version,
+    // One that is on its way out cannot be changed, and is made again once it has gone.
+    isPaused: isStill || deployment?.metadata.deletionTimestamp !== undefined,
+    isHeld:
+      unstagedFor(set.spec, labels).hold ||
+      (own !== undefined && hasFinished(own) && share?.spec.mode !== "Reconcile"),
+    isBlocked: dependencies.some((dependency) => whyUnmet(dependency, neighbours)),
+    assigned,
+    standing: own ? standingOf(own, nowMs) : whyNotInstalled(cluster, version, problem),
+  };
+}
+
+function whyNotInstalled(
+  cluster: KubeObject,
+  version: string | undefined,
+  problem: string | undefined,
+): Standing {
+  if (!isInitialized(cluster))
+    return {
+      state: "unreachable",
+      reason: "ClusterNotReady",
+      message: "its control plane is not initialised yet",
+    };
+  if (problem)
+    return {
+      state: "unreachable",
+      reason: "ClusterUnreachable",
+      message: `its version is not known: ${problem}`,
+    };
+  return {
+    state: "unknown",
+    reason: "Progressing",
+    message: version ? "it waits for a release that has not failed" : "its version is not known yet",
+  };
+}
+
+async function readVersion(
+  cluster: KubeObject,
+  recorded: string | undefined,
+  { clusters, probe, nowMs }: Lookout,
+): Promise<{ version: string | undefined; problem?: string | undefined }> {
+  try {
+    const version = runningVersionOf(await clusters.provider(cluster, "controlPlaneRef"));
+    if (version) return { version };
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    // The API server could be ahead of the control plane object, which would then switch the bundle back.
+    if (recorded) return { version: recorded };
+  }
+  const { heard, problem } = probe(cluster);
+  return { version: believedVersion(heard, recorded, nowMs), problem };
+}
+
+/** To depend on, under the name of a set: any of its deployments. */
+export const SET_DEPLOYMENTS = "SetDeployments";
+/** To depend on, under an empty name: any Cluster of the namespace. */
+export const ANY_CLUSTER = "AnyCluster";
+
+export interface FleetSources {
+  sets: Cache<BundleSet>;
+  bundles: Cache<Bundle>;
+  deployments: Cache<BundleDeployment>;
+  clusters: Clusters;
+  children: Children;
+  offers: Offers;
+  store: ReleaseStore;
+}
+
+/** A set and all around it, at one moment. */
+export interface Fleet {
+  record: RolloutRecord;
+  releases: Releases;
+  isTargetStored: boolean;
+  /** The selected ones, by name. */
+  clusters: Map<string, KubeObject>;
+  children: Map<string, BundleDeployment>;
+  members: Member[];
+  /** Why some Bundles offer nothing new. */
+  gaps: Failure[];
+  /** By name, as they were read. */
+  bundles: Map<string, Bundle | undefined>;
+  findSet: SetFinder;
+}
+
+/** Reads, and writes nothing. With `only`, no other Cluster is looked at. */
+export async function surveyFleet(
+  set: BundleSet,
+  sources: FleetSources,
+  probe: Lookout["probe"],
+  pass: Pick<Pass, "dependOn" | "unknownFields">,
+  only?: KubeObject,
+): Promise<Fleet> {
+  const { namespace, name } = set.metadata;
+  pass.dependOn(ANY_CLUSTER, "");
+  pass.dependOn(SET_DEPLOYMENTS, name);
+  const selected = (only ? [only] : sources.clusters.inNamespace(namespace))
+    .filter(
+      ({ metadata }) => !metadata.deletionTimestamp && selects(set.spec.clusterSelector, metadata.labels),
+    )
+    .sort((left, right) => compareText(left.metadata.name, right.metadata.name));
+  const children = sources.children.of(set);
+  const bundles = new Map(
+    set.spec.bundles.map(({ name }) => [name, sources.bundles.get(keyOf({ namespace, name }))]),
+  );
+  const { record, releases, gaps, stored } = await readReleases(set, children.values(), sources, pass);
+  const { id } = releases.target;
+  const isTargetStored = stored.has(id) || (await sources.store.read(set, [id], pass)).size > 0;
+
+  const findSet: SetFinder = (other) => {
+    pass.dependOn(BUNDLE_SET.kind, other);
+    pass.dependOn(SET_DEPLOYMENTS, other);
+    return sources.sets.get(keyOf({ namespace, name: other }));
+  };
+  const neighbours: Neighbours = {
+    find: (other) => sources.deployments.get(keyOf({ namespace, name: other })),
+    // A set's deployment checks its dependencies' other input itself.
+    hasNewerInput: () => false,
+  };
+  const lookout = {
+    set,
+    target: releases.target,
+    clusters: sources.clusters,
+    probe,
+    findSet,
+    neighbours,
+    nowMs: Date.now(),
+  };
+  return {
+    record,
+    releases,
+    isTargetStored,
+    clusters: new Map(selected.map((cluster) => [cluster.metadata.name, cluster])),
+    children,
+    members: await mapConcurrently(selected, 16, (cluster) =>
+      readMember(cluster, children.get(cluster.metadata.name), lookout),
+    ),
+    gaps,
+    bundles,
+    findSet,
+  };
+}
+
+/** The set's newest release, and the stored ones that its record or these deployments name. */
+export async function readReleases(
+  set: BundleSet,
+  deployments: Iterable<BundleDeployment>,
+  sources: FleetSources,
+  pass: Pick<Pass, "dependOn" | "unknownFields">,
+): Promise<Pick<Fleet, "record" | "releases" | "gaps"> & { stored: Map<string, Release> }> {
+  const record = recordOf(set);
+  const offers = await sources.offers.of(set, pass);
+  const stored = await sources.store.read(set, releasesNamedBy(record, deployments), pass);
+  const newest = pass.unknownFields
+    ? lastTargetOf(record, stored, pass.unknownFields)
+    : targetOf(set, offers, record, stored);
+  const target = stored.get(newest.id) ?? newest;
+  return {
+    record,
+    stored,
+    releases: { target, find: (id) => (id === target.id ? target : stored.get(id ?? "")) },
+    gaps: offers.filter((offer) => offer instanceof Failure),
+  };
+}
+
+/** The release that the clusters are to get. It is a new one only if the set or a Bundle has changed its meaning. */
+function targetOf(
+  set: BundleSet,
+  offers: (Offer | Failure)[],
+  record: RolloutRecord,
+  stored: Map<string, Release>,
+): Release {
+  const last = stored.get(record.target ?? "");
+  const gap = offers.find((offer) => offer instanceof Failure);
+  if (gap && record.target && !last) throw new Failure(gap.reason, gap.message);
+  const lastOffers = set.spec.bundles.map((choice): Offer | undefined => {
+    const { revision, kubernetes, chartKubernetes } =
+      last?.document.bundles.find(({ name }) => name === choice.name) ?? {};
+    return revision ? { revision, kubernetes, chartKubernetes } : undefined;
+  });
+  // A Bundle that offers nothing for now, as after a move, keeps its revision. But that revision must get no new
+  // settings, which may be written for the one that is still to come.
+  const keepsRevision = offers.some((offer, index) => offer instanceof Failure && lastOffers[index]);
+  const known = (release: Release): Release | undefined =>
+    [last, stored.get(record.stable ?? "")].find((other) => other?.meansTheSameAs(release));
+  if (last && keepsRevision && !last.meansTheSameAs(Release.of(set.spec, lastOffers)))
+    return known(Release.of(set.spec, lastOffers)) ?? last;
+  const next = Release.of(
+    set.spec,
+    offers.map((offer, index) => (offer instanceof Failure ? lastOffers[index] : offer)),
+  );
+  return known(next) ?? next;
+}
+
+function lastTargetOf(record: RolloutRecord, stored: Map<string, Release>, whyNoNewOne: Failure): Release {
+  const last = stored.get(record.target ?? "");
+  if (!last) throw whyNoNewOne;
+  return last;
+}

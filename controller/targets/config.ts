@@ -1,0 +1,78 @@
+import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
+import { type Owner, ownerOf } from "../../src/apply/ownership/owner.ts";
+import { digestOf } from "../../src/base/digest.ts";
+import { Failure } from "../../src/base/failure.ts";
+import type { ClusterAccess } from "../../src/kube/config/cluster-config.ts";
+import { accessFromUntrusted } from "../../src/kube/config/kubeconfig.ts";
+import { kubeconfigIn, kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
+import { readReferenced, type Referenced } from "../runtime/object-reader.ts";
+import type { Pass } from "../runtime/reconciler.ts";
+
+/** How to reach a deployment's cluster. */
+export interface Location {
+  /** Equal for equal credentials. */
+  source: string;
+  access: () => ClusterAccess;
+  impersonate?: string | undefined;
+}
+
+export interface Locatable {
+  metadata: { namespace: string; name: string };
+  spec: Pick<BundleDeployment["spec"], "target" | "serviceAccountName">;
+}
+
+export type Locate = (deployment: Locatable, pass: Pick<Pass, "dependOn">) => Promise<Location>;
+
+export interface LocatorOptions {
+  secrets: Referenced;
+  /** The management cluster, if there is one. */
+  local?: ClusterAccess;
+  allowLinkLocal?: boolean | undefined;
+}
+
+export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Locate {
+  return async (deployment, pass) => {
+    const { namespace } = deployment.metadata;
+    const account = serviceAccountOf(deployment);
+    const impersonate = account && `system:serviceaccount:${namespace}:${account}`;
+    const reference = kubeconfigSecretOf(deployment.spec.target);
+    if (!reference && local) return { source: "local", access: () => local, impersonate };
+    if (!reference)
+      throw new Failure(
+        "InvalidSpec",
+        "there is no management cluster here; give the deployment another target",
+      );
+
+    const { name, key } = reference;
+    const origin = `the Secret ${namespace}/${name}`;
+    const secret = await readReferenced(secrets, namespace, name, pass);
+    if (!secret && deployment.spec.target.cluster)
+      throw new Failure(
+        "ClusterNotReady",
+        `${origin}, in which Cluster API keeps the kubeconfig, does not exist`,
+      );
+    const kubeconfig = kubeconfigIn(secret, key, origin);
+    const access = (): ClusterAccess => ({
+      ...accessFromUntrusted(kubeconfig, origin, { allowLinkLocal }),
+      forgetCredentials: () => secrets.distrust?.({ namespace, name }),
+    });
+    return { source: `${origin} ${digestOf(kubeconfig)}`, access, impersonate };
+  };
+}
+
+/** The controller's own rights are never lent to a tenant, so a local target always has one. */
+export function serviceAccountOf({ spec }: Locatable): string | undefined {
+  return spec.serviceAccountName ?? (spec.target.local && "default");
+}
+
+export function ownerFor(deployment: BundleDeployment): Owner {
+  const { metadata, spec } = deployment;
+  const stated = spec.inventoryNamespace
+    ?.replaceAll("${CLUSTER_NAMESPACE}", metadata.namespace)
+    .replaceAll("${CLUSTER_NAME}", spec.target.cluster?.name ?? "${CLUSTER_NAME}");
+  return ownerOf(
+    metadata.namespace,
+    spec.instance ?? metadata.name,
+    stated ?? (serviceAccountOf(deployment) && metadata.namespace),
+  );
+}

@@ -1,0 +1,64 @@
+import type { Reason } from "../../schemas/api/reasons.ts";
+import { describeId, type KubeObject, type ObjectId } from "../../schemas/external/object.ts";
+import { Failure, listSome } from "../base/failure.ts";
+import { hasStatus, isClusterWide } from "../kube/api-error.ts";
+import type { KubeApi } from "../kube/client.ts";
+import type { Discovery } from "../kube/discovery.ts";
+import type { Inventory } from "./inventory.ts";
+import type { Owner } from "./ownership/owner.ts";
+
+/** How many requests one deployment has under way at a time. */
+export const PARALLEL_REQUESTS = 16;
+
+export interface Change {
+  id: ObjectId;
+  action: "created" | "updated" | "adopted" | "repaired" | "deleted" | "released" | "handed over";
+  /** For a repair, the field managers whose edits were undone, where that is known. */
+  by?: string | undefined;
+}
+
+/** One pass of one deployment over one cluster. */
+export interface Session {
+  api: KubeApi;
+  discovery: Discovery;
+  owner: Owner;
+  inventory: Inventory;
+  /** The objects that this pass has applied or found in order, by `idKey`. */
+  live: Map<string, KubeObject>;
+  onChange: (change: Change) => void;
+}
+
+export interface ObjectFailure {
+  id: ObjectId;
+  failure: Failure;
+}
+
+/** An error that concerns one object becomes a value, so that the others go on. Any other is thrown again. */
+export function asObjectFailure(id: ObjectId, error: unknown): ObjectFailure {
+  if (isClusterWide(error) || !(error instanceof Failure)) throw error;
+  return { id, failure: error };
+}
+
+/** One failure for several objects. An API error takes `reason`; a more exact one keeps its own. */
+export function combineFailures(failures: ObjectFailure[], reason: Reason): Failure {
+  const first = failures[0]?.failure;
+  const lines = failures.map(({ id, failure }) => `${describeId(id)}: ${failure.message}`);
+  return new Failure(
+    !first || first.reason === "ClusterError" ? reason : first.reason,
+    listSome(lines, 5, "\n"),
+    {
+      permanent: failures.every(({ failure }) => failure.permanent),
+    },
+  );
+}
+
+/** Runs a read-then-write again when the object changed in between, as its own controller often makes it. */
+export async function retryingConflicts<T>(work: () => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (attempt === 5 || !hasStatus(error, 409)) throw error;
+    }
+  }
+}

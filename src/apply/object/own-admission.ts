@@ -1,0 +1,154 @@
+import { groupOf, idKey, type KubeObject, type ObjectId } from "../../../schemas/external/object.ts";
+import { isJsonObject, type Json } from "../../../schemas/json.ts";
+import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
+import { pause } from "../../base/concurrency.ts";
+import { Failure } from "../../base/failure.ts";
+import { objectsAt, valueAt } from "../../base/json.ts";
+import { unlessRefused } from "../../kube/api-error.ts";
+import type { Session } from "../context.ts";
+import { entryId } from "../inventory.ts";
+import { isOwnedBy, isWantedByOthers } from "../ownership/owner.ts";
+import { type PruneScope, removeListed } from "../prune/prune.ts";
+import type { Wanted } from "../resolve.ts";
+import { applyObject } from "./apply-object.ts";
+
+const ADMISSION_GROUP = "admissionregistration.k8s.io";
+/** The API server takes about a second to notice a changed policy. */
+const PROPAGATION_MS = 10_000;
+const RETRY_MS = 250;
+/** The kinds that a pod cannot start without, and a word of the fields that name them. */
+const POD_REFERENCES = new Map([
+  ["ConfigMap", /configMap/],
+  ["Secret", /secret/i],
+  ["ServiceAccount", /serviceAccount/],
+  ["PersistentVolumeClaim", /claimName/],
+  ["PriorityClass", /priorityClassName/],
+]);
+
+/** The webhooks, policies and bindings that an API server's refusal names, as `webhook/NAME`, `Policy/NAME` or `Binding/NAME`. */
+export function refusersIn(message: string): string[] {
+  const webhook = /(?:failed calling|admission) webhook "([^"]+)"/.exec(message)?.[1];
+  const [, policy, binding] =
+    /AdmissionPolicy '([^']+)'(?: with binding '([^']+)')? denied/.exec(message) ?? [];
+  return [
+    webhook && `webhook/${webhook}`,
+    policy && `Policy/${policy}`,
+    binding && `Binding/${binding}`,
+  ].flatMap((name) => name ?? []);
+}
+
+function namesOf(live: KubeObject): string[] {
+  const kind = /(Policy|Binding)$/.exec(live.kind)?.[1];
+  return kind
+    ? [`${kind}/${live.metadata.name}`]
+    : objectsAt(live, "webhooks").map(({ name }) => `webhook/${name as string}`);
+}
+
+/**
+ * Gets a revision past the previous revision's own webhook or policy. One that refuses a write is changed or deleted ahead
+ * of its turn, but only to what the new revision has for it, and only if it is listed and ours alone.
+ */
+export class OwnAdmission {
+  readonly #session: Session;
+  readonly #wanted: Map<string, Wanted>;
+  readonly #pruneScope: PruneScope | undefined;
+  readonly #tried = new Set<string>();
+  /** Until when a refusal in each name may be that of the webhook or policy as it was. */
+  readonly #changedUntilMs = new Map<string, number>();
+  #own: Promise<{ entry: InventoryEntry; live: KubeObject }[]> | undefined;
+
+  /** Without `pruneScope`, nothing is deleted. */
+  constructor(session: Session, wanted: Wanted[], pruneScope: PruneScope | undefined) {
+    this.#session = session;
+    this.#wanted = new Map(wanted.map((item) => [idKey(item.id), item]));
+    this.#pruneScope = pruneScope;
+  }
+
+  /** Runs `attempt` again for as long as its refusals are those of something that has just been changed. */
+  async retrying<T>(attempt: () => Promise<T>, refusalsOf: (result: T) => Failure[]): Promise<T> {
+    for (;;) {
+      const result = await attempt();
+      const names = refusalsOf(result).flatMap(({ message }) => refusersIn(message));
+      await this.#changeEarly(names);
+      if (!names.some((name) => (this.#changedUntilMs.get(name) ?? 0) > Date.now())) return result;
+      await pause(RETRY_MS, this.#session.api.signal);
+    }
+  }
+
+  /** Saves the inventory. If a webhook of ours still refuses that, it returns the refusal and does not throw it. */
+  async saveInventory(): Promise<Failure | undefined> {
+    const save = (): Promise<Failure | undefined> =>
+      this.#session.inventory.save().then(
+        () => undefined,
+        (error: unknown) => {
+          if (!(error instanceof Failure) || refusersIn(error.message).length === 0) throw error;
+          return error;
+        },
+      );
+    const refusal = await this.retrying(save, (error) => (error ? [error] : []));
+    if (refusal && (await this.#named(refusersIn(refusal.message))).length === 0) throw refusal;
+    return refusal;
+  }
+
+  async #changeEarly(names: string[]): Promise<void> {
+    for (const { entry, live } of await this.#named(names)) {
+      const key = idKey(entryId(entry));
+      if (this.#tried.has(key) || isWantedByOthers(live, this.#session.owner)) continue;
+      this.#tried.add(key);
+      if (await unlessRefused(this.#change(entry, live)))
+        for (const name of namesOf(live)) this.#changedUntilMs.set(name, Date.now() + PROPAGATION_MS);
+    }
+  }
+
+  /** Returns whether it changed anything. */
+  async #change(entry: InventoryEntry, live: KubeObject): Promise<boolean> {
+    const wanted = this.#wanted.get(idKey(entryId(entry)));
+    if (!wanted)
+      return this.#pruneScope !== undefined && (await removeListed(this.#session, entry, this.#pruneScope));
+    if (wanted.hash === entry.hash) return false;
+    const applied = await applyObject(this.#session, wanted);
+    return applied !== undefined && applied.metadata.resourceVersion !== live.metadata.resourceVersion;
+  }
+
+  async #named(names: string[]): Promise<{ entry: InventoryEntry; live: KubeObject }[]> {
+    if (names.length === 0) return [];
+    const own = await (this.#own ??= this.#readOwn());
+    return own.filter(({ live }) => namesOf(live).some((name) => names.includes(name)));
+  }
+
+  async #readOwn(): Promise<{ entry: InventoryEntry; live: KubeObject }[]> {
+    const { api, discovery, inventory, owner } = this.#session;
+    const listed = inventory.entries.filter(
+      ({ apiVersion, hook, handedOver }) => groupOf(apiVersion) === ADMISSION_GROUP && !hook && !handedOver,
+    );
+    const found = await Promise.all(
+      listed.map(async (entry) => {
+        const type = await discovery.findInGroup(ADMISSION_GROUP, entry.kind);
+        const live = type && (await unlessRefused(api.get(type, entry)));
+        return live && isOwnedBy(live, owner) ? [{ entry, live }] : [];
+      }),
+    );
+    return found.flat();
+  }
+}
+
+/**
+ * What may be updated while the inventory cannot be written, as `kubectl apply` would to repair a webhook's backend.
+ * Nothing is created before it is listed, and no workload gets pods that need such a missing object.
+ */
+export function updatableUnrecorded(wanted: Wanted[], unlisted: Wanted[]): Wanted[] {
+  const missing = new Set(unlisted);
+  const needed = unlisted.filter(({ id }) => POD_REFERENCES.has(id.kind));
+  return wanted.filter((item) => {
+    const pod = valueAt(item.object, "spec", "template", "spec");
+    return !missing.has(item) && !needed.some(({ id }) => refersTo(pod, id, ["", ""]));
+  });
+}
+
+/** Whether a pod's spec names the object in a field for its kind, such as `configMapRef.name` or `claimName`. */
+function refersTo(value: Json | undefined, id: ObjectId, keys: [string, string]): boolean {
+  if (Array.isArray(value)) return value.some((item) => refersTo(item, id, keys));
+  if (isJsonObject(value))
+    return Object.entries(value).some(([key, item]) => refersTo(item, id, [keys[1], key]));
+  return value === id.name && (POD_REFERENCES.get(id.kind)?.test(keys.join(".")) ?? false);
+}

@@ -1,0 +1,58 @@
+import type { KubeObject, ManagedFieldsEntry } from "../../../schemas/external/object.ts";
+import { shortHash } from "../../base/digest.ts";
+import { isSameJson, toCanonicalJson, valueAt } from "../../base/json.ts";
+import { isDeploymentEntry, type Owner } from "./owner.ts";
+
+function coOwnerEntries(object: KubeObject, owner: Owner): ManagedFieldsEntry[] {
+  return (object.metadata.managedFields ?? []).filter(
+    (entry) => isDeploymentEntry(entry) && entry.manager !== owner.fieldManager,
+  );
+}
+
+/**
+ * The top-level fields, labels and annotations in which a dry run of our content contradicts the other owners.
+ * The server's results are compared, not the manifests, since it normalises values such as `1000m`.
+ * Labels and annotations that only one owner sets are no contradiction.
+ */
+export function disagreements(live: KubeObject, trial: KubeObject, owner: Owner): string[] {
+  const differs = (...path: string[]): boolean =>
+    !isSameJson([valueAt(live, ...path)], [valueAt(trial, ...path)]);
+  const fields = [...new Set([...Object.keys(live), ...Object.keys(trial)])].filter(
+    (field) => field !== "metadata" && field !== "status" && differs(field),
+  );
+  const others = coOwnerEntries(live, owner);
+  const marks = (["labels", "annotations"] as const).flatMap((map) =>
+    Object.keys(live.metadata[map] ?? {})
+      .filter((key) => isSetByAny(others, map, key))
+      .filter((key) => differs("metadata", map, key))
+      .map((key) => `metadata.${map}["${key}"]`),
+  );
+  return [...fields, ...marks];
+}
+
+/**
+ * A forced apply takes normalised fields from the other owners even when it changes nothing.
+ * These entries give them back; undefined if nothing was taken.
+ */
+export function restoredEntries(
+  before: KubeObject,
+  after: KubeObject,
+  owner: Owner,
+): ManagedFieldsEntry[] | undefined {
+  const [had, have] = [coOwnerEntries(before, owner), coOwnerEntries(after, owner)];
+  if (isSameJson(had, have)) return undefined;
+  return [...(after.metadata.managedFields ?? []).filter((entry) => !have.includes(entry)), ...had];
+}
+
+/** Equal for owners that agree, whatever labels each adds. It is salted with the UID, so that equal Secrets cannot be told by it. */
+export function wishFor({ metadata, ...content }: KubeObject, live: KubeObject, owner: Owner): string {
+  const others = coOwnerEntries(live, owner);
+  const common = (["labels", "annotations"] as const).map((map) =>
+    Object.fromEntries(Object.entries(metadata[map] ?? {}).filter(([key]) => isSetByAny(others, map, key))),
+  );
+  return shortHash(toCanonicalJson([live.metadata.uid, content, common]));
+}
+
+function isSetByAny(entries: ManagedFieldsEntry[], map: "labels" | "annotations", key: string): boolean {
+  return entries.some((entry) => valueAt(entry, "fieldsV1", "f:metadata", `f:${map}`, `f:${key}`));
+}

@@ -1,0 +1,78 @@
+import { describeId, groupKind, idKey, type Role } from "../../schemas/external/object.ts";
+import type { InventoryEntry } from "../../schemas/stored/inventory.ts";
+import { mapConcurrently } from "../base/concurrency.ts";
+import { Failure, listSome, plural } from "../base/failure.ts";
+import { objectsAt, textAt, valueAt } from "../base/json.ts";
+import { hasStatus, isAbsent } from "../kube/api-error.ts";
+import { type KubeApi, resourcePath } from "../kube/client.ts";
+import { CRD, isOfType, NAMESPACE, SERVICE } from "../kube/resource-types.ts";
+import { PARALLEL_REQUESTS, type Session } from "./context.ts";
+import { entryId } from "./inventory.ts";
+import { PROTECTED_KINDS } from "./prune/policy.ts";
+import type { Placed } from "./resolve.ts";
+
+/** A new API server answers before it has made this Service. One who may not look goes on. */
+export function hasOwnService(api: KubeApi): Promise<boolean> {
+  return api
+    .getRecent(resourcePath(SERVICE, { namespace: "default", name: "kubernetes" }))
+    .then(Boolean, (error: unknown) => {
+      if (isAbsent(error)) return false;
+      if (!hasStatus(error, 403)) throw error;
+      return true;
+    });
+}
+
+/** It is not made ours: adopting one that exists would strip its labels, such as its Pod Security level. */
+export async function ensureNamespace(api: KubeApi, name: string): Promise<void> {
+  if (await api.get(NAMESPACE, { name })) return;
+  await api
+    .create(NAMESPACE, { apiVersion: NAMESPACE.apiVersion, kind: NAMESPACE.kind, metadata: { name } })
+    .catch((error: unknown) => {
+      if (!hasStatus(error, 409)) throw error;
+    });
+}
+
+/**
+ * The installed objects, if the new content keeps none of them: the mark of a wrong path, or of another add-on pushed to
+ * this tag. A Namespace that both have, or an object that the deployment itself adds, is no sign of kinship.
+ */
+export function wipedOut(entries: InventoryEntry[], { wanted, unplaced }: Placed): InventoryEntry[] {
+  const keys = (role: Role): Set<string> =>
+    new Set(wanted.filter((item) => item.role === role).map(({ id }) => idKey(id)));
+  const [own, extras] = [keys("bundle"), keys("extra")];
+  const installed = entries.filter(
+    (entry) => entry.uid && !entry.handedOver && !entry.hook && !extras.has(idKey(entryId(entry))),
+  );
+  const deletable = installed.filter((entry) => !PROTECTED_KINDS.includes(groupKind(entryId(entry))));
+  const telling = deletable.length > 0 ? deletable : installed;
+  const isKept = (entry: InventoryEntry): boolean =>
+    own.has(idKey(entryId(entry))) ||
+    unplaced.some(({ id }) => id.kind === entry.kind && id.name === entry.name);
+  return telling.some(isKept) ? [] : telling;
+}
+
+export function describeWipeOut(entries: InventoryEntry[]): string {
+  const names = listSome(entries.map((entry) => describeId(entryId(entry))).sort());
+  return `would prune everything that is installed (${plural(entries.length, "object")}: ${names})`;
+}
+
+/** The API server would refuse such a CRD too, but only after other objects had been changed or pruned. */
+export async function refuseDroppedVersions({ api, inventory }: Session, { wanted }: Placed): Promise<void> {
+  const changed = wanted.filter(({ id, object, hash, mode }) => {
+    const entry = inventory.get(id);
+    return isOfType(object, CRD) && mode !== "IfAbsent" && entry?.hash !== hash && !entry?.handedOver;
+  });
+  await mapConcurrently(changed, PARALLEL_REQUESTS, async ({ id, object }) => {
+    const live = await api.get(CRD, id).catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+    });
+    const stored = (valueAt(live, "status", "storedVersions") ?? []) as string[];
+    const kept = objectsAt(object, "spec", "versions").map((version) => textAt(version, "name"));
+    const dropped = stored.filter((version) => !kept.includes(version));
+    if (dropped.length === 0) return;
+    throw new Failure(
+      "StoredVersionDropped",
+      `${describeId(id)} would lose ${dropped.join(" and ")}, in which the cluster has stored objects; keep that version in the bundle, or migrate the objects and take it out of the CRD's status.storedVersions`,
+    );
+  });
+}

@@ -1,0 +1,197 @@
+import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
+import {
+  describeId,
+  type KubeObject,
+  type ObjectId,
+  type ResourceType,
+} from "../../../schemas/external/object.ts";
+import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
+import { mapConcurrently } from "../../base/concurrency.ts";
+import { hasStatus } from "../../kube/api-error.ts";
+import { metadataOnly } from "../../kube/client.ts";
+import {
+  asObjectFailure,
+  combineFailures,
+  type ObjectFailure,
+  PARALLEL_REQUESTS,
+  retryingConflicts,
+  type Session,
+} from "../context.ts";
+import { entryId } from "../inventory.ts";
+import { mergeEntries, patchOwnership, RELEASED_MANAGER } from "../ownership/managed-fields.ts";
+import { inDeletionOrder } from "./deletion-order.ts";
+import { type Spared, verdictOn } from "./policy.ts";
+
+/** A deployment or set that is about to take an object over. */
+export interface Claimant {
+  description: string;
+  /** The name of its deployment. Undefined if the object is kept only because its input cannot be read for a moment. */
+  deployment: string | undefined;
+}
+
+/** `claimedBy` is the deployment that claimed the object when this was last asked. */
+export type FindClaimant = (id: ObjectId, claimedBy: string | undefined) => Promise<Claimant | undefined>;
+
+export interface PruneScope extends Spared {
+  findClaimant?: FindClaimant | undefined;
+}
+
+export interface Pruned {
+  /** The objects that are still terminating. */
+  awaited: string[];
+  /** The objects that stay, and stay listed, for another deployment. */
+  claimed: string[];
+}
+
+interface Listed {
+  entry: InventoryEntry;
+  type: ResourceType;
+  live: KubeObject;
+}
+
+type Removal = { state: "gone" | "left" } | { state: "terminating" | "claimed"; note: string };
+
+/**
+ * Removes listed objects in the reverse of the order in which they were applied. A group starts only once the one before
+ * it is gone, so that an operator outlives its custom resources. An entry is dropped only then, too.
+ */
+export async function prune(session: Session, entries: InventoryEntry[], scope: PruneScope): Promise<Pruned> {
+  const failures: ObjectFailure[] = [];
+  const result: Pruned = { awaited: [], claimed: [] };
+  const holdsLaterGroups = new Set<Listed>();
+  const present = await mapConcurrently(entries, PARALLEL_REQUESTS, async (entry): Promise<Listed[]> => {
+    try {
+      const found = entry.handedOver ? undefined : await findListed(session, entry);
+      if (!found) session.inventory.drop(entryId(entry));
+      return found ? [{ entry, ...found }] : [];
+    } catch (error) {
+      failures.push(asObjectFailure(entryId(entry), error));
+      return [];
+    }
+  });
+  // An object that cannot be read has no known place in the order. Only releasing objects needs none.
+  for (const group of failures.length > 0 && !scope.everything ? [] : inDeletionOrder(present.flat())) {
+    await mapConcurrently(group, PARALLEL_REQUESTS, async (listed) => {
+      try {
+        const removal = await remove(session, listed, scope);
+        // If the claim goes, what comes later must still be there to clear this object's finalizer.
+        if (removal.state === "claimed" && listed.live.metadata.finalizers?.length)
+          holdsLaterGroups.add(listed);
+        if ("note" in removal) result[removal.state === "claimed" ? "claimed" : "awaited"].push(removal.note);
+      } catch (error) {
+        failures.push(asObjectFailure(entryId(listed.entry), error));
+      }
+    });
+    if (failures.length > 0 || result.awaited.length > 0 || holdsLaterGroups.size > 0) break;
+  }
+  await session.inventory.save();
+  if (failures.length > 0) throw combineFailures(failures, "PruneFailed");
+  return { awaited: result.awaited.sort(), claimed: result.claimed.sort() };
+}
+
+/** Deletes one object ahead of its turn, if a prune would delete it. Returns whether it did. The inventory is not saved. */
+export async function removeListed(
+  session: Session,
+  entry: InventoryEntry,
+  scope: PruneScope,
+): Promise<boolean> {
+  const found = await findListed(session, entry);
+  if (!found || verdictOn(entry, found.live, session.owner, scope) !== "delete") return false;
+  return (await remove(session, { entry, ...found }, scope)).state === "gone";
+}
+
+/** Every write names the version that was read, so after a conflict the object is read and judged again. */
+async function remove(session: Session, listed: Listed, scope: PruneScope): Promise<Removal> {
+  const { entry } = listed;
+  let isFirstAttempt = true;
+  const removal = await retryingConflicts(async (): Promise<Removal> => {
+    const found = isFirstAttempt ? listed : await findListed(session, entry);
+    isFirstAttempt = false;
+    return found ? removeAsRead(session, { entry, ...found }, scope) : { state: "gone" };
+  });
+  if (!("note" in removal)) session.inventory.drop(entryId(entry));
+  return removal;
+}
+
+async function removeAsRead(
+  session: Session,
+  { entry, type, live }: Listed,
+  scope: PruneScope,
+): Promise<Removal> {
+  const id = entryId(entry);
+  const verdict = verdictOn(entry, live, session.owner, scope);
+  if (verdict === "forget") return { state: "left" };
+  if (verdict !== "delete") {
+    await release(session, type, live, verdict === "pass on");
+    session.onChange({ id, action: "released" });
+    return { state: "left" };
+  }
+  if (live.metadata.deletionTimestamp) return terminating(id, live);
+  const claimant = await scope.findClaimant?.(id, entry.claimedBy);
+  if (claimant?.deployment) session.inventory.set({ ...entry, claimedBy: claimant.deployment });
+  if (claimant)
+    return { state: "claimed", note: `the old ${describeId(id)} stays for ${claimant.description}` };
+  await session.api.delete(type, live);
+  session.onChange({ id, action: "deleted" });
+  const after = await readMetadata(session, type, entry);
+  return after && after.metadata.uid === live.metadata.uid ? terminating(id, after) : { state: "gone" };
+}
+
+function terminating(id: ObjectId, { metadata: { finalizers = [] } }: KubeObject): Removal {
+  const holders = finalizers.length > 0 ? ` (held by the finalizer ${finalizers.join(", ")})` : "";
+  return { state: "terminating", note: `${describeId(id)} to be deleted${holders}` };
+}
+
+/** Undefined only if the cluster says that the object, or its whole kind, does not exist. */
+export async function findListed(
+  session: Session,
+  entry: InventoryEntry,
+): Promise<{ type: ResourceType; live: KubeObject } | undefined> {
+  const { discovery } = session;
+  let type = await discovery.find(entry.apiVersion, entry.kind);
+  let live: KubeObject | undefined;
+  try {
+    live = type && (await readMetadata(session, type, entry));
+  } catch (error) {
+    if (!hasStatus(error, 404)) throw error;
+    discovery.forget(entry.apiVersion);
+    type = undefined;
+  }
+  if (!type) {
+    type = await discovery.findInGroup(entryId(entry).group, entry.kind);
+    live = type && (await readMetadata(session, type, entry));
+  }
+  return type && live && { type, live };
+}
+
+async function readMetadata(
+  { api }: Session,
+  type: ResourceType,
+  entry: InventoryEntry,
+): Promise<KubeObject | undefined> {
+  // A CRD that was made again with another scope cannot hold the listed object.
+  if (type.namespaced !== (entry.namespace !== "")) return undefined;
+  const live = await api.get(type, entry, metadataOnly("PartialObjectMetadata"));
+  return live && { ...live, apiVersion: type.apiVersion, kind: type.kind };
+}
+
+/** Lets go without changing a value. An empty apply would not do: it deletes the fields that only we set. */
+async function release(
+  { api, owner }: Session,
+  type: ResourceType,
+  live: KubeObject,
+  passesOn: boolean,
+): Promise<void> {
+  const all = live.metadata.managedFields ?? [];
+  const ours = all.filter(({ manager }) => manager === owner.fieldManager || manager === RELEASED_MANAGER);
+  const managedFields =
+    ours[0] && mergeEntries(all, ours, { ...ours[0], manager: RELEASED_MANAGER, operation: "Update" });
+  const annotations = {
+    [owner.annotation.key]: null,
+    [owner.wishKey]: null,
+    [ANNOTATIONS.passedOn.key]: passesOn ? "true" : null,
+  };
+  // Written as this manager, the annotation goes when the object is adopted.
+  const asReleased = { ...owner, fieldManager: RELEASED_MANAGER };
+  await patchOwnership({ api, owner: asReleased }, type, live, { managedFields, annotations });
+}

@@ -1,0 +1,51 @@
+import type * as z from "zod";
+import type { Reason } from "../../schemas/api/reasons.ts";
+
+export interface FailureOptions {
+  cause?: unknown;
+  /** The same input will fail the same way, so retrying soon is pointless. */
+  permanent?: boolean;
+  /** The other side asked to be left alone for this long. */
+  retryAfterMs?: number | undefined;
+}
+
+/** An expected error. Its message is written for users and names the thing, the cause and the remedy. */
+export class Failure extends Error {
+  override readonly name: string = "Failure";
+  readonly reason: Reason;
+  readonly permanent: boolean;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(reason: Reason, message: string, options: FailureOptions = {}) {
+    super(message, { cause: options.cause });
+    this.reason = reason;
+    this.permanent = options.permanent ?? false;
+    this.retryAfterMs = options.retryAfterMs;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` that Node and undici put on their errors. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+export function describeIssues(error: z.ZodError): string {
+  const issues = error.issues.map(({ path, message }) =>
+    path.length > 0 ? `${path.map(String).join(".")}: ${message}` : message,
+  );
+  return listSome(issues, 5, "; ");
+}
+
+/** The first few items and a count of the rest, so that a message stays short whatever the input. */
+export function listSome(items: readonly string[], most = 5, separator = ", "): string {
+  const rest = items.length - most;
+  return [...items.slice(0, most), ...(rest > 0 ? [`and ${rest} more`] : [])].join(separator);
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

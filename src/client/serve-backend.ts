@@ -1,0 +1,46 @@
+import type { Bundle } from "../../schemas/api/bundle.ts";
+import { pause } from "../base/concurrency.ts";
+import { Failure } from "../base/failure.ts";
+import { objectsAt, textAt, tryParseJson } from "../base/json.ts";
+import { readAtMost } from "../base/limits.ts";
+import { getDirectly } from "../net/download.ts";
+import type { Feed } from "./backend.ts";
+
+const MAX_INDEX_BYTES = 64 * 1024 * 1024;
+const POLL_MS = 1000;
+
+/** Reads the index of a `bundle serve`. Without a namespace, a name must be in only one. */
+export function standaloneFeed(server: string, namespace: string | undefined): Feed {
+  const base = server.replace(/\/(index\.json)?$/, "");
+
+  async function find(name: string, signal: AbortSignal): Promise<Bundle | undefined> {
+    const index = tryParseJson((await readAtMost(getDirectly(`${base}/`, signal), MAX_INDEX_BYTES)) ?? "");
+    if (textAt(index, "kind") !== "BundleList")
+      throw new Failure("InvalidSpec", `${base} does not answer as bundle serve does; check the address`, {
+        permanent: true,
+      });
+    const bundles = (objectsAt(index, "items") as unknown as Bundle[]).filter(
+      ({ metadata }) => metadata.name === name && metadata.namespace === (namespace ?? metadata.namespace),
+    );
+    if (bundles.length > 1)
+      throw new Failure("InvalidSpec", `several namespaces have a Bundle named ${name}; name one`, {
+        permanent: true,
+      });
+    return bundles[0];
+  }
+
+  return {
+    async observe(name, observer, signal) {
+      while (!signal.aborted) {
+        await find(name, signal).then(
+          (bundle) => observer.onState(bundle),
+          (error: unknown) => observer.onError(error as Error),
+        );
+        await pause(POLL_MS, signal).catch(() => undefined);
+      }
+    },
+    // The server may not know the address at which we reach it.
+    open: ({ path }, signal) => getDirectly(`${base}/${path}`, signal),
+    close: () => undefined,
+  };
+}

@@ -1,0 +1,99 @@
+import {
+  type BundleDeployment,
+  type Dependency,
+  hasFinished,
+  isForOtherVersion,
+} from "../../schemas/api/bundle-deployment.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+import { Failure, listSome } from "../base/failure.ts";
+import { isSameJson } from "../base/json.ts";
+import { parseRange } from "../base/semver-range.ts";
+
+export interface Neighbours {
+  /** A deployment of the same namespace. */
+  find(name: string): BundleDeployment | undefined;
+  /** Whether it has a revision or values to apply that its generation does not show. */
+  hasNewerInput(deployment: BundleDeployment): boolean;
+}
+
+/** Fails unless every entry of `dependsOn` is met, for input that was rendered for this Kubernetes version. */
+export function requirePrerequisites(
+  deployment: BundleDeployment,
+  kubernetesVersion: string | undefined,
+  neighbours: Neighbours,
+): void {
+  const cycle = findCycle(
+    deployment.metadata.name,
+    (name) =>
+      (name === deployment.metadata.name ? deployment : neighbours.find(name))?.spec.dependsOn?.map(
+        (entry) => entry.name,
+      ) ?? [],
+  );
+  if (cycle)
+    throw new Failure(
+      "DependencyCycle",
+      `dependsOn goes in a circle: ${cycle.join(" -> ")}; remove one of these entries`,
+      { permanent: true },
+    );
+  const unmet = (deployment.spec.dependsOn ?? []).flatMap((dependency) => {
+    const why =
+      whyUnmet(dependency, neighbours) ??
+      whyNotSwitched(deployment, neighbours.find(dependency.name), kubernetesVersion);
+    return why ? [`the deployment ${dependency.name}, which ${why}`] : [];
+  });
+  if (unmet.length > 0) throw new Failure("DependencyNotReady", `waiting for ${listSome(unmet, 3, "; ")}`);
+}
+
+/** Each deployment learns of a cluster's upgrade by itself, so the other one may not know yet that it is behind. */
+function whyNotSwitched(
+  { spec, status }: BundleDeployment,
+  other: BundleDeployment | undefined,
+  version: string | undefined,
+): string | undefined {
+  if (!version || !other || other.spec.suspend || hasFinished(other)) return undefined;
+  const isSwitching = (status?.appliedKubernetesVersion ?? version) !== version;
+  const isBehind = (other.status?.appliedKubernetesVersion ?? version) !== version;
+  return isSwitching && isBehind && isSameJson(spec.target, other.spec.target)
+    ? `has not switched to Kubernetes ${version}`
+    : undefined;
+}
+
+/** The shortest way from `start` back to itself. */
+function findCycle(start: string, nextOf: (name: string) => string[]): string[] | undefined {
+  const paths = new Map([[start, [start]]]);
+  for (const [name, path] of paths) {
+    for (const next of nextOf(name)) {
+      if (next === start) return [...path, next];
+      if (!paths.has(next)) paths.set(next, [...path, next]);
+    }
+  }
+  return undefined;
+}
+
+/** When one change reaches two deployments, the status of one may still speak of its old input. */
+export function isBehindItsInput(deployment: BundleDeployment, neighbours: Neighbours): boolean {
+  const { metadata, status } = deployment;
+  return (
+    !hasFinished(deployment) &&
+    (status?.appliedGeneration !== metadata.generation ||
+      isForOtherVersion(deployment) ||
+      neighbours.hasNewerInput(deployment))
+  );
+}
+
+export function whyUnmet(
+  { name, until = "Ready", version, optional }: Dependency,
+  neighbours: Neighbours,
+): string | undefined {
+  const fits = version === undefined ? undefined : parseRange(version, "a version in spec.dependsOn");
+  const other = neighbours.find(name);
+  if (!other) return optional ? undefined : "does not exist";
+  const { metadata, spec, status = {} } = other;
+  if (metadata.deletionTimestamp) return "is being deleted";
+  if (!status.appliedRevision) return "is not applied yet";
+  if (isBehindItsInput(other, neighbours) && !spec.suspend) return "has yet to apply its latest input";
+  if (until === "Ready" && findCondition(status, "Ready")?.status !== "True") return "is not Ready";
+  if (fits && !fits(status.appliedVersion?.replace("_", "+") ?? ""))
+    return `runs ${status.appliedVersion ?? "no known version"}, and not ${version ?? ""}`;
+  return undefined;
+}

@@ -1,0 +1,103 @@
+import type { KubeObject } from "../../schemas/external/object.ts";
+import type { Session } from "../apply/context.ts";
+import { shortHash } from "../base/digest.ts";
+import { Failure } from "../base/failure.ts";
+import { toCanonicalJson, valueAt } from "../base/json.ts";
+import { assignValues, fillGaps, type GeneratedField, readGaps } from "../render/helm/generated/detect.ts";
+
+export interface Generating {
+  objects: KubeObject[];
+  generated: GeneratedField[];
+  /** Of the fields that must follow the chart's values. */
+  hashKeys: string[];
+  chart: { valuesDigest: string } | undefined;
+  defaultNamespace: string | undefined;
+  /** Another run of the chart, whose values no other cluster gets. */
+  renderAgain: () => Promise<KubeObject[]>;
+}
+
+/**
+ * The objects with this cluster's own values wherever the chart makes one up: those in the inventory, or else those
+ * of the live objects, as `helm install` left them, or else new ones. They are noted in the inventory, not yet saved.
+ */
+export async function withOwnValues(
+  session: Pick<Session, "api" | "discovery" | "inventory">,
+  source: Generating,
+): Promise<{ objects: KubeObject[]; secrets: string[] }> {
+  const { api, discovery, inventory } = session;
+  const objects = [...source.objects];
+  if (source.generated.length === 0) return { objects, secrets: [] };
+  const known = (inventory.generated ??= {});
+  const isAdoption = Object.keys(known).length === 0;
+  const chosen = new Map<string, string>();
+  const offer = ({ gaps }: GeneratedField, values: (string | undefined)[]): void => {
+    for (const [index, { sample }] of gaps.entries())
+      if (!chosen.has(sample) && values[index] !== undefined) chosen.set(sample, values[index]);
+  };
+  const isOpen = ({ gaps }: GeneratedField): boolean => gaps.some(({ sample }) => !chosen.has(sample));
+  let fresh: KubeObject[] | undefined;
+
+  const settle = async (fields: GeneratedField[], suffix: string, readsLive: boolean): Promise<void> => {
+    const modelOf = ({ objectIndex }: GeneratedField): KubeObject =>
+      source.objects[objectIndex] as KubeObject;
+    for (const field of fields) offer(field, assignValues(field, known[field.key + suffix] ?? []));
+    for (const field of readsLive ? fields : []) {
+      const { apiVersion, kind, metadata } = modelOf(field);
+      const type = isOpen(field) ? await discovery.find(apiVersion, kind) : undefined;
+      const namespace = metadata.namespace || source.defaultNamespace || "default";
+      if (type)
+        offer(
+          field,
+          readGaps(field, modelOf(field), await api.get(type, { namespace, name: metadata.name })),
+        );
+    }
+    for (const field of fields) {
+      if (isOpen(field))
+        offer(
+          field,
+          readGaps(field, modelOf(field), (fresh ??= await source.renderAgain())[field.objectIndex]),
+        );
+      if (isOpen(field))
+        throw new Failure(
+          "InvalidManifest",
+          `what the chart makes up in ${field.key} has no steady form; give it as a value`,
+        );
+      known[field.key + suffix] = field.gaps.map(({ before, context, sample }) => ({
+        before,
+        context,
+        value: chosen.get(sample) ?? "",
+      }));
+      objects[field.objectIndex] = fillGaps(
+        field,
+        objects[field.objectIndex] as KubeObject,
+        field.gaps.map(({ sample }) => chosen.get(sample) ?? ""),
+      );
+    }
+  };
+  const values = source.generated.filter(({ isChecksum }) => !isChecksum);
+  const hashes = values.filter(({ key }) => source.hashKeys.includes(key));
+  await settle(
+    values.filter((field) => !hashes.includes(field)),
+    "",
+    true,
+  );
+  await settle(hashes, `@${source.chart?.valuesDigest ?? ""}`, isAdoption);
+  const secrets = [...chosen.values()];
+  // A checksum moves only when what it may cover does, so pods restart for a new setting and for nothing else.
+  const checksums = source.generated.filter(({ isChecksum }) => isChecksum);
+  const pods = toCanonicalJson(
+    checksums.map(({ objectIndex }) => valueAt(objects[objectIndex], "spec", "template", "spec")),
+  );
+  const generating = new Set(values.map(({ objectIndex }) => objectIndex));
+  const covered = objects.filter(
+    ({ kind, metadata }, index) =>
+      ["Secret", "ConfigMap"].includes(kind) &&
+      (generating.has(index) || pods.includes(`"${metadata.name}"`)),
+  );
+  await settle(
+    checksums,
+    `@${shortHash(toCanonicalJson(covered.map(({ data, stringData, binaryData }) => [data, stringData, binaryData])))}`,
+    isAdoption,
+  );
+  return { objects, secrets };
+}

@@ -1,0 +1,72 @@
+import {
+  type BundleDeployment,
+  hasExternalProvisioner,
+  isForOtherVersion,
+} from "../../schemas/api/bundle-deployment.ts";
+import type { SoakStatus } from "../../schemas/api/deployment-status.ts";
+import { durationMs } from "../../schemas/api/duration.ts";
+import type { Reason } from "../../schemas/api/reasons.ts";
+import { findCondition } from "../../schemas/api/resource.ts";
+
+/**
+ * How a deployment fares with its present spec. `erring` may still pass. `waiting` is for another add-on, and
+ * `unreachable` says nothing about the release.
+ */
+export type State = "unknown" | "healthy" | "progressing" | "waiting" | "erring" | "failed" | "unreachable";
+
+export interface Standing {
+  state: State;
+  reason: string;
+  message: string;
+  /** It has been Ready before, as far as its status remembers. */
+  hasWorked?: boolean | undefined;
+  soak?: SoakStatus | undefined;
+  /** Another controller applies it, and reports nothing about a soak. */
+  externalProvisioner?: string | undefined;
+}
+
+const STATES: Partial<Record<Reason, State>> = {
+  Succeeded: "healthy",
+  Progressing: "progressing",
+  ApprovalRequired: "progressing",
+  UnknownField: "progressing",
+  DependentsRemain: "progressing",
+  BundleNotReady: "progressing",
+  ArtifactUnavailable: "progressing",
+  DependencyNotReady: "waiting",
+  Paused: "unknown",
+  Suspended: "unknown",
+  ClusterNotReady: "unreachable",
+  ClusterUnreachable: "unreachable",
+  AuthenticationFailed: "unreachable",
+  InvalidKubeconfig: "unreachable",
+  ApplyFailed: "failed",
+  HookFailed: "failed",
+  HealthCheckFailed: "failed",
+  StoredVersionDropped: "failed",
+  TimedOut: "failed",
+};
+
+export function standingOf(deployment: BundleDeployment, nowMs: number): Standing {
+  const { metadata, spec, status } = deployment;
+  const ready = findCondition(status, "Ready");
+  if (
+    !ready ||
+    ready.observedGeneration !== metadata.generation ||
+    (ready.status === "True" && isForOtherVersion(deployment))
+  )
+    return { state: "unknown", reason: "Progressing", message: "its deployment has yet to report" };
+  // Ready may have been false since a long rollout began.
+  const { lastTransitionTime } = findCondition(status, "Reconciling") ?? ready;
+  const isLasting =
+    findCondition(status, "Stalled") !== undefined ||
+    nowMs - Date.parse(lastTransitionTime) > durationMs(spec.timeout) + 1000;
+  return {
+    state: STATES[ready.reason as Reason] ?? (isLasting ? "failed" : "erring"),
+    reason: ready.reason,
+    message: ready.message,
+    hasWorked: status?.history?.some(({ healthy }) => healthy),
+    soak: status?.soak,
+    externalProvisioner: hasExternalProvisioner(deployment) ? spec.provisioner : undefined,
+  };
+}

@@ -1,0 +1,68 @@
+import { schemaNumberOf } from "../../schemas/api/crd.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { healthOf } from "../apply/health/rules.ts";
+import { kindNotServed } from "../apply/resolve.ts";
+import { pause } from "../base/concurrency.ts";
+import { Failure } from "../base/failure.ts";
+import { type KubeApi, metadataOnly } from "../kube/client.ts";
+import { Discovery } from "../kube/discovery.ts";
+import { CRD, DEPLOYMENT, NAMESPACE } from "../kube/resource-types.ts";
+import { listAll } from "../kube/watch.ts";
+import { installationObjects, namespaceObject } from "./manifests.ts";
+import { type Installation, INSTALLED_NAME, INSTALLED_SELECTOR } from "./settings.ts";
+import { type Removed, removeShards } from "./uninstall.ts";
+
+const ESTABLISH_TIMEOUT_MS = 60_000;
+
+/** There is one ClusterRoleBinding, so a second would take the first one's rights. */
+export async function refuseSecondInstallation(api: KubeApi, namespace: string): Promise<void> {
+  const { objects } = await listAll(api, {
+    type: DEPLOYMENT,
+    labelSelector: INSTALLED_SELECTOR,
+    fieldSelector: `metadata.name=${INSTALLED_NAME}`,
+  });
+  const other = objects.map(({ metadata }) => metadata.namespace).find((name) => name !== namespace);
+  if (other)
+    throw new Failure(
+      "InvalidSpec",
+      `kubebundle is installed in the namespace ${other}; add -n ${other} to upgrade it, or delete its Deployments there to move it`,
+    );
+}
+
+/** The API server drops the fields that a CRD lacks from every resource, as soon as that is written again. */
+export async function refuseOlderSchema(api: KubeApi, crds: KubeObject[]): Promise<void> {
+  for (const crd of crds) {
+    const live = await api.get(CRD, crd.metadata, metadataOnly("PartialObjectMetadata"));
+    if (live && schemaNumberOf(live) > schemaNumberOf(crd))
+      throw new Failure(
+        "InvalidSpec",
+        `the CRD ${crd.metadata.name} has schema ${schemaNumberOf(live)}, and this version of kubebundle has the older schema ${schemaNumberOf(crd)}, so resources would lose their newer fields; use a newer bundle command, or add --force`,
+      );
+  }
+}
+
+/** Gives the shards that it removed. */
+export async function installController(api: KubeApi, installation: Installation): Promise<Removed[]> {
+  const home = namespaceObject(installation.namespace);
+  if (!(await api.get(NAMESPACE, home.metadata))) await api.create(NAMESPACE, home);
+  const discovery = new Discovery(api, new Map());
+  const objects = installationObjects(installation);
+  for (const object of objects) {
+    const type = await discovery.find(object.apiVersion, object.kind);
+    if (!type) throw kindNotServed(object);
+    await api.apply(type, object, { fieldManager: "kubebundle", force: true });
+  }
+  return removeShards(api, installation.namespace, objects);
+}
+
+export async function establish(api: KubeApi, crd: KubeObject): Promise<void> {
+  const untilMs = Date.now() + ESTABLISH_TIMEOUT_MS;
+  let live = await api.apply(CRD, crd, { fieldManager: "kubebundle", force: true });
+  for (let health = healthOf(live); health.state !== "current"; health = healthOf(live)) {
+    if (health.state === "failed" || Date.now() > untilMs) {
+      throw new Failure("HealthCheckFailed", `the CRD ${crd.metadata.name} cannot be used: ${health.why}`);
+    }
+    await pause(50, undefined);
+    live = (await api.get(CRD, crd.metadata)) ?? live;
+  }
+}

@@ -1,0 +1,48 @@
+import { RESOURCES } from "../../schemas/api/crd.ts";
+import { groupOf } from "../../schemas/external/object.ts";
+import type { JsonObject } from "../../schemas/json.ts";
+import { CLUSTER_API_GROUP } from "../clusterapi/cluster.ts";
+
+const READ = ["get", "list", "watch"];
+const KEEP = [...READ, "create", "update", "delete"];
+const OURS = RESOURCES.map(({ plural }) => plural);
+const OUR_GROUP = groupOf(RESOURCES[0]?.apiVersion ?? "");
+
+function rule(group: string, resources: string[], verbs: string[]): JsonObject {
+  return { apiGroups: [group], resources, verbs };
+}
+
+/** In the management cluster. Workload clusters are entered with their own kubeconfigs, or by impersonation. */
+export const CLUSTER_RULES = [
+  rule(OUR_GROUP, OURS, [...READ, "patch"]),
+  rule(
+    OUR_GROUP,
+    OURS.map((plural) => `${plural}/status`),
+    ["patch"],
+  ),
+  // For owner references that block deletion.
+  rule(
+    OUR_GROUP,
+    OURS.map((plural) => `${plural}/finalizers`),
+    ["update"],
+  ),
+  rule(OUR_GROUP, ["bundledeployments"], ["create", "update", "delete"]),
+  // Written for a set's releases.
+  rule("", ["configmaps"], [...READ, "create", "patch", "delete"]),
+  // Written for a HelmRelease's values.
+  rule("", ["secrets"], KEEP),
+  rule("", ["serviceaccounts"], [...READ, "impersonate"]),
+  rule("", ["events"], ["create"]),
+  rule("apiextensions.k8s.io", ["customresourcedefinitions"], READ),
+  rule(CLUSTER_API_GROUP, ["clusters", "machines"], [...READ, "patch"]),
+  rule(CLUSTER_API_GROUP, ["clusters/status"], ["patch"]),
+  rule(`controlplane.${CLUSTER_API_GROUP}`, ["*"], READ),
+  rule(`infrastructure.${CLUSTER_API_GROUP}`, ["*"], READ),
+  rule("source.toolkit.fluxcd.io", ["externalartifacts"], KEEP),
+  rule("source.toolkit.fluxcd.io", ["externalartifacts/status"], ["update"]),
+  rule("kustomize.toolkit.fluxcd.io", ["kustomizations"], [...KEEP, "patch"]),
+  rule("helm.toolkit.fluxcd.io", ["helmreleases"], [...KEEP, "patch"]),
+];
+
+/** In its own namespace. */
+export const OWN_RULES = [rule("coordination.k8s.io", ["leases"], ["get", "create", "update", "patch"])];

@@ -1,0 +1,160 @@
+import { ANNOTATIONS, FINALIZER } from "../../schemas/api/annotations.ts";
+import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
+import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
+import {
+  describeId,
+  groupOf,
+  idOf,
+  type KubeObject,
+  type ResourceType,
+} from "../../schemas/external/object.ts";
+import { mapConcurrently, pause } from "../base/concurrency.ts";
+import { Failure, listSome } from "../base/failure.ts";
+import { CLUSTER_API_GROUP, isMovingAway } from "../clusterapi/cluster.ts";
+import { MACHINE_KIND, SKIP_REMEDIATION } from "../clusterapi/machine.ts";
+import { hasStatus } from "../kube/api-error.ts";
+import type { KubeApi } from "../kube/client.ts";
+import { Discovery } from "../kube/discovery.ts";
+import { CRD, DEPLOYMENT } from "../kube/resource-types.ts";
+import { listAll } from "../kube/watch.ts";
+import { holdsOn } from "../lifecycle/machine-hooks.ts";
+import { LEASE_HOLDER } from "../lifecycle/node-lease.ts";
+import { installationObjects } from "./manifests.ts";
+import { SHARD_DEPLOYMENT } from "./pods.ts";
+import { DEFAULT_INSTALLATION, INSTALLED_NAME, INSTALLED_SELECTOR } from "./settings.ts";
+
+/** Sets first, since they make deployments. */
+const KINDS = [BUNDLE_SET, BUNDLE_DEPLOYMENT, BUNDLE];
+const PATIENCE_MS = 120_000;
+
+export interface Removed {
+  kind: string;
+  name: string;
+}
+
+interface Found {
+  type: ResourceType;
+  object: KubeObject;
+}
+
+/** In every namespace. */
+export async function ownResources(api: KubeApi): Promise<Found[]> {
+  const found: Found[] = [];
+  for (const type of KINDS) for (const object of await listIfServed(api, type)) found.push({ type, object });
+  return found;
+}
+
+/** Removes kubebundle from a management cluster and nothing from any workload cluster. Cut off, it can be run again. */
+export async function removeInstallation(api: KubeApi): Promise<Removed[]> {
+  const discovery = new Discovery(api, new Map());
+  const installed = installationObjects(DEFAULT_INSTALLATION).reverse();
+  const removed: Removed[] = [];
+  const remove = async (
+    type: ResourceType | undefined,
+    labelSelector?: string,
+    name = INSTALLED_NAME,
+  ): Promise<void> => {
+    if (!type) return;
+    const { objects } = await listAll(api, { type, labelSelector, fieldSelector: `metadata.name=${name}` });
+    for (const live of objects) {
+      removed.push(await removeObject(api, type, live));
+    }
+  };
+  // Cluster API cannot start while an extension fails its discovery.
+  await remove(await discovery.findInGroup(`runtime.${CLUSTER_API_GROUP}`, "ExtensionConfig"));
+
+  // A controller may be running anywhere. With this mark it leaves the workload alone, whatever it sees deleted.
+  const mark = { metadata: { annotations: { [ANNOTATIONS.deleteForMove.key]: "" } } };
+  await untilNone(
+    api,
+    (object) => !isMovingAway(object),
+    ({ type, object }) => api.patch(type, object.metadata, mark),
+  );
+
+  removed.push(...(await removeShards(api, undefined, [])));
+  for (const { apiVersion, kind } of installed)
+    await remove(await discovery.find(apiVersion, kind), INSTALLED_SELECTOR);
+  try {
+    await untilNone(
+      api,
+      () => true,
+      async ({ type, object }) => {
+        const { resourceVersion, finalizers = [], deletionTimestamp } = object.metadata;
+        const metadata = {
+          ...mark.metadata,
+          resourceVersion,
+          finalizers: finalizers.filter((name) => name !== FINALIZER),
+        };
+        const current = await api.patch(type, object.metadata, { metadata });
+        if (!deletionTimestamp) await api.delete(type, current);
+      },
+    );
+  } finally {
+    // No controller is left to let them go.
+    await freeMachines(api, await discovery.findInGroup(CLUSTER_API_GROUP, MACHINE_KIND));
+  }
+  for (const { plural, apiVersion } of KINDS)
+    await remove(CRD, undefined, `${plural}.${groupOf(apiVersion)}`);
+  return removed;
+}
+
+/** Removes the shards' Deployments that are not among `kept`. */
+export async function removeShards(
+  api: KubeApi,
+  namespace: string | undefined,
+  kept: KubeObject[],
+): Promise<Removed[]> {
+  const { objects } = await listAll(api, { type: DEPLOYMENT, namespace, labelSelector: INSTALLED_SELECTOR });
+  const isLeftOver = ({ metadata: { name } }: KubeObject): boolean =>
+    SHARD_DEPLOYMENT.test(name) && !kept.some(({ metadata }) => metadata.name === name);
+  return Promise.all(objects.filter(isLeftOver).map((live) => removeObject(api, DEPLOYMENT, live)));
+}
+
+async function removeObject(api: KubeApi, type: ResourceType, live: KubeObject): Promise<Removed> {
+  await api.delete(type, { ...live, metadata: { ...live.metadata, resourceVersion: undefined } });
+  return { kind: type.kind, name: live.metadata.name };
+}
+
+async function untilNone(
+  api: KubeApi,
+  isLeft: (object: KubeObject) => boolean,
+  act: (found: Found) => Promise<unknown>,
+): Promise<void> {
+  for (let untilMs: number | undefined; ; untilMs ??= Date.now() + PATIENCE_MS) {
+    const left = (await ownResources(api)).filter(({ object }) => isLeft(object));
+    if (left.length === 0) return;
+    if (untilMs && Date.now() > untilMs)
+      throw new Failure(
+        "TimedOut",
+        `${listSome(left.map(({ object }) => describeId(idOf(object))))} will not go; look for another tool's finalizer, or one that puts them back, and run this again`,
+      );
+    await mapConcurrently(left, 16, (found) =>
+      act(found).catch((error: unknown) => {
+        if (!hasStatus(error, 404, 409)) throw error;
+      }),
+    );
+    await pause(100, api.signal);
+  }
+}
+
+async function freeMachines(api: KubeApi, type: ResourceType | undefined): Promise<void> {
+  if (!type) return;
+  await mapConcurrently(await listIfServed(api, type), 16, async (machine) => {
+    const keys = holdsOn(machine).map(([key]) => key);
+    if (machine.metadata.annotations?.[SKIP_REMEDIATION] === LEASE_HOLDER) keys.push(SKIP_REMEDIATION);
+    if (keys.length > 0)
+      await api.patch(type, machine.metadata, {
+        metadata: { annotations: Object.fromEntries(keys.map((key) => [key, null])) },
+      });
+  });
+}
+
+async function listIfServed(api: KubeApi, type: ResourceType): Promise<KubeObject[]> {
+  try {
+    return (await listAll(api, { type })).objects;
+  } catch (error) {
+    if (!hasStatus(error, 404)) throw error;
+    return [];
+  }
+}

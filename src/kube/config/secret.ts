@@ -1,0 +1,30 @@
+import type { BundleDeploymentSpec } from "../../../schemas/api/bundle-deployment.ts";
+import type { KubeObject } from "../../../schemas/external/object.ts";
+import { Failure, listSome } from "../../base/failure.ts";
+import { valueAt } from "../../base/json.ts";
+import { secretValue } from "../resource-types.ts";
+
+/** Undefined for a local target. Cluster API names a Cluster's Secret after it. */
+export function kubeconfigSecretOf({
+  cluster,
+  kubeConfig,
+}: BundleDeploymentSpec["target"]): { name: string; key?: string | undefined } | undefined {
+  return cluster ? { name: `${cluster.name}-kubeconfig` } : kubeConfig?.secretRef;
+}
+
+export function kubeconfigIn(
+  secret: KubeObject | undefined,
+  key: string | undefined,
+  origin: string,
+): string {
+  if (!secret) throw new Failure("SecretUnavailable", `${origin} does not exist; create it`);
+  const kubeconfig = key
+    ? secretValue(secret, key)
+    : (secretValue(secret, "value") ?? secretValue(secret, "value.yaml"));
+  if (kubeconfig) return kubeconfig.toString();
+  const keys = listSome(Object.keys(valueAt(secret, "data") ?? {})) || "none";
+  throw new Failure(
+    "SecretUnavailable",
+    `${origin} has no key "${key ?? "value"}" (its keys: ${keys}); set secretRef.key`,
+  );
+}

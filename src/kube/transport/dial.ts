@@ -1,0 +1,75 @@
+import { once } from "node:events";
+import { type IncomingMessage, request as httpRequest } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { connect as connectTcp, isIP, type LookupFunction, type Socket } from "node:net";
+import { connect as connectTls } from "node:tls";
+import { withDeadline } from "../../base/concurrency.ts";
+import { guardedLookup } from "../../net/link-local.ts";
+import { proxyAuthorization } from "../../net/proxy.ts";
+import type { ClusterAccess, Credentials } from "../config/cluster-config.ts";
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const KEEP_ALIVE_MS = 30_000;
+
+/** Opens a socket to an API server, through its proxy if it has one, and offers HTTP/2. */
+export function dial(access: ClusterAccess, { cert, key }: Credentials): Promise<Socket> {
+  const { server, proxy, serverName, ca, skipVerify } = access;
+  const port = Number(server.port || (server.protocol === "https:" ? 443 : 80));
+  const host = server.hostname.replace(/^\[(.*)\]$/, "$1");
+  const lookup = access.refusesLinkLocal ? guardedLookup : undefined;
+  return withDeadline(CONNECT_TIMEOUT_MS, undefined, async (signal) => {
+    let socket: Socket | undefined;
+    try {
+      socket = proxy
+        ? await openTunnel(proxy, `${server.hostname}:${port}`, lookup, signal)
+        : connectTcp({ host, port, lookup });
+      if (socket.connecting) await once(socket, "connect", { signal });
+      socket
+        .setNoDelay()
+        .setKeepAlive(true, KEEP_ALIVE_MS)
+        .on("error", () => undefined);
+      if (server.protocol === "http:") return socket;
+
+      const name = serverName ?? host;
+      const identity = {
+        host: name,
+        servername: isIP(name) ? undefined : name,
+        rejectUnauthorized: !skipVerify,
+      };
+      socket = connectTls({ socket, ...identity, ca, cert, key, ALPNProtocols: ["h2", "http/1.1"] });
+      await once(
+        socket.on("error", () => undefined),
+        "secureConnect",
+        { signal },
+      );
+      return socket;
+    } catch (error) {
+      socket?.destroy();
+      signal.throwIfAborted();
+      throw error;
+    }
+  });
+}
+
+async function openTunnel(
+  proxy: URL,
+  authority: string,
+  lookup: LookupFunction | undefined,
+  signal: AbortSignal,
+): Promise<Socket> {
+  const authorization = proxyAuthorization(proxy);
+  const headers = { host: authority, ...(authorization && { "proxy-authorization": authorization }) };
+  const send = proxy.protocol === "https:" ? httpsRequest : httpRequest;
+  const request = send(proxy.origin, {
+    method: "CONNECT",
+    path: authority,
+    headers,
+    agent: false,
+    lookup,
+    signal,
+  }).end();
+  const [{ statusCode = 0 }, socket] = (await once(request, "connect")) as [IncomingMessage, Socket];
+  if (statusCode === 200) return socket;
+  socket.destroy();
+  throw new Error(`its proxy ${proxy.host} answered ${statusCode}`);
+}

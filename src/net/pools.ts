@@ -1,0 +1,97 @@
+import { readFileSync } from "node:fs";
+import { createSecureContext, rootCertificates, type SecureContext } from "node:tls";
+import { LRUCache } from "lru-cache";
+import { Agent, type Dispatcher, ProxyAgent } from "undici";
+import { digestOf } from "../base/digest.ts";
+import { Failure, messageOf } from "../base/failure.ts";
+import { guardedLookup, refuseLinkLocal } from "./link-local.ts";
+import { proxyAuthorization, proxyFor } from "./proxy.ts";
+
+/** PEM text. The authority is trusted besides the usual ones, since blobs are often served from elsewhere. */
+export interface TlsSettings {
+  ca?: string | undefined;
+  cert?: string | undefined;
+  key?: string | undefined;
+}
+
+export interface Route {
+  tls?: TlsSettings | undefined;
+  /** Takes the place of the environment's proxy. */
+  proxy?: URL | undefined;
+}
+
+const TIMEOUTS = { connectTimeout: 10_000, headersTimeout: 60_000, bodyTimeout: 60_000 };
+
+/** Pools of connections. Those with different certificates or proxies never share one. */
+export class Dispatchers {
+  readonly #pools = new LRUCache<string, Dispatcher>({
+    max: 256,
+    dispose: (pool) => void pool.close().catch(() => undefined),
+  });
+
+  readonly #allowLinkLocal: boolean;
+
+  constructor(allowLinkLocal: boolean) {
+    this.#allowLinkLocal = allowLinkLocal;
+  }
+
+  /** Every request passes through here, whether to a registry, its token service or a redirect. */
+  for(url: URL, route: Route): Dispatcher {
+    const { tls = {}, proxy = proxyFor(url) } = route;
+    if (!this.#allowLinkLocal)
+      for (const { hostname } of proxy ? [url, proxy] : [url]) refuseLinkLocal(hostname);
+    const key = digestOf(JSON.stringify([tls.ca, tls.cert, tls.key, proxy]));
+    const pool = this.#pools.get(key) ?? createPool(toSecureContext(tls), proxy, this.#allowLinkLocal);
+    this.#pools.set(key, pool);
+    return pool;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#pools.values()].map((pool) => pool.destroy()));
+  }
+}
+
+function createPool(
+  secureContext: SecureContext | undefined,
+  proxy: URL | undefined,
+  allowLinkLocal: boolean,
+): Dispatcher {
+  const connect = {
+    secureContext,
+    timeout: TIMEOUTS.connectTimeout,
+    lookup: allowLinkLocal ? undefined : guardedLookup,
+  };
+  if (!proxy) return new Agent({ ...TIMEOUTS, connect });
+  return new ProxyAgent({
+    ...TIMEOUTS,
+    uri: proxy.origin,
+    token: proxyAuthorization(proxy),
+    proxyTunnel: false,
+    requestTls: connect,
+    proxyTls: connect,
+  });
+}
+
+function toSecureContext({ ca, cert, key }: TlsSettings): SecureContext | undefined {
+  if (ca === undefined && cert === undefined && key === undefined) return undefined;
+  try {
+    if ((cert === undefined) !== (key === undefined))
+      throw new Error("a client certificate and its key go together");
+    if (ca !== undefined && !ca.includes("-----BEGIN CERTIFICATE-----"))
+      throw new Error("the CA holds no PEM certificate");
+    return createSecureContext({ ca: ca === undefined ? undefined : [ca, ...usualAuthorities()], cert, key });
+  } catch (error) {
+    throw new Failure(
+      "InvalidSpec",
+      `the TLS settings for the registry cannot be used: ${messageOf(error)}; check the files or the Secret`,
+    );
+  }
+}
+
+function usualAuthorities(): string[] {
+  try {
+    return [...rootCertificates, readFileSync(process.env.NODE_EXTRA_CA_CERTS ?? "", "utf8")];
+  } catch {
+    return [...rootCertificates];
+  }
+}

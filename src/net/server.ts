@@ -1,0 +1,97 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { hostname } from "node:os";
+import { codeOf, Failure, messageOf } from "../base/failure.ts";
+
+export interface ListenAddress {
+  /** Empty for every interface. */
+  host: string;
+  port: number;
+}
+
+/** Answers the request and gives true, or gives false and leaves it to the next route. */
+export type Route = (request: IncomingMessage, response: ServerResponse, path: string) => Promise<boolean>;
+
+export interface HttpServer {
+  /** An address at which it can be reached, without a last slash. */
+  url: string;
+  /** Lets answers that are under way finish for a few seconds. */
+  close(): Promise<void>;
+}
+
+export const NO_SNIFFING = { "x-content-type-options": "nosniff" };
+
+const DRAIN_MS = 5000;
+const IDLE_SOCKET_MS = 120_000;
+
+/** `routes` is read on each request, so routes that need the server's URL can be added afterwards. */
+export async function listen(
+  address: ListenAddress,
+  routes: Route[],
+  onError: (error: unknown) => void,
+  server: Server = createServer(),
+): Promise<HttpServer> {
+  const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const [path = ""] = (request.url ?? "").split("?");
+
+    for (const route of routes) if (await route(request, response, path)) return;
+    sendText(response, 404, "not found");
+  };
+  server
+    .on("request", (request: IncomingMessage, response: ServerResponse) => {
+      answer(request, response).catch((error: unknown) => {
+        if (codeOf(error) !== "ERR_STREAM_PREMATURE_CLOSE") onError(error);
+        if (response.headersSent) response.destroy();
+        else
+          sendText(
+            response,
+            error instanceof Failure ? 503 : 500,
+            "this cannot be served now; the log says why",
+          );
+      });
+    })
+    .setTimeout(IDLE_SOCKET_MS);
+
+  try {
+    await once(server.listen(address.port, address.host || undefined), "listening");
+  } catch (error) {
+    const cause = codeOf(error) === "EADDRINUSE" ? "the port is in use" : messageOf(error);
+    throw new Failure(
+      "InvalidSpec",
+      `cannot listen on ${address.host}:${address.port}: ${cause}; choose another address`,
+    );
+  }
+  const host = ["", "0.0.0.0", "::"].includes(address.host) ? hostname() : address.host;
+  return {
+    url: `http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    close: async () => {
+      const cutOff = setTimeout(() => server.closeAllConnections(), DRAIN_MS);
+      await new Promise((resolve) => server.close(resolve));
+      clearTimeout(cutOff);
+    },
+  };
+}
+
+export function sendText(response: ServerResponse, status: number, text: string): true {
+  response
+    .writeHead(status, { ...NO_SNIFFING, "content-type": "text/plain; charset=utf-8" })
+    .end(`${text}\n`);
+  return true;
+}
+
+export function sendJson(response: ServerResponse, status: number, body: unknown): true {
+  response.writeHead(status, {
+    ...NO_SNIFFING,
+    "content-type": "application/json",
+    "cache-control": "no-store",
+  });
+  response.end(`${JSON.stringify(body, undefined, 2)}\n`);
+  return true;
+}
+
+/** Answers 405, and gives true, unless the request has one of these methods. */
+export function refuseMethod(request: IncomingMessage, response: ServerResponse, allowed: string[]): boolean {
+  if (allowed.includes(request.method ?? "")) return false;
+  return sendText(response.setHeader("allow", allowed.join(", ")), 405, "method not allowed");
+}

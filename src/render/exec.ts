@@ -1,0 +1,120 @@
+import { spawn } from "node:child_process";
+import { access, constants, mkdtemp, rm } from "node:fs/promises";
+import { availableParallelism, tmpdir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import type { FileTree } from "../../schemas/file-tree.ts";
+import type { Limits } from "../../schemas/limits.ts";
+import { replaceFolder } from "../archive/folder.ts";
+import { startTimer, Turns } from "../base/concurrency.ts";
+import { onDisk } from "../base/disk.ts";
+import { Failure, messageOf } from "../base/failure.ts";
+import { limitExceeded } from "../base/limits.ts";
+
+export type ProgramName = "helm" | "kustomize";
+
+export interface Run {
+  program: ProgramName;
+  /** Paths in them are relative to the files. */
+  args: string[];
+  files: FileTree;
+  /** What is being built, for messages. */
+  subject: string;
+}
+
+const MAX_ERROR_LENGTH = 4000;
+const TURNS = new Turns(Math.max(2, availableParallelism()));
+
+/** Runs a program on a copy of the files, with nothing of our environment, and gives what it printed. */
+export async function runProgram(run: Run, limits: Limits): Promise<string> {
+  const executable = await locate(run);
+  return TURNS.take(async () => {
+    const scratch = await onDisk("make a temporary folder", () =>
+      mkdtemp(join(tmpdir(), "kubebundle-build-")),
+    );
+    try {
+      await replaceFolder(join(scratch, "files"), run.files);
+      return await capture(executable, run, scratch, limits);
+    } finally {
+      await rm(scratch, { recursive: true, force: true });
+    }
+  });
+}
+
+async function locate({ program, subject }: Run): Promise<string> {
+  const variable = `KUBEBUNDLE_${program.toUpperCase()}`;
+  const named = process.env[variable];
+  const folders = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
+  for (const path of named ? [named] : folders.map((folder) => join(folder, program))) {
+    if (
+      await access(path, constants.X_OK).then(
+        () => true,
+        () => false,
+      )
+    )
+      return resolve(path);
+  }
+  const where = named ? `is not at ${named}` : "is not on PATH";
+  throw new Failure(
+    "ProgramMissing",
+    `${subject} needs the program ${program}, which ${where}; install it, or set ${variable} to its path`,
+  );
+}
+
+function capture(
+  executable: string,
+  { program, args, subject }: Run,
+  scratch: string,
+  limits: Limits,
+): Promise<string> {
+  return new Promise((done, fail) => {
+    const cwd = join(scratch, "files");
+    const child = spawn(executable, args, {
+      cwd,
+      env: { HOME: scratch, TMPDIR: scratch },
+      stdio: ["ignore", "pipe", "pipe"],
+    });
+    let stoppedFor: Failure | undefined;
+    const stop = (failure: Failure): void => {
+      stoppedFor ??= failure;
+      child.kill("SIGKILL");
+      // A child of its own could keep these open.
+      child.stdout.destroy();
+      child.stderr.destroy();
+    };
+    // A busy machine may be the cause, so this one is tried again.
+    const timer = startTimer(limits.buildTime * 1000, () =>
+      stop(new Failure("LimitExceeded", limitExceeded(limits, "buildTime", `building ${subject}`).message)),
+    );
+    const output: Buffer[] = [];
+    let [size, errors] = [0, ""];
+    child.stdout.on("data", (chunk: Buffer) => {
+      if ((size += chunk.length) > limits.buildOutput)
+        stop(limitExceeded(limits, "buildOutput", `the output of ${subject}`));
+      else output.push(chunk);
+    });
+    child.stderr
+      .setEncoding("utf8")
+      .on("data", (text: string) => (errors = (errors + text).slice(-MAX_ERROR_LENGTH)));
+    child.on("error", (error) =>
+      stop(new Failure("ProgramMissing", `${program} cannot be run: ${messageOf(error)}; install it again`)),
+    );
+    child.on("close", (code, signal) => {
+      clearTimeout(timer);
+      if (stoppedFor) return fail(stoppedFor);
+      if (code === 0) return done(Buffer.concat(output).toString());
+      const words = errors
+        .replace(/^[^]*?^Error: /m, "")
+        .replace(/^Use --debug.*/m, "")
+        .replaceAll(`${cwd}/`, "")
+        .replaceAll(/\s+/g, " ")
+        .trim();
+      fail(
+        new Failure(
+          "InvalidManifest",
+          `${program} cannot build ${subject}: ${words || `it ended with ${signal ?? code ?? ""}`}`,
+          { permanent: !signal },
+        ),
+      );
+    });
+  });
+}

@@ -1,0 +1,74 @@
+import { posix } from "node:path";
+import type { FileTree } from "../../../schemas/file-tree.ts";
+import { isJsonObject, type Json } from "../../../schemas/json.ts";
+import type { Limits } from "../../../schemas/limits.ts";
+import { extractTarball } from "../../archive/extract.ts";
+import { objectsAt, textAt, tryParseJson } from "../../base/json.ts";
+import { checkLimit } from "../../base/limits.ts";
+import { isManifestPath } from "../../manifest/classify.ts";
+import { readDocuments, startReading } from "../../manifest/yaml/documents.ts";
+
+export interface ConfinedChart {
+  files: FileTree;
+  /** For the chart and each subchart, a free path whose template Helm runs before all others of that chart. */
+  firstTemplates: string[];
+  /** A values schema that would make Helm fetch a URL or read a file. */
+  openSchema: string | undefined;
+}
+
+const IN_CHART = String.raw`^(charts/[^/]+/)*`;
+const PACKED_SUBCHART = new RegExp(String.raw`${IN_CHART}charts/[^/]+\.tgz$`);
+
+/** Unpacks the subcharts under our limits, so that all that Helm will read can be looked at first. */
+export async function confineChart(source: FileTree, limits: Limits): Promise<ConfinedChart> {
+  const files = new Map(source);
+  let size = 0;
+  for (const [path, { data }] of files) {
+    checkLimit(limits, "unpacked", (size += data.length), "the chart with its subcharts");
+    if (!PACKED_SUBCHART.test(path)) continue;
+    files.delete(path);
+    for (const [inner, file] of await extractTarball(data, { limits }))
+      files.set(`${path.slice(0, -".tgz".length)}-packed/${inner.replace(/^[^/]*\//, "")}`, file);
+    checkLimit(limits, "files", files.size, "the chart with its subcharts");
+  }
+  const named = (name: string): string[] =>
+    [...files.keys()].filter((path) => new RegExp(`${IN_CHART}${name}$`).test(path));
+  // Helm runs the deepest template first.
+  const depth = [...files.keys()].reduce((deepest, path) => Math.max(deepest, path.split("/").length), 0);
+  return {
+    files,
+    firstTemplates: named("Chart.yaml").map((path) =>
+      posix.join(posix.dirname(path), "templates", "k/".repeat(depth), "apis.yaml"),
+    ),
+    openSchema: named("values.schema.json").find((path) =>
+      reachesOut((tryParseJson(files.get(path)?.data ?? "") ?? { $ref: "" }) as Json),
+    ),
+  };
+}
+
+function reachesOut(schema: Json | undefined): boolean {
+  if (Array.isArray(schema)) return schema.some(reachesOut);
+  if (!isJsonObject(schema)) return false;
+  return Object.entries(schema).some(([key, value]) => {
+    if (typeof value !== "string") return reachesOut(value);
+    if (key === "$schema")
+      return !/^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/20(19-09|20-12)\/)?schema#?$/.test(value);
+    return /^\$(dynamic|recursive)?ref$/i.test(key) && !value.startsWith("#");
+  });
+}
+
+/** The APIs that the chart's own `crds/` folder defines. */
+export function crdApisOf(files: FileTree, limits: Limits): string[] {
+  // A subchart may be switched off, and then its CRDs are not installed.
+  const definitions = [...files]
+    .filter(([path]) => path.startsWith("crds/") && isManifestPath(path))
+    .flatMap(([path, { data }]) => readDocuments(path, data, startReading(limits)));
+  return definitions.flatMap(({ value }) =>
+    objectsAt(value, "spec", "versions").flatMap((version) => {
+      const api = `${textAt(value, "spec", "group") ?? ""}/${textAt(version, "name") ?? ""}`;
+      return version.served === true && /^[\w.-]+\/\w+$/.test(api)
+        ? [api, `${api}/${(textAt(value, "spec", "names", "kind") ?? "").replaceAll(/\W/g, "")}`]
+        : [];
+    }),
+  );
+}

@@ -1,0 +1,239 @@
+import type { Json } from "../../../schemas/json.ts";
+import type { Limits } from "../../../schemas/limits.ts";
+import {
+  BUILT_IN_VARIABLES,
+  BUNDLEFILE,
+  type Bundlefile,
+  type Substitution,
+  type VariableType,
+} from "../../../schemas/stored/bundlefile.ts";
+import { limitExceeded } from "../../base/limits.ts";
+import type { Place, Problem } from "../../manifest/problem.ts";
+import type { ScalarUse } from "../../manifest/yaml/documents.ts";
+import { applyOperator } from "./operators.ts";
+import {
+  DEFAULT_OPERATORS,
+  type Dialect,
+  MalformedPlaceholder,
+  parseTemplate,
+  type Placeholder,
+  type Template,
+} from "./placeholder.ts";
+import { findForgotten, nearestName } from "./undeclared.ts";
+import { convert, readAsYaml, toText, typeOf } from "./values.ts";
+
+export interface VariableInputs {
+  /** They win over the Bundlefile's defaults. */
+  values?: Record<string, Json> | undefined;
+  /** The same, below `values`, from sources that may well hold more than this bundle needs. */
+  offered?: Record<string, string> | undefined;
+  /** From the target, below both. In the bundle's files they fill declared names only. */
+  builtIns?: Record<string, string | undefined> | undefined;
+  /** It wins over the Bundlefile's. */
+  substitution?: Substitution | undefined;
+}
+
+/** Replaces placeholders inside parsed scalars, and remembers what was missing, unused or forgotten. */
+export class Variables {
+  /** The names that had no value, each with where it was first needed. Their placeholders stay in the text. */
+  readonly missing = new Map<string, Place>();
+  readonly problems: Problem[] = [];
+  /** The first placeholder that is no variable, and so was left as text. */
+  leftAsText: Place | undefined;
+  readonly #declared: Map<
+    string,
+    { type?: VariableType | undefined; default?: unknown; description?: string | undefined }
+  >;
+  readonly #given: Map<string, Json>;
+  readonly #names: Set<string>;
+  readonly #dialect: Dialect;
+  readonly #limits: Limits;
+  readonly #values = new Map<string, Json>();
+  /** For a variable whose default lacks built-ins, their names. */
+  readonly #lacking = new Map<string, string[]>();
+  readonly #used = new Set<string>();
+  readonly #forgotten = new Set<string>();
+  #insertedLength = 0;
+
+  constructor(
+    bundlefile: Bundlefile | undefined,
+    { values = {}, offered, builtIns = {}, substitution }: VariableInputs,
+    limits: Limits,
+  ) {
+    this.#declared = new Map(
+      Object.entries(bundlefile?.variables ?? {}).map(([name, variable]) => [name, variable ?? {}]),
+    );
+    this.#given = new Map(Object.entries({ ...offered, ...values }));
+    this.#names = new Set([...this.#declared.keys(), ...this.#given.keys()]);
+    this.#dialect = {
+      isVariable: (name) => this.#names.has(name),
+      isStrict: (substitution ?? bundlefile?.substitution) === "all",
+    };
+    this.#limits = limits;
+    for (const [name, value] of Object.entries(builtIns))
+      if (value !== undefined && !this.#given.has(name)) this.#set(name, value, "the target's");
+    for (const [name, value] of this.#given) this.#set(name, value, "the value given for");
+    for (const [name, variable] of this.#declared) {
+      if (!this.#values.has(name) && variable.default !== undefined)
+        this.#setDefault(name, variable.default as Json);
+    }
+  }
+
+  /** Declared or given names that no placeholder has asked for so far. */
+  get unused(): string[] {
+    return [...this.#names].filter((name) => !this.#used.has(name));
+  }
+
+  describe(name: string): string | undefined {
+    return this.#declared.get(name)?.description;
+  }
+
+  get hasUsedAny(): boolean {
+    return this.#used.size > 0;
+  }
+
+  /** The text of each variable that a placeholder has asked for, and that has a value. */
+  get usedValues(): Record<string, string> {
+    return Object.fromEntries(
+      [...this.#values]
+        .filter(([name]) => this.#used.has(name))
+        .map(([name, value]) => [name, toText(value)]),
+    );
+  }
+
+  /** The built-in variables on which the result so far depends. */
+  get usedBuiltIns(): string[] {
+    return BUILT_IN_VARIABLES.filter((name) => this.#used.has(name) || this.#declared.has(name));
+  }
+
+  readonly substitute = (use: ScalarUse): Json | undefined =>
+    this.#substitute(use, this.#dialect, this.#names);
+
+  /** For a deployment's patches and objects, where built-in variables need not be declared. */
+  readonly substituteInOwnField = (use: ScalarUse): Json | undefined => {
+    const names = new Set([...this.#names, ...BUILT_IN_VARIABLES]);
+    return this.#substitute(use, { ...this.#dialect, isVariable: (name) => names.has(name) }, names);
+  };
+
+  #substitute(
+    { text, mayBeTyped, place }: ScalarUse,
+    dialect: Dialect,
+    names: Set<string>,
+  ): Json | undefined {
+    if (!dialect.isStrict) this.#noteForgotten(text, names, place);
+    const unset: string[] = [];
+    const result = this.#guarded(place, () => {
+      const template = parseTemplate(text, dialect);
+      if (!dialect.isStrict && template.some((piece) => typeof piece === "string" && piece.includes("${")))
+        this.leftAsText ??= place;
+      const [only] = template;
+      const expanded = this.#expand(template, unset);
+      return mayBeTyped && template.length === 1 && typeof only === "object" && unset.length === 0
+        ? this.#typed(only, expanded, place)
+        : expanded;
+    });
+    for (const name of unset.flatMap((lacking) => this.#lacking.get(lacking) ?? lacking)) {
+      if (!this.missing.has(name)) this.missing.set(name, place);
+    }
+    return result === text ? undefined : result;
+  }
+
+  #expand(template: Template, unset: string[]): string {
+    return template
+      .map((piece) => (typeof piece === "string" ? piece : this.#evaluate(piece, unset)))
+      .join("");
+  }
+
+  #evaluate({ name, operator, operands, source }: Placeholder, unset: string[]): string {
+    this.#used.add(name);
+    const value = this.#values.get(name);
+    const [fallback = []] = DEFAULT_OPERATORS.includes(operator) ? operands : [];
+    if ((value ?? "") === "" && fallback.length > 0) return this.#expand(fallback, unset);
+    if (value === undefined) {
+      unset.push(name);
+      return source;
+    }
+    const texts = DEFAULT_OPERATORS.includes(operator)
+      ? []
+      : operands.map((operand) => this.#expand(operand, unset));
+    const current = toText(value);
+    // Checked beforehand, since one replacement can multiply a value's length.
+    const growth = operator === "//" ? current.split(texts[0] ?? "").length * (texts[1]?.length ?? 0) : 0;
+    if ((this.#insertedLength += current.length + growth) > this.#limits.substituted)
+      throw limitExceeded(this.#limits, "substituted", "the text that variables add");
+    return applyOperator(operator, current, texts);
+  }
+
+  #typed({ name }: Placeholder, text: string, place: Place): Json {
+    const value = this.#values.get(name);
+    const declared = this.#declared.get(name);
+    if (!declared && this.#dialect.isStrict) return readAsYaml(text);
+    const type = declared ? (declared.type ?? "string") : typeOf(value ?? "");
+    // In `${NAME:=""}` the quotes are YAML's, as clusterctl's users write them.
+    const unquoted = (value ?? "") === "" && /^["']/.test(text) ? readAsYaml(text) : text;
+    const typed = convert(unquoted, type);
+    if (typed === undefined)
+      this.#refuse(place, `this placeholder does not give ${article(type)}, which is the type of ${name}`);
+    return typed ?? text;
+  }
+
+  /** No message holds a value, since it may be a secret. */
+  #set(name: string, value: Json, what: string): void {
+    const declared = this.#declared.get(name);
+    const typed = declared ? convert(value, declared.type ?? "string") : value;
+    if (typed === undefined)
+      this.#refuse(
+        { file: BUNDLEFILE },
+        `${what} ${name} is not ${article(declared?.type ?? "string")}; mend the value or its type`,
+      );
+    this.#values.set(name, typed ?? value);
+  }
+
+  #setDefault(name: string, fallback: Json): void {
+    const unset: string[] = [];
+    const builtIns: Dialect = { isVariable: (other) => BUILT_IN_VARIABLES.includes(other), isStrict: false };
+    const expand = (value: Json): Json => {
+      if (typeof value === "string") return this.#expand(parseTemplate(value, builtIns), unset);
+      if (typeof value !== "object" || value === null) return value;
+      return Array.isArray(value)
+        ? value.map(expand)
+        : Object.fromEntries(Object.entries(value).map(([key, field]) => [key, expand(field ?? null)]));
+    };
+    const value = this.#guarded({ file: BUNDLEFILE }, () => expand(fallback));
+    if (unset.length > 0) this.#lacking.set(name, unset);
+    else if (value !== undefined) this.#set(name, value, "the default of");
+  }
+
+  #noteForgotten(text: string, names: Set<string>, place: Place): void {
+    for (const name of findForgotten(text, names)) {
+      if (this.#forgotten.has(name)) continue;
+      this.#forgotten.add(name);
+      const meant = nearestName(name, this.#names);
+      const remedy = meant ? `did you mean ${meant}?` : "declare it in the Bundlefile if it is a variable";
+      this.problems.push({
+        severity: "warning",
+        rule: "forgotten-placeholder",
+        ...place,
+        message: `\${${name}} is not declared, so it stays as it is; ${remedy}`,
+      });
+    }
+  }
+
+  #guarded(place: Place, work: () => Json): Json | undefined {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof MalformedPlaceholder)) throw error;
+      this.#refuse(place, error.message);
+      return undefined;
+    }
+  }
+
+  #refuse(place: Place, message: string): void {
+    this.problems.push({ severity: "error", rule: "variable", ...place, message });
+  }
+}
+
+function article(type: VariableType): string {
+  return `${/^[aio]/.test(type) ? "an" : "a"} ${type}`;
+}

@@ -1,0 +1,53 @@
+import { LRUCache } from "lru-cache";
+import { SharedWork } from "../../../base/concurrency.ts";
+import { Failure } from "../../../base/failure.ts";
+import { isLoopback } from "../../../net/errors.ts";
+import type { Credentials, CredentialSource } from "../../../oci/auth/credentials.ts";
+import { aws } from "./aws.ts";
+import { azure } from "./azure.ts";
+import { gcp } from "./gcp.ts";
+import type { Environment } from "./provider.ts";
+
+const PROVIDERS = { aws, gcp, azure };
+const LONGEST_REUSE_MS = 30 * 60_000;
+
+export type ProviderName = keyof typeof PROVIDERS;
+
+/** The origin to log in to. A token for the whole cloud account must not go to a host that a Bundle made up. */
+export function cloudRegistry(name: ProviderName, host: string, insecure: boolean): URL {
+  const { hostname, port } = new URL(`https://${host}`);
+  if (isLoopback(hostname)) return new URL(`${insecure ? "http" : "https"}://${host}`);
+  if (PROVIDERS[name].hosts.test(hostname) && port === "" && !insecure) return new URL(`https://${host}`);
+  throw new Failure(
+    "AccessDenied",
+    `the ${name} identity is shown only to that cloud's registries, over TLS, and ${host} is not one; use spec.secretRef`,
+    { permanent: true },
+  );
+}
+
+/** The controller's own logins to cloud registries, each reused for part of its lifetime. */
+export class CloudLogins {
+  readonly #env: Environment;
+  readonly #known = new LRUCache<string, Credentials>({ max: 1000 });
+  readonly #fetching = new SharedWork<Credentials>();
+
+  constructor(env: Environment = process.env) {
+    this.#env = env;
+  }
+
+  sourceFor(name: ProviderName, insecure: boolean): CredentialSource {
+    return async ({ host }) => {
+      const registry = cloudRegistry(name, host, insecure);
+      const key = `${name} ${registry.origin}`;
+      const login = async (): Promise<Credentials> => {
+        const { lifetimeMs, ...pair } = await PROVIDERS[name].login(registry, this.#env);
+        const credentials: Credentials = { kind: "password", ...pair };
+        this.#known.set(key, credentials, {
+          ttl: Math.ceil(Math.max(1, Math.min(lifetimeMs / 2, LONGEST_REUSE_MS))),
+        });
+        return credentials;
+      };
+      return this.#known.get(key) ?? this.#fetching.run(key, login);
+    };
+  }
+}

@@ -1,0 +1,65 @@
+import { deserialize } from "node:v8";
+import { Worker } from "node:worker_threads";
+import type { Reason } from "../../schemas/api/reasons.ts";
+import { mapPolitely } from "../base/concurrency.ts";
+import { codeOf, Failure } from "../base/failure.ts";
+import type { TASKS } from "./tasks.ts";
+
+type Tasks = typeof TASKS;
+
+export interface Request<Name extends keyof Tasks = keyof Tasks> {
+  name: Name;
+  args: Parameters<Tasks[Name]>;
+}
+
+/** A result's objects come one by one, since taking in all at once would stall the receiver. */
+export type Answer =
+  | { result: object; objects: Uint8Array[] | undefined }
+  | { failure: { reason: Reason; message: string; permanent: boolean } };
+
+let entry: URL | undefined;
+let spare: Worker | undefined;
+
+/** Only the CLI knows where its thread's file is. As a library, all work stays on the caller's thread. */
+export function enableThreads(file: URL): void {
+  entry = file;
+}
+
+/** Lets a thread load its code while this one loads its own. */
+export function warmThread(): void {
+  if (!entry || spare) return;
+  spare = new Worker(entry).once("error", () => (spare = undefined));
+  spare.unref();
+}
+
+/** Runs a task on a thread of its own, which ends with it and so gives all its memory back. */
+export async function inThread<Name extends keyof Tasks>(
+  name: Name,
+  ...args: Parameters<Tasks[Name]>
+): Promise<Awaited<ReturnType<Tasks[Name]>>> {
+  type Result = Awaited<ReturnType<Tasks[Name]>>;
+  if (!entry) return (await (await import("./tasks.ts")).runTask({ name, args })) as Result;
+  const worker = spare ?? new Worker(entry);
+  spare = undefined;
+  worker.ref();
+  worker.postMessage({ name, args } satisfies Request<Name>);
+  const answer = await answerOf(worker).finally(() => void worker.terminate());
+  if ("failure" in answer) throw new Failure(answer.failure.reason, answer.failure.message, answer.failure);
+  const { result, objects } = answer;
+  if (!objects) return result as Result;
+  return { ...result, objects: await mapPolitely(objects, (bytes): unknown => deserialize(bytes)) } as Result;
+}
+
+function answerOf(worker: Worker): Promise<Answer> {
+  const noMemory =
+    "there is not enough memory to parse the bundle; give the process more, or split the bundle";
+  return new Promise((resolve, reject) => {
+    worker
+      .once("message", resolve)
+      .once("messageerror", reject)
+      .once("error", (error: Error) =>
+        reject(codeOf(error) === "ERR_WORKER_OUT_OF_MEMORY" ? new Failure("LimitExceeded", noMemory) : error),
+      )
+      .once("exit", (code) => reject(new Error(`the parsing thread ended with ${code} and no answer`)));
+  });
+}
