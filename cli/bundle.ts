@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
 import { codeOf, Failure } from "../src/base/failure.ts";
-import { Misuse } from "./flags/usage-error.ts";
+import { UsageError } from "./flags/usage-error.ts";
 import { printError } from "./output/print.ts";
 import { buildProgram } from "./program.ts";
 
@@ -22,7 +22,7 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT_MISUSE;
-  } else if (error instanceof Misuse) {
+  } else if (error instanceof UsageError) {
     printError(error.message);
     process.exitCode = EXIT_MISUSE;
   } else {

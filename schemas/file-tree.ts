@@ -7,7 +7,7 @@ export interface TreeFile {
 export type FileTree = Map<string, TreeFile>;
 
 /** Something that was in the input and is not in the result. */
-export interface Omission {
+export interface SkippedFile {
   path: string;
   why: string;
 }

@@ -1,21 +1,21 @@
 import { type Command, Option } from "commander";
 import { durationMs } from "../../schemas/api/duration.ts";
 import { NamespaceName } from "../../schemas/api/resource.ts";
-import { describeWait, sync, type SyncOptions } from "../../src/apply/apply.ts";
-import { combineFailures, type Session } from "../../src/apply/context.ts";
-import { preview } from "../../src/apply/dry-run.ts";
-import { describeWipeOut, refuseDroppedVersions, wipedOut } from "../../src/apply/preconditions.ts";
-import { type Placed, placeObjects } from "../../src/apply/resolve.ts";
+import { applyAll, type ApplyOptions, describeWait } from "../../src/apply/apply.ts";
+import { type ApplyContext, combineFailures } from "../../src/apply/context.ts";
+import { dryRunApply } from "../../src/apply/dry-run.ts";
+import { assertNoDroppedVersions, describeFullPrune, findFullPrune } from "../../src/apply/preconditions.ts";
+import { type DesiredState, resolveObjects } from "../../src/apply/resolve.ts";
 import { Failure, plural } from "../../src/base/failure.ts";
-import { Concealment, secretValuesIn } from "../../src/base/redact.ts";
-import { withOwnValues } from "../../src/deploy/generated-values.ts";
-import { askVersion, listApis } from "../../src/kube/discovery.ts";
+import { Redactor, secretValuesIn } from "../../src/base/redact.ts";
+import { restoreGeneratedValues } from "../../src/deploy/generated-values.ts";
+import { getServerVersion, listApis } from "../../src/kube/discovery.ts";
 import { holdsChart } from "../../src/manifest/classify.ts";
 import { render, renderAndSample, type Rendering } from "../../src/render/render.ts";
 import { nameArgument } from "../flags/arguments.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "../flags/bundle-source.ts";
 import { addChartOptions, addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import { formatObjectChange } from "../output/diff.ts";
 import { printNote, printResult, printWarning } from "../output/print.ts";
 import { addInstanceOptions, Instance, type InstanceFlags } from "../wait/apply-loop.ts";
@@ -25,7 +25,7 @@ interface Flags
     InstanceFlags,
     SourceFlags,
     RenderFlags,
-    Pick<SyncOptions, "defaultNamespace" | "createNamespace" | "prune"> {
+    Pick<ApplyOptions, "defaultNamespace" | "createNamespace" | "prune"> {
   filename?: string;
   dryRun?: boolean;
   approve?: boolean;
@@ -72,7 +72,7 @@ export function define(command: Command): void {
   ).action(async (source: string | undefined, flags: Flags) => {
     if (flags.filename === undefined) {
       if (!source || !flags.name)
-        throw new Misuse(
+        throw new UsageError(
           "give a source and --name, or -f with a file of Bundle and BundleDeployment documents",
         );
       return applySource(source, flags);
@@ -82,7 +82,7 @@ export function define(command: Command): void {
         !FILE_FLAGS.includes(option.attributeName()) &&
         command.getOptionValueSource(option.attributeName()) === "cli",
     );
-    if (source ?? extra) throw new Misuse(`${extra?.long ?? "a source"} does not go with -f`);
+    if (source ?? extra) throw new UsageError(`${extra?.long ?? "a source"} does not go with -f`);
     const { applyFile } = await import("../wait/apply-file.ts");
     return applyFile(flags.filename, durationMs(flags.timeout), flags);
   });
@@ -94,7 +94,7 @@ async function applySource(source: string, flags: Flags): Promise<void> {
   const defaultNamespace = flags.defaultNamespace ?? instance.namespace;
   const inputs = {
     ...(await renderInputs(flags)),
-    builtIns: { KUBERNETES_VERSION: await askVersion(instance.api) },
+    builtIns: { KUBERNETES_VERSION: await getServerVersion(instance.api) },
   };
   const apis = holdsChart(tree) ? await listApis(instance.api) : undefined;
   const renderOnce = (): Promise<Rendering> =>
@@ -103,35 +103,38 @@ async function applySource(source: string, flags: Flags): Promise<void> {
   rendering.warnings.forEach(printWarning);
   const options = { ...flags, defaultNamespace, releaseName: rendering.releaseName, roles: rendering.roles };
 
-  const concealment = new Concealment();
-  const withPlaced = async <T>(session: Session, work: (placed: Placed) => Promise<T>): Promise<T> => {
+  const redactor = new Redactor();
+  const withPlaced = async <T>(
+    context: ApplyContext,
+    work: (placed: DesiredState) => Promise<T>,
+  ): Promise<T> => {
     try {
-      const { objects, secrets } = await withOwnValues(session, {
+      const { objects, secrets } = await restoreGeneratedValues(context, {
         ...rendering,
         defaultNamespace,
         renderAgain: async () => (await renderOnce()).objects,
       });
-      concealment.add([...secrets, ...secretValuesIn(objects)]);
-      const placed = await placeObjects(objects, session.discovery, options);
-      await refuseDroppedVersions(session, placed);
+      redactor.addSecrets([...secrets, ...secretValuesIn(objects)]);
+      const placed = await resolveObjects(objects, context.discovery, options);
+      await assertNoDroppedVersions(context, placed);
       return await work(placed);
     } catch (error) {
       throw error instanceof Failure
-        ? new Failure(error.reason, concealment.applyTo(error.message), error)
+        ? new Failure(error.reason, redactor.redact(error.message), error)
         : error;
     }
   };
   if (flags.dryRun) {
-    const session = await instance.session();
-    return withPlaced(session, (placed) => dryRun(session, placed, options));
+    const context = await instance.session();
+    return withPlaced(context, (placed) => dryRun(context, placed, options));
   }
 
-  const synced = await instance.converge((session) =>
-    withPlaced(session, (placed) => {
-      const wipeOut = unapprovedWipeOut(session, placed, flags);
+  const synced = await instance.converge((context) =>
+    withPlaced(context, (placed) => {
+      const wipeOut = unapprovedFullPrune(context, placed, flags);
       if (wipeOut) throw new Failure("ApprovalRequired", wipeOut);
-      Object.assign(session.inventory, { holder: "", finished: undefined });
-      return sync(session, placed, options);
+      Object.assign(context.inventory, { holder: "", finished: undefined });
+      return applyAll(context, placed, options);
     }),
   );
   const count = plural(rendering.roles.filter((role) => role !== "hook").length, "object");
@@ -143,9 +146,13 @@ async function applySource(source: string, flags: Flags): Promise<void> {
   );
 }
 
-async function dryRun(session: Session, placed: Placed, flags: Omit<Flags, "releaseName">): Promise<void> {
-  const { changes, failures } = await preview(session, placed, flags);
-  const wipeOut = unapprovedWipeOut(session, placed, flags);
+async function dryRun(
+  context: ApplyContext,
+  placed: DesiredState,
+  flags: Omit<Flags, "releaseName">,
+): Promise<void> {
+  const { changes, failures } = await dryRunApply(context, placed, flags);
+  const wipeOut = unapprovedFullPrune(context, placed, flags);
   if (wipeOut) printWarning(wipeOut);
   printResult(flags, { differs: changes.length > 0, objects: changes }, () =>
     changes.map(formatObjectChange).join("\n"),
@@ -155,13 +162,13 @@ async function dryRun(session: Session, placed: Placed, flags: Omit<Flags, "rele
   else printNote("no difference");
 }
 
-function unapprovedWipeOut(
-  { inventory }: Session,
-  placed: Placed,
+function unapprovedFullPrune(
+  { inventory }: ApplyContext,
+  placed: DesiredState,
   { approve, prune }: Pick<Flags, "approve" | "prune">,
 ): string | undefined {
-  const doomed = approve || prune === "Never" ? [] : wipedOut(inventory.entries, placed);
+  const doomed = approve || prune === "Never" ? [] : findFullPrune(inventory.entries, placed);
   return doomed.length > 0
-    ? `this bundle ${describeWipeOut(doomed)}; check --name, and if that is meant, add --approve`
+    ? `this bundle ${describeFullPrune(doomed)}; check --name, and if that is meant, add --approve`
     : undefined;
 }

@@ -5,7 +5,7 @@ import { createLog } from "../../controller/runtime/log.ts";
 import { durationMs } from "../../schemas/api/duration.ts";
 import { DEFAULT_LEASE_NAMESPACE } from "../../schemas/api/lifecycle.ts";
 import { NamespaceName } from "../../schemas/api/resource.ts";
-import { loadOwnAccess } from "../../src/kube/config/load.ts";
+import { loadKubeconfig } from "../../src/kube/config/load.ts";
 import type { ListenAddress } from "../../src/net/server.ts";
 import { durationArgument, ListOption, nameArgument } from "../flags/arguments.ts";
 import { addClusterOptions, type ClusterFlags } from "../flags/cluster.ts";
@@ -18,7 +18,7 @@ import {
   type ServingFlags,
   sourceSettings,
 } from "../flags/serving.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 
 interface Flags extends ClusterFlags, ServingFlags {
   extensionAddr?: ListenAddress;
@@ -86,15 +86,16 @@ export function define(command: Command): void {
       if (config !== undefined) await applyConfigFile(command, config);
       const flags = command.opts<Flags>();
       const { extensionAddr: address, extensionCertDir: certDir } = flags;
-      if (!address !== !certDir) throw new Misuse("--extension-addr and --extension-cert-dir go together");
+      if (!address !== !certDir)
+        throw new UsageError("--extension-addr and --extension-cert-dir go together");
       const extension = address && certDir ? { address, certDir } : undefined;
       const leaseMs = durationMs(flags.leaderElectLeaseDuration);
       if (leaseMs < 1000 || leaseMs > 3_600_000)
-        throw new Misuse("--leader-elect-lease-duration must be between 1s and 1h");
+        throw new UsageError("--leader-elect-lease-duration must be between 1s and 1h");
       const [source, role] = [sourceSettings(flags), roleOf(command)];
       // Left to itself, V8 lets garbage grow to three times what is in use. Much less than once keeps an idle fleet collecting.
       setFlagsFromString("--heap-growing-percent=100");
-      const access = await loadOwnAccess(flags);
+      const access = await loadKubeconfig(flags);
       const settings = {
         metricsAddr: flags.metricsAddr,
         recipients: [

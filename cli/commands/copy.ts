@@ -4,7 +4,7 @@ import { copy } from "../../src/operations/copy.ts";
 import { collectPairs, REF_HELP, referenceArgument } from "../flags/arguments.ts";
 import { addRegistryOptions, type RegistryFlags, usingRegistry } from "../flags/registry.ts";
 import { addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printNote, printResult, printWarning } from "../output/print.ts";
 
 interface Flags extends RegistryFlags, RenderFlags, OutputFlags {
@@ -30,9 +30,9 @@ export function define(command: Command): void {
     async (from: string, to: string, flags: Flags) => {
       const { withImages, imageMirror, set, setFile, part, path, substitution } = flags;
       if (!withImages && (imageMirror ?? set ?? setFile ?? part ?? path ?? substitution))
-        throw new Misuse("the flags that choose images need --with-images");
+        throw new UsageError("the flags that choose images need --with-images");
       if (imageMirror && to.startsWith("oci-layout:"))
-        throw new Misuse(
+        throw new UsageError(
           "in a layout images keep their names; give --image-mirror when you copy from it to a registry",
         );
       const mirrors = (imageMirror ?? []).map(([source, target]) => ({ from: source, to: target }));

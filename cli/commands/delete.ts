@@ -20,10 +20,10 @@ export function define(command: Command): void {
           `nothing is installed as ${owner.name}: there is no Secret ${namespace}/${name}; check --name, -n and --inventory-namespace`,
         );
       }
-      const { awaited } = await instance.converge(async (session) => ({
-        awaited: await uninstall(session, { keepObjects: flags.orphan }),
+      const { awaited } = await instance.converge(async (context) => ({
+        awaited: await uninstall(context, { keepObjects: flags.orphan }),
         notes: [],
-        remaining: remainingInInventory(session.inventory, session.inventory.entries),
+        remaining: remainingInInventory(context.inventory, context.inventory.entries),
       }));
       printResult(flags, instance.report(awaited), () =>
         awaited.length > 0

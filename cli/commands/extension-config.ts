@@ -3,7 +3,7 @@ import { NamespaceName } from "../../schemas/api/resource.ts";
 import { readWholeFile } from "../../src/base/disk.ts";
 import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { collect } from "../flags/arguments.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printResult } from "../output/print.ts";
 
 interface Flags extends OutputFlags {
@@ -40,7 +40,7 @@ export function define(command: Command): void {
     .action(async (flags: Flags) => {
       const { service, url, caFile, caSecret, forNamespace: values } = flags;
       if (!(service ?? url) || !(caFile ?? caSecret))
-        throw new Misuse("give --service or --url, and --ca-secret or --ca-file");
+        throw new UsageError("give --service or --url, and --ca-secret or --ca-file");
       const config = {
         apiVersion: `runtime.cluster.x-k8s.io/${flags.apiVersion}`,
         kind: "ExtensionConfig",

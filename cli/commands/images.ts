@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { Failure } from "../../src/base/failure.ts";
 import { failOnErrors } from "../../src/manifest/problem.ts";
 import { listImages } from "../../src/render/images.ts";
-import { survey } from "../../src/render/load.ts";
+import { parseBundle } from "../../src/render/load.ts";
 import { render } from "../../src/render/render.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "../flags/bundle-source.ts";
 import { addChartOptions, addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
@@ -13,17 +13,17 @@ export function define(command: Command): void {
   addSourceOptions(addChartOptions(addRenderOptions(command))).action(
     async (source: string, flags: SourceFlags & RenderFlags & OutputFlags) => {
       const [tree, inputs] = [await loadBundle(source, flags), await renderInputs(flags)];
-      const found = survey(tree, inputs, flags.limit);
+      const found = parseBundle(tree, inputs, flags.limit);
       failOnErrors(found.problems);
       const built =
         found.builds.length > 0 || inputs.helm
           ? await render(tree, inputs, flags.limit).catch(passOver)
           : undefined;
       const objects = built?.objects.map((object) => ({ object, place: { file: source } }));
-      const { images, unsettled, warnings } = listImages(
+      const { images, unresolved, warnings } = listImages(
         objects ? { ...found, objects, unbuiltObjects: [], builds: [] } : found,
       );
-      const gaps = [...unsettled, ...warnings];
+      const gaps = [...unresolved, ...warnings];
       gaps.forEach(printWarning);
       printResult(flags, { images, warnings: gaps }, () => images.join("\n"));
     },

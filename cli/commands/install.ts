@@ -6,10 +6,10 @@ import type { KubeObject } from "../../schemas/external/object.ts";
 import { writeFileAtomically } from "../../src/base/disk.ts";
 import { COMPONENTS_FILE, PROVIDER_FOLDER, providerFiles } from "../../src/install/clusterctl.ts";
 import {
+  assertNoOtherInstallation,
+  assertSchemaIsNotOlder,
   establish,
   installController,
-  refuseOlderSchema,
-  refuseSecondInstallation,
 } from "../../src/install/install.ts";
 import { installationObjects, namespaceObject } from "../../src/install/manifests.ts";
 import { componentsOf } from "../../src/install/pods.ts";
@@ -24,7 +24,7 @@ import {
 import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { collect, nameArgument } from "../flags/arguments.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags/cluster.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printNote, printResult } from "../output/print.ts";
 
 interface Flags extends ClusterFlags, OutputFlags {
@@ -112,11 +112,11 @@ export function define(command: Command): void {
 async function install(flags: Flags, given: Partial<Installation>): Promise<void> {
   const { namespace = DEFAULT_NAMESPACE } = flags;
   if (!NamespaceName.safeParse(namespace).success)
-    throw new Misuse(`"${namespace}" cannot be a namespace's name`);
-  if (!flags.crdsOnly && !flags.image && !flags.reuseFlags) throw new Misuse(NO_IMAGE);
+    throw new UsageError(`"${namespace}" cannot be a namespace's name`);
+  if (!flags.crdsOnly && !flags.image && !flags.reuseFlags) throw new UsageError(NO_IMAGE);
   const isOffline = flags.export === true || flags.providerDir !== undefined;
   const api = isOffline && !flags.reuseFlags ? undefined : (await connectToCluster(flags)).api;
-  if (api && !flags.crdsOnly) await refuseSecondInstallation(api, namespace);
+  if (api && !flags.crdsOnly) await assertNoOtherInstallation(api, namespace);
   const earlier = api && !flags.crdsOnly ? await readInstallation(api, namespace) : undefined;
   const isReused =
     flags.reuseFlags ?? (!flags.resetFlags && Object.keys(given).every((field) => field === "image"));
@@ -128,7 +128,7 @@ async function install(flags: Flags, given: Partial<Installation>): Promise<void
   const items = installation
     ? [...crds, namespaceObject(namespace), ...installationObjects(installation)]
     : crds;
-  if (api && !isOffline && !flags.force) await refuseOlderSchema(api, crds);
+  if (api && !isOffline && !flags.force) await assertSchemaIsNotOlder(api, crds);
   const changes = earlier && installation ? settingChanges(earlier, installation) : [];
   for (const change of changes) printNote(describeChange(change));
   if (flags.providerDir !== undefined)
@@ -180,8 +180,8 @@ function givenSettings(flags: Flags, command: Command): Partial<Installation> {
 }
 
 async function checkSettings(installation: Installation, flags: Flags): Promise<void> {
-  if (!installation.image) throw new Misuse(NO_IMAGE);
-  if (flags.shardArg && installation.shards === 0) throw new Misuse("--shard-arg needs --shards");
+  if (!installation.image) throw new UsageError(NO_IMAGE);
+  if (flags.shardArg && installation.shards === 0) throw new UsageError("--shard-arg needs --shards");
   await checkPodArguments(installation);
 }
 

@@ -2,9 +2,9 @@ import type { Command } from "commander";
 import { plural } from "../../src/base/failure.ts";
 import { lintAndBuild } from "../../src/lint/builds.ts";
 import { describeBuild } from "../../src/manifest/classify.ts";
-import { formatPlace, isError } from "../../src/manifest/problem.ts";
+import { formatLocation, isError } from "../../src/manifest/problem.ts";
 import { readInput } from "../../src/operations/pack.ts";
-import { survey } from "../../src/render/load.ts";
+import { parseBundle } from "../../src/render/load.ts";
 import { type LimitFlags, limitOption } from "../flags/arguments.ts";
 import { addPathOptions, PATH_HELP, type PathFlags, readPathArgument } from "../flags/input.ts";
 import { type OutputFlags, outputOption, printLeftOut, printResult } from "../output/print.ts";
@@ -20,7 +20,7 @@ export function define(command: Command): void {
         ...flags,
         limits: flags.limit,
       });
-      const found = survey(tree, {}, flags.limit);
+      const found = parseBundle(tree, {}, flags.limit);
       const problems = await lintAndBuild(tree, found, flags.limit);
       const errors = problems.filter(isError).length;
       const result = {
@@ -36,7 +36,8 @@ export function define(command: Command): void {
       printResult(flags, result, () =>
         [
           ...problems.map(
-            (problem) => `${formatPlace(problem)}: ${problem.severity}: ${problem.message} [${problem.rule}]`,
+            (problem) =>
+              `${formatLocation(problem)}: ${problem.severity}: ${problem.message} [${problem.rule}]`,
           ),
           `${[plural(result.objects, "object"), ...found.builds.map(describeBuild)].join(", ")}: ${plural(errors, "error")}, ${plural(result.warnings, "warning")}`,
         ].join("\n"),

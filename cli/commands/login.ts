@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { fromLogin } from "../../src/oci/auth/credentials.ts";
 import { storeCredentials } from "../../src/oci/auth/keychain.ts";
-import { OciClient, PATIENT } from "../../src/oci/client.ts";
+import { CLI_RETRY, OciClient } from "../../src/oci/client.ts";
 import { hostArgument } from "../flags/arguments.ts";
 import { addRegistryOptions, type RegistryFlags, registryOptions } from "../flags/registry.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printResult } from "../output/print.ts";
 import { ask } from "../output/prompt.ts";
 
@@ -23,10 +23,12 @@ export function define(command: Command): void {
       credentials?.username ?? flags.username ?? process.env.KUBEBUNDLE_USERNAME ?? (await ask("Username: "));
     const password = credentials?.password ?? (username && (await ask("Password: ", { hidden: true })));
     if (!username || !password)
-      throw new Misuse("give --username, and the password with --password-stdin or in KUBEBUNDLE_PASSWORD");
+      throw new UsageError(
+        "give --username, and the password with --password-stdin or in KUBEBUNDLE_PASSWORD",
+      );
 
     const insecure = flags.insecure ?? flags.insecureHost?.includes(host);
-    await new OciClient(flags.limit, PATIENT, flags).checkLogin(host, {
+    await new OciClient(flags.limit, CLI_RETRY, flags).checkLogin(host, {
       insecure,
       tls,
       credentials: () => Promise.resolve(fromLogin(username, password)),

@@ -1,14 +1,14 @@
 import type { Command } from "commander";
-import { withWorkbench } from "../../controller/offline/fleet-reader.ts";
+import { withFleetReader } from "../../controller/offline/fleet-reader.ts";
 import { planSet, type SetPlan } from "../../controller/offline/plan.ts";
 import { ResourceFile } from "../../controller/offline/resource-file.ts";
 import { listSome, plural } from "../../src/base/failure.ts";
-import { loadOwnAccess } from "../../src/kube/config/load.ts";
+import { loadKubeconfig } from "../../src/kube/config/load.ts";
 import { versionArgument } from "../flags/arguments.ts";
 import { addSourceOptions, loadBundle, type SourceFlags } from "../flags/bundle-source.ts";
 import { addClusterOptions, type ClusterFlags } from "../flags/cluster.ts";
 import { readFileArgument } from "../flags/input.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import { formatObjectChange } from "../output/diff.ts";
 import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
 
@@ -45,11 +45,11 @@ export function define(command: Command): void {
     .addOption(outputOption());
   addSourceOptions(addClusterOptions(command, "the sets' namespace")).action(
     async (set: string | undefined, source: string | undefined, flags: Flags) => {
-      const { filename, limit: limits, kubernetes: goal } = flags;
-      if (!set && !filename && !goal)
-        throw new Misuse("name a BundleSet, give a file with -f, or a version with --kubernetes");
-      if (flags.bundle && !source) throw new Misuse("--bundle needs a candidate");
-      const access = await loadOwnAccess(flags);
+      const { filename, limit: limits, kubernetes: targetVersion } = flags;
+      if (!set && !filename && !targetVersion)
+        throw new UsageError("name a BundleSet, give a file with -f, or a version with --kubernetes");
+      if (flags.bundle && !source) throw new UsageError("--bundle needs a candidate");
+      const access = await loadKubeconfig(flags);
       const fallback = flags.namespace ?? access.namespace;
       const file =
         filename === undefined
@@ -62,18 +62,18 @@ export function define(command: Command): void {
         access,
         namespace,
         set: set?.replace(/^(bundle)?sets?\//i, ""),
-        everySet: goal !== undefined,
+        everySet: targetVersion !== undefined,
         file,
         candidate,
         limits,
         allowLinkLocal: flags.allowLinkLocal,
       };
-      const sets = await withWorkbench(options, (bench) =>
-        Promise.all(bench.sets.map((subject) => planSet(bench, subject, goal))),
+      const sets = await withFleetReader(options, (reader) =>
+        Promise.all(reader.sets.map((subject) => planSet(reader, subject, targetVersion))),
       );
       file?.describeLeftovers("plan").forEach(printWarning);
 
-      if (goal) return printUpgrade(goal, sets, flags);
+      if (targetVersion) return printUpgrade(targetVersion, sets, flags);
       const differs = sets.some(({ groups }) =>
         groups.some(({ outcome }) => outcome === "changed" || outcome === "failed"),
       );

@@ -6,7 +6,7 @@ import { collectPairs, REF_HELP, referenceArgument, tagArgument } from "../flags
 import { addPathOptions, PATH_HELP, type PathFlags, readPathArgument, STDIN } from "../flags/input.ts";
 import { KEY_HELP, type SignatureFormatFlags, signatureFormatOption, signingWith } from "../flags/keys.ts";
 import { addRegistryOptions, type RegistryFlags, usingRegistry } from "../flags/registry.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import {
   type OutputFlags,
   outputOption,
@@ -47,9 +47,9 @@ export function define(command: Command): void {
     .addOption(outputOption());
   addRegistryOptions(addPathOptions(command)).action(async (path: string, ref: string, flags: Flags) => {
     if (path === STDIN && flags.passwordStdin)
-      throw new Misuse("stdin cannot hold both the manifests and the password; use KUBEBUNDLE_PASSWORD");
+      throw new UsageError("stdin cannot hold both the manifests and the password; use KUBEBUNDLE_PASSWORD");
     if (flags.signatureFormat && flags.sign === undefined)
-      throw new Misuse("--signature-format goes with --sign");
+      throw new UsageError("--signature-format goes with --sign");
     const sign = flags.sign === undefined ? undefined : await signingWith(flags.sign, flags);
     const input = await readPathArgument(path, flags.limit);
     const annotations = Object.fromEntries(flags.annotation ?? []);

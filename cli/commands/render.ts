@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { FileTree } from "../../schemas/file-tree.ts";
-import { loadOwnAccess } from "../../src/kube/config/load.ts";
+import { loadKubeconfig } from "../../src/kube/config/load.ts";
 import { listApis } from "../../src/kube/discovery.ts";
 import { holdsChart } from "../../src/manifest/classify.ts";
 import { writeYaml } from "../../src/manifest/yaml/write.ts";
@@ -10,7 +10,7 @@ import { collect, versionArgument } from "../flags/arguments.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "../flags/bundle-source.ts";
 import { addClusterOptions, type ClusterFlags } from "../flags/cluster.ts";
 import { addChartOptions, addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
 
 interface Flags extends SourceFlags, RenderFlags, OutputFlags, ClusterFlags {
@@ -66,9 +66,9 @@ export function define(command: Command): void {
   ).action(async (source: string | undefined, flags: Flags) => {
     const { cluster, bundleset, bundle, kubeconfig, context, namespace } = flags;
     if (!cluster && (bundleset ?? kubeconfig ?? context ?? namespace))
-      throw new Misuse("--bundleset, --kubeconfig, --context and -n go with --cluster");
-    if (bundle && !(bundleset && source)) throw new Misuse("--bundle goes with --bundleset and a source");
-    if (!source && !bundleset) throw new Misuse("give a source, or --cluster with --bundleset");
+      throw new UsageError("--bundleset, --kubeconfig, --context and -n go with --cluster");
+    if (bundle && !(bundleset && source)) throw new UsageError("--bundle goes with --bundleset and a source");
+    if (!source && !bundleset) throw new UsageError("give a source, or --cluster with --bundleset");
     const tree = source === undefined ? undefined : await loadBundle(source, flags);
     const { objects, warnings } = cluster
       ? await renderFor(cluster, tree, flags)
@@ -96,19 +96,19 @@ async function renderWith(
 }
 
 async function renderFor(cluster: string, tree: FileTree | undefined, flags: Flags): Promise<Result> {
-  const [{ withWorkbench }, { builtInsOfCluster, renderForCluster }] = await Promise.all([
+  const [{ withFleetReader: withWorkbench }, { builtInsOfCluster, renderForCluster }] = await Promise.all([
     import("../../controller/offline/fleet-reader.ts"),
     import("../../controller/offline/plan.ts"),
   ]);
-  const access = await loadOwnAccess(flags);
+  const access = await loadKubeconfig(flags);
   const { namespace = access.namespace, bundleset: set, bundle, limit: limits, allowLinkLocal } = flags;
   const candidate = set && tree ? { tree, bundle } : undefined;
-  return withWorkbench({ access, namespace, set, candidate, limits, allowLinkLocal }, async (bench) => {
-    if (bench.sets[0]) return renderForCluster(bench, bench.sets[0], cluster);
-    const builtIns = await builtInsOfCluster(bench, namespace, cluster);
+  return withWorkbench({ access, namespace, set, candidate, limits, allowLinkLocal }, async (reader) => {
+    if (reader.sets[0]) return renderForCluster(reader, reader.sets[0], cluster);
+    const builtIns = await builtInsOfCluster(reader, namespace, cluster);
     const apis =
       tree && holdsChart(tree)
-        ? await listApis(await bench.targets.apiOf({ namespace, name: cluster }, bench.signal))
+        ? await listApis(await reader.targets.apiOf({ namespace, name: cluster }, reader.signal))
         : undefined;
     return renderWith(tree, builtIns, apis, flags);
   });

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import type { Command } from "commander";
 import { ResourceFile } from "../../controller/offline/resource-file.ts";
-import { startStandalone } from "../../controller/offline/serve.ts";
+import { startServe } from "../../controller/offline/serve.ts";
 import { createLog } from "../../controller/runtime/log.ts";
 import { readFileArgument } from "../flags/input.ts";
 import { addServingOptions, runUntilSignal, type ServingFlags, sourceSettings } from "../flags/serving.ts";
@@ -16,6 +16,6 @@ export function define(command: Command): void {
     const { filename, limit } = flags;
     const settings = sourceSettings(flags);
     const file = new ResourceFile(filename, await readFileArgument(filename, limit), "default", limit);
-    await runUntilSignal(await startStandalone(file, dirname(filename), settings, createLog(flags.logLevel)));
+    await runUntilSignal(await startServe(file, dirname(filename), settings, createLog(flags.logLevel)));
   });
 }

@@ -5,8 +5,8 @@ import { Failure } from "../../src/base/failure.ts";
 import { isSameJson } from "../../src/base/json.ts";
 import {
   type AnyResource,
-  chainOf,
-  hasArrived,
+  isRevisionRolledOut,
+  relatedResources,
   type Report,
   reportOf,
   reportsOf,
@@ -14,7 +14,7 @@ import {
 import { durationArgument } from "../flags/arguments.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags/cluster.ts";
 import { findResource, goneFailure } from "../flags/resource.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
 import { formatChain, formatFleet } from "../output/status.ts";
 import { followResources, KINDS } from "../wait/watch-resources.ts";
@@ -49,9 +49,11 @@ export function define(command: Command): void {
   addClusterOptions(command, "the namespace to show").action(
     async (text: string | undefined, flags: Flags) => {
       if (text !== undefined && flags.allNamespaces)
-        throw new Misuse("a resource is in one namespace; give it with -n");
-      if (flags.revision !== undefined && text === undefined) throw new Misuse("--revision needs a resource");
-      if (flags.timeout && !flags.wait && !flags.watch) throw new Misuse("--timeout needs --wait or --watch");
+        throw new UsageError("a resource is in one namespace; give it with -n");
+      if (flags.revision !== undefined && text === undefined)
+        throw new UsageError("--revision needs a resource");
+      if (flags.timeout && !flags.wait && !flags.watch)
+        throw new UsageError("--timeout needs --wait or --watch");
       const { api, namespace } = await connectToCluster(flags);
       const subject =
         text === undefined ? undefined : (await findResource(api, KINDS, namespace, text)).resource;
@@ -97,8 +99,8 @@ function viewOf(all: AnyResource[], subject: KubeObject | undefined, revision: s
   }
   const current = all.find(({ metadata }) => metadata.uid === subject.metadata.uid);
   if (!current) throw goneFailure(subject);
-  const { resources, missing } = chainOf(current, all);
+  const { resources, missing } = relatedResources(current, all);
   const reports = reportsOf(resources);
-  const ready = reportOf(current).ready && (revision === undefined || hasArrived(revision, reports));
+  const ready = reportOf(current).ready && (revision === undefined || isRevisionRolledOut(revision, reports));
   return { ready, resources: reports, missingBundles: missing };
 }

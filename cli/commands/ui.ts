@@ -3,7 +3,7 @@ import { messageOf } from "../../src/base/failure.ts";
 import { listen } from "../../src/net/server.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags/cluster.ts";
 import { type OutputFlags, outputOption, printNote, printResult, printWarning } from "../output/print.ts";
-import { Feed } from "../ui/feed.ts";
+import { EventStream } from "../ui/event-stream.ts";
 import { pageRoute } from "../ui/route.ts";
 import { followResources } from "../wait/watch-resources.ts";
 
@@ -21,7 +21,7 @@ export function define(command: Command): void {
   addClusterOptions(command, "the namespace to show").action(async (flags: Flags) => {
     const { api, namespace: own } = await connectToCluster(flags);
     const namespace = flags.allNamespaces ? undefined : own;
-    const feed = new Feed({ server: api.server.host, namespace });
+    const feed = new EventStream({ server: api.server.host, namespace });
     let url: string | undefined;
     for await (const snapshot of followResources(api, namespace)) {
       feed.show(snapshot);

@@ -4,7 +4,7 @@ import { describeSigner } from "../../src/signature/verify.ts";
 import { REF_HELP, referenceArgument } from "../flags/arguments.ts";
 import { addTrustOptions, type TrustFlags, trustFrom } from "../flags/keys.ts";
 import { addRegistryOptions, type RegistryFlags, usingRegistry } from "../flags/registry.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printNote, printResult } from "../output/print.ts";
 
 export function define(command: Command): void {
@@ -13,7 +13,7 @@ export function define(command: Command): void {
     async (ref: string, flags: RegistryFlags & TrustFlags & OutputFlags) => {
       const trust = await trustFrom(flags);
       if (!trust)
-        throw new Misuse(
+        throw new UsageError(
           "say whom to trust: --key, or --certificate-identity with --certificate-oidc-issuer",
         );
       const result = await usingRegistry(flags, (options) => verify(ref, trust, options));

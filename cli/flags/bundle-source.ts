@@ -8,7 +8,7 @@ import { readInput } from "../../src/operations/pack.ts";
 import { readArtifact } from "../../src/operations/pull.ts";
 import { addPathOptions, type PathFlags, readPathArgument, STDIN } from "./input.ts";
 import { addRegistryOptions, type RegistryFlags, usingRegistry } from "./registry.ts";
-import { Misuse } from "./usage-error.ts";
+import { UsageError } from "./usage-error.ts";
 
 export const SOURCE_HELP = "a folder, a file, - for stdin, or a REF";
 
@@ -42,7 +42,7 @@ function referenceIn(text: string): Reference | undefined {
 /** The files behind each PATH|REF argument. */
 export function loadBundles(sources: string[], flags: SourceFlags): Promise<FileTree[]> {
   if (sources.filter((source) => source === STDIN).length + Number(flags.passwordStdin ?? 0) > 1)
-    throw new Misuse("stdin can be read only once");
+    throw new UsageError("stdin can be read only once");
   const references = sources.map(referenceIn);
   return usingRegistry(flags, (options) =>
     withRegistries(

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { KubeApi } from "../../src/kube/client.ts";
-import { type KubeconfigChoice, loadOwnAccess } from "../../src/kube/config/load.ts";
+import { type KubeconfigChoice, loadKubeconfig } from "../../src/kube/config/load.ts";
 import { Connection } from "../../src/kube/transport/connection.ts";
 
 export interface ClusterFlags extends KubeconfigChoice {
@@ -18,6 +18,6 @@ export function addClusterOptions(command: Command, namespaceHelp?: string): Com
 }
 
 export async function connectToCluster(flags: ClusterFlags): Promise<{ api: KubeApi; namespace: string }> {
-  const access = await loadOwnAccess(flags);
+  const access = await loadKubeconfig(flags);
   return { api: new KubeApi(new Connection(access)), namespace: flags.namespace ?? access.namespace };
 }

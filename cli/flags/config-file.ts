@@ -5,7 +5,7 @@ import { DEFAULT_LIMITS, LIMITS } from "../../schemas/limits.ts";
 import { readWholeFile } from "../../src/base/disk.ts";
 import { describeIssues, Failure } from "../../src/base/failure.ts";
 import { failOnErrors } from "../../src/manifest/problem.ts";
-import { readDocuments, startReading } from "../../src/manifest/yaml/documents.ts";
+import { newParseContext, readDocuments } from "../../src/manifest/yaml/documents.ts";
 import { ListOption } from "./arguments.ts";
 
 const KIND = "ControllerConfig";
@@ -39,7 +39,7 @@ export function configSchemaOf(command: Command): z.ZodType<Record<string, unkno
 /** Gives the file's values to the options that the command line leaves open. */
 export async function applyConfigFile(command: Command, path: string): Promise<void> {
   const refuse = (problem: string): Failure => new Failure("InvalidSpec", `${path}: ${problem}`);
-  const reading = startReading(DEFAULT_LIMITS);
+  const reading = newParseContext(DEFAULT_LIMITS);
   const documents = readDocuments(path, await readWholeFile(path), reading);
   failOnErrors(reading.problems);
   if (documents.length !== 1) throw refuse(`it holds ${documents.length} documents; write one ${KIND}`);

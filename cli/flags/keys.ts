@@ -7,7 +7,7 @@ import { needsPassword } from "../../src/signature/keys.ts";
 import type { Trust } from "../../src/signature/verify.ts";
 import { ask } from "../output/prompt.ts";
 import { collect } from "./arguments.ts";
-import { Misuse } from "./usage-error.ts";
+import { UsageError } from "./usage-error.ts";
 
 export const KEY_HELP = "a file, or env://NAME";
 
@@ -24,7 +24,7 @@ export function signatureFormatOption(): Option {
 
 async function readKey(source: string): Promise<string> {
   // The message for a missing file would otherwise print the key into the CI log.
-  if (source.includes("-----BEGIN")) throw new Misuse(`a key is given as ${KEY_HELP}, not as its text`);
+  if (source.includes("-----BEGIN")) throw new UsageError(`a key is given as ${KEY_HELP}, not as its text`);
   if (!source.startsWith("env://")) return (await readWholeFile(source)).toString();
   const pem = process.env[source.slice("env://".length)];
   if (!pem) throw new Failure("InvalidKey", `the variable that ${source} names is not set`);
@@ -78,7 +78,7 @@ export async function trustFrom(flags: TrustFlags): Promise<Trust | undefined> {
   const subject = flags.certificateIdentityRegexp ?? exactly(flags.certificateIdentity);
   const issuer = flags.certificateOidcIssuerRegexp ?? exactly(flags.certificateOidcIssuer);
   const isKeyless = (subject ?? issuer ?? flags.trustedRoot) !== undefined;
-  if (flags.key && isKeyless) throw new Misuse("verify either with --key or with an identity, not both");
+  if (flags.key && isKeyless) throw new UsageError("verify either with --key or with an identity, not both");
   if (flags.key)
     return {
       keys: Object.fromEntries(
@@ -87,7 +87,9 @@ export async function trustFrom(flags: TrustFlags): Promise<Trust | undefined> {
     };
   if (!isKeyless) return undefined;
   if (!subject || !issuer)
-    throw new Misuse("keyless verification needs both --certificate-identity and --certificate-oidc-issuer");
+    throw new UsageError(
+      "keyless verification needs both --certificate-identity and --certificate-oidc-issuer",
+    );
   const trustedRoot =
     flags.trustedRoot === undefined ? undefined : (await readWholeFile(flags.trustedRoot)).toString();
   return { identities: [{ subject, issuer }], trustedRoot };

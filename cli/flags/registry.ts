@@ -6,7 +6,7 @@ import { printWarning } from "../output/print.ts";
 import { withProgress } from "../output/progress.ts";
 import { collect, type LimitFlags, limitOption } from "./arguments.ts";
 import { readStdin } from "./input.ts";
-import { Misuse } from "./usage-error.ts";
+import { UsageError } from "./usage-error.ts";
 
 export interface RegistryFlags extends LimitFlags {
   insecure?: boolean;
@@ -39,7 +39,7 @@ export function addRegistryOptions(command: Command): Command {
 
 export async function registryOptions(flags: RegistryFlags): Promise<RegistryOptions> {
   if (flags.insecure && flags.insecureHost)
-    throw new Misuse("give either --insecure or --insecure-host, not both");
+    throw new UsageError("give either --insecure or --insecure-host, not both");
   const read = async (path: string | undefined): Promise<string | undefined> =>
     path && (await readWholeFile(path)).toString();
   return {
@@ -75,7 +75,7 @@ async function givenCredentials(flags: RegistryFlags): Promise<RegistryOptions["
   }
   const problem =
     "a login needs a user (--username, KUBEBUNDLE_USERNAME) and a password (--password-stdin, KUBEBUNDLE_PASSWORD)";
-  if (flags.username ?? flags.passwordStdin) throw new Misuse(problem);
+  if (flags.username ?? flags.passwordStdin) throw new UsageError(problem);
   // A fork's CI job has the name but not the secret, and may need neither.
   if (username || password) printWarning(`${problem}; going on without`);
   return undefined;

@@ -2,7 +2,7 @@ import type { ResourceDefinition } from "../../schemas/api/resource.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { Failure } from "../../src/base/failure.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
-import { Misuse } from "./usage-error.ts";
+import { UsageError } from "./usage-error.ts";
 
 export function namesOf({ kind, plural, shortNames }: ResourceDefinition): string[] {
   return [kind.toLowerCase(), plural, ...shortNames, kind.toLowerCase().replace(/^bundle(?=.)/, "")];
@@ -18,12 +18,12 @@ export async function findResource(
   const [, kind, name = ""] = /^(?:([^/]*)\/)?(.*)$/s.exec(text) ?? [];
   const types = kinds.filter((type) => kind === undefined || namesOf(type).includes(kind.toLowerCase()));
   const forms = kinds.map((type) => `${type.kind.toLowerCase()}/${name || "NAME"}`).join(" or ");
-  if (types.length === 0 || !name) throw new Misuse(`write the resource as ${forms}`);
+  if (types.length === 0 || !name) throw new UsageError(`write the resource as ${forms}`);
   const results = await Promise.all(
     types.map(async (type) => ({ type, resource: await api.get(type, { namespace, name }) })),
   );
   const [found, other] = results.flatMap(({ type, resource }) => (resource ? [{ type, resource }] : []));
-  if (other) throw new Misuse(`several resources are named ${name}; write ${forms}`);
+  if (other) throw new UsageError(`several resources are named ${name}; write ${forms}`);
   if (found) return found;
   throw new Failure(
     "InvalidSpec",

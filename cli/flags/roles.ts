@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { ControllerSettings } from "../../controller/manager/manager.ts";
 import { NamespaceName } from "../../schemas/api/resource.ts";
 import { DEFAULT_SHARD } from "../../src/fleet/sharding.ts";
-import { Misuse } from "./usage-error.ts";
+import { UsageError } from "./usage-error.ts";
 
 export interface RoleFlags {
   role: ControllerSettings["role"];
@@ -42,21 +42,23 @@ export function roleOf(command: Command): Pick<ControllerSettings, "role" | "sha
   const isGiven = (name: string): boolean =>
     ["cli", "config"].includes(command.getOptionValueSource(name) ?? "");
   if (shard === DEFAULT_SHARD)
-    throw new Misuse(`the shard ${DEFAULT_SHARD} is the controller that runs without --shard`);
+    throw new UsageError(`the shard ${DEFAULT_SHARD} is the controller that runs without --shard`);
   if (shard && isGiven("role") && role !== "applier")
-    throw new Misuse("a shard is an applier; leave --role out");
+    throw new UsageError("a shard is an applier; leave --role out");
   if ((shard ?? shards[0]) && !leaderElect)
-    throw new Misuse("shards hand deployments over through Leases; add --leader-elect");
+    throw new UsageError("shards hand deployments over through Leases; add --leader-elect");
   const [own, named] = shard ? (["applier", "a shard"] as const) : [role, `--role ${role}`];
   const unusedFlags: string[] = UNUSED[shard ? "shard" : role];
   const unused = command.options.find(
     (option) => unusedFlags.includes(option.long ?? "") && isGiven(option.attributeName()),
   );
   if (unused)
-    throw new Misuse(
+    throw new UsageError(
       `${unused.long ?? ""} has no effect with ${named}; give it to the process that does that work`,
     );
   if (own === "applier" && !artifactUrl)
-    throw new Misuse(`${named} downloads from the source process; give that one's address as --artifact-url`);
+    throw new UsageError(
+      `${named} downloads from the source process; give that one's address as --artifact-url`,
+    );
   return { role: own, shard: shard ?? DEFAULT_SHARD, shards };
 }

@@ -12,7 +12,7 @@ import {
   sizeArgument,
   urlArgument,
 } from "./arguments.ts";
-import { Misuse } from "./usage-error.ts";
+import { UsageError } from "./usage-error.ts";
 
 export interface ServingFlags
   extends
@@ -29,7 +29,7 @@ export interface ServingFlags
 
 export function sourceSettings(flags: ServingFlags): SourceSettings {
   const { webhookAddr: address, webhookTokenFile: tokenFile } = flags;
-  if (!address !== !tokenFile) throw new Misuse("--webhook-addr and --webhook-token-file go together");
+  if (!address !== !tokenFile) throw new UsageError("--webhook-addr and --webhook-token-file go together");
   const split = (values: string[] = []): string[] =>
     values.flatMap((value) => value.split(",")).map((value) => value.trim());
   return {

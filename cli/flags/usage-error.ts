@@ -1,2 +1,2 @@
 /** Flags that do not go together. The command exits with 2. */
-export class Misuse extends Error {}
+export class UsageError extends Error {}

@@ -41,8 +41,8 @@ export function define(command: Command): void {
     .option("--force", "replace the folder even if it holds other files")
     .addOption(outputOption());
   addSourceOptions(command).action(async (dir: string, flags: Flags) => {
-    const { resources: sets, around } = await readSources(ADDONS_GROUP, RESOURCE_SET_KIND, flags);
-    const objects = Array.isArray(around) ? around : await referencedBy(sets, around);
+    const { resources: sets, around: deps } = await readSources(ADDONS_GROUP, RESOURCE_SET_KIND, flags);
+    const objects = Array.isArray(deps) ? deps : await referencedBy(sets, deps);
     // Only clusterctl's templates have placeholders in the names of objects.
     const isTemplate = objects.some(({ metadata }) =>
       `${metadata.namespace ?? ""}${metadata.name}`.includes("${"),

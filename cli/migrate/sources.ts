@@ -6,12 +6,12 @@ import { Discovery } from "../../src/kube/discovery.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import { readObjects } from "../../src/manifest/objects.ts";
 import { failOnErrors } from "../../src/manifest/problem.ts";
-import { startReading } from "../../src/manifest/yaml/documents.ts";
+import { newParseContext } from "../../src/manifest/yaml/documents.ts";
 import { parseReference } from "../../src/oci/reference.ts";
 import { asArgument, type LimitFlags, limitOption } from "../flags/arguments.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags/cluster.ts";
 import { readFileArgument } from "../flags/input.ts";
-import { Misuse } from "../flags/usage-error.ts";
+import { UsageError } from "../flags/usage-error.ts";
 
 export interface SourceFlags extends ClusterFlags, LimitFlags {
   filename?: string;
@@ -62,8 +62,8 @@ export function registryArgument(text: string): string {
 
 async function fromFile(filename: string, flags: SourceFlags): Promise<KubeObject[]> {
   if (flags.kubeconfig ?? flags.context)
-    throw new Misuse("-f reads no cluster, so --kubeconfig and --context do not go with it");
-  const reading = { ...startReading(flags.limit), keepsPlaceholders: true };
+    throw new UsageError("-f reads no cluster, so --kubeconfig and --context do not go with it");
+  const reading = { ...newParseContext(flags.limit), keepsPlaceholders: true };
   const objects = readObjects(filename, await readFileArgument(filename, flags.limit), reading).map(
     ({ object }) => object,
   );

@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import type { Omission } from "../../schemas/file-tree.ts";
+import type { SkippedFile } from "../../schemas/file-tree.ts";
 import { listSome } from "../../src/base/failure.ts";
 import { toJson } from "../../src/base/json.ts";
 
@@ -39,7 +39,7 @@ export function printError(text: string): void {
   printNote(`error: ${text}`);
 }
 
-export function printLeftOut(leftOut: Omission[]): void {
+export function printLeftOut(leftOut: SkippedFile[]): void {
   const byCause = new Map<string, string[]>();
   for (const { path, why } of leftOut) if (!byCause.get(why)?.push(path)) byCause.set(why, [path]);
   for (const [why, paths] of byCause) printNote(`left out (${why}): ${listSome(paths, 20)}`);

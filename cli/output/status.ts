@@ -1,5 +1,5 @@
 import { plural } from "../../src/base/failure.ts";
-import { adviceOn, type Report } from "../../src/status/reports.ts";
+import { remedyFor, type Report } from "../../src/status/reports.ts";
 import { formatTable } from "./print.ts";
 
 const MAX_PROBLEMS = 20;
@@ -48,7 +48,7 @@ export function formatChain(reports: Report[], missing: string[]): string {
       report.cluster && `in ${report.cluster}`,
       report.revision && `at ${report.revision}`,
       report.message,
-      adviceOn(report)?.replace(/^/, "Next: "),
+      remedyFor(report)?.replace(/^/, "Next: "),
     ]
       .filter(Boolean)
       .join("\n    ");

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { readWholeFile } from "../../src/base/disk.ts";
 import { NO_SNIFFING, refuseMethod, type Route, sendText } from "../../src/net/server.ts";
-import type { Feed } from "./feed.ts";
+import type { EventStream } from "./event-stream.ts";
 
 const FILES = [
   ["/", "index.html", "text/html"],
@@ -22,7 +22,7 @@ const HEADERS = new Map([
   ["cache-control", "no-store"],
 ]);
 
-export async function pageRoute(feed: Feed): Promise<Route> {
+export async function pageRoute(feed: EventStream): Promise<Route> {
   const files = new Map<string, { type: string; data: Buffer }>();
   // The build puts this module in dist/chunks, and the page in dist/ui.
   for (const [path, name, type] of FILES)

@@ -1,14 +1,14 @@
 import { dirname } from "node:path";
 import { oneOffSettings } from "../../controller/bundle/setup.ts";
-import { type Bootstrap, startBootstrap } from "../../controller/offline/apply-file.ts";
+import { type FileRun, startFileRun } from "../../controller/offline/apply-file.ts";
 import { ResourceFile } from "../../controller/offline/resource-file.ts";
 import { keyOf } from "../../controller/runtime/cache.ts";
 import { createLog } from "../../controller/runtime/log.ts";
 import type { Reason } from "../../schemas/api/reasons.ts";
 import { findCondition, type Resource } from "../../schemas/api/resource.ts";
-import { pause } from "../../src/base/concurrency.ts";
+import { sleep } from "../../src/base/concurrency.ts";
 import { Failure } from "../../src/base/failure.ts";
-import { loadOwnAccess } from "../../src/kube/config/load.ts";
+import { loadKubeconfig } from "../../src/kube/config/load.ts";
 import type { LimitFlags } from "../flags/arguments.ts";
 import type { ClusterFlags } from "../flags/cluster.ts";
 import { readFileArgument } from "../flags/input.ts";
@@ -24,16 +24,16 @@ export interface FileFlags extends ClusterFlags, LimitFlags, OutputFlags {
 const POLL_MS = 50;
 
 /** Runs the documents of a file until every deployment is Ready, and fails as soon as one cannot be. */
-export async function applyFile(filename: string, patienceMs: number, flags: FileFlags): Promise<void> {
+export async function applyFile(filename: string, timeoutMs: number, flags: FileFlags): Promise<void> {
   const file = new ResourceFile(
     filename,
     await readFileArgument(filename, flags.limit),
     flags.namespace ?? "default",
     flags.limit,
   );
-  const running = await startBootstrap(file, {
+  const running = await startFileRun(file, {
     folder: dirname(filename),
-    ownCluster: () => loadOwnAccess(flags),
+    ownCluster: () => loadKubeconfig(flags),
     isClusterNamed: (flags.kubeconfig ?? flags.context) !== undefined,
     rights: flags,
     settings: oneOffSettings({ limits: flags.limit, allowLinkLocal: flags.allowLinkLocal }, file.namespaces),
@@ -41,7 +41,7 @@ export async function applyFile(filename: string, patienceMs: number, flags: Fil
   });
   file.describeLeftovers("apply -f").forEach(printWarning);
   try {
-    await untilReady(running, patienceMs);
+    await untilReady(running, timeoutMs);
   } finally {
     await running.stop();
   }
@@ -56,14 +56,14 @@ export async function applyFile(filename: string, patienceMs: number, flags: Fil
   );
 }
 
-async function untilReady({ bundles, deployments }: Bootstrap, patienceMs: number): Promise<void> {
+async function untilReady({ bundles, deployments }: FileRun, timeoutMs: number): Promise<void> {
   const watched = new Map<string, { message: string; retries: Retries }>();
   const isSettled = (resource: Resource): boolean => {
     const { kind, metadata, spec, status } = resource;
     const ready = findCondition(status, "Ready");
     if (!ready || spec.suspend) return spec.suspend ?? false;
     const name = `${kind} ${keyOf(metadata)}`;
-    const state = watched.get(name) ?? { message: "", retries: new Retries(patienceMs) };
+    const state = watched.get(name) ?? { message: "", retries: new Retries(timeoutMs) };
     if (state.message !== ready.message) printNote(`${name}: ${ready.message}`);
     watched.set(name, { ...state, message: ready.message });
     const isRetrying = findCondition(status, "Reconciling")?.reason === "ProgressingWithRetry";
@@ -73,7 +73,7 @@ async function untilReady({ bundles, deployments }: Bootstrap, patienceMs: numbe
     else if (ready.reason !== "BundleNotReady") state.retries.reset();
     return ready.status === "True";
   };
-  const deadlock = new Retries(patienceMs);
+  const deadlock = new Retries(timeoutMs);
   for (;;) {
     const used = new Set(
       [...deployments.values()].map(({ metadata, spec }) =>
@@ -89,7 +89,7 @@ async function untilReady({ bundles, deployments }: Bootstrap, patienceMs: numbe
     if (isDeadlocked(resources))
       deadlock.tolerate(new Failure("DependencyNotReady", "what is still awaited will never come"));
     else deadlock.reset();
-    await pause(POLL_MS, undefined);
+    await sleep(POLL_MS, undefined);
   }
 }
 

@@ -2,12 +2,12 @@ import { type Command, Option } from "commander";
 import { durationMs } from "../../schemas/api/duration.ts";
 import { NamespaceName } from "../../schemas/api/resource.ts";
 import { describeId } from "../../schemas/external/object.ts";
-import { describeWait, type Synced } from "../../src/apply/apply.ts";
-import type { Change, Session } from "../../src/apply/context.ts";
+import { type ApplyResult, describeWait } from "../../src/apply/apply.ts";
+import type { ApplyContext, Change } from "../../src/apply/context.ts";
 import { ProgressDeadline } from "../../src/apply/health/progress-deadline.ts";
 import { Inventory } from "../../src/apply/inventory.ts";
 import { ownerOf } from "../../src/apply/ownership/owner.ts";
-import { backoffMs, pause } from "../../src/base/concurrency.ts";
+import { backoffMs, sleep } from "../../src/base/concurrency.ts";
 import { Failure } from "../../src/base/failure.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
@@ -64,7 +64,7 @@ export class Instance {
     return new Instance(api, namespace, flags);
   }
 
-  async session(): Promise<Session> {
+  async session(): Promise<ApplyContext> {
     const { name = "", inventoryNamespace, force } = this.#flags;
     const [api, owner] = [this.api, ownerOf(this.namespace, name, inventoryNamespace)];
     const inventory = await Inventory.load(api, owner);
@@ -82,14 +82,14 @@ export class Instance {
   }
 
   /** Runs passes until nothing is awaited, saying what is. Without waiting, it gives what the first one left. */
-  async converge(pass: (session: Session) => Promise<Synced>): Promise<Synced> {
+  async converge(ctx: (context: ApplyContext) => Promise<ApplyResult>): Promise<ApplyResult> {
     const { wait, timeout } = this.#flags;
     const deadline = new ProgressDeadline();
     const retries = new Retries(wait ? durationMs(timeout) : -1);
     for (let round = 1, said = ""; ; round++) {
       let news: string;
       try {
-        const synced = await pass(await this.session());
+        const synced = await ctx(await this.session());
         if (!wait || synced.awaited.length === 0) return synced;
         retries.reset();
         news = `waiting for ${describeWait(synced)}`;
@@ -102,7 +102,7 @@ export class Instance {
         news = `trying again: ${error.message}`;
       }
       if (news !== said) printNote((said = news));
-      await pause(backoffMs(round, 100, 2000), undefined);
+      await sleep(backoffMs(round, 100, 2000), undefined);
     }
   }
 

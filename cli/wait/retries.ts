@@ -2,21 +2,21 @@ import type { Failure } from "../../src/base/failure.ts";
 
 /** A command, unlike a controller, has someone waiting: it retries only what may pass, and only for a time. */
 export class Retries {
-  readonly #patienceMs: number;
+  readonly #timeoutMs: number;
   #sinceMs: number | undefined;
   #hasWorked = false;
 
-  constructor(patienceMs: number) {
-    this.#patienceMs = patienceMs;
+  constructor(timeoutMs: number) {
+    this.#timeoutMs = timeoutMs;
   }
 
   /** Throws the failure unless another try makes sense. */
   tolerate(failure: Failure): void {
     // An operator that is still starting ends the first two, and a new CNI may cut the connection for a moment.
-    const mayPass =
+    const isTransient =
       ["KindNotServed", "ApplyDelayed", "DependencyNotReady"].includes(failure.reason) ||
       (this.#hasWorked && failure.reason === "ClusterUnreachable");
-    if (failure.permanent || !mayPass || Date.now() - (this.#sinceMs ??= Date.now()) > this.#patienceMs)
+    if (failure.permanent || !isTransient || Date.now() - (this.#sinceMs ??= Date.now()) > this.#timeoutMs)
       throw failure;
   }
 

@@ -1,10 +1,10 @@
 import { EventEmitter, once } from "node:events";
-import { Cache, fillCache } from "../../controller/runtime/cache.ts";
+import { Cache, startInformer } from "../../controller/runtime/cache.ts";
 import type { Log } from "../../controller/runtime/log.ts";
 import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
 import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
 import { BUNDLE } from "../../schemas/api/bundle.ts";
-import { pause } from "../../src/base/concurrency.ts";
+import { sleep } from "../../src/base/concurrency.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
@@ -38,7 +38,7 @@ export async function* followResources(
   const caches = KINDS.map((type) => ({ type, cache: new Cache<AnyResource>() }));
   try {
     await new Promise((resolve, reject) => {
-      const onTrouble = (kind: string, error: Failure | undefined): void => {
+      const onWatchError = (kind: string, error: Failure | undefined): void => {
         if (error) troubles.set(kind, error.message);
         else troubles.delete(kind);
         if (isListed) changes.emit("change", ++count);
@@ -55,7 +55,9 @@ export async function* followResources(
       const watcher = api.with({ signal: watching.signal });
       void Promise.all(
         caches.map(({ type, cache }) =>
-          fillCache(cache, watcher, { type, namespace }, SILENT, (error) => onTrouble(type.kind, error)),
+          startInformer(cache, watcher, { type, namespace }, SILENT, (error) =>
+            onWatchError(type.kind, error),
+          ),
         ),
       ).then(resolve);
     });
@@ -68,7 +70,7 @@ export async function* followResources(
         trouble: [...troubles.values()][0],
       };
       if (shown === count) await once(changes, "change", { signal: end.signal }).catch(ignore);
-      await pause(GATHER_MS, undefined);
+      await sleep(GATHER_MS, undefined);
     } while (!end.signal.aborted);
   } finally {
     clearTimeout(timer);

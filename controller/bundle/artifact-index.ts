@@ -1,29 +1,29 @@
 import type { Artifact, Bundle } from "../../schemas/api/bundle.ts";
-import { mapConcurrently, SharedWork, Turns } from "../../src/base/concurrency.ts";
+import { mapConcurrently, Semaphore, SingleFlight } from "../../src/base/concurrency.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import type { ArtifactAddress } from "../../src/source/artifact-path.ts";
-import { mayStayInService, type SourcePolicy } from "../../src/source/policy.ts";
+import { canServe, type SourcePolicy } from "../../src/source/policy.ts";
 import { hasOptionsOf } from "../../src/source/revision.ts";
-import type { ArtifactStore, Claim, StoredFile } from "../../src/source/store.ts";
+import type { ArtifactStore, ReadGrant, StoredFile } from "../../src/source/store.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
-export interface CatalogOptions {
+export interface ArtifactIndexDeps {
   bundles: Cache<Bundle>;
   store: ArtifactStore;
   policy: SourcePolicy;
   /** Stores a revision of a Bundle again. */
   fetch: (bundle: Bundle, revision: string) => Promise<Artifact>;
   /** The revisions that deployments still name, by the key of their Bundle. */
-  namedRevisions: () => Map<string, Set<string>>;
+  referencedRevisions: () => Map<string, Set<string>>;
   /** Hears of a Bundle whose present artifact has no file, so that it does not stay Ready. */
   onMissing: (key: string) => void;
   /** How long a replaced artifact stays in service, for consumers that have just read the old status. */
   retentionMs: number;
 }
 
-interface Earlier {
+interface RetainedArtifact {
   bundleKey: string;
-  claim: Claim;
+  claim: ReadGrant;
   revision: string;
   untilMs: number;
   /** Present if it was resolved as a pin, with what it was resolved under. */
@@ -31,14 +31,14 @@ interface Earlier {
 }
 
 /** Says which artifacts are in service, from the resources alone, so that any replica can serve them. */
-export class Catalog {
-  readonly #options: CatalogOptions;
+export class ArtifactIndex {
+  readonly #options: ArtifactIndexDeps;
   /** By UID and revision. */
-  readonly #earlier = new Map<string, Earlier>();
-  readonly #prefetches = new Turns(4);
-  readonly #fetches = new SharedWork<Artifact>();
+  readonly #retained = new Map<string, RetainedArtifact>();
+  readonly #prefetches = new Semaphore(4);
+  readonly #fetches = new SingleFlight<Artifact>();
 
-  constructor(options: CatalogOptions) {
+  constructor(options: ArtifactIndexDeps) {
     this.#options = options;
     options.bundles.onChange((key, before, after) => {
       const [replaced, current] = [before?.status?.artifact, after?.status?.artifact];
@@ -51,12 +51,12 @@ export class Catalog {
         !options.store.knows({ digest: current.digest, reader: after.metadata.uid })
       )
         this.#prefetches.take(() => this.requireFile(after, current)).catch(() => undefined);
-      if (before && after && replaced && current && mayStayInService(after, options.policy)) {
-        if (replaced.revision !== current.revision && mayStayInService(before, options.policy))
+      if (before && after && replaced && current && canServe(after, options.policy)) {
+        if (replaced.revision !== current.revision && canServe(before, options.policy))
           this.#remember(before, replaced);
       } else if (replaced) {
         // What is withdrawn, and not replaced, gets no grace, and neither does anything from before it.
-        for (const [id, { bundleKey }] of this.#earlier) if (bundleKey === key) this.#earlier.delete(id);
+        for (const [id, { bundleKey }] of this.#retained) if (bundleKey === key) this.#retained.delete(id);
       }
     });
   }
@@ -68,16 +68,16 @@ export class Catalog {
 
   async #find<T>(
     address: ArtifactAddress,
-    look: (claim: Claim) => Promise<T>,
-    onMissing?: CatalogOptions["onMissing"],
+    look: (claim: ReadGrant) => Promise<T>,
+    onMissing?: ArtifactIndexDeps["onMissing"],
   ): Promise<T | undefined> {
     const { bundles } = this.#options;
     const bundle = bundles.get(keyOf(address));
     const current = bundle?.status?.artifact;
-    if (bundle?.metadata.uid !== address.uid || !current || !mayStayInService(bundle, this.#options.policy))
+    if (bundle?.metadata.uid !== address.uid || !current || !canServe(bundle, this.#options.policy))
       return undefined;
     const revision =
-      current.digest === address.digest ? current.revision : await this.#findEarlier(bundle, address.digest);
+      current.digest === address.digest ? current.revision : await this.#findRetained(bundle, address.digest);
     if (revision === undefined) return undefined;
 
     const claim = { digest: address.digest, reader: address.uid };
@@ -98,7 +98,7 @@ export class Catalog {
   async resolve(bundle: Bundle, revision: string, basis: string): Promise<Artifact> {
     const current = bundle.status?.artifact;
     if (current?.revision === revision) return current;
-    const known = this.#earlier.get(`${bundle.metadata.uid}/${revision}`)?.pin;
+    const known = this.#retained.get(`${bundle.metadata.uid}/${revision}`)?.pin;
     if (known?.basis === basis) return known.artifact;
     try {
       const artifact = await this.#fetch(bundle, revision, basis);
@@ -117,7 +117,7 @@ export class Catalog {
   }
 
   /** The present artifacts, which the store keeps even when it is full. */
-  current(): (Claim & { bundleKey: string })[] {
+  current(): (ReadGrant & { bundleKey: string })[] {
     return [...this.#options.bundles.values()].flatMap(({ metadata, status }) =>
       status?.artifact
         ? [{ digest: status.artifact.digest, reader: metadata.uid, bundleKey: keyOf(metadata) }]
@@ -126,11 +126,11 @@ export class Catalog {
   }
 
   /** Takes earlier artifacts out of service once nothing names them, frees the disk, and notices damage. */
-  async sweep(): Promise<void> {
-    const { store, retentionMs, namedRevisions, onMissing } = this.#options;
-    const named = namedRevisions();
-    for (const [id, { bundleKey, revision, untilMs }] of this.#earlier) {
-      if (untilMs <= Date.now() && !named.get(bundleKey)?.has(revision)) this.#earlier.delete(id);
+  async collectGarbage(): Promise<void> {
+    const { store, retentionMs, referencedRevisions, onMissing } = this.#options;
+    const named = referencedRevisions();
+    for (const [id, { bundleKey, revision, untilMs }] of this.#retained) {
+      if (untilMs <= Date.now() && !named.get(bundleKey)?.has(revision)) this.#retained.delete(id);
     }
     const current = this.current();
     // After a restart nothing has asked for some of these yet, and the registry may no longer have them.
@@ -141,8 +141,8 @@ export class Catalog {
         ? earlier.flatMap((revision) => store.withOrigin(metadata.uid, `${revision} `))
         : [];
     });
-    await store.sweep(
-      [...current, ...pinned, ...[...this.#earlier.values()].map(({ claim }) => claim)],
+    await store.collectGarbage(
+      [...current, ...pinned, ...[...this.#retained.values()].map(({ claim }) => claim)],
       retentionMs,
     );
     // A Bundle that is failing on a newer digest would never fetch its last good one again by itself.
@@ -153,17 +153,17 @@ export class Catalog {
   }
 
   /** After a restart only a named revision's manifest digest is known, so it is fetched once to learn its file's. */
-  async #findEarlier(bundle: Bundle, digest: string): Promise<string | undefined> {
+  async #findRetained(bundle: Bundle, digest: string): Promise<string | undefined> {
     const { uid } = bundle.metadata;
-    const known = [...this.#earlier.values()].find(
+    const known = [...this.#retained.values()].find(
       ({ claim }) => claim.reader === uid && claim.digest === digest,
     );
     if (known) return known.revision;
-    for (const revision of this.#options.namedRevisions().get(keyOf(bundle.metadata)) ?? []) {
+    for (const revision of this.#options.referencedRevisions().get(keyOf(bundle.metadata)) ?? []) {
       if (
         !hasOptionsOf(bundle.spec, revision) ||
         revision === bundle.status?.artifact?.revision ||
-        this.#earlier.has(`${uid}/${revision}`)
+        this.#retained.has(`${uid}/${revision}`)
       )
         continue;
       const artifact = await this.#fetch(bundle, revision);
@@ -179,7 +179,7 @@ export class Catalog {
     );
   }
 
-  #remember({ metadata }: Bundle, { digest, revision }: Artifact, pin?: Earlier["pin"]): void {
+  #remember({ metadata }: Bundle, { digest, revision }: Artifact, pin?: RetainedArtifact["pin"]): void {
     const earlier = {
       pin,
       bundleKey: keyOf(metadata),
@@ -187,6 +187,6 @@ export class Catalog {
       revision,
       untilMs: Date.now() + this.#options.retentionMs,
     };
-    this.#earlier.set(`${metadata.uid}/${revision}`, earlier);
+    this.#retained.set(`${metadata.uid}/${revision}`, earlier);
   }
 }

@@ -12,7 +12,7 @@ import { listAndWatch } from "../../src/kube/watch.ts";
 import { Cache, keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 import { WorkQueue } from "../runtime/queue.ts";
-import type { Resources } from "../runtime/resource-store.ts";
+import type { ResourceStore } from "../runtime/resource-store.ts";
 
 /** Flux knows three reasons for a source that is not ready. */
 function toFluxCondition(condition: Condition, observedGeneration: number | undefined): Condition {
@@ -44,7 +44,7 @@ function ownerUid({ metadata }: KubeObject): unknown {
 /** Mirrors each Bundle as a Flux ExternalArtifact of the same name, for as long as that CRD is installed. */
 export class ExternalArtifacts {
   readonly #api: KubeApi;
-  readonly #bundles: Resources<Bundle>;
+  readonly #bundles: ResourceStore<Bundle>;
   readonly #log: Log;
   readonly #published = new Cache<KubeObject>();
   readonly #failures = new Map<string, number>();
@@ -53,18 +53,18 @@ export class ExternalArtifacts {
     groupOf: () => "",
     workers: 8,
     workersPerGroup: 8,
-    patienceMs: 60_000,
-    ceiling: 8,
+    slowAfterMs: 60_000,
+    maxInFlight: 8,
   });
   /** The UIDs of the ExternalArtifacts of others that have been reported. */
   readonly #reported = new Set<string | undefined>();
   #isInstalled = false;
 
-  constructor(api: KubeApi, bundles: Resources<Bundle>, log: Log) {
+  constructor(api: KubeApi, bundles: ResourceStore<Bundle>, log: Log) {
     this.#api = api;
     this.#bundles = bundles;
     this.#log = log;
-    if (bundles.duty) this.#queue.holdUntil(bundles.duty.begins);
+    if (bundles.leadership) this.#queue.startAfter(bundles.leadership.elected);
   }
 
   /** The watch keeps asking while it gets a 404, which is how a CRD that comes later is noticed. */

@@ -4,14 +4,14 @@ import { Failure } from "../../src/base/failure.ts";
 import { describeSigner } from "../../src/signature/verify.ts";
 import type { Secrets, Source } from "../../src/source/oci/fetch.ts";
 import { describeSkipped } from "../../src/source/oci/select-tag.ts";
-import { mayStayInService, type SourcePolicy } from "../../src/source/policy.ts";
+import { canServe, type SourcePolicy } from "../../src/source/policy.ts";
 import { isResolved, sourceOf } from "../../src/source/resolved.ts";
-import { type Pass, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
+import { type ReconcileContext, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
 import { readSecrets, type SecretStores } from "./secrets.ts";
 
 const VERDICTS: Reason[] = ["VerificationFailed", "InvalidKey"];
 
-export interface BundleSurroundings {
+export interface BundleReconcilerDeps {
   source: Source;
   stores: SecretStores;
   policy: SourcePolicy;
@@ -24,18 +24,17 @@ export function bundleReconciler({
   stores,
   policy,
   requireFile,
-}: BundleSurroundings): Reconciler<Bundle> {
+}: BundleReconcilerDeps): Reconciler<Bundle> {
   /** The last good artifact stays in the status, however the pass ends. */
-  function keepLastGood(bundle: Bundle, pass: Pass<Bundle>): Artifact | undefined {
+  function keepLastGood(bundle: Bundle, ctx: ReconcileContext<Bundle>): Artifact | undefined {
     const previous = bundle.status?.artifact;
-    const artifact =
-      previous && mayStayInService(bundle, policy) ? source.addressed(bundle, previous) : undefined;
+    const artifact = previous && canServe(bundle, policy) ? source.addressed(bundle, previous) : undefined;
     // A status from an earlier version of kubebundle lacks the field.
     const isUnchanged =
       bundle.status?.observedGeneration === bundle.metadata.generation && isResolved(bundle);
     const resolvedFrom = bundle.status?.resolvedFrom ?? (isUnchanged ? sourceOf(bundle.spec) : undefined);
-    pass.setStatus({ artifact, resolvedFrom: artifact && resolvedFrom });
-    if (!bundle.spec.verify) pass.setCondition(SOURCE_VERIFIED, undefined);
+    ctx.setStatus({ artifact, resolvedFrom: artifact && resolvedFrom });
+    if (!bundle.spec.verify) ctx.setCondition(SOURCE_VERIFIED, undefined);
     return artifact;
   }
 
@@ -43,16 +42,16 @@ export function bundleReconciler({
     definition: BUNDLE,
     groupOf: ({ spec }) => spec.url.split("/")[2] ?? "",
 
-    async reconcile(bundle, pass) {
-      const kept = keepLastGood(bundle, pass);
-      if (pass.unknownFields) return waitingOn(pass.unknownFields);
+    async reconcile(bundle, ctx) {
+      const kept = keepLastGood(bundle, ctx);
+      if (ctx.unknownFields) return waitingOn(ctx.unknownFields);
       let secrets: Secrets | undefined;
       try {
-        secrets = await readSecrets(bundle, stores, pass);
-        const { artifact, verified, skipped } = await source.refresh(bundle, secrets, pass.signal);
-        pass.setStatus({ artifact, resolvedFrom: sourceOf(bundle.spec) });
+        secrets = await readSecrets(bundle, stores, ctx);
+        const { artifact, verified, skipped } = await source.refresh(bundle, secrets, ctx.signal);
+        ctx.setStatus({ artifact, resolvedFrom: sourceOf(bundle.spec) });
         if (verified) {
-          pass.setCondition(SOURCE_VERIFIED, {
+          ctx.setCondition(SOURCE_VERIFIED, {
             status: "True",
             reason: "Succeeded",
             message: `revision ${artifact.revision} is signed by ${describeSigner(verified)}`,
@@ -66,9 +65,9 @@ export function bundleReconciler({
         if (!(error instanceof Failure) || !bundle.spec.verify) throw error;
         const { reason, message } = error;
         if (VERDICTS.includes(reason)) {
-          pass.setCondition(SOURCE_VERIFIED, { status: "False", reason, message });
+          ctx.setCondition(SOURCE_VERIFIED, { status: "False", reason, message });
         } else if (kept && !(secrets?.trust && source.hasVerified(bundle, kept.revision, secrets.trust))) {
-          pass.setCondition(SOURCE_VERIFIED, {
+          ctx.setCondition(SOURCE_VERIFIED, {
             status: "Unknown",
             reason,
             message: `the present keys or identities could not be tried: ${message}`,
@@ -78,8 +77,8 @@ export function bundleReconciler({
       }
     },
 
-    async whileSuspended(bundle, pass) {
-      const kept = keepLastGood(bundle, pass);
+    async reconcileSuspended(bundle, ctx) {
+      const kept = keepLastGood(bundle, ctx);
       if (kept) return requireFile(bundle, kept);
       if (bundle.status?.artifact)
         throw new Failure(

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { Artifact, type Bundle } from "../../schemas/api/bundle.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { SharedWork } from "../../src/base/concurrency.ts";
+import { SingleFlight } from "../../src/base/concurrency.ts";
 import { readVerified } from "../../src/base/digest.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { tryParseJson } from "../../src/base/json.ts";
@@ -10,19 +10,19 @@ import { checkLimit, readAtMost } from "../../src/base/limits.ts";
 import { getDirectly } from "../../src/net/download.ts";
 import { refuseMethod, type Route, sendJson } from "../../src/net/server.ts";
 import { parseRevisionPath, toArtifactPath, toRevisionPath } from "../../src/source/artifact-path.ts";
-import type { Artifacts } from "../../src/source/artifact-reader.ts";
+import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
-import { NO_WAKING } from "../runtime/reconciler.ts";
-import type { CatalogOptions } from "./artifact-index.ts";
+import { UNTRACKED } from "../runtime/reconciler.ts";
+import type { ArtifactIndexDeps } from "./artifact-index.ts";
 
 const Answer = z.union([z.object({ artifact: Artifact }), z.object({ refusal: z.string() })]);
 const MAX_ANSWER_BYTES = 1024 * 1024;
 
 /** Resolves pins for appliers in other processes. Only what a deployment names is fetched, and only for who knows the UID. */
 export function revisionRoute(
-  artifacts: Artifacts,
+  artifacts: ArtifactReader,
   bundles: Cache<Bundle>,
-  namedRevisions: CatalogOptions["namedRevisions"],
+  referencedRevisions: ArtifactIndexDeps["referencedRevisions"],
 ): Route {
   return async (request, response, path) => {
     const address = parseRevisionPath(path.slice(1));
@@ -30,13 +30,13 @@ export function revisionRoute(
     if (!address || bundle?.metadata.uid !== address.uid) return false;
     if (refuseMethod(request, response, ["GET"])) return true;
     const { revision } = address;
-    if (!bundle.status?.artifact || !namedRevisions().get(keyOf(address))?.has(revision))
+    if (!bundle.status?.artifact || !referencedRevisions().get(keyOf(address))?.has(revision))
       return sendJson(response, 200, {
         refusal: `the source process does not know of revision ${revision} yet`,
       });
     try {
       return sendJson(response, 200, {
-        artifact: await artifacts.resolve(bundle, revision, NO_WAKING.dependOn),
+        artifact: await artifacts.resolve(bundle, revision, UNTRACKED.track),
       });
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
@@ -46,10 +46,10 @@ export function revisionRoute(
 }
 
 /** The artifacts of a source process. Its address comes from the operator, never from a resource. */
-export function remoteArtifacts(baseUrl: string, limits: Limits, signal: AbortSignal): Artifacts {
+export function remoteArtifactReader(baseUrl: string, limits: Limits, signal: AbortSignal): ArtifactReader {
   const get = (path: string): AsyncIterable<Uint8Array> =>
     getDirectly(`${baseUrl.replace(/\/+$/, "")}/${path}`, signal);
-  const questions = new SharedWork<Artifact>();
+  const questions = new SingleFlight<Artifact>();
   // An earlier answer stands while the source is down, so that drift repair goes on. A refusal ends it.
   const known = new LRUCache<string, Artifact>({ max: 10_000 });
   const ask = async (path: string, key: string): Promise<Artifact> => {

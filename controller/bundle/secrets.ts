@@ -14,12 +14,12 @@ import {
 } from "../../src/oci/auth/credentials.ts";
 import type { Trust } from "../../src/signature/verify.ts";
 import type { Secrets } from "../../src/source/oci/fetch.ts";
-import { type Referenced, requireReferenced } from "../runtime/object-reader.ts";
-import type { Pass } from "../runtime/reconciler.ts";
+import { type ObjectReader, requireReferenced } from "../runtime/object-reader.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
 
 export interface SecretStores {
-  secrets: Referenced;
-  serviceAccounts: Referenced;
+  secrets: ObjectReader;
+  serviceAccounts: ObjectReader;
 }
 
 type SecretReader = (name: string) => Promise<KubeObject>;
@@ -28,12 +28,12 @@ type SecretReader = (name: string) => Promise<KubeObject>;
 export async function readSecrets(
   { metadata, spec }: Bundle,
   stores: SecretStores,
-  pass: Pick<Pass, "dependOn">,
+  ctx: Pick<ReconcileContext, "track">,
 ): Promise<Secrets> {
-  const read: SecretReader = (name) => requireReferenced(stores.secrets, metadata.namespace, name, pass);
+  const read: SecretReader = (name) => requireReferenced(stores.secrets, metadata.namespace, name, ctx);
   const account =
     spec.serviceAccountName &&
-    (await requireReferenced(stores.serviceAccounts, metadata.namespace, spec.serviceAccountName, pass));
+    (await requireReferenced(stores.serviceAccounts, metadata.namespace, spec.serviceAccountName, ctx));
   const names = [spec.secretRef, ...objectsAt(account, "imagePullSecrets")].flatMap(
     (reference) => textAt(reference, "name") ?? [],
   );

@@ -3,13 +3,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Bundle } from "../../schemas/api/bundle.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { SharedWork } from "../../src/base/concurrency.ts";
+import { SingleFlight } from "../../src/base/concurrency.ts";
 import { readVerified } from "../../src/base/digest.ts";
 import { onDisk } from "../../src/base/disk.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import { listen, type ListenAddress, type Route } from "../../src/net/server.ts";
-import { IMPATIENT, OciClient } from "../../src/oci/client.ts";
-import type { Artifacts } from "../../src/source/artifact-reader.ts";
+import { CONTROLLER_RETRY, OciClient } from "../../src/oci/client.ts";
+import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
 import { Source } from "../../src/source/oci/fetch.ts";
 import type { SourcePolicy } from "../../src/source/policy.ts";
 import { artifactRoute } from "../../src/source/server.ts";
@@ -17,9 +17,9 @@ import { ArtifactStore } from "../../src/source/store.ts";
 import { keyOf } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
-import type { Resources } from "../runtime/resource-store.ts";
-import { Catalog, type CatalogOptions } from "./artifact-index.ts";
-import { bundleReconciler, type BundleSurroundings } from "./reconciler.ts";
+import type { ResourceStore } from "../runtime/resource-store.ts";
+import { ArtifactIndex, type ArtifactIndexDeps } from "./artifact-index.ts";
+import { bundleReconciler, type BundleReconcilerDeps } from "./reconciler.ts";
 import { revisionRoute } from "./remote-reader.ts";
 import { readSecrets, type SecretStores } from "./secrets.ts";
 import { readWebhookToken, webhookRoute } from "./webhook.ts";
@@ -55,27 +55,27 @@ export function oneOffSettings(
   };
 }
 
-export interface SourceSurroundings {
-  bundles: Resources<Bundle>;
+export interface SourceDeps {
+  bundles: ResourceStore<Bundle>;
   stores: SecretStores;
-  namedRevisions: CatalogOptions["namedRevisions"];
+  referencedRevisions: ArtifactIndexDeps["referencedRevisions"];
   allowLayouts: boolean;
   extraRoutes: Route[];
   log: Log;
   signal: AbortSignal;
 }
 
-export interface SourceService extends Artifacts {
+export interface SourceService extends ArtifactReader {
   url: string;
   stop(): Promise<void>;
 }
 
 /** Reconciles Bundles and serves their artifacts: the same whether they come from a cluster or from a file. */
-export async function startSourceService(
+export async function setupBundleController(
   settings: SourceSettings,
-  surroundings: SourceSurroundings,
+  deps: SourceDeps,
 ): Promise<SourceService> {
-  const { bundles, stores, namedRevisions, allowLayouts, log, signal } = surroundings;
+  const { bundles, stores, referencedRevisions, allowLayouts, log, signal } = deps;
   const { retentionMs, webhook } = settings;
   const logFailure =
     (message: string) =>
@@ -90,43 +90,46 @@ export async function startSourceService(
     (await onDisk("make a temporary folder", () => mkdtemp(join(tmpdir(), "kubebundle-"))));
   const store = await ArtifactStore.open(folder, {
     maxBytes: settings.storageLimit,
-    essential: () => catalog.current(),
+    pinned: () => index.current(),
   });
 
   const url = settings.artifactUrl?.replace(/\/+$/, "") ?? server.url;
   const policy = { ...settings.policy, allowLayouts };
-  const client = new OciClient(settings.limits, IMPATIENT, settings);
+  const client = new OciClient(settings.limits, CONTROLLER_RETRY, settings);
   const source = new Source({ client, store, policy, baseUrl: url });
-  const requireFile: BundleSurroundings["requireFile"] = (bundle, artifact) =>
-    catalog.requireFile(bundle, artifact);
+  const requireFile: BundleReconcilerDeps["requireFile"] = (bundle, artifact) =>
+    index.requireFile(bundle, artifact);
   const controller = new Controller(bundleReconciler({ source, stores, policy, requireFile }), bundles, log);
-  const catalog: Catalog = new Catalog({
+  const index: ArtifactIndex = new ArtifactIndex({
     bundles: bundles.cache,
     store,
     policy,
     fetch: async (bundle, revision) =>
       source.fetchRevision(
         bundle,
-        await readSecrets(bundle, stores, { dependOn: () => undefined }),
+        await readSecrets(bundle, stores, { track: () => undefined }),
         revision,
         signal,
       ),
-    namedRevisions,
-    onMissing: (key) => controller.nudge(key, { unlessFailing: true }),
+    referencedRevisions,
+    onMissing: (key) => controller.enqueueUnlessThrottled(key, { unlessFailing: true }),
     retentionMs,
   });
   routes.push(
-    artifactRoute((address) => catalog.open(address)),
-    ...surroundings.extraRoutes,
+    artifactRoute((address) => index.open(address)),
+    ...deps.extraRoutes,
   );
-  if (webhook) hooks.push(webhookRoute(webhook.tokenFile, bundles.cache, (key) => controller.nudge(key)));
+  if (webhook)
+    hooks.push(
+      webhookRoute(webhook.tokenFile, bundles.cache, (key) => controller.enqueueUnlessThrottled(key)),
+    );
 
   for (const { type, changes } of [stores.secrets, stores.serviceAccounts])
-    controller.follow(type.kind, changes);
+    controller.watch(type.kind, changes);
   controller.start();
-  const sweeps = new SharedWork<void>();
+  const sweeps = new SingleFlight<void>();
   const sweep = (): void =>
-    void sweeps.run("", () => catalog.sweep().catch(logFailure("cannot sweep the store")));
+    void sweeps.run("", () => index.collectGarbage().catch(logFailure("cannot sweep the store")));
   const sweeper = setInterval(sweep, Math.min(retentionMs / 2, LONGEST_SWEEP_GAP_MS));
   log.info({ url, storageDir: folder, webhook: hookServer?.url }, "serving artifacts");
 
@@ -137,17 +140,17 @@ export async function startSourceService(
       const basis = [String(generation)];
       if (revision !== bundle.status?.artifact?.revision) {
         await readSecrets(bundle, stores, {
-          dependOn(kind, name) {
+          track(kind, name) {
             onRead(kind, name);
             const { changes } = kind === stores.secrets.type.kind ? stores.secrets : stores.serviceAccounts;
             basis.push(changes.get(keyOf({ namespace, name }))?.metadata.resourceVersion ?? "");
           },
         });
       }
-      return catalog.resolve(bundle, revision, basis.join());
+      return index.resolve(bundle, revision, basis.join());
     },
     async read({ metadata }, artifact) {
-      const file = await catalog.open({ ...metadata, digest: artifact.digest });
+      const file = await index.open({ ...metadata, digest: artifact.digest });
       if (!file)
         throw new Failure("ArtifactUnavailable", `revision ${artifact.revision} is no longer served`);
       if (!file.handle) return file.bytes;
@@ -169,6 +172,6 @@ export async function startSourceService(
       if (!settings.storageDir) await rm(folder, { recursive: true, force: true });
     },
   };
-  routes.push(revisionRoute(service, bundles.cache, namedRevisions));
+  routes.push(revisionRoute(service, bundles.cache, referencedRevisions));
   return service;
 }

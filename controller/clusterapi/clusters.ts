@@ -9,11 +9,11 @@ import {
   providerOf,
   typeOf,
 } from "../../src/clusterapi/cluster.ts";
-import type { KubeApi, Named } from "../../src/kube/client.ts";
+import type { KubeApi, ObjectKey } from "../../src/kube/client.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 import { Providers } from "./providers.ts";
-import { ClusterApiKind } from "./versioned-informer.ts";
+import { VersionedInformer } from "./versioned-informer.ts";
 
 /** To depend on: any change at all to a Cluster, its control plane or its infrastructure. The kind `Cluster` leaves out mere status. */
 export const CLUSTER_DETAILS = "ClusterDetails";
@@ -23,7 +23,7 @@ export type ClusterListener = (kind: string, key: string) => void;
 /** What deployments read of Cluster API. */
 export interface ClusterReader {
   /** Undefined only if the API server says that there is none. */
-  find(named: Named): Promise<KubeObject | undefined>;
+  find(named: ObjectKey): Promise<KubeObject | undefined>;
   provider(
     cluster: KubeObject,
     field: "controlPlaneRef" | "infrastructureRef",
@@ -33,7 +33,7 @@ export interface ClusterReader {
 
 /** Cluster API's Clusters, with their control planes and infrastructure. */
 export class Clusters implements ClusterReader {
-  readonly #kind: ClusterApiKind;
+  readonly #kind: VersionedInformer;
   readonly #cache: Cache<KubeObject>;
   readonly #api: KubeApi;
   readonly #providers: Providers;
@@ -42,14 +42,14 @@ export class Clusters implements ClusterReader {
   constructor(api: KubeApi, namespace: string | undefined, log: Log) {
     this.#api = api;
     const onKnown = (): void =>
-      [...this.#cache.values()].forEach(({ metadata }) => this.#tell(CLUSTER_KIND, keyOf(metadata)));
-    this.#kind = new ClusterApiKind(api, CLUSTER_KIND, { namespace, log, onKnown });
+      [...this.#cache.values()].forEach(({ metadata }) => this.#notify(CLUSTER_KIND, keyOf(metadata)));
+    this.#kind = new VersionedInformer(api, CLUSTER_KIND, { namespace, log, onKnown });
     this.#cache = this.#kind.cache;
-    this.#providers = new Providers(api, namespace, log, (key) => this.#tell(CLUSTER_DETAILS, key));
+    this.#providers = new Providers(api, namespace, log, (key) => this.#notify(CLUSTER_DETAILS, key));
     this.#cache.onChange((key, before, after) => {
       if (!after) this.#providers.forget(key);
-      if (essenceOf(before) !== essenceOf(after)) this.#tell(CLUSTER_KIND, key);
-      this.#tell(CLUSTER_DETAILS, key);
+      if (trimCluster(before) !== trimCluster(after)) this.#notify(CLUSTER_KIND, key);
+      this.#notify(CLUSTER_DETAILS, key);
     });
   }
 
@@ -68,12 +68,12 @@ export class Clusters implements ClusterReader {
     return [...this.#cache.values()].filter(({ metadata }) => metadata.namespace === namespace);
   }
 
-  async find(named: Named): Promise<KubeObject | undefined> {
+  async find(named: ObjectKey): Promise<KubeObject | undefined> {
     return this.#cache.get(keyOf(named)) ?? this.read(named);
   }
 
   /** Past the cache. */
-  async read(named: Named): Promise<KubeObject | undefined> {
+  async read(named: ObjectKey): Promise<KubeObject | undefined> {
     const cached = this.#cache.get(keyOf(named));
     const type = cached ? typeOf(cached) : await this.#kind.discover();
     return type && this.#api.get(type, named);
@@ -97,12 +97,12 @@ export class Clusters implements ClusterReader {
     return reference ? this.#providers.get(cluster, reference) : Promise.resolve(undefined);
   }
 
-  #tell(kind: string, key: string): void {
+  #notify(kind: string, key: string): void {
     for (const listener of this.#listeners) listener(kind, key);
   }
 }
 
-function essenceOf(cluster: KubeObject | undefined): string | undefined {
+function trimCluster(cluster: KubeObject | undefined): string | undefined {
   if (!cluster) return undefined;
   const { uid, generation, labels, deletionTimestamp } = cluster.metadata;
   return toJson([

@@ -1,5 +1,5 @@
 import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
-import { SharedWork } from "../../src/base/concurrency.ts";
+import { SingleFlight } from "../../src/base/concurrency.ts";
 import { contractVersionOf, type ProviderReference } from "../../src/clusterapi/cluster.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import { type KubeApi, metadataOnly } from "../../src/kube/client.ts";
@@ -7,11 +7,11 @@ import { Discovery } from "../../src/kube/discovery.ts";
 import { CRD } from "../../src/kube/resource-types.ts";
 import { keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
-import { ClusterReferenced } from "../runtime/object-reader.ts";
+import { CachedObjectReader } from "../runtime/object-reader.ts";
 
-interface Followed {
+interface WatchedKind {
   type: ResourceType;
-  store: ClusterReferenced;
+  store: CachedObjectReader;
   /** The key of the Cluster that refers to each object. */
   clusterOf: Map<string, string>;
   stop: () => void;
@@ -23,8 +23,8 @@ export class Providers {
   readonly #namespace: string | undefined;
   readonly #log: Log;
   readonly #onChange: (clusterKey: string) => void;
-  readonly #kinds = new Map<string, Followed>();
-  readonly #lookups = new SharedWork<Followed | undefined>();
+  readonly #kinds = new Map<string, WatchedKind>();
+  readonly #lookups = new SingleFlight<WatchedKind | undefined>();
 
   constructor(api: KubeApi, namespace: string | undefined, log: Log, onChange: (clusterKey: string) => void) {
     this.#api = api;
@@ -58,12 +58,12 @@ export class Providers {
       for (const [key, cluster] of clusterOf) if (cluster === clusterKey) clusterOf.delete(key);
   }
 
-  async #follow(kind: string, reference: ProviderReference): Promise<Followed | undefined> {
+  async #follow(kind: string, reference: ProviderReference): Promise<WatchedKind | undefined> {
     const type = await this.#findType(reference);
     // References stay inside the namespace.
     if (!type?.namespaced) return undefined;
     const end = new AbortController();
-    const store = new ClusterReferenced(this.#api, type);
+    const store = new CachedObjectReader(this.#api, type);
     const followed = { type, store, clusterOf: new Map<string, string>(), stop: () => end.abort() };
     store.changes.onChange((key) => {
       const cluster = followed.clusterOf.get(key);

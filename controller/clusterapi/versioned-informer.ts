@@ -1,15 +1,15 @@
 import { setMaxListeners } from "node:events";
 import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
-import { backoffMs, pause } from "../../src/base/concurrency.ts";
+import { backoffMs, sleep } from "../../src/base/concurrency.ts";
 import { type Failure, messageOf } from "../../src/base/failure.ts";
 import { CLUSTER_API_GROUP, CONTRACTS } from "../../src/clusterapi/cluster.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
-import { Cache, fillCache } from "../runtime/cache.ts";
+import { Cache, startInformer } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 
-export interface FollowOptions {
+export interface InformerOptions {
   namespace: string | undefined;
   log: Log;
   trim?: ((object: KubeObject) => KubeObject) | undefined;
@@ -18,15 +18,15 @@ export interface FollowOptions {
 }
 
 /** Follows one of Cluster API's kinds in whichever version is served, and notices when that is installed or changes. */
-export class ClusterApiKind {
+export class VersionedInformer {
   readonly cache = new Cache<KubeObject>();
   /** Undefined once the cache holds all that exist. */
   whyUnknown: string | undefined = "they have not been listed yet";
   readonly #api: KubeApi;
   readonly #kind: string;
-  readonly #options: FollowOptions;
+  readonly #options: InformerOptions;
 
-  constructor(api: KubeApi, kind: string, options: FollowOptions) {
+  constructor(api: KubeApi, kind: string, options: InformerOptions) {
     this.#api = api;
     this.#kind = kind;
     this.#options = options;
@@ -47,7 +47,7 @@ export class ClusterApiKind {
         this.whyUnknown = messageOf(error);
       }
       onTried();
-      await pause(backoffMs(attempt, 250, 10_000), this.#api.signal).catch(() => undefined);
+      await sleep(backoffMs(attempt, 250, 10_000), this.#api.signal).catch(() => undefined);
     }
     onTried();
   }
@@ -64,7 +64,7 @@ export class ClusterApiKind {
       if (hasStatus(error, 404)) stop();
       onTried();
     };
-    await fillCache(
+    await startInformer(
       this.cache,
       this.#api.with({ signal: end.signal }),
       { type, namespace: this.#options.namespace, trim: this.#options.trim },

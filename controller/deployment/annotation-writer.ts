@@ -5,14 +5,14 @@ import { retryingConflicts } from "../../src/apply/context.ts";
 import { timeAt } from "../../src/base/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
-import { type ClusterResources, StaleRead } from "../runtime/resource-store.ts";
+import { type ApiResourceStore, StaleRead } from "../runtime/resource-store.ts";
 
 /** What a deployment must remember through a move or a restore, which both drop its status. */
 export class AnnotationWriter {
   readonly #api: KubeApi;
-  readonly #resources: ClusterResources<BundleDeployment>;
+  readonly #resources: ApiResourceStore<BundleDeployment>;
 
-  constructor(api: KubeApi, resources: ClusterResources<BundleDeployment>) {
+  constructor(api: KubeApi, resources: ApiResourceStore<BundleDeployment>) {
     this.#api = api;
     this.#resources = resources;
   }

@@ -8,15 +8,15 @@ import type { Claimant, FindClaimant } from "../../src/apply/prune/prune.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { isSameJson } from "../../src/base/json.ts";
 import { isBehindItsInput } from "../../src/deploy/depends-on.ts";
-import { isClusterWide, unlessRefused } from "../../src/kube/api-error.ts";
+import { abortsReconcile, unlessRefused } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
 import { CRD, NAMESPACE } from "../../src/kube/resource-types.ts";
-import type { Pass } from "../runtime/reconciler.ts";
-import { type DependencySources, readNeighbours } from "./depends-on.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
+import { type DependsOnDeps, readDeploymentLookup } from "./depends-on.ts";
 import { bundleKeyOf } from "./desired-state.ts";
 
-type Reader = Pick<Pass, "dependOn" | "conceal">;
+type Reader = Pick<ReconcileContext, "track" | "addSecrets">;
 
 /** A deployment as it is going to be, and how a status names it. */
 export interface NextDeployment {
@@ -24,10 +24,10 @@ export interface NextDeployment {
   deployment: BundleDeployment;
 }
 
-export interface ClaimSources extends DependencySources {
+export interface ClaimSources extends DependsOnDeps {
   /** What the newest releases of other sets have for the deployment's Cluster. Absent for a command. */
   setClaimants?:
-    | ((deployment: BundleDeployment, version: string | undefined, pass: Reader) => Promise<NextDeployment[]>)
+    | ((deployment: BundleDeployment, version: string | undefined, ctx: Reader) => Promise<NextDeployment[]>)
     | undefined;
 }
 
@@ -45,11 +45,11 @@ export function claimFinder(
   deployment: BundleDeployment,
   api: KubeApi,
   sources: ClaimSources,
-  pass: Reader,
+  ctx: Reader,
 ): FindClaimant {
   let claims: Promise<Claim[]> | undefined;
   return async (id, claimedBy) => {
-    const covering = (await (claims ??= readClaims(deployment, api, sources, pass))).filter(({ covers }) =>
+    const covering = (await (claims ??= readClaims(deployment, api, sources, ctx))).filter(({ covers }) =>
       covers(id, claimedBy),
     );
     return covering.find((claim) => claim.deployment) ?? covering[0];
@@ -60,7 +60,7 @@ async function readClaims(
   deployment: BundleDeployment,
   api: KubeApi,
   sources: ClaimSources,
-  pass: Reader,
+  ctx: Reader,
 ): Promise<Claim[]> {
   const { metadata, spec, status } = deployment;
   const others = [...sources.deployments.values()].filter(
@@ -70,13 +70,13 @@ async function readClaims(
       !other.metadata.deletionTimestamp &&
       kubeconfigSecretOf(other.spec.target)?.name === kubeconfigSecretOf(spec.target)?.name,
   );
-  const neighbours = await readNeighbours(
+  const neighbours = await readDeploymentLookup(
     deployment,
     others.map((other) => other.metadata.name),
     sources,
-    pass,
+    ctx,
   );
-  const ofSets = (await sources.setClaimants?.(deployment, status?.appliedKubernetesVersion, pass)) ?? [];
+  const ofSets = (await sources.setClaimants?.(deployment, status?.appliedKubernetesVersion, ctx)) ?? [];
   const isPresent = ({ deployment: next }: NextDeployment): boolean =>
     others.some((other) => other.metadata.name === next.metadata.name && isSameJson(other.spec, next.spec));
   const claimants = [
@@ -86,7 +86,7 @@ async function readClaims(
     ...ofSets.filter((claimant) => !isPresent(claimant)),
   ];
   const claims: Claim[] = [];
-  for (const claimant of claimants) claims.push(await claimOf(claimant, api, sources, pass));
+  for (const claimant of claimants) claims.push(await claimOf(claimant, api, sources, ctx));
   return claims;
 }
 
@@ -99,11 +99,11 @@ async function claimOf(
   { name, deployment }: NextDeployment,
   api: KubeApi,
   { bundles, contents }: ClaimSources,
-  pass: Reader,
+  ctx: Reader,
 ): Promise<Claim> {
   const unreadable = `${name}, whose next revision cannot be read`;
   const everything = { description: unreadable, deployment: undefined, covers: () => true };
-  pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
+  ctx.track(BUNDLE.kind, deployment.spec.bundleRef.name);
   const bundle = bundles.get(bundleKeyOf(deployment));
   const isUnreported = bundle && bundle.status?.observedGeneration !== bundle.metadata.generation;
   if (isUnreported) return everything;
@@ -112,7 +112,7 @@ async function claimOf(
       deployment,
       deployment.spec.revision,
       api,
-      pass,
+      ctx,
     );
     return {
       description: name,
@@ -120,13 +120,13 @@ async function claimOf(
       covers: coverageOf([...objects, ...copies], defaultNamespace),
     };
   } catch (error) {
-    if (isClusterWide(error)) throw error;
+    if (abortsReconcile(error)) throw error;
     if (isRegistryOutage(error)) return everything;
     // Broken input may stay so for ever, and must not stop every prune and uninstall in the cluster. It keeps what was
     // claimed before, and what its files appear to hold.
     const files = await unlessRefused(
       contents
-        .artifactOf(deployment, deployment.spec.revision, pass)
+        .artifactOf(deployment, deployment.spec.revision, ctx)
         .then((found) => contents.renderings.files(found.bundle, found.artifact)),
     );
     return {

@@ -4,21 +4,21 @@ import type { KubeObject } from "../../schemas/external/object.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import { Failure } from "../../src/base/failure.ts";
 import {
+  belongsToDeletedCluster,
   builtInsOf,
   CLUSTER_KIND,
   isInitialized,
-  isOfEarlierCluster,
   isPaused,
   runningVersionOf,
 } from "../../src/clusterapi/cluster.ts";
 import type { BuiltIns } from "../../src/render/variables/built-ins.ts";
 import { CLUSTER_DETAILS, type ClusterReader } from "../clusterapi/clusters.ts";
-import type { Pass } from "../runtime/reconciler.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
 
-type Reader = Pick<Pass, "dependOn">;
+type Reader = Pick<ReconcileContext, "track">;
 
 /** What the target tells about itself. */
-export interface TargetFacts {
+export interface TargetInfo {
   builtIns: BuiltIns;
   /** What expressions see. Undefined unless the target is a Cluster. */
   scope: JsonObject | undefined;
@@ -27,21 +27,21 @@ export interface TargetFacts {
 export function findCluster(
   { metadata, spec }: BundleDeployment,
   clusters: ClusterReader | undefined,
-  pass: Reader,
+  ctx: Reader,
 ): Promise<KubeObject | undefined> {
   const name = spec.target.cluster?.name;
   if (!name || !clusters) return Promise.resolve(undefined);
-  pass.dependOn(CLUSTER_KIND, name);
+  ctx.track(CLUSTER_KIND, name);
   return clusters.find({ namespace: metadata.namespace, name });
 }
 
-export async function whyPaused(
+export async function clusterPauseReason(
   deployment: BundleDeployment,
   clusters: ClusterReader | undefined,
-  pass: Reader,
+  ctx: Reader,
 ): Promise<string | undefined> {
   if (isPaused(deployment)) return `it has the annotation ${ANNOTATIONS.paused.key}, or is being moved`;
-  const cluster = await findCluster(deployment, clusters, pass);
+  const cluster = await findCluster(deployment, clusters, ctx);
   return cluster && isPaused(cluster) ? `the Cluster ${cluster.metadata.name} is paused` : undefined;
 }
 
@@ -49,11 +49,11 @@ export async function whyPaused(
 export async function requireUsableCluster(
   deployment: BundleDeployment,
   clusters: ClusterReader | undefined,
-  pass: Reader,
+  ctx: Reader,
 ): Promise<void> {
   const name = deployment.spec.target.cluster?.name;
   if (!name || !clusters) return;
-  const problem = problemWith(await findCluster(deployment, clusters, pass), deployment);
+  const problem = problemWith(await findCluster(deployment, clusters, ctx), deployment);
   if (problem)
     throw new Failure("ClusterNotReady", `the Cluster ${deployment.metadata.namespace}/${name} ${problem}`);
 }
@@ -63,29 +63,29 @@ function problemWith(cluster: KubeObject | undefined, deployment: BundleDeployme
   if (cluster.metadata.deletionTimestamp) return "is being deleted";
   if (!isInitialized(cluster)) return "has no initialised control plane yet";
   const isOfSet = ANNOTATIONS.release.key in (deployment.metadata.annotations ?? {});
-  return isOfSet && isOfEarlierCluster(deployment, cluster)
+  return isOfSet && belongsToDeletedCluster(deployment, cluster)
     ? "was made anew, and its set has yet to choose a bundle for it"
     : undefined;
 }
 
-export async function readTargetFacts(
+export async function readTargetInfo(
   deployment: BundleDeployment,
-  askVersion: () => Promise<string | undefined>,
+  getServerVersion: () => Promise<string | undefined>,
   clusters: ClusterReader | undefined,
-  pass: Reader,
-): Promise<TargetFacts> {
+  ctx: Reader,
+): Promise<TargetInfo> {
   const { metadata, spec } = deployment;
-  const cluster = await findCluster(deployment, clusters, pass);
+  const cluster = await findCluster(deployment, clusters, ctx);
   // A set's own choice comes first, so that the version and the bundle change in one step.
   const chosen = metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key];
   if (!cluster || !clusters)
     return {
-      builtIns: { CLUSTER_NAME: spec.target.cluster?.name, KUBERNETES_VERSION: await askVersion() },
+      builtIns: { CLUSTER_NAME: spec.target.cluster?.name, KUBERNETES_VERSION: await getServerVersion() },
       scope: undefined,
     };
 
   const expressions = (spec.variables ?? []).map(({ expression }) => expression).join(" ");
-  if (!chosen || expressions.trim()) pass.dependOn(CLUSTER_DETAILS, cluster.metadata.name);
+  if (!chosen || expressions.trim()) ctx.track(CLUSTER_DETAILS, cluster.metadata.name);
   // Each is read only if it is needed, so that a provider's fault stops no other add-on.
   const controlPlane =
     !chosen || expressions.includes("controlPlane")
@@ -97,7 +97,7 @@ export async function readTargetFacts(
   return {
     builtIns: {
       ...builtInsOf(cluster),
-      KUBERNETES_VERSION: chosen ?? runningVersionOf(controlPlane) ?? (await askVersion()),
+      KUBERNETES_VERSION: chosen ?? runningVersionOf(controlPlane) ?? (await getServerVersion()),
     },
     scope: { cluster, controlPlane: controlPlane ?? {}, infrastructure: infrastructure ?? {} },
   };

@@ -1,16 +1,16 @@
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { Failure } from "../../src/base/failure.ts";
-import { type Neighbours, requirePrerequisites } from "../../src/deploy/depends-on.ts";
+import { checkDependsOn, type DeploymentLookup } from "../../src/deploy/depends-on.ts";
 import { whyUnresolved } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
-import type { Pass } from "../runtime/reconciler.ts";
-import { bundleKeyOf, type Contents, wantedRevision } from "./desired-state.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
+import { bundleKeyOf, type DesiredStateLoader, wantedRevision } from "./desired-state.ts";
 
-export interface DependencySources {
+export interface DependsOnDeps {
   bundles: Cache<Bundle>;
   deployments: Cache<BundleDeployment>;
-  contents: Contents;
+  contents: DesiredStateLoader;
 }
 
 /** Why a deployment that follows its Bundle must take no new input yet. A pinned one names its revision itself. */
@@ -23,29 +23,29 @@ export function whyBundleLags(deployment: BundleDeployment, bundles: Cache<Bundl
 export async function awaitDependencies(
   deployment: BundleDeployment,
   kubernetesVersion: string | undefined,
-  sources: DependencySources,
-  pass: Pick<Pass, "dependOn" | "conceal">,
+  sources: DependsOnDeps,
+  ctx: Pick<ReconcileContext, "track" | "addSecrets">,
 ): Promise<void> {
   const lag = whyBundleLags(deployment, sources.bundles);
   if (lag) throw lag;
   const names = (deployment.spec.dependsOn ?? []).map(({ name }) => name);
-  requirePrerequisites(deployment, kubernetesVersion, await readNeighbours(deployment, names, sources, pass));
+  checkDependsOn(deployment, kubernetesVersion, await readDeploymentLookup(deployment, names, sources, ctx));
 }
 
 /** The other deployments of the namespace. Only those of these names can be asked about their input. */
-export async function readNeighbours(
+export async function readDeploymentLookup(
   { metadata: { namespace } }: BundleDeployment,
   names: string[],
-  { bundles, deployments, contents }: DependencySources,
-  pass: Pick<Pass, "dependOn" | "conceal">,
-): Promise<Neighbours> {
+  { bundles, deployments, contents }: DependsOnDeps,
+  ctx: Pick<ReconcileContext, "track" | "addSecrets">,
+): Promise<DeploymentLookup> {
   const find = (name: string): BundleDeployment | undefined => {
-    pass.dependOn(BUNDLE_DEPLOYMENT.kind, name);
+    ctx.track(BUNDLE_DEPLOYMENT.kind, name);
     return deployments.get(keyOf({ namespace, name }));
   };
   const latestInputs = new Map<string, string | undefined>();
   for (const other of names.flatMap((name) => find(name) ?? [])) {
-    const digest = await contents.inputDigestOf(other, pass).catch((error: unknown) => {
+    const digest = await contents.inputDigestOf(other, ctx).catch((error: unknown) => {
       // Input that cannot be read has not been applied.
       if (!(error instanceof Failure)) throw error;
       return undefined;
@@ -55,7 +55,7 @@ export async function readNeighbours(
   return {
     find,
     hasNewerInput(other) {
-      pass.dependOn(BUNDLE.kind, other.spec.bundleRef.name);
+      ctx.track(BUNDLE.kind, other.spec.bundleRef.name);
       const { appliedRevision, appliedInput } = other.status ?? {};
       return (
         (wantedRevision(other, bundles) ?? appliedRevision) !== appliedRevision ||

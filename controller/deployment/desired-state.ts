@@ -3,37 +3,37 @@ import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
 import { describeId, isSecret, type Role } from "../../schemas/external/object.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import type { Session } from "../../src/apply/context.ts";
-import { type Placed, placeObjects } from "../../src/apply/resolve.ts";
+import type { ApplyContext } from "../../src/apply/context.ts";
+import { type DesiredState, resolveObjects } from "../../src/apply/resolve.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { secretValuesIn } from "../../src/base/redact.ts";
-import { withOwnValues } from "../../src/deploy/generated-values.ts";
-import { type Job, Renderings } from "../../src/deploy/render-cache.ts";
+import { restoreGeneratedValues } from "../../src/deploy/generated-values.ts";
+import { RenderCache, type RenderRequest } from "../../src/deploy/render-cache.ts";
 import { metadataOnly } from "../../src/kube/client.ts";
-import { askVersion, listApis } from "../../src/kube/discovery.ts";
+import { getServerVersion, listApis } from "../../src/kube/discovery.ts";
 import type { SampledRendering } from "../../src/render/render.ts";
-import type { Artifacts } from "../../src/source/artifact-reader.ts";
+import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
 import type { ClusterReader } from "../clusterapi/clusters.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
-import type { Pass } from "../runtime/reconciler.ts";
-import { readTargetFacts } from "./cluster.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
+import { readTargetInfo } from "./cluster.ts";
 import { type Inputs, type InputStores, readInputs } from "./inputs.ts";
 import { type AppliedInput, appliedInputOf } from "./status.ts";
 
-type Reader = Pick<Pass, "dependOn" | "conceal">;
+type Reader = Pick<ReconcileContext, "track" | "addSecrets">;
 
 /** One revision as one deployment would apply it. */
-export interface Content extends AppliedInput {
+export interface LoadedRevision extends AppliedInput {
   bundle: Bundle;
   defaultNamespace: string | undefined;
   releaseName: string | undefined;
-  placed: Placed;
+  placed: DesiredState;
   warnings: string[];
 }
 
-export interface ContentSources {
+export interface DesiredStateLoaderDeps {
   bundles: Cache<Bundle>;
-  artifacts: Artifacts;
+  artifacts: ArtifactReader;
   stores: InputStores;
   /** Absent where there is no management cluster. */
   clusters?: ClusterReader | undefined;
@@ -50,58 +50,57 @@ export function wantedRevision(deployment: BundleDeployment, bundles: Cache<Bund
 }
 
 /** Takes a deployment from its Bundle and inputs to objects that are ready to send. */
-export class Contents {
-  readonly #sources: ContentSources;
-  readonly renderings: Renderings;
+export class DesiredStateLoader {
+  readonly #sources: DesiredStateLoaderDeps;
+  readonly renderings: RenderCache;
 
-  constructor(sources: ContentSources) {
+  constructor(sources: DesiredStateLoaderDeps) {
     this.#sources = sources;
-    this.renderings = new Renderings(sources.artifacts, sources.limits);
+    this.renderings = new RenderCache(sources.artifacts, sources.limits);
   }
 
   /** Without a revision, the Bundle's latest. */
   async artifactOf(
     deployment: BundleDeployment,
     revision: string | undefined,
-    pass: Pick<Pass, "dependOn">,
-  ): Promise<Pick<Job, "bundle" | "artifact">> {
+    ctx: Pick<ReconcileContext, "track">,
+  ): Promise<Pick<RenderRequest, "bundle" | "artifact">> {
     const { bundles, artifacts } = this.#sources;
-    pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
+    ctx.track(BUNDLE.kind, deployment.spec.bundleRef.name);
     const bundle = bundles.get(bundleKeyOf(deployment));
     const latest = bundle?.status?.artifact;
     if (!bundle || !latest)
       throw new Failure("BundleNotReady", whyNoArtifact(bundleKeyOf(deployment), bundle));
-    return { bundle, artifact: await artifacts.resolve(bundle, revision ?? latest.revision, pass.dependOn) };
+    return { bundle, artifact: await artifacts.resolve(bundle, revision ?? latest.revision, ctx.track) };
   }
 
-  inputsOf(deployment: BundleDeployment, api: Session["api"], pass: Reader): Promise<Inputs> {
-    return this.#readInputs(deployment, () => askVersion(api), pass);
+  inputsOf(deployment: BundleDeployment, api: ApplyContext["api"], ctx: Reader): Promise<Inputs> {
+    return this.#readInputs(deployment, () => getServerVersion(api), ctx);
   }
 
   /** The `appliedInput` that another deployment will report once it has caught up. Its target is not contacted. */
-  async inputDigestOf(other: BundleDeployment, pass: Reader): Promise<string> {
-    return (
-      await this.#readInputs(other, () => Promise.resolve(other.status?.appliedKubernetesVersion), pass)
-    ).digest;
+  async inputDigestOf(other: BundleDeployment, ctx: Reader): Promise<string> {
+    return (await this.#readInputs(other, () => Promise.resolve(other.status?.appliedKubernetesVersion), ctx))
+      .digest;
   }
 
   async #readInputs(
     deployment: BundleDeployment,
     version: () => Promise<string | undefined>,
-    pass: Reader,
+    ctx: Reader,
   ): Promise<Inputs> {
     const { stores, clusters } = this.#sources;
-    return readInputs(deployment, await readTargetFacts(deployment, version, clusters, pass), stores, pass);
+    return readInputs(deployment, await readTargetInfo(deployment, version, clusters, ctx), stores, ctx);
   }
 
   async render(
     deployment: BundleDeployment,
     revision: string | undefined,
-    api: Session["api"],
-    pass: Reader,
-  ): Promise<SampledRendering & Inputs & { job: Job }> {
-    const { bundle, artifact } = await this.artifactOf(deployment, revision, pass);
-    const inputs = await this.inputsOf(deployment, api, pass);
+    api: ApplyContext["api"],
+    ctx: Reader,
+  ): Promise<SampledRendering & Inputs & { job: RenderRequest }> {
+    const { bundle, artifact } = await this.artifactOf(deployment, revision, ctx);
+    const inputs = await this.inputsOf(deployment, api, ctx);
     const target = (await this.renderings.holdsChart(bundle, artifact))
       ? {
           releaseName: deployment.spec.instance ?? deployment.metadata.name,
@@ -111,30 +110,30 @@ export class Contents {
       : undefined;
     const job = { bundle, artifact, inputs: inputs.render, target };
     const rendering = await this.renderings.of(job);
-    pass.conceal(secretValuesIn(rendering.objects));
+    ctx.addSecrets(secretValuesIn(rendering.objects));
     return { ...rendering, ...inputs, job };
   }
 
   async of(
     deployment: BundleDeployment,
     wanted: string | undefined,
-    session: Session,
-    pass: Reader,
-  ): Promise<Content> {
-    const rendered = await this.render(deployment, wanted, session.api, pass);
+    context: ApplyContext,
+    ctx: Reader,
+  ): Promise<LoadedRevision> {
+    const rendered = await this.render(deployment, wanted, context.api, ctx);
     const { job, copies, defaultNamespace, releaseName, warnings } = rendered;
-    const { objects, secrets } = await withOwnValues(session, {
+    const { objects, secrets } = await restoreGeneratedValues(context, {
       ...rendered,
-      renderAgain: async () => (await this.renderings.afresh(job)).objects,
+      renderAgain: async () => (await this.renderings.renderUncached(job)).objects,
     });
-    if (secrets.length > 0) pass.conceal([...secrets, ...secretValuesIn(objects)]);
+    if (secrets.length > 0) ctx.addSecrets([...secrets, ...secretValuesIn(objects)]);
     const roles = [...rendered.roles, ...copies.map((): Role => "extra")];
-    const placed = await placeObjects([...objects, ...copies], session.discovery, {
+    const placed = await resolveObjects([...objects, ...copies], context.discovery, {
       ...deployment.spec,
       defaultNamespace,
       roles,
     });
-    await refuseCopyOntoOriginal(session, placed, deployment, rendered);
+    await assertNoCopyOntoOriginal(context, placed, deployment, rendered);
     const { revision } = job.artifact;
     return {
       ...appliedInputOf(revision, rendered.version, rendered),
@@ -148,9 +147,9 @@ export class Contents {
 }
 
 /** Where the target is the management cluster, an original would be adopted, and deleted on uninstall. */
-async function refuseCopyOntoOriginal(
-  { api }: Session,
-  { wanted }: Placed,
+async function assertNoCopyOntoOriginal(
+  { api }: ApplyContext,
+  { objects: wanted }: DesiredState,
   { metadata }: BundleDeployment,
   { originals }: Inputs,
 ): Promise<void> {

@@ -13,7 +13,7 @@ const EVENTS: [ResourceEvent["reason"], Change["action"][]][] = [
 /** A few events for all that one pass changed, however much that was. */
 export function eventsFor(changes: Change[]): ResourceEvent[] {
   return EVENTS.flatMap(([reason, actions]) => {
-    const parts = actions.flatMap((action) => {
+    const deps = actions.flatMap((action) => {
       const names = changes
         .filter((change) => change.action === action)
         .map(
@@ -22,6 +22,6 @@ export function eventsFor(changes: Change[]): ResourceEvent[] {
         );
       return names.length > 0 ? [`${action} ${listSome(names.sort(), 8)}`] : [];
     });
-    return parts.length > 0 ? [{ type: "Normal" as const, reason, message: parts.join("; ") }] : [];
+    return deps.length > 0 ? [{ type: "Normal" as const, reason, message: deps.join("; ") }] : [];
   });
 }

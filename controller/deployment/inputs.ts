@@ -9,16 +9,16 @@ import { Failure } from "../../src/base/failure.ts";
 import { toCanonicalJson } from "../../src/base/json.ts";
 import { leavesOf, secretValuesIn } from "../../src/base/redact.ts";
 import { SECRET } from "../../src/kube/resource-types.ts";
-import { readDocuments, startReading } from "../../src/manifest/yaml/documents.ts";
+import { newParseContext, readDocuments } from "../../src/manifest/yaml/documents.ts";
 import type { RenderInputs } from "../../src/render/load.ts";
 import { withBuiltIns } from "../../src/render/variables/built-ins.ts";
-import { readReferenced, type Referenced, requireReferenced } from "../runtime/object-reader.ts";
-import type { Pass } from "../runtime/reconciler.ts";
-import type { TargetFacts } from "./cluster.ts";
+import { type ObjectReader, readReferenced, requireReferenced } from "../runtime/object-reader.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
+import type { TargetInfo } from "./cluster.ts";
 
 export interface InputStores {
-  secrets: Referenced;
-  configMaps: Referenced;
+  secrets: ObjectReader;
+  configMaps: ObjectReader;
 }
 
 export interface Inputs {
@@ -35,18 +35,18 @@ export interface Inputs {
 }
 
 type Source = NonNullable<BundleDeployment["spec"]["variablesFrom"]>[number];
-type Reader = Pick<Pass, "dependOn" | "conceal">;
+type Reader = Pick<ReconcileContext, "track" | "addSecrets">;
 
 /** Gathers all that a deployment adds to its bundle, from its own namespace. */
 export async function readInputs(
   { metadata: { namespace }, spec }: BundleDeployment,
-  facts: TargetFacts,
+  facts: TargetInfo,
   stores: InputStores,
-  pass: Reader,
+  ctx: Reader,
 ): Promise<Inputs> {
   const {
     path,
-    parts,
+    parts: deps,
     substitution,
     objects,
     patches,
@@ -66,14 +66,14 @@ export async function readInputs(
       secretRef ? stores.secrets : stores.configMaps,
       namespace,
       named((secretRef ?? configMapRef)?.name ?? "", field),
-      pass,
+      ctx,
     );
 
   const sources = (await Promise.all(variablesFrom.map((source) => read(source, "variablesFrom")))).filter(
     (object) => object !== undefined,
   );
   const originals = await Promise.all(
-    secrets.map(({ from }) => requireReferenced(stores.secrets, namespace, named(from, "secrets"), pass)),
+    secrets.map(({ from }) => requireReferenced(stores.secrets, namespace, named(from, "secrets"), ctx)),
   );
   const copies = originals.map(({ type, data, metadata }, index): KubeObject => {
     const { namespace: to, name } = secrets[index]?.to ?? {};
@@ -88,10 +88,10 @@ export async function readInputs(
       data,
     };
   });
-  pass.conceal(secretValuesIn([...sources, ...copies]));
+  ctx.addSecrets(secretValuesIn([...sources, ...copies]));
   const valuesFrom = helm?.valuesFrom ?? [];
   const valuesSources = await Promise.all(valuesFrom.map((source) => read(source, "helm.valuesFrom")));
-  const valuesFiles = valuesFrom.map((source, index) => valuesFileIn(valuesSources[index], source, pass));
+  const valuesFiles = valuesFrom.map((source, index) => valuesFileIn(valuesSources[index], source, ctx));
   const values = Object.fromEntries(variables.map((variable) => [variable.name, valueOf(variable, facts)]));
   const versions = [...sources, ...originals, ...valuesSources].map(
     (object) => object?.metadata.resourceVersion,
@@ -100,10 +100,10 @@ export async function readInputs(
   return {
     render: {
       path: path && named(path, "path"),
-      parts,
+      parts: deps,
       substitution,
       builtIns,
-      offered: Object.fromEntries(
+      valuesFromSources: Object.fromEntries(
         sources.flatMap(dataOf).filter(([key]) => VariableName.safeParse(key).success),
       ),
       values,
@@ -130,7 +130,7 @@ export async function readInputs(
 function valuesFileIn(
   object: KubeObject | undefined,
   { key = "values.yaml", optional }: Source & { key?: string | undefined },
-  pass: Reader,
+  ctx: Reader,
 ): { name: string; text: string }[] {
   const text = object && new Map(dataOf(object)).get(key);
   if (!object || (text === undefined && optional)) return [];
@@ -141,9 +141,9 @@ function valuesFileIn(
       `${describeId(idOf(object))} has no key "${key}"; add it, or set key in spec.helm.valuesFrom`,
     );
   if (isSecret(object))
-    pass.conceal(
+    ctx.addSecrets(
       leavesOf(
-        readDocuments(name, Buffer.from(text), startReading(DEFAULT_LIMITS)).map(({ value }) => value),
+        readDocuments(name, Buffer.from(text), newParseContext(DEFAULT_LIMITS)).map(({ value }) => value),
       ),
     );
   return [{ name, text }];
@@ -151,7 +151,7 @@ function valuesFileIn(
 
 function valueOf(
   { name, value, expression }: { name: string; value?: unknown; expression?: string | undefined },
-  { builtIns, scope }: TargetFacts,
+  { builtIns, scope }: TargetInfo,
 ): Json {
   const what = `the variable ${name}`;
   if (expression === undefined) return withBuiltIns(value as Json, builtIns, what);

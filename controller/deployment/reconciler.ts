@@ -11,15 +11,21 @@ import { BUNDLE } from "../../schemas/api/bundle.ts";
 import type { Hold } from "../../schemas/api/lifecycle.ts";
 import type { Reason } from "../../schemas/api/reasons.ts";
 import { Failure } from "../../src/base/failure.ts";
-import { awaitsDeleteHook, isMovingAway, isOfEarlierCluster } from "../../src/clusterapi/cluster.ts";
+import { awaitsDeleteHook, belongsToDeletedCluster, isBeingMoved } from "../../src/clusterapi/cluster.ts";
 import { DELETION_SETTLE_MS, whyDependentsHold } from "../../src/deploy/dependents.ts";
 import type { ClusterReader } from "../clusterapi/clusters.ts";
-import { type Custody, type Pass, type Progress, type Reconciler, waitingOn } from "../runtime/reconciler.ts";
-import { findCluster, requireUsableCluster, whyPaused } from "./cluster.ts";
+import {
+  type ReconcileContext,
+  type Reconciler,
+  type ReconcileResult,
+  type ShardFilter,
+  waitingOn,
+} from "../runtime/reconciler.ts";
+import { clusterPauseReason, findCluster, requireUsableCluster } from "./cluster.ts";
 import { wantedRevision } from "./desired-state.ts";
-import type { Neighbourhood } from "./preconditions.ts";
-import type { Applier } from "./provisioners/native.ts";
-import { type Provisioner, WAY_OUT } from "./provisioners/provisioner.ts";
+import type { PreconditionDeps } from "./preconditions.ts";
+import type { NativeProvisioner } from "./provisioners/native.ts";
+import { ORPHAN_HINT, type Provisioner } from "./provisioners/provisioner.ts";
 import { isSoaking, type Readiness } from "./provisioners/readiness.ts";
 
 /** An event ends these, so they are neither failures nor retried. */
@@ -31,71 +37,87 @@ const WAITS: Reason[] = [
   "UnknownField",
 ];
 
-export interface DeploymentSurroundings extends Pick<Neighbourhood, "bundles" | "deployments"> {
-  applier: Applier;
+export interface DeploymentReconcilerDeps extends Pick<PreconditionDeps, "bundles" | "deployments"> {
+  applier: NativeProvisioner;
   readiness: Readiness;
   // These are absent where there is no management cluster.
   clusters: ClusterReader | undefined;
-  custody: Custody<BundleDeployment> | undefined;
+  shardFilter: ShardFilter<BundleDeployment> | undefined;
   flux: Provisioner | undefined;
   holdsOf: ((deployment: BundleDeployment) => Hold[] | undefined) | undefined;
-  offer: ((deployment: BundleDeployment, pass: Pass<BundleDeployment>) => Promise<void>) | undefined;
+  offer:
+    ((deployment: BundleDeployment, ctx: ReconcileContext<BundleDeployment>) => Promise<void>) | undefined;
 }
 
 /** What holds for every provisioner: the revision, the Cluster's life cycle, and what a deletion means. */
 export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   readonly definition = BUNDLE_DEPLOYMENT;
-  readonly custody: Custody<BundleDeployment> | undefined;
-  readonly #around: DeploymentSurroundings;
+  readonly shardFilter: ShardFilter<BundleDeployment> | undefined;
+  readonly #deps: DeploymentReconcilerDeps;
 
-  constructor(surroundings: DeploymentSurroundings) {
-    this.#around = surroundings;
-    this.custody = surroundings.custody;
+  constructor(deps: DeploymentReconcilerDeps) {
+    this.#deps = deps;
+    this.shardFilter = deps.shardFilter;
   }
 
   groupOf({ metadata, spec }: BundleDeployment): string {
     return `${metadata.namespace}/${JSON.stringify(spec.target)}`;
   }
 
-  assist(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<void> | undefined {
-    return hasExternalProvisioner(deployment) ? this.#around.offer?.(deployment, pass) : undefined;
+  reconcileExternal(
+    deployment: BundleDeployment,
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<void> | undefined {
+    return hasExternalProvisioner(deployment) ? this.#deps.offer?.(deployment, ctx) : undefined;
   }
 
-  observe(deployment: BundleDeployment, pass: Pass<BundleDeployment>): void {
-    pass.setStatus({ holds: this.#around.holdsOf?.(deployment) });
+  updateSharedStatus(deployment: BundleDeployment, ctx: ReconcileContext<BundleDeployment>): void {
+    ctx.setStatus({ holds: this.#deps.holdsOf?.(deployment) });
   }
 
-  whyPaused(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<string | undefined> {
-    return whyPaused(deployment, this.#around.clusters, pass);
+  pauseReason(
+    deployment: BundleDeployment,
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<string | undefined> {
+    return clusterPauseReason(deployment, this.#deps.clusters, ctx);
   }
 
-  async whileSuspended(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<void> {
-    this.#around.readiness.stopClock(deployment, pass);
-    await this.#provisionerOf(deployment).rest?.(deployment, pass);
+  async reconcileSuspended(
+    deployment: BundleDeployment,
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<void> {
+    this.#deps.readiness.stopClock(deployment, ctx);
+    await this.#provisionerOf(deployment).suspend?.(deployment, ctx);
   }
 
-  async reconcile(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Progress> {
-    pass.dependOn(BUNDLE.kind, deployment.spec.bundleRef.name);
-    const revision = wantedRevision(deployment, this.#around.bundles);
-    pass.setStatus({
+  async reconcile(
+    deployment: BundleDeployment,
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult> {
+    ctx.track(BUNDLE.kind, deployment.spec.bundleRef.name);
+    const revision = wantedRevision(deployment, this.#deps.bundles);
+    ctx.setStatus({
       attemptedRevision: revision ?? deployment.status?.attemptedRevision,
       pendingApprovals: undefined,
       soak: isSoaking(deployment) ? deployment.status?.soak : undefined,
     });
     try {
-      await requireUsableCluster(deployment, this.#around.clusters, pass);
-      return await this.#provisionerOf(deployment).provide(deployment, revision, pass);
+      await requireUsableCluster(deployment, this.#deps.clusters, ctx);
+      return await this.#provisionerOf(deployment).apply(deployment, revision, ctx);
     } catch (error) {
       if (!(error instanceof Failure) || !WAITS.includes(error.reason)) throw error;
-      this.#around.readiness.stopClock(deployment, pass);
+      this.#deps.readiness.stopClock(deployment, ctx);
       return waitingOn(error);
     }
   }
 
-  async finalize(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<Progress> {
+  async finalize(
+    deployment: BundleDeployment,
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult> {
     const { spec } = deployment;
     const provisioner = this.#provisionerOf(deployment);
-    const cluster = await findCluster(deployment, this.#around.clusters, pass);
+    const cluster = await findCluster(deployment, this.#deps.clusters, ctx);
     const isCleaningUp =
       cluster &&
       awaitsDeleteHook(cluster) &&
@@ -104,19 +126,19 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       spec.target.cluster &&
       (!cluster ||
         (cluster.metadata.deletionTimestamp && !isCleaningUp) ||
-        isOfEarlierCluster(deployment, cluster));
-    if (isMovingAway(deployment) || isClusterGone) return provisioner.withdraw(deployment, "untouched", pass);
+        belongsToDeletedCluster(deployment, cluster));
+    if (isBeingMoved(deployment) || isClusterGone) return provisioner.remove(deployment, "untouched", ctx);
 
-    const pause = spec.suspend ? "it is suspended" : await this.whyPaused(deployment, pass);
+    const pause = spec.suspend ? "it is suspended" : await this.pauseReason(deployment, ctx);
     if (spec.deletionPolicy === "Orphan" || hasFinished(deployment))
-      return provisioner.withdraw(deployment, pause ? "untouched" : "orphan", pass);
+      return provisioner.remove(deployment, pause ? "untouched" : "orphan", ctx);
     if (pause)
       return {
         kind: "waiting",
         reason: spec.suspend ? "Suspended" : "Paused",
-        message: `${pause}: resume it to uninstall, or, ${WAY_OUT}`,
+        message: `${pause}: resume it to uninstall, or, ${ORPHAN_HINT}`,
       };
-    const neighbours = [...this.#around.deployments.values()].filter(
+    const neighbours = [...this.#deps.deployments.values()].filter(
       ({ metadata }) => metadata.namespace === deployment.metadata.namespace,
     );
     const hold = whyDependentsHold(deployment, neighbours, {
@@ -124,32 +146,32 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       nowMs: Date.now(),
     });
     if (hold) {
-      for (const name of hold.dependents) pass.dependOn(BUNDLE_DEPLOYMENT.kind, name);
-      const message = `${hold.message}; ${WAY_OUT}`;
+      for (const name of hold.dependents) ctx.track(BUNDLE_DEPLOYMENT.kind, name);
+      const message = `${hold.message}; ${ORPHAN_HINT}`;
       return { kind: "waiting", reason: "DependentsRemain", message, recheckMs: DELETION_SETTLE_MS };
     }
     try {
-      pass.setStatus({ pendingApprovals: undefined });
-      return await provisioner.withdraw(deployment, "uninstall", pass);
+      ctx.setStatus({ pendingApprovals: undefined });
+      return await provisioner.remove(deployment, "uninstall", ctx);
     } catch (error) {
       if (error instanceof Failure && error.reason === "ApprovalRequired") return waitingOn(error);
       throw error instanceof Failure
-        ? new Failure(error.reason, `cannot uninstall: ${error.message}; ${WAY_OUT}`, error)
+        ? new Failure(error.reason, `cannot uninstall: ${error.message}; ${ORPHAN_HINT}`, error)
         : error;
     }
   }
 
-  forget(key: string): void {
-    this.#around.applier.forget(key);
-    this.#around.readiness.forget(key);
+  onRemoved(key: string): void {
+    this.#deps.applier.forget(key);
+    this.#deps.readiness.forget(key);
   }
 
   #provisionerOf({ spec: { provisioner } }: BundleDeployment): Provisioner {
     const chosen =
       provisioner === OWN_PROVISIONER
-        ? this.#around.applier
+        ? this.#deps.applier
         : provisioner === FLUX_PROVISIONER
-          ? this.#around.flux
+          ? this.#deps.flux
           : undefined;
     if (chosen) return chosen;
     throw new Failure(

@@ -4,7 +4,7 @@ import type { PendingApproval } from "../../schemas/api/resource.ts";
 import type { Inventory } from "../../src/apply/inventory.ts";
 import { shortHash } from "../../src/base/digest.ts";
 import { timeAt } from "../../src/base/json.ts";
-import type { Pass } from "../runtime/reconciler.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
 import type { AnnotationWriter } from "./annotation-writer.ts";
 
 /**
@@ -40,9 +40,9 @@ export class RestoreGuard {
   }
 
   /** Adds the finalizer. On a first install the time goes with it, which saves a write. */
-  async holdDeletion(pass: Pass<BundleDeployment>): Promise<void> {
+  async ensureFinalizer(ctx: ReconcileContext<BundleDeployment>): Promise<void> {
     this.#isTimeWritten = !this.isOlder && !hasFinalizer(this.#deployment);
-    await pass.holdDeletion(this.#isTimeWritten ? { [ANNOTATIONS.lastWrite.key]: this.#time } : undefined);
+    await ctx.ensureFinalizer(this.#isTimeWritten ? { [ANNOTATIONS.lastWrite.key]: this.#time } : undefined);
   }
 
   /** Undefined unless the deployment is older than its target, and would undo something there. */

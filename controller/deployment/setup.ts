@@ -8,67 +8,67 @@ import { whyUnresolved } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
 import type { Log } from "../runtime/log.ts";
-import type { Referenced } from "../runtime/object-reader.ts";
-import type { ClusterResources, Resources } from "../runtime/resource-store.ts";
-import type { Targets } from "../targets/pool.ts";
+import type { ObjectReader } from "../runtime/object-reader.ts";
+import type { ApiResourceStore, ResourceStore } from "../runtime/resource-store.ts";
+import type { TargetPool } from "../targets/pool.ts";
 import { AnnotationWriter } from "./annotation-writer.ts";
 import type { ClaimSources } from "./claims.ts";
-import { Contents, type ContentSources } from "./desired-state.ts";
-import type { CommandRights } from "./preconditions.ts";
-import { offerArtifact } from "./provisioners/external.ts";
+import { DesiredStateLoader, type DesiredStateLoaderDeps } from "./desired-state.ts";
+import type { CliOverrides } from "./preconditions.ts";
+import { publishArtifact } from "./provisioners/external.ts";
 import { FluxObjects } from "./provisioners/flux/objects.ts";
 import { FluxProvisioner } from "./provisioners/flux/provisioner.ts";
-import { Applier } from "./provisioners/native.ts";
+import { NativeProvisioner } from "./provisioners/native.ts";
 import { Readiness } from "./provisioners/readiness.ts";
 import { Visits } from "./provisioners/visits.ts";
-import { DeploymentReconciler, type DeploymentSurroundings } from "./reconciler.ts";
+import { DeploymentReconciler, type DeploymentReconcilerDeps } from "./reconciler.ts";
 
-export interface ApplierSurroundings extends ContentSources {
-  deployments: Resources<BundleDeployment>;
-  targets: Targets;
-  command?: CommandRights;
+export interface DeploymentControllerDeps extends DesiredStateLoaderDeps {
+  deployments: ResourceStore<BundleDeployment>;
+  targets: TargetPool;
+  command?: CliOverrides;
   /** Absent for a command. */
-  management?: { api: KubeApi; namespace: string | undefined; resources: ClusterResources<BundleDeployment> };
-  custody?: DeploymentSurroundings["custody"];
-  holdsOf?: DeploymentSurroundings["holdsOf"];
+  management?: { api: KubeApi; namespace: string | undefined; resources: ApiResourceStore<BundleDeployment> };
+  shardFilter?: DeploymentReconcilerDeps["shardFilter"];
+  holdsOf?: DeploymentReconcilerDeps["holdsOf"];
   setClaimants?: ClaimSources["setClaimants"];
   log: Log;
 }
 
-export function startApplierService(surroundings: ApplierSurroundings): {
-  contents: Contents;
+export function setupDeploymentController(deps: DeploymentControllerDeps): {
+  contents: DesiredStateLoader;
   wake(key: string): void;
   stop(): Promise<void>;
 } {
-  const { deployments, bundles, stores, clusters, targets, management, log } = surroundings;
-  const parts = {
-    ...surroundings,
+  const { deployments, bundles, stores, clusters, targets, management, log } = deps;
+  const shared = {
+    ...deps,
     deployments: deployments.cache,
     clusters,
-    contents: new Contents(surroundings),
+    contents: new DesiredStateLoader(deps),
     readiness: new Readiness(),
     annotations: management && new AnnotationWriter(management.api, management.resources),
   };
   const visits = new Visits(targets, (key, delayMs) => controller.requeue(key, delayMs));
-  const onFollowed = ({ type, changes }: Referenced): void => controller.follow(type.kind, changes);
+  const onFollowed = ({ type, changes }: ObjectReader): void => controller.watch(type.kind, changes);
   const objects = management && new FluxObjects({ ...management, secrets: stores.secrets, log, onFollowed });
   const reconciler = new DeploymentReconciler({
     bundles,
     clusters,
-    readiness: parts.readiness,
+    readiness: shared.readiness,
     deployments: deployments.cache,
-    holdsOf: surroundings.holdsOf,
-    custody: surroundings.custody,
-    applier: new Applier({ ...parts, visits }),
-    flux: objects && new FluxProvisioner({ ...parts, objects }),
+    holdsOf: deps.holdsOf,
+    shardFilter: deps.shardFilter,
+    applier: new NativeProvisioner({ ...shared, visits }),
+    flux: objects && new FluxProvisioner({ ...shared, objects }),
     offer:
       management &&
-      ((deployment, pass) => offerArtifact(deployment, { ...parts, resources: management.resources }, pass)),
+      ((deployment, ctx) => publishArtifact(deployment, { ...shared, resources: management.resources }, ctx)),
   });
 
   const controller: Controller<BundleDeployment> = new Controller(reconciler, deployments, log);
-  controller.follow(BUNDLE.kind, bundles, (before, after) => offerOf(before) !== offerOf(after));
-  controller.follow(
+  controller.watch(BUNDLE.kind, bundles, (before, after) => offerOf(before) !== offerOf(after));
+  controller.watch(
     BUNDLE_DEPLOYMENT.kind,
     deployments.cache,
     (before, after) => standingOf(before) !== standingOf(after),
@@ -76,16 +76,16 @@ export function startApplierService(surroundings: ApplierSurroundings): {
   // A cache that lagged may have shown a deployment as older than its target.
   deployments.cache.onChange((key, before, after) => {
     const [was, is] = [before, after].map((each) => each?.metadata.annotations?.[ANNOTATIONS.lastWrite.key]);
-    if (was !== is && after?.status?.pendingApprovals) controller.wake(key);
+    if (was !== is && after?.status?.pendingApprovals) controller.enqueue(key);
   });
   [stores.secrets, stores.configMaps].forEach(onFollowed);
   clusters?.onChange((kind, key) =>
-    controller.dependentsOf(kind, key).forEach((dependent) => controller.wake(dependent)),
+    controller.dependentsOf(kind, key).forEach((dependent) => controller.enqueue(dependent)),
   );
   controller.start();
   return {
-    contents: parts.contents,
-    wake: (key) => controller.wake(key),
+    contents: shared.contents,
+    wake: (key) => controller.enqueue(key),
     async stop() {
       await controller.stop();
       targets.close();
@@ -120,7 +120,7 @@ function standingOf({ metadata, status = {} }: BundleDeployment): string {
 }
 
 /** The revisions that deployments run or are moving to, by the key of their Bundle. */
-export function namedRevisions(deployments: Cache<BundleDeployment>): Map<string, Set<string>> {
+export function referencedRevisions(deployments: Cache<BundleDeployment>): Map<string, Set<string>> {
   const named = new Map<string, Set<string>>();
   for (const { metadata, spec, status } of deployments.values()) {
     const key = keyOf({ namespace: metadata.namespace, name: spec.bundleRef.name });

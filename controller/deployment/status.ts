@@ -8,8 +8,8 @@ import {
 } from "../../schemas/api/deployment-status.ts";
 import { type Condition, findCondition } from "../../schemas/api/resource.ts";
 import { describeId } from "../../schemas/external/object.ts";
-import { releaseAll } from "../../src/apply/prune/uninstall.ts";
-import type { Wanted } from "../../src/apply/resolve.ts";
+import { orphanAll } from "../../src/apply/prune/uninstall.ts";
+import type { DesiredObject } from "../../src/apply/resolve.ts";
 import { shortHash } from "../../src/base/digest.ts";
 import { listSome } from "../../src/base/failure.ts";
 import { toCanonicalJson, tryParseJson } from "../../src/base/json.ts";
@@ -17,7 +17,7 @@ import { timestamp } from "../../src/base/time.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import { NAMESPACE } from "../../src/kube/resource-types.ts";
 import { tagOf } from "../../src/source/revision.ts";
-import type { Pass, Progress } from "../runtime/reconciler.ts";
+import type { ReconcileContext, ReconcileResult } from "../runtime/reconciler.ts";
 import type { AnnotationWriter } from "./annotation-writer.ts";
 import type { Inputs } from "./inputs.ts";
 import type { Visit } from "./provisioners/visits.ts";
@@ -57,9 +57,9 @@ export function recordApplied(
   { metadata, status }: BundleDeployment,
   { revision, version, kubernetesVersion, inputDigest }: AppliedInput,
   healthy: boolean,
-  pass: Pass<BundleDeployment>,
+  ctx: ReconcileContext<BundleDeployment>,
 ): void {
-  pass.setStatus({
+  ctx.setStatus({
     appliedRevision: revision,
     appliedVersion: version,
     appliedGeneration: metadata.generation,
@@ -86,18 +86,18 @@ export function readyFor(
 export function reportMode(
   { spec }: BundleDeployment,
   { inventory }: Visit,
-  wanted: Wanted[],
-  pass: Pass<BundleDeployment>,
+  wanted: DesiredObject[],
+  ctx: ReconcileContext<BundleDeployment>,
 ): boolean {
-  pass.setCondition(INSTALLED, undefined);
+  ctx.setCondition(INSTALLED, undefined);
   if (spec.mode !== "HandOver") {
-    pass.setCondition(HANDED_OVER, undefined);
+    ctx.setCondition(HANDED_OVER, undefined);
     return spec.mode === "InstallOnce";
   }
   const due = wanted.filter(({ handOverTo }) => handOverTo.length > 0);
   const kept = due.filter(({ id }) => !inventory.get(id)?.handedOver).map(({ id }) => describeId(id));
   const counts = `${due.length - kept.length} of ${due.length} objects are handed over`;
-  pass.setCondition(
+  ctx.setCondition(
     HANDED_OVER,
     kept.length > 0
       ? { status: "False", reason: "Progressing", message: `${counts}; still kept: ${listSome(kept)}` }
@@ -114,9 +114,9 @@ export async function finishedRevision(
   deployment: BundleDeployment,
   { api, inventory }: Visit,
   annotations: AnnotationWriter | undefined,
-  pass: Pass<BundleDeployment>,
+  ctx: ReconcileContext<BundleDeployment>,
 ): Promise<string | undefined> {
-  if (deployment.spec.mode === "Reconcile" && !pass.unknownFields) {
+  if (deployment.spec.mode === "Reconcile" && !ctx.unknownFields) {
     inventory.finished = undefined;
     await annotations?.write(deployment, { [ANNOTATIONS.finished.key]: null });
     return undefined;
@@ -149,8 +149,8 @@ export async function finish(
   visit: Visit,
   revision: string,
   annotations: AnnotationWriter | undefined,
-  pass: Pass<BundleDeployment>,
-): Promise<Progress> {
+  ctx: ReconcileContext<BundleDeployment>,
+): Promise<ReconcileResult> {
   const isOnce = deployment.spec.mode === "InstallOnce";
   visit.watch([]);
   visit.inventory.finished = revision;
@@ -160,19 +160,19 @@ export async function finish(
     const record: FinishedRecord = { version: 1, revision, ...(await identifyCluster(visit.api)) };
     await annotations.write(deployment, { [ANNOTATIONS.finished.key]: toCanonicalJson(record) });
   }
-  await releaseAll(visit);
+  await orphanAll(visit);
 
   const message = `${isOnce ? "installed" : "handed over"} revision ${revision}; the cluster is no longer touched`;
-  pass.setStatus({
+  ctx.setStatus({
     appliedRevision: revision,
     attemptedRevision: revision,
     pendingApprovals: undefined,
     machineHooks: undefined,
   });
   if (!deployment.status?.appliedRevision && visit.live.size === 0)
-    pass.setStatus({ appliedVersion: tagOf(revision) });
-  pass.setCondition(isOnce ? HANDED_OVER : INSTALLED, undefined);
-  pass.setCondition(isOnce ? INSTALLED : HANDED_OVER, {
+    ctx.setStatus({ appliedVersion: tagOf(revision) });
+  ctx.setCondition(isOnce ? HANDED_OVER : INSTALLED, undefined);
+  ctx.setCondition(isOnce ? INSTALLED : HANDED_OVER, {
     status: "True",
     reason: isOnce ? "Succeeded" : "HandedOver",
     message,

@@ -4,7 +4,7 @@ import type { BundleSet } from "../../schemas/api/bundle-set.ts";
 import type { KubeObject, ObjectHeader } from "../../schemas/external/object.ts";
 import { clusterNameOf } from "../../src/clusterapi/machine.ts";
 import { deploymentName, selects } from "../../src/fleet/selection.ts";
-import { hooksOf, type OfferedHook } from "../../src/lifecycle/machine-hooks.ts";
+import { hooksOf, type MachineHookRef } from "../../src/lifecycle/machine-hooks.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
 /** The objects of a cache, by the key of the Cluster that each belongs to. */
@@ -39,19 +39,19 @@ class ByCluster<T extends ObjectHeader> {
   }
 }
 
-export interface RosterSources {
+export interface ClusterIndexDeps {
   sets: Cache<BundleSet>;
   deployments: Cache<BundleDeployment>;
   machines: Cache<KubeObject>;
 }
 
 /** What belongs to each Cluster. */
-export class Roster {
+export class ClusterIndex {
   readonly deployments: ByCluster<BundleDeployment>;
   readonly machines: ByCluster<KubeObject>;
-  readonly #sources: RosterSources;
+  readonly #sources: ClusterIndexDeps;
 
-  constructor(sources: RosterSources) {
+  constructor(sources: ClusterIndexDeps) {
     this.#sources = sources;
     this.deployments = new ByCluster(sources.deployments, ({ spec }) => spec.target.cluster?.name);
     this.machines = new ByCluster(sources.machines, clusterNameOf);
@@ -81,7 +81,7 @@ export class Roster {
     );
   }
 
-  hooksIn(clusterKey: string): OfferedHook[] {
+  hooksIn(clusterKey: string): MachineHookRef[] {
     return this.deployments.of(clusterKey).flatMap((deployment) => {
       const { namespace, labels } = deployment.metadata;
       return hooksOf(deployment, this.findSet(namespace, labels?.[SET_LABEL] ?? "")?.spec.lifecycle);

@@ -6,20 +6,24 @@ import type { JsonObject } from "../../schemas/json.ts";
 import { listSome, plural } from "../../src/base/failure.ts";
 import { isSameJson, objectsAt } from "../../src/base/json.ts";
 import { timestamp } from "../../src/base/time.ts";
-import { conditionsPathOf, goalOf, typeOf } from "../../src/clusterapi/cluster.ts";
-import { standingOf } from "../../src/fleet/deployment-state.ts";
+import { conditionsPathOf, topologyVersion, typeOf } from "../../src/clusterapi/cluster.ts";
+import { deploymentState } from "../../src/fleet/deployment-state.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { parseHold, subjectOf } from "../../src/lifecycle/holds.ts";
-import { type Finding, toConditions } from "../runtime/conditions.ts";
-import type { Roster } from "./cluster-index.ts";
+import { type ConditionUpdate, toConditions } from "../runtime/conditions.ts";
+import type { ClusterIndex } from "./cluster-index.ts";
 
 /** A record of an upgrade that was called off would start the next attempt's clock in the past. */
-export async function dropStaleHolds(api: KubeApi, cluster: KubeObject, roster: Roster): Promise<void> {
+export async function dropStaleHolds(
+  api: KubeApi,
+  cluster: KubeObject,
+  clusterIndex: ClusterIndex,
+): Promise<void> {
   const prefix = ANNOTATIONS.holdPrefix.key;
   const isStale = ([key, text]: [string, string]): boolean =>
     key.startsWith(prefix) &&
     (parseHold(text)?.subject !== subjectOf(cluster) ||
-      !roster.setsOf(cluster).some(({ metadata }) => prefix + metadata.name === key));
+      !clusterIndex.setsOf(cluster).some(({ metadata }) => prefix + metadata.name === key));
   const stale = Object.entries(cluster.metadata.annotations ?? {}).filter(isStale);
   if (stale.length === 0) return;
   const annotations = Object.fromEntries(stale.map(([key]) => [key, null]));
@@ -29,12 +33,16 @@ export async function dropStaleHolds(api: KubeApi, cluster: KubeObject, roster: 
 }
 
 /** Keeps our one condition on the Cluster, and leaves all others as they are. */
-export async function reportAvailability(api: KubeApi, cluster: KubeObject, roster: Roster): Promise<void> {
+export async function reportAvailability(
+  api: KubeApi,
+  cluster: KubeObject,
+  clusterIndex: ClusterIndex,
+): Promise<void> {
   const path = conditionsPathOf(cluster);
   const present = objectsAt(cluster, ...path);
   const before = present.filter(({ type }) => type === AVAILABILITY_CONDITION) as Condition[];
   const after = toConditions(
-    findingsOn(cluster, roster, before.length > 0),
+    conditionUpdatesFor(cluster, clusterIndex, before.length > 0),
     before,
     cluster.metadata.generation,
     timestamp(),
@@ -52,22 +60,24 @@ export async function reportAvailability(api: KubeApi, cluster: KubeObject, rost
   );
 }
 
-function findingsOn(cluster: KubeObject, roster: Roster, isReported: boolean): Finding[] {
-  const sets = roster.setsOf(cluster).filter(({ spec }) => spec.lifecycle?.reportAvailability);
+function conditionUpdatesFor(
+  cluster: KubeObject,
+  clusterIndex: ClusterIndex,
+  isReported: boolean,
+): ConditionUpdate[] {
+  const sets = clusterIndex.setsOf(cluster).filter(({ spec }) => spec.lifecycle?.reportAvailability);
   // A gate whose condition vanished would keep the Cluster unavailable, and one of its ClusterClass does not show here.
   const isGated =
-    goalOf(cluster) !== undefined ||
+    topologyVersion(cluster) !== undefined ||
     objectsAt(cluster, "spec", "availabilityGates").some(
       ({ conditionType }) => conditionType === AVAILABILITY_CONDITION,
     );
   if (sets.length === 0 && !(isGated && isReported)) return [];
   // Only the reasons, since a message changes with every pod and each write wakes Cluster API.
   const unready = sets.flatMap((set) => {
-    const deployment = roster.deploymentOf(set, cluster);
-    const standing = deployment && standingOf(deployment, Date.now());
-    return standing?.state === "healthy"
-      ? []
-      : [`${set.metadata.name} (${standing?.reason ?? "not installed"})`];
+    const deployment = clusterIndex.deploymentOf(set, cluster);
+    const status = deployment && deploymentState(deployment, Date.now());
+    return status?.state === "healthy" ? [] : [`${set.metadata.name} (${status?.reason ?? "not installed"})`];
   });
   const type = AVAILABILITY_CONDITION;
   return unready.length > 0

@@ -23,7 +23,7 @@ import {
   sendText,
 } from "../../src/net/server.ts";
 import type { Log } from "../runtime/log.ts";
-import { Decisions } from "./response-cache.ts";
+import { ResponseCache } from "./response-cache.ts";
 
 export interface ExtensionSettings {
   address: ListenAddress;
@@ -36,12 +36,12 @@ export interface HookCall {
   hook: RuntimeHook;
   cluster: { namespace: string; name: string };
   /** The versions of the upgrade's steps. */
-  hints: string[];
+  intermediateVersions: string[];
 }
 
 export interface Extension {
   /** Gives the reasons to hold, if there are any. Until it is set, every hook holds. */
-  decide: ((call: HookCall) => Promise<string | undefined>) | undefined;
+  handleHook: ((call: HookCall) => Promise<string | undefined>) | undefined;
   stop(): Promise<void>;
 }
 
@@ -53,7 +53,7 @@ const ANSWER_WITHIN_MS = (HOOK_TIMEOUT_SECONDS - 3) * 1000;
 export async function startExtension({ address, certDir }: ExtensionSettings, log: Log): Promise<Extension> {
   let certificate = await readCertificate(certDir);
   const https = createServer(certificate);
-  const decisions = new Decisions(ANSWER_WITHIN_MS);
+  const decisions = new ResponseCache(ANSWER_WITHIN_MS);
   const route: Route = async (request, response, path) => {
     const hook = hookAt(path);
     if (!hook && path !== DISCOVERY_PATH) return false;
@@ -65,7 +65,9 @@ export async function startExtension({ address, certDir }: ExtensionSettings, lo
       ObjectName.safeParse(textAt(body, "cluster", "metadata", "name")).data,
     ];
     if (!namespace || !name) return sendText(response, 400, "the request names no cluster");
-    const hints = objectsAt(body, "controlPlaneUpgrades").flatMap((step) => textAt(step, "version") ?? []);
+    const intermediateVersions = objectsAt(body, "controlPlaneUpgrades").flatMap(
+      (step) => textAt(step, "version") ?? [],
+    );
     // A late answer is given only to the same question.
     const key = [
       hook,
@@ -76,8 +78,8 @@ export async function startExtension({ address, certDir }: ExtensionSettings, lo
       textAt(body, "kubernetesVersion"),
     ].join();
     const reasons = await decisions.answer(key, async () =>
-      extension.decide
-        ? extension.decide({ hook, cluster: { namespace, name }, hints })
+      extension.handleHook
+        ? extension.handleHook({ hook, cluster: { namespace, name }, intermediateVersions })
         : "kubebundle is starting",
     );
     return sendJson(response, 200, hookResponse(hook, reasons));
@@ -102,7 +104,7 @@ export async function startExtension({ address, certDir }: ExtensionSettings, lo
   };
   const timer = setInterval(() => void reload(), RELOAD_MS);
   const extension: Extension = {
-    decide: undefined,
+    handleHook: undefined,
     stop() {
       clearInterval(timer);
       return server.close();

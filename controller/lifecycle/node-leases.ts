@@ -6,7 +6,7 @@ import { microTimestamp } from "../../src/base/time.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { LEASE } from "../../src/kube/resource-types.ts";
 import { holderOf, LEASE_HOLDER, LEASE_SECONDS } from "../../src/lifecycle/node-lease.ts";
-import { Cache, fillCache, keyOf } from "../runtime/cache.ts";
+import { Cache, keyOf, startInformer } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 
 /** The maintenance leases of one cluster's nodes. */
@@ -26,7 +26,7 @@ export class NodeLeases {
     this.#api = api.with({ signal: this.#end.signal });
     this.#namespace = namespace;
     this.#cache.onChange(onChange);
-    void fillCache(this.#cache, this.#api, { type: LEASE, namespace }, log).then(() => {
+    void startInformer(this.#cache, this.#api, { type: LEASE, namespace }, log).then(() => {
       this.isListed = true;
       onChange();
     });

@@ -5,28 +5,28 @@ import { Failure, messageOf } from "../../src/base/failure.ts";
 import { isPaused, pausesMachines } from "../../src/clusterapi/cluster.ts";
 import { nodeNameOf } from "../../src/clusterapi/machine.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
-import type { KubeApi, Named } from "../../src/kube/client.ts";
+import type { KubeApi, ObjectKey } from "../../src/kube/client.ts";
 import type { Clusters } from "../clusterapi/clusters.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 import { WorkQueue } from "../runtime/queue.ts";
-import type { Roster } from "./cluster-index.ts";
+import type { ClusterIndex } from "./cluster-index.ts";
 import { dropStaleHolds, reportAvailability } from "./cluster-status.ts";
-import { type MachineParts, type Surroundings, tendMachine } from "./machines.ts";
+import { type MachineContext, type MachineDeps, reconcileMachine } from "./machines.ts";
 import { NodeLeases } from "./node-leases.ts";
 
-export interface LifecycleParts extends MachineParts {
+export interface LifecycleReconcilerDeps extends MachineDeps {
   sets: Cache<BundleSet>;
-  roster: Roster;
+  clusterIndex: ClusterIndex;
   clusters: Clusters;
   /** A Cluster as its kubeconfig's own user, until it is left. */
-  connect(cluster: Named): Promise<KubeApi>;
-  leave(cluster: Named): void;
+  connect(cluster: ObjectKey): Promise<KubeApi>;
+  disconnect(cluster: ObjectKey): void;
   leaseNamespace: string;
   /** Nothing is done before this. */
-  begins: Promise<void>;
+  elected: Promise<void>;
   /** Hears of a Cluster whose Machines may have changed what a set says. */
-  onNews(clusterKey: string): void;
+  onChange(clusterKey: string): void;
   log: Log;
 }
 
@@ -35,9 +35,9 @@ const JOB_RECHECK_MS = 1000;
 const LEASE_RECHECK_MS = 30_000;
 
 /** Looks after what we keep on each Cluster and its Machines. For a cluster in which nothing asks for that, it makes no request. */
-export class LifecycleService {
-  readonly #roster: Roster;
-  readonly #parts: LifecycleParts;
+export class LifecycleReconciler {
+  readonly #clusterIndex: ClusterIndex;
+  readonly #deps: LifecycleReconcilerDeps;
   readonly #leases = new Map<string, NodeLeases>();
   readonly #failures = new Map<string, number>();
   readonly #queue = new WorkQueue({
@@ -45,25 +45,25 @@ export class LifecycleService {
     groupOf: (key) => key,
     workers: 16,
     workersPerGroup: 1,
-    patienceMs: 2000,
-    ceiling: 1024,
+    slowAfterMs: 2000,
+    maxInFlight: 1024,
   });
 
-  constructor(parts: LifecycleParts) {
-    this.#parts = parts;
-    this.#queue.holdUntil(parts.begins);
+  constructor(deps: LifecycleReconcilerDeps) {
+    this.#deps = deps;
+    this.#queue.startAfter(deps.elected);
     const wake = (key: string): void => this.#queue.add(key, 10);
-    this.#roster = parts.roster;
-    this.#roster.deployments.onChange(wake);
-    this.#roster.machines.onChange(wake);
-    parts.clusters.onChange((_kind, key) => wake(key));
-    parts.clusters.keys().forEach(wake);
-    parts.sets.onChange((key, before, after) => {
+    this.#clusterIndex = deps.clusterIndex;
+    this.#clusterIndex.deployments.onChange(wake);
+    this.#clusterIndex.machines.onChange(wake);
+    deps.clusters.onChange((_kind, key) => wake(key));
+    deps.clusters.keys().forEach(wake);
+    deps.sets.onChange((key, before, after) => {
       const isConcerned =
         (before?.spec.lifecycle ?? after?.spec.lifecycle) &&
         before?.metadata.generation !== after?.metadata.generation;
       if (isConcerned)
-        parts.clusters
+        deps.clusters
           .keys()
           .filter((cluster) => cluster.startsWith(key.replace(/\/.*/, "/")))
           .forEach(wake);
@@ -77,12 +77,12 @@ export class LifecycleService {
 
   async #run(key: string): Promise<void> {
     try {
-      await this.#tend(key);
+      await this.#reconcile(key);
       this.#failures.delete(key);
     } catch (error) {
-      if (this.#parts.api.signal?.aborted) return;
+      if (this.#deps.api.signal?.aborted) return;
       if (!hasStatus(error, 404, 409))
-        this.#parts.log.warn(
+        this.#deps.log.warn(
           { cluster: key, error: messageOf(error) },
           "cannot look after the Cluster's life cycle",
         );
@@ -91,35 +91,35 @@ export class LifecycleService {
     }
   }
 
-  async #tend(key: string): Promise<void> {
-    const { api, clusters } = this.#parts;
+  async #reconcile(key: string): Promise<void> {
+    const { api, clusters } = this.#deps;
     const [namespace = "", name = ""] = key.split("/");
-    const machines = this.#roster.machines.of(key).filter((machine) => !isPaused(machine));
+    const machines = this.#clusterIndex.machines.of(key).filter((machine) => !isPaused(machine));
     const cluster = await clusters.find({ namespace, name });
     if (cluster && pausesMachines(cluster)) return;
 
-    const hooks = cluster ? this.#roster.hooksIn(key) : [];
+    const hooks = cluster ? this.#clusterIndex.hooksIn(key) : [];
     const wantsLeases =
       cluster !== undefined &&
       machines.length > 0 &&
-      (hooks.length > 0 || this.#roster.setsOf(cluster).some(({ spec }) => spec.lifecycle?.nodeLeases));
-    const around: Surroundings = {
+      (hooks.length > 0 || this.#clusterIndex.setsOf(cluster).some(({ spec }) => spec.lifecycle?.nodeLeases));
+    const deps: MachineContext = {
       hooks,
-      silent: this.#roster.deployments
+      unreported: this.#clusterIndex.deployments
         .of(key)
         .filter(({ metadata, status }) => !metadata.deletionTimestamp && !status?.appliedRevision)
         .map(({ metadata }) => metadata.name),
-      isClusterGoing: cluster?.metadata.deletionTimestamp !== undefined,
+      isClusterTerminating: cluster?.metadata.deletionTimestamp !== undefined,
       leases: wantsLeases ? await this.#leasesOf({ namespace, name }) : undefined,
     };
     const results = await mapConcurrently(machines, 8, (machine) =>
-      tendMachine(machine, around, this.#parts),
+      reconcileMachine(machine, deps, this.#deps),
     );
     if (results.some(({ isHeld }) => isHeld)) this.#queue.add(key, JOB_RECHECK_MS);
-    if (hooks.length > 0) this.#parts.onNews(key);
+    if (hooks.length > 0) this.#deps.onChange(key);
     if (cluster && !isPaused(cluster)) {
-      await dropStaleHolds(api, cluster, this.#roster);
-      if (!around.isClusterGoing) await reportAvailability(api, cluster, this.#roster);
+      await dropStaleHolds(api, cluster, this.#clusterIndex);
+      if (!deps.isClusterTerminating) await reportAvailability(api, cluster, this.#clusterIndex);
     }
     await this.#settleLeases(
       { namespace, name },
@@ -128,14 +128,14 @@ export class LifecycleService {
     );
   }
 
-  async #leasesOf(cluster: Named): Promise<NodeLeases | Failure> {
+  async #leasesOf(cluster: ObjectKey): Promise<NodeLeases | Failure> {
     const key = keyOf(cluster);
     try {
-      const api = await this.#parts.connect(cluster);
+      const api = await this.#deps.connect(cluster);
       const known = this.#leases.get(key);
       if (known?.server === api.server) return known;
       known?.stop();
-      const leases = new NodeLeases(api, this.#parts.leaseNamespace, this.#parts.log, () =>
+      const leases = new NodeLeases(api, this.#deps.leaseNamespace, this.#deps.log, () =>
         this.#queue.add(key, 10),
       );
       this.#leases.set(key, leases);
@@ -146,7 +146,7 @@ export class LifecycleService {
     }
   }
 
-  async #settleLeases(cluster: Named, acting: KubeObject[], areWanted: boolean): Promise<void> {
+  async #settleLeases(cluster: ObjectKey, acting: KubeObject[], areWanted: boolean): Promise<void> {
     const key = keyOf(cluster);
     const leases = this.#leases.get(key);
     try {
@@ -157,7 +157,7 @@ export class LifecycleService {
       } else {
         leases?.stop();
         this.#leases.delete(key);
-        this.#parts.leave(cluster);
+        this.#deps.disconnect(cluster);
       }
     }
   }

@@ -1,4 +1,4 @@
-import { pause } from "../../src/base/concurrency.ts";
+import { sleep } from "../../src/base/concurrency.ts";
 import { messageOf } from "../../src/base/failure.ts";
 
 type Decision = string | undefined;
@@ -7,7 +7,7 @@ type Decision = string | undefined;
 const KEPT_MS = 30_000;
 
 /** Answers in time, however long a check takes. A result that came too late for one call is kept for the next. */
-export class Decisions {
+export class ResponseCache {
   readonly #answerWithinMs: number;
   readonly #undelivered = new Map<string, Promise<Decision>>();
 
@@ -21,7 +21,7 @@ export class Decisions {
     try {
       return await Promise.race([
         work.finally(() => end.signal.aborted || this.#forget(key, work)),
-        pause(this.#answerWithinMs, end.signal).then(() => "kubebundle is still checking"),
+        sleep(this.#answerWithinMs, end.signal).then(() => "kubebundle is still checking"),
       ]);
     } finally {
       end.abort();

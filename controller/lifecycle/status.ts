@@ -5,12 +5,12 @@ import type { Hold, LifecycleStatus } from "../../schemas/api/lifecycle.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { listSome } from "../../src/base/failure.ts";
 import { isSameJson } from "../../src/base/json.ts";
-import { goalOf } from "../../src/clusterapi/cluster.ts";
+import { topologyVersion } from "../../src/clusterapi/cluster.ts";
 import { selects } from "../../src/fleet/selection.ts";
 import { isLifted, liftCommand, parseHold, subjectOf } from "../../src/lifecycle/holds.ts";
 import { holdsOn } from "../../src/lifecycle/machine-hooks.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
-import type { Roster } from "./cluster-index.ts";
+import type { ClusterIndex } from "./cluster-index.ts";
 
 const SAMPLE_SIZE = 10;
 
@@ -18,25 +18,25 @@ const SAMPLE_SIZE = 10;
 export function lifecycleStatus(
   set: BundleSet,
   inNamespace: KubeObject[],
-  roster: Roster,
+  clusterIndex: ClusterIndex,
   hasExtension: boolean,
 ): LifecycleStatus | undefined {
   const { clusterSelector, lifecycle } = set.spec;
   const clusters = inNamespace.filter(({ metadata }) => selects(clusterSelector, metadata.labels));
   const hasHooks = (cluster: KubeObject): boolean =>
-    roster.deploymentOf(set, cluster)?.status?.machineHooks !== undefined;
+    clusterIndex.deploymentOf(set, cluster)?.status?.machineHooks !== undefined;
   if (!lifecycle && !inNamespace.some(hasHooks)) return undefined;
 
   // An unselected cluster's hooks hold for as long as its deployment is there.
   const holds = inNamespace.flatMap((cluster) => [
     ...clusterHold(set, cluster),
-    ...machineHolds(roster.deploymentOf(set, cluster), roster),
+    ...machineHolds(clusterIndex.deploymentOf(set, cluster), clusterIndex),
   ]);
   const needsExtension = lifecycle?.gateUpgrades === true || lifecycle?.deleteBeforeCluster === true;
   const obstacleIn = (cluster: KubeObject): string | undefined => {
     if (needsExtension && !hasExtension) return "the controller runs without --extension-addr";
-    if (needsExtension && !goalOf(cluster)) return `${cluster.metadata.name} has no topology`;
-    return hasHooks(cluster) && roster.machines.of(keyOf(cluster.metadata)).length === 0
+    if (needsExtension && !topologyVersion(cluster)) return `${cluster.metadata.name} has no topology`;
+    return hasHooks(cluster) && clusterIndex.machines.of(keyOf(cluster.metadata)).length === 0
       ? `${cluster.metadata.name} has no Machines`
       : undefined;
   };
@@ -63,8 +63,11 @@ function clusterHold(set: BundleSet, cluster: KubeObject): Hold[] {
   ];
 }
 
-export function deploymentHolds(deployment: BundleDeployment, roster: Roster): Hold[] | undefined {
-  return sampleOf(machineHolds(deployment, roster));
+export function deploymentHolds(
+  deployment: BundleDeployment,
+  clusterIndex: ClusterIndex,
+): Hold[] | undefined {
+  return sampleOf(machineHolds(deployment, clusterIndex));
 }
 
 /** Tells the key of each deployment whose holds on Machines have changed. */
@@ -83,11 +86,11 @@ function sampleOf(holds: Hold[]): Hold[] | undefined {
   return holds.length > 0 ? holds.slice(0, SAMPLE_SIZE) : undefined;
 }
 
-function machineHolds(deployment: BundleDeployment | undefined, roster: Roster): Hold[] {
+function machineHolds(deployment: BundleDeployment | undefined, clusterIndex: ClusterIndex): Hold[] {
   const cluster = deployment?.spec.target.cluster?.name;
   if (!cluster) return [];
   const { namespace, name: own } = deployment.metadata;
-  return roster.machines.of(keyOf({ namespace, name: cluster })).flatMap((machine) => {
+  return clusterIndex.machines.of(keyOf({ namespace, name: cluster })).flatMap((machine) => {
     const { name, deletionTimestamp } = machine.metadata;
     return (deletionTimestamp ? holdsOn(machine) : []).flatMap(([key, record]) => {
       if (!record?.since || record.subject !== own) return [];

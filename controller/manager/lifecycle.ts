@@ -3,40 +3,40 @@ import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { retryingConflicts } from "../../src/apply/context.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
-import type { Contents } from "../deployment/desired-state.ts";
-import type { Roster } from "../lifecycle/cluster-index.ts";
+import type { DesiredStateLoader } from "../deployment/desired-state.ts";
+import type { ClusterIndex } from "../lifecycle/cluster-index.ts";
 import type { Extension } from "../lifecycle/extension.ts";
-import { decide, type GateParts } from "../lifecycle/gates.ts";
-import { LifecycleService } from "../lifecycle/reconciler.ts";
+import { handleHook, type HookDeps } from "../lifecycle/gates.ts";
+import { LifecycleReconciler } from "../lifecycle/reconciler.ts";
 import type { Cache } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
-import { NO_WAKING } from "../runtime/reconciler.ts";
-import type { Resources } from "../runtime/resource-store.ts";
-import { type FleetSources, surveyFleet } from "../set/snapshot.ts";
+import { UNTRACKED } from "../runtime/reconciler.ts";
+import type { ResourceStore } from "../runtime/resource-store.ts";
+import { readSnapshot, type SnapshotDeps } from "../set/snapshot.ts";
 import { ownerFor } from "../targets/config.ts";
-import type { Targets } from "../targets/pool.ts";
-import { rehearseUpgrade } from "./upgrade-check.ts";
+import type { TargetPool } from "../targets/pool.ts";
+import { checkUpgrade } from "./upgrade-check.ts";
 
-export interface LifeCycleWiring {
+export interface LifecycleDeps {
   api: KubeApi;
   signal: AbortSignal;
   namespace: string | undefined;
   leaseNamespace: string;
-  begins: Promise<void>;
+  elected: Promise<void>;
   extension: Extension | undefined;
-  fleet: { sources: FleetSources; onCluster: (key: string) => void };
-  deployments: Resources<BundleDeployment>;
+  fleet: { sources: SnapshotDeps; onCluster: (key: string) => void };
+  deployments: ResourceStore<BundleDeployment>;
   machines: Cache<KubeObject>;
-  applier: { contents: Contents };
-  roster: Roster;
-  targets: Targets;
+  applier: { contents: DesiredStateLoader };
+  clusterIndex: ClusterIndex;
+  targets: TargetPool;
   log: Log;
 }
 
 const PURPOSE = "lifecycle";
 
 /** Gives the life cycle's reconciler and gates what they need of sets and deployments. */
-export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
+export function setupLifecycleController(wiring: LifecycleDeps): LifecycleReconciler {
   const {
     signal,
     extension,
@@ -46,7 +46,7 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
     fleet: { sources, onCluster },
     log,
   } = wiring;
-  const tell: GateParts["tell"] = (deployment, event) => {
+  const tell: HookDeps["recordEvent"] = (deployment, event) => {
     const { namespace, name } = deployment.metadata;
     log[event.type === "Normal" ? "info" : "warn"](
       { kind: deployment.kind, namespace, name, reason: event.reason },
@@ -54,37 +54,37 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
     );
     deployments.recordEvent(deployment, event);
   };
-  const service = new LifecycleService({
+  const service = new LifecycleReconciler({
     ...wiring,
     ...sources,
     connect: (cluster) => targets.apiOf(cluster, signal, PURPOSE),
-    leave: (cluster) => targets.drop(cluster, PURPOSE),
-    enter: async (deployment) => ({
-      ...(await targets.connect(deployment, { ...NO_WAKING, signal })),
+    disconnect: (cluster) => targets.drop(cluster, PURPOSE),
+    connectAs: async (deployment) => ({
+      ...(await targets.connect(deployment, { ...UNTRACKED, signal })),
       owner: ownerFor(deployment),
     }),
-    tell,
-    onNews: onCluster,
+    recordEvent: tell,
+    onChange: onCluster,
   });
-  const gates: GateParts = {
+  const gates: HookDeps = {
     ...wiring,
     clusters: sources.clusters,
-    tell,
+    recordEvent: tell,
     uninstall: (deployment) =>
       sources.children.remove(deployment, "Delete", { [ANNOTATIONS.beforeCluster.key]: "" }),
-    async whyNoUpgrade(set, cluster, goal, hints) {
-      const fleet = await surveyFleet(set, sources, () => ({}), NO_WAKING, cluster);
+    async whyNoUpgrade(set, cluster, targetVersion, intermediateVersions) {
+      const fleet = await readSnapshot(set, sources, () => ({}), UNTRACKED, cluster);
       const [[member], purpose] = [fleet.members, `gate/${set.metadata.name}`];
       try {
         const api = await targets.apiOf(cluster.metadata, signal, purpose);
         const outcome =
           member &&
-          (await rehearseUpgrade({
+          (await checkUpgrade({
             set,
             fleet,
             member,
-            goal,
-            hints,
+            targetVersion,
+            intermediateVersions,
             bundles: sources.bundles,
             contents: applier.contents,
             api,
@@ -95,6 +95,6 @@ export function startLifeCycle(wiring: LifeCycleWiring): LifecycleService {
       }
     },
   };
-  if (extension) extension.decide = (call) => retryingConflicts(() => decide(call, gates));
+  if (extension) extension.handleHook = (call) => retryingConflicts(() => handleHook(call, gates));
   return service;
 }

@@ -5,35 +5,35 @@ import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import type { Resource } from "../../schemas/api/resource.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import { DEFAULT_SHARD } from "../../src/fleet/sharding.ts";
-import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
+import { abortsReconcile, hasStatus } from "../../src/kube/api-error.ts";
 import { KubeApi, resourcePath } from "../../src/kube/client.ts";
-import type { ClusterAccess } from "../../src/kube/config/cluster-config.ts";
+import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
 import { SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-types.ts";
 import { Connection } from "../../src/kube/transport/connection.ts";
 import type { ListenAddress } from "../../src/net/server.ts";
 import { ExternalArtifacts } from "../bundle/external-artifacts.ts";
-import { remoteArtifacts } from "../bundle/remote-reader.ts";
-import { type SourceSettings, startSourceService } from "../bundle/setup.ts";
-import { namedRevisions } from "../deployment/setup.ts";
+import { remoteArtifactReader } from "../bundle/remote-reader.ts";
+import { setupBundleController, type SourceSettings } from "../bundle/setup.ts";
+import { referencedRevisions } from "../deployment/setup.ts";
 import { type ExtensionSettings, startExtension } from "../lifecycle/extension.ts";
-import { Notifier, readRecipientUrl, type Recipient } from "../notify/notifier.ts";
-import { fillCache } from "../runtime/cache.ts";
-import { Election, leaseOfShard, SOURCE_LEASE } from "../runtime/leader-election.ts";
+import { type NotificationTarget, Notifier, readRecipientUrl } from "../notify/notifier.ts";
+import { startInformer } from "../runtime/cache.ts";
+import { LeaderElector, leaseOfShard, SOURCE_LEASE } from "../runtime/leader-election.ts";
 import type { Log } from "../runtime/log.ts";
-import type { Monitored } from "../runtime/metrics.ts";
-import { ClusterReferenced } from "../runtime/object-reader.ts";
-import { ClusterResources, type Duty } from "../runtime/resource-store.ts";
-import { type ApplyingSettings, prepareApplying } from "./applier.ts";
+import type { MetricsSource } from "../runtime/metrics.ts";
+import { CachedObjectReader } from "../runtime/object-reader.ts";
+import { ApiResourceStore, type Leadership } from "../runtime/resource-store.ts";
+import { type ApplierSettings, setupApplier } from "./applier.ts";
 
 export const ROLES = ["all", "source", "applier"] as const;
 
-export interface ControllerSettings extends SourceSettings, ApplyingSettings {
+export interface ControllerSettings extends SourceSettings, ApplierSettings {
   /** An applier downloads from `artifactUrl`. */
   role: (typeof ROLES)[number];
 
   extension?: ExtensionSettings | undefined;
   metricsAddr?: ListenAddress | undefined;
-  recipients: Recipient[];
+  recipients: NotificationTarget[];
 }
 
 export interface Running {
@@ -44,7 +44,7 @@ export interface Running {
 
 /** Starts the reconcilers of its role against a management cluster. */
 export async function startController(
-  access: ClusterAccess,
+  access: ClusterConfig,
   settings: ControllerSettings,
   log: Log,
 ): Promise<Running> {
@@ -57,21 +57,21 @@ export async function startController(
   const connection = new Connection(access);
   const api = new KubeApi(connection, { signal });
   const lease = role === "source" ? SOURCE_LEASE : leaseOfShard(shard);
-  const election = settings.isElected ? new Election(api, lease, settings.leases, log) : undefined;
-  const duty: Duty = {
-    begins: election?.won ?? Promise.resolve(),
-    onPass: (kind, seconds) => monitor?.onPass(kind, seconds),
+  const election = settings.isElected ? new LeaderElector(api, lease, settings.leases, log) : undefined;
+  const leadership: Leadership = {
+    elected: election?.elected ?? Promise.resolve(),
+    onReconcile: (kind, seconds) => monitor?.onReconcile(kind, seconds),
   };
-  const bundles = new ClusterResources<Bundle>(api, BUNDLE, duty, log);
-  const deployments = new ClusterResources<BundleDeployment>(api, BUNDLE_DEPLOYMENT, duty, log);
-  const sets = new ClusterResources<BundleSet>(api, BUNDLE_SET, duty, log);
+  const bundles = new ApiResourceStore<Bundle>(api, BUNDLE, leadership, log);
+  const deployments = new ApiResourceStore<BundleDeployment>(api, BUNDLE_DEPLOYMENT, leadership, log);
+  const sets = new ApiResourceStore<BundleSet>(api, BUNDLE_SET, leadership, log);
   // The default shard reports on the deployments of all, also on those of one that is down.
   const reported = [
     ...(role === "applier" ? [] : [bundles.cache]),
     ...(role === "source" || shard !== DEFAULT_SHARD ? [] : [sets.cache, deployments.cache]),
   ];
   let isReady = false;
-  const monitored: Monitored = {
+  const monitored: MetricsSource = {
     lease,
     isReady: () => isReady,
     isLeading: () => election?.isLeading ?? isReady,
@@ -80,27 +80,27 @@ export async function startController(
   // The metrics library is large, and most runs have no use for it.
   const monitor =
     settings.metricsAddr &&
-    (await (await import("../runtime/metrics.ts")).startMonitor(settings.metricsAddr, monitored, log));
+    (await (await import("../runtime/metrics.ts")).startMetricsServer(settings.metricsAddr, monitored, log));
   await checkInstalled(api, namespace, extension && log);
 
-  const secrets = new ClusterReferenced(api, SECRET);
-  const serviceAccounts = new ClusterReferenced(api, SERVICE_ACCOUNT);
-  const parts = { access, api, signal, bundles: bundles.cache, deployments, sets, secrets, extension, log };
+  const secrets = new CachedObjectReader(api, SECRET);
+  const serviceAccounts = new CachedObjectReader(api, SERVICE_ACCOUNT);
+  const deps = { access, api, signal, bundles: bundles.cache, deployments, sets, secrets, extension, log };
   const [startApplying] = await Promise.all([
-    role === "source" ? undefined : prepareApplying(settings, parts),
+    role === "source" ? undefined : setupApplier(settings, deps),
     role === "applier" ? undefined : serviceAccounts.fill(namespace, log),
-    fillCache(bundles.cache, api, { type: BUNDLE, namespace }, log),
-    fillCache(deployments.cache, api, { type: BUNDLE_DEPLOYMENT, namespace }, log),
+    startInformer(bundles.cache, api, { type: BUNDLE, namespace }, log),
+    startInformer(deployments.cache, api, { type: BUNDLE_DEPLOYMENT, namespace }, log),
     secrets.fill(namespace, log),
   ]);
 
   const source =
     role === "applier"
       ? undefined
-      : await startSourceService(settings, {
+      : await setupBundleController(settings, {
           bundles,
           stores: { secrets, serviceAccounts },
-          namedRevisions: () => namedRevisions(deployments.cache),
+          referencedRevisions: () => referencedRevisions(deployments.cache),
           allowLayouts: false,
           extraRoutes: [],
           log,
@@ -109,15 +109,16 @@ export async function startController(
   const externalArtifacts = source && new ExternalArtifacts(api, bundles, log);
   externalArtifacts?.start(namespace);
   const applying =
-    startApplying?.(source ?? remoteArtifacts(settings.artifactUrl ?? "", settings.limits, signal)) ?? [];
+    startApplying?.(source ?? remoteArtifactReader(settings.artifactUrl ?? "", settings.limits, signal)) ??
+    [];
   log.info({ server: access.server.host, namespace, role, shard }, "controller started");
   for (const notifier of settings.recipients.map((recipient) => new Notifier(recipient, log)))
-    void duty.begins.then(() => {
-      for (const cache of reported) notifier.follow(cache);
+    void leadership.elected.then(() => {
+      for (const cache of reported) notifier.watch(cache);
       return notifier.deliver(signal);
     });
   isReady = true;
-  void election?.stand();
+  void election?.run();
   return {
     failed: election?.lost,
     async stop() {
@@ -127,7 +128,7 @@ export async function startController(
       );
       shutdown.abort();
       await stopped;
-      await Promise.all([election?.resign(), monitor?.stop()]);
+      await Promise.all([election?.stepDown(), monitor?.stop()]);
       connection.close();
     },
   };
@@ -144,7 +145,7 @@ async function checkInstalled(
       await api.send({ path: resourcePath(type, { namespace }), query: { limit: 1 } });
     } catch (error) {
       // With the extension it stays up through an outage, and the watches go on trying: Cluster API needs its discovery.
-      if (outlasting && isClusterWide(error)) {
+      if (outlasting && abortsReconcile(error)) {
         outlasting.warn({ error: messageOf(error) }, "the management cluster does not answer yet");
         return;
       }

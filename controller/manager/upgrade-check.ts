@@ -4,46 +4,49 @@ import type { Bundle } from "../../schemas/api/bundle.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
 import { describeId, idOf } from "../../schemas/external/object.ts";
 import { Failure } from "../../src/base/failure.ts";
-import { Concealment } from "../../src/base/redact.ts";
-import { asDeployment, draftDeployment } from "../../src/fleet/desired-deployment.ts";
-import { assignAtOnce, type Member } from "../../src/fleet/rollout/assignment.ts";
+import { Redactor } from "../../src/base/redact.ts";
+import { asDeployment, desiredDeployment } from "../../src/fleet/desired-deployment.ts";
+import { assignImmediately, type ClusterState } from "../../src/fleet/rollout/assignment.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { versionsOnTheWay } from "../../src/lifecycle/holds.ts";
 import { findRemovedApis } from "../../src/lint/removed-apis.ts";
-import type { Contents } from "../deployment/desired-state.ts";
+import type { DesiredStateLoader } from "../deployment/desired-state.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
-import { NO_WAKING } from "../runtime/reconciler.ts";
-import type { Fleet } from "../set/snapshot.ts";
+import { UNTRACKED } from "../runtime/reconciler.ts";
+import type { SetSnapshot } from "../set/snapshot.ts";
 
-export interface Rehearsal {
+export interface UpgradeCheck {
   set: BundleSet;
-  fleet: Fleet;
-  member: Member;
-  goal: string;
+  fleet: SetSnapshot;
+  member: ClusterState;
+  targetVersion: string;
   /** The exact versions of the steps, where they are known. */
-  hints?: string[];
+  intermediateVersions?: string[];
   bundles: Cache<Bundle>;
-  contents: Contents;
+  contents: DesiredStateLoader;
   api: KubeApi;
 }
 
 /** Plays a cluster's upgrade through for one set, minor by minor. Gives the deployment that it would end with, or why it would not get there. */
-export async function rehearseUpgrade({
+export async function checkUpgrade({
   set,
   fleet,
   member,
-  goal,
-  hints,
+  targetVersion,
+  intermediateVersions,
   bundles,
   contents,
   api,
-}: Rehearsal): Promise<BundleDeployment | string> {
-  const concealment = new Concealment();
-  const pass = { ...NO_WAKING, conceal: (values: string[]) => concealment.add(values) };
+}: UpgradeCheck): Promise<BundleDeployment | string> {
+  const redactor = new Redactor();
+  const ctx = { ...UNTRACKED, addSecrets: (values: string[]) => redactor.addSecrets(values) };
   const cluster = fleet.clusters.get(member.name);
-  let [{ assigned }, outcome]: [Member, BundleDeployment | string] = [member, "it has no version to go to"];
-  for (const version of versionsOnTheWay(member.version, goal, hints)) {
-    assigned = assignAtOnce(
+  let [{ assigned }, outcome]: [ClusterState, BundleDeployment | string] = [
+    member,
+    "it has no version to go to",
+  ];
+  for (const version of versionsOnTheWay(member.version, targetVersion, intermediateVersions)) {
+    assigned = assignImmediately(
       { ...member, isPaused: false, version, assigned },
       fleet.releases,
       fleet.record,
@@ -51,7 +54,7 @@ export async function rehearseUpgrade({
     );
     const release = assigned?.version === version ? fleet.releases.find(assigned.release) : undefined;
     const draft =
-      assigned && release && cluster && draftDeployment(set, cluster, release, assigned, fleet.findSet);
+      assigned && release && cluster && desiredDeployment(set, cluster, release, assigned, fleet.findSet);
     if (!draft) return `it has no bundle for Kubernetes ${version}`;
     outcome = asDeployment(draft);
     const { name } = draft.spec.bundleRef;
@@ -62,7 +65,7 @@ export async function rehearseUpgrade({
     if (ready?.status !== "True")
       return `its Bundle ${name}, for Kubernetes ${version}, is not Ready${ready ? `: ${ready.message}` : ""}`;
     try {
-      const { objects } = await contents.render(outcome, draft.spec.revision, api, pass);
+      const { objects } = await contents.render(outcome, draft.spec.revision, api, ctx);
       const [removed] = findRemovedApis(
         objects.map((object) => ({ object, place: { file: describeId(idOf(object)) } })),
         version,
@@ -71,7 +74,7 @@ export async function rehearseUpgrade({
         return `its Bundle ${name} has an API that Kubernetes ${version} lacks, in ${removed.file}`;
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      return concealment.applyTo(
+      return redactor.redact(
         `its Bundle ${name} does not render for Kubernetes ${version}: ${error.message}`,
       );
     }

@@ -1,7 +1,7 @@
 import { EnvHttpProxyAgent, request } from "undici";
 import { findCondition, type Resource } from "../../schemas/api/resource.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import { backoffMs, pause, withDeadline } from "../../src/base/concurrency.ts";
+import { backoffMs, sleep, withDeadline } from "../../src/base/concurrency.ts";
 import { readWholeFile } from "../../src/base/disk.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import { timestamp } from "../../src/base/time.ts";
@@ -9,13 +9,13 @@ import type { ChangeListener } from "../runtime/cache.ts";
 import { isFailing } from "../runtime/conditions.ts";
 import type { Log } from "../runtime/log.ts";
 
-export interface Recipient {
+export interface NotificationTarget {
   format: "json" | "slack";
   /** A file, since a webhook's URL is its password. */
   urlFile: string;
 }
 
-type Notice = Record<"kind" | "namespace" | "name" | "reason" | "message" | "time", string> & {
+type Notification = Record<"kind" | "namespace" | "name" | "reason" | "message" | "time", string> & {
   state: "failed" | "recovered";
 };
 
@@ -23,7 +23,7 @@ const GATHER_MS = 1000;
 const SEND_WITHIN_MS = 10_000;
 const MAX_SLACK_LINES = 20;
 
-function bodyFor({ format }: Recipient, notices: Notice[]): JsonObject {
+function bodyFor({ format }: NotificationTarget, notices: Notification[]): JsonObject {
   if (format === "json") return { version: 1, events: notices };
   const lines = notices
     .slice(0, MAX_SLACK_LINES)
@@ -37,7 +37,7 @@ function bodyFor({ format }: Recipient, notices: Notice[]): JsonObject {
   return { text, mrkdwn: false };
 }
 
-export async function readRecipientUrl({ urlFile }: Recipient): Promise<string> {
+export async function readRecipientUrl({ urlFile }: NotificationTarget): Promise<string> {
   const url = (await readWholeFile(urlFile)).toString().trim();
   if (/^https?:\/\/\S+$/.test(url) && URL.canParse(url)) return url;
   throw new Failure("InvalidSpec", `${urlFile} does not hold one http or https URL; put the webhook's there`);
@@ -45,17 +45,17 @@ export async function readRecipientUrl({ urlFile }: Recipient): Promise<string> 
 
 /** Tells one webhook of failures and recoveries. It reads only caches, and keeps one notice per resource while the webhook is down. */
 export class Notifier {
-  readonly #recipient: Recipient;
+  readonly #recipient: NotificationTarget;
   readonly #log: Log;
-  readonly #pending = new Map<string, Notice>();
+  readonly #pending = new Map<string, Notification>();
 
-  constructor(recipient: Recipient, log: Log) {
+  constructor(recipient: NotificationTarget, log: Log) {
     this.#recipient = recipient;
     this.#log = log;
   }
 
   /** What has failed already is not told again, but its recovery is. */
-  follow(cache: { onChange(listener: ChangeListener<Resource>): void }): void {
+  watch(cache: { onChange(listener: ChangeListener<Resource>): void }): void {
     const failing = new Set<string>();
     cache.onChange((key, before, after) => {
       const ready = findCondition(after?.status, "Ready");
@@ -88,7 +88,7 @@ export class Notifier {
     const dispatcher = new EnvHttpProxyAgent();
     for (let failures = 0; !signal.aborted;) {
       try {
-        await pause(GATHER_MS + (failures && backoffMs(failures, GATHER_MS, 60_000)), signal);
+        await sleep(GATHER_MS + (failures && backoffMs(failures, GATHER_MS, 60_000)), signal);
         const batch = [...this.#pending];
         if (batch.length === 0) continue;
         const [url, body] = [

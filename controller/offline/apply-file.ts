@@ -5,44 +5,44 @@ import { ensureNamespace } from "../../src/apply/preconditions.ts";
 import { Failure, listSome } from "../../src/base/failure.ts";
 import { toCanonicalJson } from "../../src/base/json.ts";
 import { KubeApi } from "../../src/kube/client.ts";
-import type { ClusterAccess } from "../../src/kube/config/cluster-config.ts";
+import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
 import { kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
 import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-types.ts";
 import { Connection } from "../../src/kube/transport/connection.ts";
-import { type SourceSettings, startSourceService } from "../bundle/setup.ts";
-import type { CommandRights } from "../deployment/preconditions.ts";
-import { namedRevisions, startApplierService } from "../deployment/setup.ts";
+import { setupBundleController, type SourceSettings } from "../bundle/setup.ts";
+import type { CliOverrides } from "../deployment/preconditions.ts";
+import { referencedRevisions, setupDeploymentController } from "../deployment/setup.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
-import type { Referenced } from "../runtime/object-reader.ts";
-import { MemoryResources } from "../runtime/resource-store.ts";
-import { type Locate, locator, ownerFor } from "../targets/config.ts";
-import { Targets } from "../targets/pool.ts";
+import type { ObjectReader } from "../runtime/object-reader.ts";
+import { MemoryResourceStore } from "../runtime/resource-store.ts";
+import { ownerFor, type ResolveTarget, targetResolver } from "../targets/config.ts";
+import { TargetPool } from "../targets/pool.ts";
 import type { ResourceFile } from "./resource-file.ts";
 import { withLayoutIn } from "./serve.ts";
 
-export interface Bootstrap {
+export interface FileRun {
   bundles: Cache<Bundle>;
   deployments: Cache<BundleDeployment>;
   stop(): Promise<void>;
 }
 
-export interface BootstrapOptions {
+export interface FileRunOptions {
   /** What layout paths are relative to. */
   folder: string;
   /** The caller's own cluster. It is asked for only if a deployment goes there. */
-  ownCluster: () => Promise<ClusterAccess>;
+  ownCluster: () => Promise<ClusterConfig>;
   /** The caller named that cluster, so it may stand in for a kubeconfig Secret that the file lacks. */
   isClusterNamed: boolean;
-  rights: CommandRights;
+  rights: CliOverrides;
   settings: SourceSettings;
   log: Log;
 }
 
 /** Runs the controller's own reconcilers over the documents of a file, so that a controller later finds nothing to change. */
-export async function startBootstrap(file: ResourceFile, options: BootstrapOptions): Promise<Bootstrap> {
+export async function startFileRun(file: ResourceFile, options: FileRunOptions): Promise<FileRun> {
   const { settings, log } = options;
-  const bundles = new MemoryResources(
+  const bundles = new MemoryResourceStore(
     file.take<Bundle>(BUNDLE).map((bundle) => withLayoutIn(options.folder, bundle)),
   );
   const documents = file.take<BundleDeployment>(BUNDLE_DEPLOYMENT);
@@ -51,26 +51,26 @@ export async function startBootstrap(file: ResourceFile, options: BootstrapOptio
     configMaps: file.referenced(CONFIG_MAP),
     serviceAccounts: file.referenced(SERVICE_ACCOUNT),
   };
-  refuseGaps(documents, bundles.cache);
-  const locate = await locatorFor(documents, stores.secrets, options);
+  assertReferencesExist(documents, bundles.cache);
+  const resolveTarget = await fileTargetResolver(documents, stores.secrets, options);
 
-  const deployments = new MemoryResources(documents);
+  const deployments = new MemoryResourceStore(documents);
   const shutdown = new AbortController();
   setMaxListeners(0, shutdown.signal);
-  const source = await startSourceService(settings, {
+  const source = await setupBundleController(settings, {
     bundles,
     stores,
-    namedRevisions: () => namedRevisions(deployments.cache),
+    referencedRevisions: () => referencedRevisions(deployments.cache),
     allowLayouts: true,
     extraRoutes: [],
     log,
     signal: shutdown.signal,
   });
-  const applier = startApplierService({
+  const applier = setupDeploymentController({
     deployments,
     bundles: bundles.cache,
     stores,
-    targets: new Targets(locate),
+    targets: new TargetPool(resolveTarget),
     command: options.rights,
     artifacts: source,
     limits: settings.limits,
@@ -88,9 +88,9 @@ export async function startBootstrap(file: ResourceFile, options: BootstrapOptio
 }
 
 /** Nothing can come later, so what a controller would wait for is an error here. */
-function refuseGaps(deployments: BundleDeployment[], bundles: Cache<Bundle>): void {
+function assertReferencesExist(deployments: BundleDeployment[], bundles: Cache<Bundle>): void {
   const present = new Set(deployments.map(({ metadata }) => keyOf(metadata)));
-  const gaps = deployments.flatMap(({ metadata: { namespace, name }, spec }) => [
+  const missing = deployments.flatMap(({ metadata: { namespace, name }, spec }) => [
     ...(bundles.get(keyOf({ namespace, name: spec.bundleRef.name }))
       ? []
       : [`the Bundle ${spec.bundleRef.name} that ${name} applies`]),
@@ -99,15 +99,17 @@ function refuseGaps(deployments: BundleDeployment[], bundles: Cache<Bundle>): vo
       .map((other) => `the deployment ${other.name} that ${name} depends on`),
   ]);
   if (deployments.length === 0)
-    gaps.push(`a document of kind ${BUNDLE_DEPLOYMENT.kind} and apiVersion ${BUNDLE_DEPLOYMENT.apiVersion}`);
-  if (gaps.length > 0) throw new Failure("InvalidSpec", `the file lacks ${listSome(gaps)}; add it`);
+    missing.push(
+      `a document of kind ${BUNDLE_DEPLOYMENT.kind} and apiVersion ${BUNDLE_DEPLOYMENT.apiVersion}`,
+    );
+  if (missing.length > 0) throw new Failure("InvalidSpec", `the file lacks ${listSome(missing)}; add it`);
 }
 
-async function locatorFor(
+async function fileTargetResolver(
   deployments: BundleDeployment[],
-  secrets: Referenced,
-  options: BootstrapOptions,
-): Promise<Locate> {
+  secrets: ObjectReader,
+  options: FileRunOptions,
+): Promise<ResolveTarget> {
   const own: BundleDeployment[] = [];
   for (const deployment of deployments) {
     const reference = kubeconfigSecretOf(deployment.spec.target);
@@ -138,11 +140,11 @@ async function locatorFor(
     for (const name of namespaces) await ensureNamespace(new KubeApi(connection), name);
     connection.close();
   }
-  const fromSecret = locator({ secrets, allowLinkLocal: options.settings.allowLinkLocal });
+  const fromSecret = targetResolver({ secrets, allowLinkLocal: options.settings.allowLinkLocal });
   const ownKeys = new Set(own.map(({ metadata }) => keyOf(metadata)));
   // A bare cluster has no ServiceAccount with rights yet, so there the caller acts as themselves.
-  return (deployment, pass) =>
+  return (deployment, ctx) =>
     access && ownKeys.has(keyOf(deployment.metadata))
       ? Promise.resolve({ source: "own", access: () => access })
-      : fromSecret(deployment, pass);
+      : fromSecret(deployment, ctx);
 }

@@ -12,7 +12,7 @@ export interface Candidate {
   bundle: string | undefined;
 }
 
-export async function standInFor(
+export async function bundleFromCandidate(
   candidate: Candidate,
   namespace: string,
   sets: BundleSet[],

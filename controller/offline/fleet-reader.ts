@@ -6,33 +6,33 @@ import type { Reason } from "../../schemas/api/reasons.ts";
 import { type Condition, findCondition, type Resource } from "../../schemas/api/resource.ts";
 import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { mapConcurrently, pause } from "../../src/base/concurrency.ts";
+import { mapConcurrently, sleep } from "../../src/base/concurrency.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import { KubeApi } from "../../src/kube/client.ts";
-import type { ClusterAccess } from "../../src/kube/config/cluster-config.ts";
+import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
 import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-types.ts";
 import { Connection } from "../../src/kube/transport/connection.ts";
 import { listAll } from "../../src/kube/watch.ts";
-import type { Artifacts } from "../../src/source/artifact-reader.ts";
-import { oneOffSettings, startSourceService } from "../bundle/setup.ts";
+import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
+import { oneOffSettings, setupBundleController } from "../bundle/setup.ts";
 import { Clusters } from "../clusterapi/clusters.ts";
-import { Contents } from "../deployment/desired-state.ts";
+import { DesiredStateLoader } from "../deployment/desired-state.ts";
 import { Cache, keyOf } from "../runtime/cache.ts";
 import { createLog } from "../runtime/log.ts";
-import { readOnce, type Referenced } from "../runtime/object-reader.ts";
-import { NO_WAKING } from "../runtime/reconciler.ts";
-import { MemoryResources } from "../runtime/resource-store.ts";
-import { fleetSources } from "../set/setup.ts";
-import { type Fleet, type FleetSources, surveyFleet } from "../set/snapshot.ts";
+import { type ObjectReader, readOnceReader } from "../runtime/object-reader.ts";
+import { UNTRACKED } from "../runtime/reconciler.ts";
+import { MemoryResourceStore } from "../runtime/resource-store.ts";
+import { snapshotDeps } from "../set/setup.ts";
+import { readSnapshot, type SetSnapshot, type SnapshotDeps } from "../set/snapshot.ts";
 import type { Probe } from "../set/version-probe.ts";
-import { locator } from "../targets/config.ts";
-import { Targets } from "../targets/pool.ts";
-import { type Candidate, standInFor } from "./candidate.ts";
+import { targetResolver } from "../targets/config.ts";
+import { TargetPool } from "../targets/pool.ts";
+import { bundleFromCandidate, type Candidate } from "./candidate.ts";
 import type { ResourceFile } from "./resource-file.ts";
 
-export interface WorkbenchOptions {
-  access: ClusterAccess;
+export interface FleetReaderOptions {
+  access: ClusterConfig;
   namespace: string;
   /** The set to look at. The default is those of the file. */
   set?: string | undefined;
@@ -46,28 +46,28 @@ export interface WorkbenchOptions {
 }
 
 /** The controller's parts, put together for a command that reads a fleet and writes nothing. */
-export interface Workbench {
+export interface FleetReader {
   sets: BundleSet[];
   bundles: Cache<Bundle>;
   clusters: Clusters;
-  targets: Targets;
-  contents: Contents;
+  targets: TargetPool;
+  contents: DesiredStateLoader;
   signal: AbortSignal;
-  survey(set: BundleSet): Promise<Fleet>;
+  snapshot(set: BundleSet): Promise<SetSnapshot>;
 }
 
 const POLL_MS = 20;
 
-export async function withWorkbench<T>(
-  options: WorkbenchOptions,
-  work: (bench: Workbench) => Promise<T>,
+export async function withFleetReader<T>(
+  options: FleetReaderOptions,
+  work: (reader: FleetReader) => Promise<T>,
 ): Promise<T> {
   const { access, namespace, file, limits, allowLinkLocal } = options;
   const [shutdown, log] = [new AbortController(), createLog("error")];
   const { signal } = shutdown;
   setMaxListeners(0, signal);
   const api = new KubeApi(new Connection(access), { signal });
-  const referenced = (type: ResourceType): Referenced => readOnce(api, type, file?.referenced(type));
+  const referenced = (type: ResourceType): ObjectReader => readOnceReader(api, type, file?.referenced(type));
   const stores = {
     secrets: referenced(SECRET),
     configMaps: referenced(CONFIG_MAP),
@@ -86,48 +86,48 @@ export async function withWorkbench<T>(
   ]);
   const subjects = chooseSets(options, sets, givenSets, givenBundles);
 
-  const standIn = options.candidate && (await standInFor(options.candidate, namespace, subjects));
+  const standIn = options.candidate && (await bundleFromCandidate(options.candidate, namespace, subjects));
   const needed = new Set(
     subjects
       .flatMap(({ spec }) => spec.bundles.map(({ name }) => name))
       .filter((name) => name !== standIn?.bundle.metadata.name),
   );
   // Each is resolved here, with its own credentials and keys, since the controller's store may be out of the caller's reach.
-  const resolved = new MemoryResources(
+  const resolved = new MemoryResourceStore(
     [...bundles.values()]
       .filter(({ metadata }) => needed.has(metadata.name))
       .map((bundle) => (bundle.spec.suspend ? bundle : { ...bundle, status: undefined })),
   );
-  const source = await startSourceService(oneOffSettings({ limits, allowLinkLocal }, [namespace]), {
+  const source = await setupBundleController(oneOffSettings({ limits, allowLinkLocal }, [namespace]), {
     bundles: resolved,
     stores,
-    namedRevisions: () => new Map(),
+    referencedRevisions: () => new Map(),
     allowLayouts: false,
     extraRoutes: [],
     log,
     signal,
   });
-  const targets = new Targets(locator({ secrets: stores.secrets, allowLinkLocal }));
+  const targets = new TargetPool(targetResolver({ secrets: stores.secrets, allowLinkLocal }));
   try {
     await untilResolved(resolved.cache);
     bundles.replaceAll([...resolved.cache.values(), ...(standIn ? [standIn.bundle] : [])]);
-    const artifacts: Artifacts = {
+    const artifacts: ArtifactReader = {
       resolve: (bundle, ...rest) =>
         bundle === standIn?.bundle ? Promise.resolve(standIn.artifact) : source.resolve(bundle, ...rest),
       read: (bundle, artifact) =>
         bundle === standIn?.bundle ? Promise.resolve(standIn.bytes) : source.read(bundle, artifact),
     };
     const shared = { api, sets, bundles, deployments, clusters, stores, artifacts, limits };
-    const survey = (set: BundleSet): Promise<Fleet> =>
-      surveyWithVersions(set, fleetSources(shared), targets, signal);
+    const survey = (set: BundleSet): Promise<SetSnapshot> =>
+      readSnapshotWithVersions(set, snapshotDeps(shared), targets, signal);
     return await work({
       sets: subjects,
       bundles,
       clusters,
       targets,
-      contents: new Contents(shared),
+      contents: new DesiredStateLoader(shared),
       signal,
-      survey,
+      snapshot: survey,
     });
   } finally {
     const stopped = source.stop();
@@ -170,7 +170,7 @@ async function load<T extends Resource>(
 }
 
 function chooseSets(
-  { namespace, set: name, file, everySet }: WorkbenchOptions,
+  { namespace, set: name, file, everySet }: FleetReaderOptions,
   sets: Cache<BundleSet>,
   givenSets: BundleSet[],
   givenBundles: Bundle[],
@@ -194,7 +194,7 @@ function chooseSets(
 async function untilResolved(bundles: Cache<Bundle>): Promise<void> {
   const readiness = (): (Condition | undefined)[] =>
     [...bundles.values()].map(({ status }) => findCondition(status, "Ready"));
-  while (readiness().includes(undefined)) await pause(POLL_MS, undefined);
+  while (readiness().includes(undefined)) await sleep(POLL_MS, undefined);
   for (const { metadata, status } of bundles.values()) {
     const ready = findCondition(status, "Ready");
     if (ready && !status?.artifact)
@@ -206,31 +206,31 @@ async function untilResolved(bundles: Cache<Bundle>): Promise<void> {
 }
 
 /** The controller goes on without a cluster's answer; a command waits for it. */
-async function surveyWithVersions(
+async function readSnapshotWithVersions(
   set: BundleSet,
-  sources: FleetSources,
-  targets: Targets,
+  sources: SnapshotDeps,
+  targets: TargetPool,
   signal: AbortSignal,
-): Promise<Fleet> {
+): Promise<SetSnapshot> {
   const unasked: KubeObject[] = [];
-  const first = await surveyFleet(
+  const first = await readSnapshot(
     set,
     sources,
     (cluster) => {
       unasked.push(cluster);
       return {};
     },
-    NO_WAKING,
+    UNTRACKED,
   );
   if (unasked.length === 0) return first;
   const probes = await mapConcurrently(unasked, 64, async ({ metadata }): Promise<[string, Probe]> => {
     try {
-      const version = await targets.askVersion(metadata, signal);
-      return [metadata.name, { heard: version ? { version, sinceMs: Date.now() } : undefined }];
+      const version = await targets.getServerVersion(metadata, signal);
+      return [metadata.name, { observed: version ? { version, sinceMs: Date.now() } : undefined }];
     } catch (error) {
       return [metadata.name, { problem: messageOf(error) }];
     }
   });
   const answers = new Map(probes);
-  return surveyFleet(set, sources, ({ metadata }) => answers.get(metadata.name) ?? {}, NO_WAKING);
+  return readSnapshot(set, sources, ({ metadata }) => answers.get(metadata.name) ?? {}, UNTRACKED);
 }

@@ -6,23 +6,23 @@ import {
 } from "../../schemas/api/resource.ts";
 import { describeId, idOf, type KubeObject, type ResourceType } from "../../schemas/external/object.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { prepare } from "../../src/apply/normalize.ts";
+import { normalize } from "../../src/apply/normalize.ts";
 import { shortHash } from "../../src/base/digest.ts";
 import { describeIssues } from "../../src/base/failure.ts";
-import { findRepeatedObjects, type PlacedObject, readObjects } from "../../src/manifest/objects.ts";
-import { failOnErrors, formatPlace, formatProblem, type Problem } from "../../src/manifest/problem.ts";
-import { startReading } from "../../src/manifest/yaml/documents.ts";
+import { findRepeatedObjects, type ParsedObject, readObjects } from "../../src/manifest/objects.ts";
+import { failOnErrors, formatLocation, formatProblem, type Problem } from "../../src/manifest/problem.ts";
+import { newParseContext } from "../../src/manifest/yaml/documents.ts";
 import { keyOf } from "../runtime/cache.ts";
-import { fixedReferenced, type Referenced } from "../runtime/object-reader.ts";
+import { fixedObjectReader, type ObjectReader } from "../runtime/object-reader.ts";
 
 /** Documents that stand in for a management cluster. They get the namespace, UID and checks that one would give. */
 export class ResourceFile {
   readonly #warnings: Problem[];
   readonly namespaces: string[];
-  readonly #unread: Set<PlacedObject>;
+  readonly #unread: Set<ParsedObject>;
 
   constructor(file: string, bytes: Uint8Array, namespace: string, limits: Limits) {
-    const reading = startReading(limits);
+    const reading = newParseContext(limits);
     const objects = readObjects(file, bytes, reading);
     for (const { object } of objects) {
       object.metadata.namespace ||= namespace;
@@ -43,7 +43,8 @@ export class ResourceFile {
     return [
       ...this.#warnings.map(formatProblem),
       ...[...this.#unread].map(
-        ({ object, place }) => `${formatPlace(place)}: ${describeId(idOf(object))} is not used by ${command}`,
+        ({ object, place }) =>
+          `${formatLocation(place)}: ${describeId(idOf(object))} is not used by ${command}`,
       ),
     ];
   }
@@ -71,14 +72,14 @@ export class ResourceFile {
   }
 
   /** Secrets get their `stringData` moved into `data`, as an API server would move it. */
-  referenced(type: ResourceType): Referenced {
-    return fixedReferenced(
+  referenced(type: ResourceType): ObjectReader {
+    return fixedObjectReader(
       type,
-      this.#takeKind(type).map(({ object }) => prepare(object, object.metadata.namespace)),
+      this.#takeKind(type).map(({ object }) => normalize(object, object.metadata.namespace)),
     );
   }
 
-  #takeKind({ apiVersion, kind }: Pick<KubeObject, "apiVersion" | "kind">): PlacedObject[] {
+  #takeKind({ apiVersion, kind }: Pick<KubeObject, "apiVersion" | "kind">): ParsedObject[] {
     const taken = [...this.#unread].filter(
       ({ object }) => object.apiVersion === apiVersion && object.kind === kind,
     );

@@ -3,14 +3,14 @@ import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-types.ts";
 import { refuseMethod, type Route, sendJson } from "../../src/net/server.ts";
-import { type SourceSettings, startSourceService } from "../bundle/setup.ts";
+import { setupBundleController, type SourceSettings } from "../bundle/setup.ts";
 import type { Running } from "../manager/manager.ts";
 import type { Log } from "../runtime/log.ts";
-import { MemoryResources } from "../runtime/resource-store.ts";
+import { MemoryResourceStore } from "../runtime/resource-store.ts";
 import type { ResourceFile } from "./resource-file.ts";
 
 /** Serves the Bundles of a file, with no cluster. Layout paths in it are relative to `folder`. */
-export async function startStandalone(
+export async function startServe(
   file: ResourceFile,
   folder: string,
   settings: SourceSettings,
@@ -26,7 +26,7 @@ export async function startStandalone(
   const stores = { secrets: file.referenced(SECRET), serviceAccounts: file.referenced(SERVICE_ACCOUNT) };
   for (const warning of file.describeLeftovers("serve")) log.warn(warning);
 
-  const bundles = new MemoryResources(documents);
+  const bundles = new MemoryResourceStore(documents);
   const index: Route = (request, response, path) =>
     Promise.resolve(
       (path === "/" || path === "/index.json") &&
@@ -38,10 +38,10 @@ export async function startStandalone(
           })),
     );
   const shutdown = new AbortController();
-  const source = await startSourceService(settings, {
+  const source = await setupBundleController(settings, {
     bundles,
     stores,
-    namedRevisions: () => new Map(),
+    referencedRevisions: () => new Map(),
     allowLayouts: true,
     extraRoutes: [index],
     log,

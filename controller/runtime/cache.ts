@@ -1,10 +1,10 @@
 import type { KubeObject, ObjectHeader } from "../../schemas/external/object.ts";
 import type { Failure } from "../../src/base/failure.ts";
-import type { KubeApi, Named } from "../../src/kube/client.ts";
-import { listAndWatch, type Selection } from "../../src/kube/watch.ts";
+import type { KubeApi, ObjectKey } from "../../src/kube/client.ts";
+import { listAndWatch, type ListOptions } from "../../src/kube/watch.ts";
 import type { Log } from "./log.ts";
 
-export function keyOf({ namespace = "", name }: Named): string {
+export function keyOf({ namespace = "", name }: ObjectKey): string {
   return `${namespace}/${name}`;
 }
 
@@ -71,13 +71,13 @@ function isOlder(object: ObjectHeader, than: ObjectHeader): boolean {
  * Keeps a cache filled until the API's signal aborts, and resolves once it holds the first list.
  * A metadata-only cache keeps no annotations either: kubectl puts a Secret's values in one.
  */
-export function fillCache<T extends ObjectHeader>(
+export function startInformer<T extends ObjectHeader>(
   cache: Cache<T>,
   api: KubeApi,
-  selection: Selection & { trim?: ((object: KubeObject) => KubeObject) | undefined },
+  selection: ListOptions & { trim?: ((object: KubeObject) => KubeObject) | undefined },
   log: Log,
   /** Hears undefined whenever the cache is current again. */
-  onTrouble?: (error: Failure | undefined) => void,
+  onWatchError?: (error: Failure | undefined) => void,
 ): Promise<void> {
   const trim = (object: KubeObject): T => {
     const { name, namespace, uid, resourceVersion } = object.metadata;
@@ -89,14 +89,14 @@ export function fillCache<T extends ObjectHeader>(
     void listAndWatch(api, selection, {
       onList(objects) {
         cache.replaceAll(objects.map(trim));
-        onTrouble?.(undefined);
+        onWatchError?.(undefined);
         resolve();
       },
       onChange: (object, deleted) =>
         deleted ? cache.remove(keyOf(object.metadata)) : cache.update(trim(object)),
       onError(error) {
         log.warn({ kind: selection.type.kind, error: error.message }, "watch failed; trying again");
-        onTrouble?.(error);
+        onWatchError?.(error);
       },
     }).then(resolve);
   });

@@ -2,13 +2,13 @@ import type { Reason } from "../../schemas/api/reasons.ts";
 import { type CommonStatus, type Condition, findCondition } from "../../schemas/api/resource.ts";
 
 /** How a reconcile ended. Reconcilers return the first two, and throw for the others. */
-export type Outcome =
+export type ReconcileOutcome =
   | { kind: "ready"; message: string; recheckMs?: number | undefined }
   | { kind: "waiting"; reason: Reason; message: string; recheckMs?: number }
   | { kind: "failed"; reason: Reason; message: string; retryAfterMs?: number | undefined }
   | { kind: "stalled"; reason: Reason; message: string };
 
-export interface Finding {
+export interface ConditionUpdate {
   type: string;
   status: Condition["status"];
   reason: Reason;
@@ -19,11 +19,11 @@ export const PAUSED = "Paused";
 const MAX_MESSAGE_LENGTH = 4096;
 
 /** Ready always; Reconciling and Stalled only while true, as kstatus expects. */
-function findingsOf(outcome: Outcome): Finding[] {
+function conditionUpdatesFor(outcome: ReconcileOutcome): ConditionUpdate[] {
   if (outcome.kind === "ready")
     return [{ type: "Ready", status: "True", reason: "Succeeded", message: outcome.message }];
   const { reason, message } = outcome;
-  const ready: Finding = { type: "Ready", status: "False", reason, message };
+  const ready: ConditionUpdate = { type: "Ready", status: "False", reason, message };
   switch (outcome.kind) {
     case "waiting":
       return [ready, { type: "Reconciling", status: "True", reason: "Progressing", message }];
@@ -44,7 +44,7 @@ function findingsOf(outcome: Outcome): Finding[] {
 
 /** A condition keeps its transition time for as long as its status stays the same. Reconciling also tells since when this generation has been failing. */
 export function toConditions(
-  findings: Finding[],
+  findings: ConditionUpdate[],
   previous: Condition[],
   observedGeneration: number | undefined,
   now: string,
@@ -69,13 +69,13 @@ export function toConditions(
 
 /** The conditions after a pass: those that sum up its outcome, and then the reconciler's own. */
 export function withOutcome(
-  outcome: Outcome,
+  outcome: ReconcileOutcome,
   conditions: Condition[],
   generation: number | undefined,
   now: string,
 ): Condition[] {
   const own = conditions.filter(({ type }) => !["Ready", "Reconciling", "Stalled"].includes(type));
-  return [...toConditions(findingsOf(outcome), conditions, generation, now), ...own];
+  return [...toConditions(conditionUpdatesFor(outcome), conditions, generation, now), ...own];
 }
 
 /** Keeps what the last reconcile found, whose own generation shows how old it is, but not a failure that nobody is retrying. */
@@ -88,7 +88,7 @@ export function whileSuspended(
   const ready = kept.find(({ type }) => type === "Ready");
   const pause = kept.find(({ type }) => type === PAUSED);
   if (ready && conditions.every(({ reason }) => reason !== "ProgressingWithRetry")) return kept;
-  const suspended: Finding = {
+  const suspended: ConditionUpdate = {
     type: "Ready",
     status: "False",
     reason: pause ? "Paused" : "Suspended",

@@ -6,18 +6,25 @@ import type { ObjectHeader } from "../../schemas/external/object.ts";
 import { backoffMs } from "../../src/base/concurrency.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import { isSameJson } from "../../src/base/json.ts";
-import { Concealment } from "../../src/base/redact.ts";
+import { Redactor } from "../../src/base/redact.ts";
 import { timestamp } from "../../src/base/time.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import { type Cache, keyOf } from "./cache.ts";
-import { isFailing, type Outcome, PAUSED, toConditions, whileSuspended, withOutcome } from "./conditions.ts";
+import {
+  isFailing,
+  PAUSED,
+  type ReconcileOutcome,
+  toConditions,
+  whileSuspended,
+  withOutcome,
+} from "./conditions.ts";
 import type { ResourceEvent } from "./events.ts";
 import { parseKnownSpec } from "./known-spec.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
-import type { Custody, Pass, Reconciler } from "./reconciler.ts";
-import { type Resources, StaleRead } from "./resource-store.ts";
-import { Dependencies } from "./watch-index.ts";
+import type { ReconcileContext, Reconciler, ShardFilter } from "./reconciler.ts";
+import { type ResourceStore, StaleRead } from "./resource-store.ts";
+import { WatchIndex } from "./watch-index.ts";
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 60_000;
@@ -26,15 +33,15 @@ const LONGEST_RETRY_AFTER_MS = 3_600_000;
 /** The loop that every kind shares: queueing, suspension, the finalizer, status, events and retries. */
 export class Controller<T extends Resource> {
   readonly #reconciler: Reconciler<T>;
-  readonly #resources: Resources<T>;
+  readonly #resources: ResourceStore<T>;
   readonly #log: Log;
   readonly #queue: WorkQueue;
-  readonly #dependencies = new Dependencies();
+  readonly #watchIndex = new WatchIndex();
   readonly #failures = new Map<string, number>();
   readonly #notBeforeMs = new Map<string, number>();
-  readonly #passes = new Map<string, AbortController>();
+  readonly #running = new Map<string, AbortController>();
 
-  constructor(reconciler: Reconciler<T>, resources: Resources<T>, log: Log) {
+  constructor(reconciler: Reconciler<T>, resources: ResourceStore<T>, log: Log) {
     this.#reconciler = reconciler;
     this.#resources = resources;
     this.#log = log;
@@ -46,49 +53,49 @@ export class Controller<T extends Resource> {
       },
       workers: 32,
       workersPerGroup: 16,
-      patienceMs: 2000,
-      ceiling: 1024,
+      slowAfterMs: 2000,
+      maxInFlight: 1024,
     });
-    if (resources.duty) this.#queue.holdUntil(resources.duty.begins);
+    if (resources.leadership) this.#queue.startAfter(resources.leadership.elected);
   }
 
   /** Call it once every cache that the reconciler reads is filled. */
   start(): void {
     this.#resources.cache.onChange((key, before, after) => {
       if (before && after && isSameJson(inputOf(before), inputOf(after))) return;
-      const isLost = after && this.#reconciler.custody?.holds(after) === false;
+      const isLost = after && this.#reconciler.shardFilter?.owns(after) === false;
       if (isLost || before?.metadata.generation !== after?.metadata.generation)
-        this.#passes.get(key)?.abort();
-      this.wake(key);
+        this.#running.get(key)?.abort();
+      this.enqueue(key);
     });
   }
 
   /** Wakes the resources that depend on an object of this cache when it changes in a way that `matters`. */
-  follow<Other extends ObjectHeader>(
+  watch<Other extends ObjectHeader>(
     kind: string,
     cache: Cache<Other>,
     matters: (before: Other, after: Other) => boolean = () => true,
   ): void {
     cache.onChange((key, before, after) => {
       if (before && after && !matters(before, after)) return;
-      for (const dependent of this.dependentsOf(kind, key)) this.wake(dependent);
+      for (const dependent of this.dependentsOf(kind, key)) this.enqueue(dependent);
     });
   }
 
   dependentsOf(kind: string, key: string): string[] {
-    return this.#dependencies.dependentsOf(`${kind}/${key}`);
+    return this.#watchIndex.dependentsOf(`${kind}/${key}`);
   }
 
-  wake(key: string): void {
+  enqueue(key: string): void {
     this.#failures.delete(key);
     this.#queue.add(key);
   }
 
   /** Like `wake`, for hints from outside, which may come often and so never override a server's Retry-After. */
-  nudge(key: string, { unlessFailing = false } = {}): void {
+  enqueueUnlessThrottled(key: string, { unlessFailing = false } = {}): void {
     const isHeld =
       (this.#notBeforeMs.get(key) ?? 0) > Date.now() || (unlessFailing && this.#failures.has(key));
-    if (!isHeld) this.wake(key);
+    if (!isHeld) this.enqueue(key);
   }
 
   requeue(key: string, delayMs: number): void {
@@ -97,40 +104,40 @@ export class Controller<T extends Resource> {
 
   async stop(): Promise<void> {
     const stopped = this.#queue.stop();
-    for (const pass of this.#passes.values()) pass.abort();
+    for (const ctx of this.#running.values()) ctx.abort();
     await stopped;
   }
 
   async #run(key: string): Promise<void> {
-    this.#dependencies.clear(key);
+    this.#watchIndex.clear(key);
     this.#notBeforeMs.delete(key);
     const resource = this.#resources.cache.get(key);
     if (!resource) {
       this.#failures.delete(key);
-      this.#reconciler.forget?.(key);
+      this.#reconciler.onRemoved?.(key);
       return;
     }
-    const { custody } = this.#reconciler;
-    if (custody && !custody.holds(resource)) return this.#settle(resource, custody);
+    const { shardFilter } = this.#reconciler;
+    if (shardFilter && !shardFilter.owns(resource)) return this.#transfer(resource, shardFilter);
     const abort = new AbortController();
     setMaxListeners(0, abort.signal);
-    this.#passes.set(key, abort);
+    this.#running.set(key, abort);
     const startMs = performance.now();
     try {
       await this.#handle(resource, abort.signal);
     } catch (error) {
       if (!abort.signal.aborted) this.#retry(resource, error);
     } finally {
-      this.#passes.delete(key);
-      this.#resources.duty?.onPass(resource.kind, (performance.now() - startMs) / 1000);
+      this.#running.delete(key);
+      this.#resources.leadership?.onReconcile(resource.kind, (performance.now() - startMs) / 1000);
     }
   }
 
-  async #settle(resource: T, custody: Custody<T>): Promise<void> {
+  async #transfer(resource: T, shardFilter: ShardFilter<T>): Promise<void> {
     const key = keyOf(resource.metadata);
-    this.#reconciler.forget?.(key);
+    this.#reconciler.onRemoved?.(key);
     try {
-      const delayMs = await custody.settle(resource);
+      const delayMs = await shardFilter.transfer(resource);
       if (delayMs !== undefined) this.#queue.add(key, delayMs);
     } catch (error) {
       this.#retry(resource, error);
@@ -149,18 +156,18 @@ export class Controller<T extends Resource> {
     if (deletionTimestamp && !finalizers.includes(FINALIZER)) return;
 
     const status: CommonStatus = { ...resource.status };
-    const concealment = new Concealment();
-    const pass = this.#passFor(resource, status, concealment, signal);
-    const assistance = this.#reconciler.assist?.(resource, pass);
+    const redactor = new Redactor();
+    const ctx = this.#contextFor(resource, status, redactor, signal);
+    const assistance = this.#reconciler.reconcileExternal?.(resource, ctx);
     if (assistance) return assistance.then(() => void this.#failures.delete(keyOf(resource.metadata)));
-    this.#reconciler.observe?.(resource, pass);
-    const attempt = await this.#attempt(resource, pass);
+    this.#reconciler.updateSharedStatus?.(resource, ctx);
+    const attempt = await this.#attempt(resource, ctx);
     if (!attempt) {
       this.#failures.delete(keyOf(resource.metadata));
       const conditions = whileSuspended(status.conditions ?? [], generation, timestamp());
       return this.#writeStatus(resource, { ...status, observedGeneration: generation, conditions });
     }
-    const outcome = { ...attempt, message: concealment.applyTo(attempt.message) };
+    const outcome = { ...attempt, message: redactor.redact(attempt.message) };
     if (deletionTimestamp && outcome.kind === "ready") {
       this.#report(resource, { type: "Normal", reason: "Succeeded", message: outcome.message });
       return this.#changeFinalizers(resource, (present) => present.filter((name) => name !== FINALIZER));
@@ -175,28 +182,28 @@ export class Controller<T extends Resource> {
   }
 
   /** Undefined for a suspended or paused resource about which there is nothing new to say. */
-  async #attempt(resource: T, pass: Pass<T>): Promise<Outcome | undefined> {
+  async #attempt(resource: T, ctx: ReconcileContext<T>): Promise<ReconcileOutcome | undefined> {
     const reconciler = this.#reconciler;
     try {
       const { spec, unknownFields } = parseKnownSpec(reconciler.definition.spec, resource.spec);
       const checked = { ...resource, spec };
-      pass.unknownFields = unknownFields;
-      const pause = await reconciler.whyPaused?.(checked, pass);
-      pass.setCondition(PAUSED, pause ? { status: "True", reason: "Paused", message: pause } : undefined);
+      ctx.unknownFields = unknownFields;
+      const pause = await reconciler.pauseReason?.(checked, ctx);
+      ctx.setCondition(PAUSED, pause ? { status: "True", reason: "Paused", message: pause } : undefined);
       if (!resource.metadata.deletionTimestamp) {
-        if (!checked.spec.suspend && !pause) return await reconciler.reconcile(checked, pass);
-        await reconciler.whileSuspended?.(checked, pass);
+        if (!checked.spec.suspend && !pause) return await reconciler.reconcile(checked, ctx);
+        await reconciler.reconcileSuspended?.(checked, ctx);
         return undefined;
       }
       // Whoever deletes a CRD is removing kubebundle, not the fleet's CNI. That is handled as a move is.
-      if (await this.#resources.isKindGoing?.())
+      if (await this.#resources.isCrdTerminating?.())
         checked.metadata = {
           ...checked.metadata,
           annotations: { ...checked.metadata.annotations, [ANNOTATIONS.deleteForMove.key]: "" },
         };
-      return (await reconciler.finalize?.(checked, pass)) ?? { kind: "ready", message: "nothing to undo" };
+      return (await reconciler.finalize?.(checked, ctx)) ?? { kind: "ready", message: "nothing to undo" };
     } catch (error) {
-      pass.signal.throwIfAborted();
+      ctx.signal.throwIfAborted();
       if (error instanceof StaleRead) throw error;
       if (!(error instanceof Failure)) {
         this.#log.error({ ...fieldsOf(resource), err: error }, "internal error");
@@ -209,7 +216,12 @@ export class Controller<T extends Resource> {
     }
   }
 
-  #passFor(resource: T, status: CommonStatus, concealment: Concealment, signal: AbortSignal): Pass<T> {
+  #contextFor(
+    resource: T,
+    status: CommonStatus,
+    redactor: Redactor,
+    signal: AbortSignal,
+  ): ReconcileContext<T> {
     const { namespace } = resource.metadata;
     return {
       signal,
@@ -224,11 +236,11 @@ export class Controller<T extends Resource> {
         );
         status.conditions = [...present.filter((condition) => condition.type !== type), ...updated];
       },
-      dependOn: (kind, name) =>
-        this.#dependencies.add(keyOf(resource.metadata), `${kind}/${keyOf({ namespace, name })}`),
-      event: (event) => this.#report(resource, { ...event, message: concealment.applyTo(event.message) }),
-      conceal: (values) => concealment.add(values),
-      holdDeletion: (annotations) =>
+      track: (kind, name) =>
+        this.#watchIndex.add(keyOf(resource.metadata), `${kind}/${keyOf({ namespace, name })}`),
+      event: (event) => this.#report(resource, { ...event, message: redactor.redact(event.message) }),
+      addSecrets: (values) => redactor.addSecrets(values),
+      ensureFinalizer: (annotations) =>
         this.#changeFinalizers(resource, (present) => [...new Set([...present, FINALIZER])], annotations),
     };
   }
@@ -271,7 +283,7 @@ export class Controller<T extends Resource> {
     if (event.reason !== "Progressing") this.#resources.recordEvent(resource, event);
   }
 
-  #delayAfter(resource: T, outcome: Outcome): number {
+  #delayAfter(resource: T, outcome: ReconcileOutcome): number {
     const key = keyOf(resource.metadata);
     // The jitter keeps resources that were created together from polling together.
     const intervalMs = (durationMs(resource.spec.interval) || LONGEST_RETRY_MS) * (1 - Math.random() / 10);

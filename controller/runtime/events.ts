@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Reason } from "../../schemas/api/reasons.ts";
 import type { Resource } from "../../schemas/api/resource.ts";
-import { Turns } from "../../src/base/concurrency.ts";
+import { Semaphore } from "../../src/base/concurrency.ts";
 import { messageOf } from "../../src/base/failure.ts";
 import { timestamp } from "../../src/base/time.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
@@ -21,7 +21,7 @@ const MAX_WAITING = 1000;
 export class Events {
   readonly #api: KubeApi;
   readonly #log: Log;
-  readonly #turns = new Turns(8);
+  readonly #turns = new Semaphore(8);
   #waiting = 0;
 
   constructor(api: KubeApi, log: Log) {

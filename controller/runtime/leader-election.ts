@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import type { KubeObject } from "../../schemas/external/object.ts";
-import { pause } from "../../src/base/concurrency.ts";
+import { sleep } from "../../src/base/concurrency.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import { numberAt, textAt } from "../../src/base/json.ts";
 import { microTimestamp } from "../../src/base/time.ts";
@@ -22,8 +22,8 @@ const RENEW_WITHIN = 2 / 3;
 const RELEASE_WITHIN_MS = 3000;
 
 /** Elects one of several replicas through a Lease. */
-export class Election {
-  readonly won: Promise<void>;
+export class LeaderElector {
+  readonly elected: Promise<void>;
   /** A leader that has lost must not write again, and never stands again. */
   readonly lost: Promise<Failure>;
   readonly #identity = `${hostname()}_${randomUUID()}`;
@@ -43,7 +43,7 @@ export class Election {
     this.#api = api;
     this.#settings = settings;
     this.#log = log;
-    this.won = new Promise((resolve) => (this.#win = resolve));
+    this.elected = new Promise((resolve) => (this.#win = resolve));
     this.lost = new Promise((resolve) => {
       this.#lose = (why) => {
         this.#halt();
@@ -59,7 +59,7 @@ export class Election {
   }
 
   /** Runs until `resign`, and never rejects. */
-  async stand(): Promise<void> {
+  async run(): Promise<void> {
     const { signal } = this.#end;
     const gapMs = this.#settings.leaseMs / TRIES_PER_LEASE;
     while (!signal.aborted) {
@@ -71,12 +71,12 @@ export class Election {
           this.#log.warn({ error: messageOf(error) }, "cannot take or renew the leader's Lease");
       });
       clearTimeout(timer);
-      await pause(gapMs, signal).catch(() => undefined);
+      await sleep(gapMs, signal).catch(() => undefined);
     }
   }
 
   /** Call it once all writing has stopped. If the Lease cannot be freed, it runs out. */
-  async resign(): Promise<void> {
+  async stepDown(): Promise<void> {
     const wasLeading = this.isLeading;
     this.#halt();
     if (!wasLeading) return;

@@ -10,10 +10,10 @@ import {
   type Route,
   sendText,
 } from "../../src/net/server.ts";
-import { whyUnattended } from "../../src/status/reports.ts";
+import { awaitingShardReason } from "../../src/status/reports.ts";
 import type { Log } from "./log.ts";
 
-export interface Monitored {
+export interface MetricsSource {
   /** Names the work that this replica stands for. */
   lease: string;
   isReady(): boolean;
@@ -21,13 +21,17 @@ export interface Monitored {
   resources(): Iterable<Resource>;
 }
 
-export interface Monitor {
-  onPass(kind: string, seconds: number): void;
+export interface MetricsServer {
+  onReconcile(kind: string, seconds: number): void;
   stop(): Promise<void>;
 }
 
 /** Serves probes and metrics. No label names a resource, so the number of series does not grow with the fleet. */
-export async function startMonitor(address: ListenAddress, monitored: Monitored, log: Log): Promise<Monitor> {
+export async function startMetricsServer(
+  address: ListenAddress,
+  monitored: MetricsSource,
+  log: Log,
+): Promise<MetricsServer> {
   const registry = new Registry();
   const registers = [registry];
   collectDefaultMetrics({ register: registry });
@@ -56,7 +60,7 @@ export async function startMonitor(address: ListenAddress, monitored: Monitored,
     for (const resource of monitored.resources()) {
       const { kind, spec, status } = resource;
       const { status: ready = "Unknown", reason = "Progressing" }: Partial<Condition> =
-        whyUnattended(resource) ?? findCondition(status, "Ready") ?? {};
+        awaitingShardReason(resource) ?? findCondition(status, "Ready") ?? {};
       // Another provisioner may write any reason.
       resources.inc({
         kind,
@@ -81,5 +85,5 @@ export async function startMonitor(address: ListenAddress, monitored: Monitored,
     log.warn({ error: messageOf(error) }, "cannot serve metrics"),
   );
   log.info({ url: server.url }, "serving metrics and probes");
-  return { onPass: (kind, seconds) => passes.observe({ kind }, seconds), stop: () => server.close() };
+  return { onReconcile: (kind, seconds) => passes.observe({ kind }, seconds), stop: () => server.close() };
 }

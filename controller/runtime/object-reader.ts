@@ -1,29 +1,29 @@
 import type { KubeObject, ObjectHeader, ResourceType } from "../../schemas/external/object.ts";
-import { SharedWork } from "../../src/base/concurrency.ts";
+import { SingleFlight } from "../../src/base/concurrency.ts";
 import { Failure } from "../../src/base/failure.ts";
-import type { KubeApi, Named } from "../../src/kube/client.ts";
+import type { KubeApi, ObjectKey } from "../../src/kube/client.ts";
 import { SECRET } from "../../src/kube/resource-types.ts";
-import { Cache, fillCache, keyOf } from "./cache.ts";
+import { Cache, keyOf, startInformer } from "./cache.ts";
 import type { Log } from "./log.ts";
-import type { Pass } from "./reconciler.ts";
+import type { ReconcileContext } from "./reconciler.ts";
 
 /** Objects of one kind that resources refer to by name, such as Secrets. */
-export interface Referenced {
+export interface ObjectReader {
   readonly type: ResourceType;
   /** Tells of changes. It may hold no more than each object's name and version. */
   readonly changes: Cache<ObjectHeader>;
-  get(named: Named): Promise<KubeObject | undefined>;
+  get(named: ObjectKey): Promise<KubeObject | undefined>;
   /** Makes the next `get` ask again, in case the watch has missed a change. */
-  distrust?(named: Named): void;
+  invalidate?(named: ObjectKey): void;
 }
 
 /** Watches the metadata of every object of a kind, and holds the content only of those that were asked for. */
-export class ClusterReferenced implements Referenced {
+export class CachedObjectReader implements ObjectReader {
   readonly type: ResourceType;
   readonly changes = new Cache<ObjectHeader>();
   readonly #api: KubeApi;
   readonly #held = new Map<string, KubeObject>();
-  readonly #reads = new SharedWork<KubeObject | undefined>();
+  readonly #reads = new SingleFlight<KubeObject | undefined>();
 
   constructor(api: KubeApi, type: ResourceType) {
     this.type = type;
@@ -32,7 +32,7 @@ export class ClusterReferenced implements Referenced {
   }
 
   fill(namespace: string | undefined, log: Log, signal = this.#api.signal): Promise<void> {
-    return fillCache(
+    return startInformer(
       this.changes,
       this.#api.with({ signal }),
       { type: this.type, namespace, metadataOnly: true },
@@ -40,11 +40,11 @@ export class ClusterReferenced implements Referenced {
     );
   }
 
-  distrust(named: Named): void {
+  invalidate(named: ObjectKey): void {
     this.#held.delete(keyOf(named));
   }
 
-  async get(named: Named): Promise<KubeObject | undefined> {
+  async get(named: ObjectKey): Promise<KubeObject | undefined> {
     const key = keyOf(named);
     const version = this.changes.get(key)?.metadata.resourceVersion;
     const held = this.#held.get(key);
@@ -57,22 +57,22 @@ export class ClusterReferenced implements Referenced {
 
 /** Reads an object in the resource's own namespace, and reconciles again when it changes or appears. */
 export function readReferenced(
-  from: Referenced,
+  from: ObjectReader,
   namespace: string,
   name: string,
-  pass: Pick<Pass, "dependOn">,
+  ctx: Pick<ReconcileContext, "track">,
 ): Promise<KubeObject | undefined> {
-  pass.dependOn(from.type.kind, name);
+  ctx.track(from.type.kind, name);
   return from.get({ namespace, name });
 }
 
 export async function requireReferenced(
-  from: Referenced,
+  from: ObjectReader,
   namespace: string,
   name: string,
-  pass: Pick<Pass, "dependOn">,
+  ctx: Pick<ReconcileContext, "track">,
 ): Promise<KubeObject> {
-  const object = await readReferenced(from, namespace, name, pass);
+  const object = await readReferenced(from, namespace, name, ctx);
   if (object) return object;
   const { kind } = from.type;
   throw new Failure(
@@ -82,17 +82,21 @@ export async function requireReferenced(
 }
 
 /** Objects that were read from a file, and so never change. */
-export function fixedReferenced(type: ResourceType, objects: KubeObject[]): Referenced {
+export function fixedObjectReader(type: ResourceType, objects: KubeObject[]): ObjectReader {
   const byKey = new Map(objects.map((object) => [keyOf(object.metadata), object]));
   return { type, changes: new Cache(), get: (named) => Promise.resolve(byKey.get(keyOf(named))) };
 }
 
 /** For a command, which reads each object once. One that `preferred` has is not asked for. */
-export function readOnce(api: KubeApi, type: ResourceType, preferred: Referenced | undefined): Referenced {
+export function readOnceReader(
+  api: KubeApi,
+  type: ResourceType,
+  preferred: ObjectReader | undefined,
+): ObjectReader {
   const reads = new Map<string, Promise<KubeObject | undefined>>();
-  const read = async (named: Named): Promise<KubeObject | undefined> =>
+  const read = async (named: ObjectKey): Promise<KubeObject | undefined> =>
     (await preferred?.get(named)) ?? api.get(type, named);
-  const get = (named: Named): Promise<KubeObject | undefined> => {
+  const get = (named: ObjectKey): Promise<KubeObject | undefined> => {
     const reading = reads.get(keyOf(named)) ?? read(named);
     reads.set(keyOf(named), reading);
     return reading;

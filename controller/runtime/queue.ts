@@ -8,9 +8,9 @@ export interface QueueOptions {
   workers: number;
   workersPerGroup: number;
   /** A run that takes longer than this is waiting on something slow, and gives its worker back. */
-  patienceMs: number;
+  slowAfterMs: number;
   /** The most runs under way, those without a worker included. */
-  ceiling: number;
+  maxInFlight: number;
 }
 
 /** A queue of keys. A key is in it once at most, keeps its earliest time, and never runs twice at once. */
@@ -52,7 +52,7 @@ export class WorkQueue {
   }
 
   /** Keys are gathered meanwhile, and none is run. */
-  holdUntil(opening: Promise<void>): void {
+  startAfter(opening: Promise<void>): void {
     this.#isHeld = true;
     void opening.then(() => {
       this.#isHeld = false;
@@ -68,9 +68,9 @@ export class WorkQueue {
   }
 
   #dispatch(): void {
-    const { workers, workersPerGroup, ceiling } = this.#options;
+    const { workers, workersPerGroup, maxInFlight } = this.#options;
     for (const [group, keys] of this.#due) {
-      if (this.#stopped || this.#isHeld || this.#busyWorkers >= workers || this.#running.size >= ceiling)
+      if (this.#stopped || this.#isHeld || this.#busyWorkers >= workers || this.#running.size >= maxInFlight)
         return;
       const [key] = keys;
       if (key === undefined || (this.#runningInGroup.get(group) ?? 0) >= workersPerGroup) continue;
@@ -92,7 +92,7 @@ export class WorkQueue {
       hasWorker = false;
       this.#dispatch();
     };
-    const patience = setTimeout(freeWorker, this.#options.patienceMs);
+    const patience = setTimeout(freeWorker, this.#options.slowAfterMs);
     const run = Promise.resolve(key)
       .then(this.#options.run)
       .finally(() => {

@@ -12,34 +12,34 @@ import type { Log } from "./log.ts";
 export class StaleRead extends Error {}
 
 /** What a long-running controller asks of the loops over its resources. */
-export interface Duty {
+export interface Leadership {
   /** Nothing is reconciled before this. */
-  begins: Promise<void>;
-  onPass(kind: string, seconds: number): void;
+  elected: Promise<void>;
+  onReconcile(kind: string, seconds: number): void;
 }
 
 /** Where one kind of resource lives: in a cluster, or in memory when it was read from a file. */
-export interface Resources<T extends Resource> {
+export interface ResourceStore<T extends Resource> {
   readonly cache: Cache<T>;
-  readonly duty?: Duty;
+  readonly leadership?: Leadership;
   writeStatus(resource: T, status: T["status"]): Promise<void>;
   /** Fails if the resource has changed since it was read. */
   writeFinalizers(resource: T, finalizers: string[], annotations?: Record<string, string>): Promise<void>;
   /** Its CRD is being deleted, and all its resources with it. */
-  isKindGoing?(): Promise<boolean>;
+  isCrdTerminating?(): Promise<boolean>;
   /** Does not wait, and may lose the event. */
   recordEvent(resource: T, event: ResourceEvent): void;
 }
 
-export class ClusterResources<T extends Resource> implements Resources<T> {
+export class ApiResourceStore<T extends Resource> implements ResourceStore<T> {
   readonly cache = new Cache<T>();
-  readonly duty: Duty;
+  readonly leadership: Leadership;
   readonly #api: KubeApi;
   readonly #type: ResourceType;
   readonly #events: Events;
 
-  constructor(api: KubeApi, type: ResourceType, duty: Duty, log: Log) {
-    this.duty = duty;
+  constructor(api: KubeApi, type: ResourceType, leadership: Leadership, log: Log) {
+    this.leadership = leadership;
     this.#api = api;
     this.#type = type;
     this.#events = new Events(api, log);
@@ -59,7 +59,7 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
     });
   }
 
-  async isKindGoing(): Promise<boolean> {
+  async isCrdTerminating(): Promise<boolean> {
     const name = `${this.#type.plural}.${groupOf(this.#type.apiVersion)}`;
     try {
       const crd = await this.#api.get(CRD, { name }, metadataOnly("PartialObjectMetadata"));
@@ -97,7 +97,7 @@ export class ClusterResources<T extends Resource> implements Resources<T> {
   }
 }
 
-export class MemoryResources<T extends Resource> implements Resources<T> {
+export class MemoryResourceStore<T extends Resource> implements ResourceStore<T> {
   readonly cache = new Cache<T>();
 
   constructor(resources: T[]) {

@@ -1,5 +1,5 @@
 /** Which resources read which objects in their last reconcile, so that a change wakes exactly those. */
-export class Dependencies {
+export class WatchIndex {
   readonly #dependents = new Map<string, Set<string>>();
   readonly #inputs = new Map<string, Set<string>>();
 

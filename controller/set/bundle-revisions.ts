@@ -7,20 +7,20 @@ import { extractTarball } from "../../src/archive/extract.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { toJson } from "../../src/base/json.ts";
 import { parseRange } from "../../src/base/semver-range.ts";
-import type { Offer } from "../../src/fleet/release.ts";
+import type { BundleRevision } from "../../src/fleet/release.ts";
 import { rangesOf } from "../../src/render/helm/chart-metadata.ts";
 import type { Selection } from "../../src/render/select-files.ts";
-import type { Artifacts } from "../../src/source/artifact-reader.ts";
+import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
 import { whyUnresolved } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
-import type { Pass } from "../runtime/reconciler.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
 
-type Ranges = Omit<Offer, "revision">;
+type Ranges = Omit<BundleRevision, "revision">;
 
 /** What a set's Bundles hold now. */
-export class Offers {
+export class BundleRevisions {
   readonly #bundles: Cache<Bundle>;
-  readonly #artifacts: Artifacts;
+  readonly #artifacts: ArtifactReader;
   readonly #limits: Limits;
   readonly #read = new LRUCache<string, Ranges | Failure>({ max: 1000 });
 
@@ -30,7 +30,7 @@ export class Offers {
     limits,
   }: {
     bundles: Cache<Bundle>;
-    artifacts: Artifacts;
+    artifacts: ArtifactReader;
     limits: Limits;
   }) {
     this.#bundles = bundles;
@@ -39,13 +39,16 @@ export class Offers {
   }
 
   /** For each entry of `spec.bundles`, its offer or why there is none. */
-  of({ metadata, spec }: BundleSet, pass: Pick<Pass, "dependOn">): Promise<(Offer | Failure)[]> {
+  of(
+    { metadata, spec }: BundleSet,
+    ctx: Pick<ReconcileContext, "track">,
+  ): Promise<(BundleRevision | Failure)[]> {
     return Promise.all(
       spec.bundles.map(({ name, path = spec.template?.spec?.path }) => {
-        pass.dependOn(BUNDLE.kind, name);
+        ctx.track(BUNDLE.kind, name);
         // A path that differs by cluster selects nothing yet.
         const selection = path?.includes("${") ? {} : { path, parts: spec.template?.spec?.parts };
-        return this.#offerOf(
+        return this.#revisionOf(
           name,
           this.#bundles.get(keyOf({ namespace: metadata.namespace, name })),
           selection,
@@ -54,7 +57,11 @@ export class Offers {
     );
   }
 
-  async #offerOf(name: string, bundle: Bundle | undefined, selection: Selection): Promise<Offer | Failure> {
+  async #revisionOf(
+    name: string,
+    bundle: Bundle | undefined,
+    selection: Selection,
+  ): Promise<BundleRevision | Failure> {
     const artifact = bundle?.status?.artifact;
     if (!bundle || !artifact)
       return new Failure(

@@ -4,11 +4,11 @@ import type { BundleSet } from "../../schemas/api/bundle-set.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { runningVersionOf } from "../../src/clusterapi/cluster.ts";
-import { asDeployment, assignmentOf, draftDeployment } from "../../src/fleet/desired-deployment.ts";
+import { asDeployment, assignmentOf, desiredDeployment } from "../../src/fleet/desired-deployment.ts";
 import { selects } from "../../src/fleet/selection.ts";
 import { keyOf } from "../runtime/cache.ts";
-import type { Pass } from "../runtime/reconciler.ts";
-import { type FleetSources, readReleases } from "./snapshot.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
+import { readReleases, type SnapshotDeps } from "./snapshot.ts";
 
 /**
  * What the newest release of every other set has for a deployment's Cluster. The release is worked out here, since a set
@@ -17,8 +17,8 @@ import { type FleetSources, readReleases } from "./snapshot.ts";
 export async function setClaimants(
   deployment: BundleDeployment,
   appliedVersion: string | undefined,
-  sources: FleetSources,
-  pass: Pick<Pass, "dependOn">,
+  sources: SnapshotDeps,
+  ctx: Pick<ReconcileContext, "track">,
 ): Promise<{ name: string; deployment: BundleDeployment }[]> {
   const { namespace, labels } = deployment.metadata;
   const name = deployment.spec.target.cluster?.name;
@@ -35,24 +35,26 @@ export async function setClaimants(
   const version =
     assignmentOf(deployment).version ||
     (runningVersionOf(await sources.clusters.provider(cluster, "controlPlaneRef")) ?? appliedVersion ?? "");
-  const drafts = await Promise.all(sets.map((set) => newestDraft(set, cluster, version, sources, pass)));
+  const drafts = await Promise.all(
+    sets.map((set) => newestDesiredDeployment(set, cluster, version, sources, ctx)),
+  );
   return drafts.flatMap((draft) =>
     draft ? [{ name: `the BundleSet ${draft.spec.instance ?? ""}`, deployment: draft }] : [],
   );
 }
 
-async function newestDraft(
+async function newestDesiredDeployment(
   set: BundleSet,
   cluster: KubeObject,
   version: string,
-  sources: FleetSources,
-  pass: Pick<Pass, "dependOn">,
+  sources: SnapshotDeps,
+  ctx: Pick<ReconcileContext, "track">,
 ): Promise<BundleDeployment | undefined> {
   const { namespace } = set.metadata;
   try {
-    const { target } = (await readReleases(set, [], sources, { dependOn: pass.dependOn })).releases;
+    const { target } = (await readReleases(set, [], sources, { track: ctx.track })).releases;
     const findSet = (name: string): BundleSet | undefined => sources.sets.get(keyOf({ namespace, name }));
-    const draft = draftDeployment(set, cluster, target, { release: target.id, version }, findSet);
+    const draft = desiredDeployment(set, cluster, target, { release: target.id, version }, findSet);
     return draft && asDeployment(draft);
   } catch (error) {
     // A set that can make no release claims nothing. An error of the management cluster is no such answer.

@@ -8,23 +8,23 @@ import { isSameJson } from "../../src/base/json.ts";
 import {
   assignmentOf,
   clusterOf,
-  type Draft,
-  draftDeployment,
-  updatedTo,
+  type DesiredDeployment,
+  desiredDeployment,
+  mergeDeployment,
   withReleaseTime,
 } from "../../src/fleet/desired-deployment.ts";
-import type { Member } from "../../src/fleet/rollout/assignment.ts";
-import type { Step } from "../../src/fleet/rollout/plan.ts";
-import { unstagedFor } from "../../src/fleet/selection.ts";
+import type { ClusterState } from "../../src/fleet/rollout/assignment.ts";
+import type { RolloutPlan } from "../../src/fleet/rollout/plan.ts";
+import { immediateSettings } from "../../src/fleet/selection.ts";
 import { inShard, shardFor } from "../../src/fleet/sharding.ts";
-import { hasStatus, isClusterWide } from "../../src/kube/api-error.ts";
+import { abortsReconcile, hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { type Cache, withoutManagedFields } from "../runtime/cache.ts";
-import type { Pass } from "../runtime/reconciler.ts";
-import type { Fleet } from "./snapshot.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
+import type { SetSnapshot } from "./snapshot.ts";
 
 /** A set's deployments. Every write names the version that was decided on, and its answer goes into the cache at once. */
-export class Children {
+export class DeploymentWriter {
   readonly #api: KubeApi;
   readonly #cache: Cache<BundleDeployment>;
 
@@ -43,7 +43,7 @@ export class Children {
     return children;
   }
 
-  async create(draft: Draft): Promise<void> {
+  async create(draft: DesiredDeployment): Promise<void> {
     this.#cache.update(
       withoutManagedFields(
         await this.#api.create(BUNDLE_DEPLOYMENT, draft as unknown as KubeObject),
@@ -52,7 +52,7 @@ export class Children {
   }
 
   /** Writes only if something changed. */
-  async update(present: BundleDeployment, next: Draft): Promise<BundleDeployment> {
+  async update(present: BundleDeployment, next: DesiredDeployment): Promise<BundleDeployment> {
     if (isSameJson([next.metadata, next.spec], [present.metadata, present.spec])) return present;
     const written = withoutManagedFields(
       await this.#api.replace(BUNDLE_DEPLOYMENT, next as unknown as KubeObject),
@@ -67,46 +67,46 @@ export class Children {
     deletionPolicy: "Delete" | "Orphan",
     marks?: Record<string, string>,
   ): Promise<void> {
-    const isGoing = child.metadata.deletionTimestamp !== undefined;
-    if (isGoing && deletionPolicy === "Delete") return;
+    const isTerminating = child.metadata.deletionTimestamp !== undefined;
+    if (isTerminating && deletionPolicy === "Delete") return;
     const updated = await this.update(child, {
       ...child,
       metadata: { ...child.metadata, annotations: { ...child.metadata.annotations, ...marks } },
       spec: { ...child.spec, deletionPolicy },
     });
-    if (!isGoing) await this.#api.delete(BUNDLE_DEPLOYMENT, updated);
+    if (!isTerminating) await this.#api.delete(BUNDLE_DEPLOYMENT, updated);
   }
 }
 
-export interface Outlet {
-  children: Children;
+export interface SyncDeploymentsDeps {
+  children: DeploymentWriter;
   /** Those over which deployments are spread. */
   shards: string[];
 }
 
 /** Writes each member's deployment as assigned. One that cannot be written stops no other. */
-export async function deliver(
+export async function syncDeployments(
   set: BundleSet,
-  fleet: Fleet,
-  { members, record, granted }: Step & { granted: string[] },
-  outlet: Outlet,
-  pass: Pass<BundleSet>,
-): Promise<{ members: Member[]; refusal: Failure | undefined }> {
+  snapshot: SetSnapshot,
+  { members, record, granted }: RolloutPlan & { granted: string[] },
+  outlet: SyncDeploymentsDeps,
+  ctx: ReconcileContext<BundleSet>,
+): Promise<{ members: ClusterState[]; refusal: Failure | undefined }> {
   let refusal: Failure | undefined;
-  const earlier = new Map(fleet.members.map((member) => [member.name, member]));
+  const earlier = new Map(snapshot.members.map((member) => [member.name, member]));
   const moved = new Map<string, string[]>();
-  const results = await mapConcurrently(members, 16, async (member): Promise<Member> => {
+  const results = await mapConcurrently(members, 16, async (member): Promise<ClusterState> => {
     const before = earlier.get(member.name);
     try {
-      await deliverTo(member, set, { ...fleet, record }, outlet, granted);
+      await syncDeployment(member, set, { ...snapshot, record }, outlet, granted);
       const release = member.assigned?.release;
-      if (release && member.standing !== before?.standing && !moved.get(release)?.push(member.name))
+      if (release && member.deployment !== before?.deployment && !moved.get(release)?.push(member.name))
         moved.set(release, [member.name]);
       return member;
     } catch (error) {
-      if (isClusterWide(error) || !(error instanceof Failure)) throw error;
+      if (abortsReconcile(error) || !(error instanceof Failure)) throw error;
       // The deployment changed under us, and that change brings another pass.
-      if (hasStatus(error, 409) && fleet.children.has(member.name)) return before ?? member;
+      if (hasStatus(error, 409) && snapshot.children.has(member.name)) return before ?? member;
       const message = `the deployment for ${member.name} cannot be written: ${error.message}`;
       refusal ??= new Failure(hasStatus(error, 422) ? "InvalidSpec" : error.reason, message, {
         permanent: hasStatus(error, 422),
@@ -114,12 +114,12 @@ export async function deliver(
       return {
         ...member,
         assigned: before?.assigned,
-        standing: { state: "failed", reason: refusal.reason, message },
+        deployment: { state: "failed", reason: refusal.reason, message },
       };
     }
   });
   for (const [release, names] of moved)
-    pass.event({
+    ctx.event({
       type: "Normal",
       reason: "RolloutStep",
       message: `gave release ${release} to ${listSome(names.sort(), 10)}`,
@@ -127,27 +127,30 @@ export async function deliver(
   return { members: results, refusal };
 }
 
-async function deliverTo(
-  member: Member,
+async function syncDeployment(
+  member: ClusterState,
   set: BundleSet,
-  fleet: Fleet,
-  { children, shards }: Outlet,
+  snapshot: SetSnapshot,
+  { children, shards }: SyncDeploymentsDeps,
   granted: string[],
 ): Promise<void> {
   const { name, labels, assigned, isPaused, soakRequest } = member;
   const [cluster, present, release] = [
-    fleet.clusters.get(name),
-    fleet.children.get(name),
-    fleet.releases.find(assigned?.release),
+    snapshot.clusters.get(name),
+    snapshot.children.get(name),
+    snapshot.releases.find(assigned?.release),
   ];
   if (isPaused || !cluster) return;
   const draft =
-    assigned && release && draftDeployment(set, cluster, release, assigned, fleet.findSet, soakRequest);
+    assigned && release && desiredDeployment(set, cluster, release, assigned, snapshot.findSet, soakRequest);
   // It is no part of a release unless the template names it, so that a removed shard is left at once.
   const shard = release?.document.metadata?.labels?.[SHARD_LABEL] ?? shardFor(cluster, shards);
-  if (!present) return draft && children.create(inShard(withReleaseTime(draft, fleet.record), shard));
+  if (!present) return draft && children.create(inShard(withReleaseTime(draft, snapshot.record), shard));
   const next = draft
-    ? updatedTo(draft, present, fleet.releases.find(assignmentOf(present).release), granted)
-    : { ...present, spec: { ...present.spec, deletionPolicy: unstagedFor(set.spec, labels).deletionPolicy } };
+    ? mergeDeployment(draft, present, snapshot.releases.find(assignmentOf(present).release), granted)
+    : {
+        ...present,
+        spec: { ...present.spec, deletionPolicy: immediateSettings(set.spec, labels).deletionPolicy },
+      };
   await children.update(present, inShard(next, shard));
 }

@@ -3,10 +3,10 @@ import type { BundleSet } from "../../schemas/api/bundle-set.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
 import { mapConcurrently } from "../../src/base/concurrency.ts";
 import { listSome } from "../../src/base/failure.ts";
-import { isMovingAway, isPaused } from "../../src/clusterapi/cluster.ts";
-import { selects, unstagedFor } from "../../src/fleet/selection.ts";
-import type { Pass, Progress } from "../runtime/reconciler.ts";
-import { ANY_CLUSTER, type FleetSources, SET_DEPLOYMENTS } from "./snapshot.ts";
+import { isBeingMoved, isPaused } from "../../src/clusterapi/cluster.ts";
+import { immediateSettings, selects } from "../../src/fleet/selection.ts";
+import type { ReconcileContext, ReconcileResult } from "../runtime/reconciler.ts";
+import { ANY_CLUSTER, SET_DEPLOYMENTS, type SnapshotDeps } from "./snapshot.ts";
 
 /** The finalizer by which `kubectl delete --cascade` told the garbage collector what to do. */
 export type Cascade = "orphan" | "foregroundDeletion";
@@ -15,14 +15,14 @@ export type Cascade = "orphan" | "foregroundDeletion";
 export async function remove(
   set: BundleSet,
   cascade: Cascade | undefined,
-  { children, clusters }: FleetSources,
-  pass: Pass<BundleSet>,
-): Promise<Progress> {
+  { children, clusters }: SnapshotDeps,
+  ctx: ReconcileContext<BundleSet>,
+): Promise<ReconcileResult> {
   const { namespace, name, uid } = set.metadata;
-  if (isMovingAway(set) || cascade === "orphan")
+  if (isBeingMoved(set) || cascade === "orphan")
     return { kind: "ready", message: "left its deployments as they are" };
-  pass.dependOn(ANY_CLUSTER, "");
-  pass.dependOn(SET_DEPLOYMENTS, name);
+  ctx.track(ANY_CLUSTER, "");
+  ctx.track(SET_DEPLOYMENTS, name);
   // The garbage collector takes our reference off under either cascade, since the Cluster owns the deployment too.
   const own = [...children.of(set)].filter(
     ([, { metadata }]) => cascade ?? metadata.ownerReferences?.some((owner) => owner.uid === uid),
@@ -43,7 +43,7 @@ export async function remove(
       (set.spec.onUnselect === "Orphan" && !selects(set.spec.clusterSelector, cluster.metadata.labels));
     await children.remove(
       child,
-      isLeftAlone ? "Orphan" : unstagedFor(set.spec, cluster.metadata.labels).deletionPolicy,
+      isLeftAlone ? "Orphan" : immediateSettings(set.spec, cluster.metadata.labels).deletionPolicy,
     );
     return clusterName;
   });

@@ -7,22 +7,22 @@ import { builtInsOf } from "../../src/clusterapi/cluster.ts";
 import { isMovedAlong } from "../../src/clusterapi/move.ts";
 import { withBuiltIns } from "../../src/render/variables/built-ins.ts";
 import { keyOf } from "../runtime/cache.ts";
-import type { Referenced } from "../runtime/object-reader.ts";
-import type { Pass } from "../runtime/reconciler.ts";
+import type { ObjectReader } from "../runtime/object-reader.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
 
 const MAX_LISTED = 20;
 
-export interface Referrers {
+export interface SetReferences {
   namespace: string;
   bundles: Bundle[];
   deployments: { spec: BundleDeploymentSpec; cluster: KubeObject; version: string | undefined }[];
 }
 
 /** The Secrets and ConfigMaps that a set needs and `clusterctl move` would not take, as `Kind/name`. */
-export async function findLeftBehind(
-  { namespace, bundles, deployments }: Referrers,
-  stores: { secrets: Referenced; configMaps: Referenced },
-  pass: Pick<Pass, "dependOn">,
+export async function findUnmovedReferences(
+  { namespace, bundles, deployments }: SetReferences,
+  stores: { secrets: ObjectReader; configMaps: ObjectReader },
+  ctx: Pick<ReconcileContext, "track">,
 ): Promise<string[] | undefined> {
   const [secrets, configMaps] = [new Set<string>(), new Set<string>()];
   for (const { spec } of bundles) {
@@ -57,7 +57,7 @@ export async function findLeftBehind(
   ];
   const clusters = new Set(deployments.map(({ cluster }) => cluster.metadata.name));
   const staying = await mapConcurrently(wanted, 16, async ({ store, name }) => {
-    pass.dependOn(store.type.kind, name);
+    ctx.track(store.type.kind, name);
     const object = store.changes.get(keyOf({ namespace, name })) && (await store.get({ namespace, name }));
     return object && !isMovedAlong(object, clusters) ? [`${store.type.kind}/${name}`] : [];
   });

@@ -15,8 +15,8 @@ import { Release } from "../../src/fleet/release.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { CONFIG_MAP } from "../../src/kube/resource-types.ts";
 import { listAll } from "../../src/kube/watch.ts";
-import { readReferenced, type Referenced } from "../runtime/object-reader.ts";
-import type { Pass } from "../runtime/reconciler.ts";
+import { type ObjectReader, readReferenced } from "../runtime/object-reader.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
 import { StaleRead } from "../runtime/resource-store.ts";
 
 export function recordOf({ metadata }: BundleSet): RolloutRecord {
@@ -50,10 +50,10 @@ export function releasesNamedBy(
 /** Keeps each release of a set in an immutable ConfigMap that the set owns. */
 export class ReleaseStore {
   readonly #api: KubeApi;
-  readonly #configMaps: Referenced;
+  readonly #configMaps: ObjectReader;
   readonly #parsed = new WeakMap<KubeObject, Release>();
 
-  constructor(api: KubeApi, configMaps: Referenced) {
+  constructor(api: KubeApi, configMaps: ObjectReader) {
     this.#api = api;
     this.#configMaps = configMaps;
   }
@@ -62,7 +62,7 @@ export class ReleaseStore {
   async read(
     set: BundleSet,
     ids: Iterable<string>,
-    pass: Pick<Pass, "dependOn">,
+    ctx: Pick<ReconcileContext, "track">,
   ): Promise<Map<string, Release>> {
     const found = await Promise.all(
       [...ids].map(async (id): Promise<[string, Release][]> => {
@@ -70,7 +70,7 @@ export class ReleaseStore {
           this.#configMaps,
           set.metadata.namespace,
           prefixOf(set) + id,
-          pass,
+          ctx,
         );
         return object ? [[id, this.#parse(object, id)]] : [];
       }),

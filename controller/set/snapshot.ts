@@ -6,45 +6,45 @@ import { compareText } from "../../schemas/file-tree.ts";
 import { mapConcurrently } from "../../src/base/concurrency.ts";
 import { Failure } from "../../src/base/failure.ts";
 import {
+  belongsToDeletedCluster,
   isInitialized,
-  isOfEarlierCluster,
   isPaused,
   runningVersionOf,
 } from "../../src/clusterapi/cluster.ts";
-import { type Neighbours, whyUnmet } from "../../src/deploy/depends-on.ts";
-import { type Standing, standingOf } from "../../src/fleet/deployment-state.ts";
+import { type DeploymentLookup, unmetReason } from "../../src/deploy/depends-on.ts";
+import { type DeploymentState, deploymentState } from "../../src/fleet/deployment-state.ts";
 import { assignmentOf, dependenciesIn, type SetFinder } from "../../src/fleet/desired-deployment.ts";
-import { type Offer, Release } from "../../src/fleet/release.ts";
-import type { Member, Releases } from "../../src/fleet/rollout/assignment.ts";
-import { selects, unstagedFor } from "../../src/fleet/selection.ts";
-import { believedVersion } from "../../src/fleet/server-version.ts";
+import { type BundleRevision, Release } from "../../src/fleet/release.ts";
+import type { ClusterState, Releases } from "../../src/fleet/rollout/assignment.ts";
+import { immediateSettings, selects } from "../../src/fleet/selection.ts";
+import { debouncedVersion } from "../../src/fleet/server-version.ts";
 import type { ClusterReader, Clusters } from "../clusterapi/clusters.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
-import type { Pass } from "../runtime/reconciler.ts";
-import type { Offers } from "./bundle-revisions.ts";
-import type { Children } from "./deployments.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
+import type { BundleRevisions } from "./bundle-revisions.ts";
+import type { DeploymentWriter } from "./deployments.ts";
 import { recordOf, releasesNamedBy, type ReleaseStore } from "./release-store.ts";
 import type { Probe } from "./version-probe.ts";
 
-export interface Lookout {
+export interface ClusterStateDeps {
   set: BundleSet;
   target: Release;
   clusters: ClusterReader;
   probe: (cluster: KubeObject) => Probe;
   findSet: SetFinder;
-  neighbours: Neighbours;
+  neighbours: DeploymentLookup;
   nowMs: number;
 }
 
 /** All that the rollout needs to know of one selected cluster. */
-export async function readMember(
+export async function readClusterState(
   cluster: KubeObject,
   deployment: BundleDeployment | undefined,
-  lookout: Lookout,
-): Promise<Member> {
+  lookout: ClusterStateDeps,
+): Promise<ClusterState> {
   const { set, target, findSet, neighbours, nowMs } = lookout;
   const { name, labels } = cluster.metadata;
-  const own = deployment && !isOfEarlierCluster(deployment, cluster) ? deployment : undefined;
+  const own = deployment && !belongsToDeletedCluster(deployment, cluster) ? deployment : undefined;
   const assigned = own && assignmentOf(own);
   const isStill =
     isPaused(cluster) ||
@@ -53,7 +53,7 @@ export async function readMember(
     isInitialized(cluster) && !isStill
       ? await readVersion(cluster, assigned?.version, lookout)
       : { version: assigned?.version, problem: undefined };
-  const share = version ? target.shareFor(version, labels) : undefined;
+  const share = version ? target.specFor(version, labels) : undefined;
   const dependencies = (share && dependenciesIn(cluster, share, findSet)) ?? [];
   return {
     name,
@@ -62,11 +62,11 @@ export async function readMember(
     // One that is on its way out cannot be changed, and is made again once it has gone.
     isPaused: isStill || deployment?.metadata.deletionTimestamp !== undefined,
     isHeld:
-      unstagedFor(set.spec, labels).hold ||
+      immediateSettings(set.spec, labels).hold ||
       (own !== undefined && hasFinished(own) && share?.spec.mode !== "Reconcile"),
-    isBlocked: dependencies.some((dependency) => whyUnmet(dependency, neighbours)),
+    isBlocked: dependencies.some((dependency) => unmetReason(dependency, neighbours)),
     assigned,
-    standing: own ? standingOf(own, nowMs) : whyNotInstalled(cluster, version, problem),
+    deployment: own ? deploymentState(own, nowMs) : whyNotInstalled(cluster, version, problem),
   };
 }
 
@@ -74,7 +74,7 @@ function whyNotInstalled(
   cluster: KubeObject,
   version: string | undefined,
   problem: string | undefined,
-): Standing {
+): DeploymentState {
   if (!isInitialized(cluster))
     return {
       state: "unreachable",
@@ -97,7 +97,7 @@ function whyNotInstalled(
 async function readVersion(
   cluster: KubeObject,
   recorded: string | undefined,
-  { clusters, probe, nowMs }: Lookout,
+  { clusters, probe, nowMs }: ClusterStateDeps,
 ): Promise<{ version: string | undefined; problem?: string | undefined }> {
   try {
     const version = runningVersionOf(await clusters.provider(cluster, "controlPlaneRef"));
@@ -107,8 +107,8 @@ async function readVersion(
     // The API server could be ahead of the control plane object, which would then switch the bundle back.
     if (recorded) return { version: recorded };
   }
-  const { heard, problem } = probe(cluster);
-  return { version: believedVersion(heard, recorded, nowMs), problem };
+  const { observed, problem } = probe(cluster);
+  return { version: debouncedVersion(observed, recorded, nowMs), problem };
 }
 
 /** To depend on, under the name of a set: any of its deployments. */
@@ -116,43 +116,43 @@ export const SET_DEPLOYMENTS = "SetDeployments";
 /** To depend on, under an empty name: any Cluster of the namespace. */
 export const ANY_CLUSTER = "AnyCluster";
 
-export interface FleetSources {
+export interface SnapshotDeps {
   sets: Cache<BundleSet>;
   bundles: Cache<Bundle>;
   deployments: Cache<BundleDeployment>;
   clusters: Clusters;
-  children: Children;
-  offers: Offers;
+  children: DeploymentWriter;
+  bundleRevisions: BundleRevisions;
   store: ReleaseStore;
 }
 
 /** A set and all around it, at one moment. */
-export interface Fleet {
+export interface SetSnapshot {
   record: RolloutRecord;
   releases: Releases;
   isTargetStored: boolean;
   /** The selected ones, by name. */
   clusters: Map<string, KubeObject>;
   children: Map<string, BundleDeployment>;
-  members: Member[];
+  members: ClusterState[];
   /** Why some Bundles offer nothing new. */
-  gaps: Failure[];
+  bundleErrors: Failure[];
   /** By name, as they were read. */
   bundles: Map<string, Bundle | undefined>;
   findSet: SetFinder;
 }
 
 /** Reads, and writes nothing. With `only`, no other Cluster is looked at. */
-export async function surveyFleet(
+export async function readSnapshot(
   set: BundleSet,
-  sources: FleetSources,
-  probe: Lookout["probe"],
-  pass: Pick<Pass, "dependOn" | "unknownFields">,
+  sources: SnapshotDeps,
+  probe: ClusterStateDeps["probe"],
+  ctx: Pick<ReconcileContext, "track" | "unknownFields">,
   only?: KubeObject,
-): Promise<Fleet> {
+): Promise<SetSnapshot> {
   const { namespace, name } = set.metadata;
-  pass.dependOn(ANY_CLUSTER, "");
-  pass.dependOn(SET_DEPLOYMENTS, name);
+  ctx.track(ANY_CLUSTER, "");
+  ctx.track(SET_DEPLOYMENTS, name);
   const selected = (only ? [only] : sources.clusters.inNamespace(namespace))
     .filter(
       ({ metadata }) => !metadata.deletionTimestamp && selects(set.spec.clusterSelector, metadata.labels),
@@ -162,16 +162,16 @@ export async function surveyFleet(
   const bundles = new Map(
     set.spec.bundles.map(({ name }) => [name, sources.bundles.get(keyOf({ namespace, name }))]),
   );
-  const { record, releases, gaps, stored } = await readReleases(set, children.values(), sources, pass);
+  const { record, releases, bundleErrors, stored } = await readReleases(set, children.values(), sources, ctx);
   const { id } = releases.target;
-  const isTargetStored = stored.has(id) || (await sources.store.read(set, [id], pass)).size > 0;
+  const isTargetStored = stored.has(id) || (await sources.store.read(set, [id], ctx)).size > 0;
 
   const findSet: SetFinder = (other) => {
-    pass.dependOn(BUNDLE_SET.kind, other);
-    pass.dependOn(SET_DEPLOYMENTS, other);
+    ctx.track(BUNDLE_SET.kind, other);
+    ctx.track(SET_DEPLOYMENTS, other);
     return sources.sets.get(keyOf({ namespace, name: other }));
   };
-  const neighbours: Neighbours = {
+  const neighbours: DeploymentLookup = {
     find: (other) => sources.deployments.get(keyOf({ namespace, name: other })),
     // A set's deployment checks its dependencies' other input itself.
     hasNewerInput: () => false,
@@ -192,9 +192,9 @@ export async function surveyFleet(
     clusters: new Map(selected.map((cluster) => [cluster.metadata.name, cluster])),
     children,
     members: await mapConcurrently(selected, 16, (cluster) =>
-      readMember(cluster, children.get(cluster.metadata.name), lookout),
+      readClusterState(cluster, children.get(cluster.metadata.name), lookout),
     ),
-    gaps,
+    bundleErrors,
     bundles,
     findSet,
   };
@@ -204,35 +204,35 @@ export async function surveyFleet(
 export async function readReleases(
   set: BundleSet,
   deployments: Iterable<BundleDeployment>,
-  sources: FleetSources,
-  pass: Pick<Pass, "dependOn" | "unknownFields">,
-): Promise<Pick<Fleet, "record" | "releases" | "gaps"> & { stored: Map<string, Release> }> {
+  sources: SnapshotDeps,
+  ctx: Pick<ReconcileContext, "track" | "unknownFields">,
+): Promise<Pick<SetSnapshot, "record" | "releases" | "bundleErrors"> & { stored: Map<string, Release> }> {
   const record = recordOf(set);
-  const offers = await sources.offers.of(set, pass);
-  const stored = await sources.store.read(set, releasesNamedBy(record, deployments), pass);
-  const newest = pass.unknownFields
-    ? lastTargetOf(record, stored, pass.unknownFields)
+  const offers = await sources.bundleRevisions.of(set, ctx);
+  const stored = await sources.store.read(set, releasesNamedBy(record, deployments), ctx);
+  const newest = ctx.unknownFields
+    ? lastTargetOf(record, stored, ctx.unknownFields)
     : targetOf(set, offers, record, stored);
   const target = stored.get(newest.id) ?? newest;
   return {
     record,
     stored,
     releases: { target, find: (id) => (id === target.id ? target : stored.get(id ?? "")) },
-    gaps: offers.filter((offer) => offer instanceof Failure),
+    bundleErrors: offers.filter((offer) => offer instanceof Failure),
   };
 }
 
 /** The release that the clusters are to get. It is a new one only if the set or a Bundle has changed its meaning. */
 function targetOf(
   set: BundleSet,
-  offers: (Offer | Failure)[],
+  offers: (BundleRevision | Failure)[],
   record: RolloutRecord,
   stored: Map<string, Release>,
 ): Release {
   const last = stored.get(record.target ?? "");
   const gap = offers.find((offer) => offer instanceof Failure);
   if (gap && record.target && !last) throw new Failure(gap.reason, gap.message);
-  const lastOffers = set.spec.bundles.map((choice): Offer | undefined => {
+  const lastOffers = set.spec.bundles.map((choice): BundleRevision | undefined => {
     const { revision, kubernetes, chartKubernetes } =
       last?.document.bundles.find(({ name }) => name === choice.name) ?? {};
     return revision ? { revision, kubernetes, chartKubernetes } : undefined;

@@ -5,24 +5,24 @@ import { mapConcurrently } from "../../src/base/concurrency.ts";
 import { shortHash } from "../../src/base/digest.ts";
 import { listSome, plural } from "../../src/base/failure.ts";
 import { awaitsDeleteHook, isPaused } from "../../src/clusterapi/cluster.ts";
-import type { Wait } from "../../src/fleet/rollout/plan.ts";
-import { budgetOf, selects } from "../../src/fleet/selection.ts";
+import type { RolloutWait } from "../../src/fleet/rollout/plan.ts";
+import { maxUnavailable, selects } from "../../src/fleet/selection.ts";
 import { approvalsOf } from "../../src/status/approvals.ts";
 import type { ClusterReader } from "../clusterapi/clusters.ts";
 import { keyOf } from "../runtime/cache.ts";
-import type { Pass } from "../runtime/reconciler.ts";
-import type { Children } from "./deployments.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
+import type { DeploymentWriter } from "./deployments.ts";
 
 /** One command that relabels many clusters arrives as many events, which must be counted together. */
 const SETTLE_MS = 3000;
 
 /** Deals with the deployments of clusters that a set no longer selects. */
-export class Departures {
-  readonly #children: Children;
+export class UnselectedClusters {
+  readonly #children: DeploymentWriter;
   readonly #clusters: ClusterReader;
   readonly #firstSeen = new Map<string, { id: string; atMs: number }>();
 
-  constructor(children: Children, clusters: ClusterReader) {
+  constructor(children: DeploymentWriter, clusters: ClusterReader) {
     this.#children = children;
     this.#clusters = clusters;
   }
@@ -31,8 +31,8 @@ export class Departures {
     set: BundleSet,
     leaving: [string, BundleDeployment][],
     fleetSize: number,
-    pass: Pass<BundleSet>,
-  ): Promise<Wait | undefined> {
+    ctx: ReconcileContext<BundleSet>,
+  ): Promise<RolloutWait | undefined> {
     const found = await mapConcurrently(leaving, 16, async ([name, child]) => ({
       name,
       child,
@@ -69,7 +69,7 @@ export class Departures {
     if (isUninstall)
       await mapConcurrently(staying, 16, ({ child }) => this.#children.remove(child, "Delete"));
     if (staying.length > 0)
-      pass.event({
+      ctx.event({
         type: "Normal",
         reason: "RolloutStep",
         message: `no longer selected, so the add-on is ${isUninstall ? "removed from" : "left in"} ${names}`,
@@ -92,7 +92,7 @@ export class Departures {
     unselected: BundleDeployment[],
     names: string,
     fleetSize: number,
-  ): Wait | undefined {
+  ): RolloutWait | undefined {
     const id = shortHash(
       `unselect ${unselected
         .map(({ metadata }) => metadata.uid)
@@ -101,7 +101,7 @@ export class Departures {
     );
     const message = `uninstall from ${plural(unselected.length, "cluster")} that are no longer selected (${names})`;
     if (approvalsOf(set).includes(id)) return undefined;
-    if (unselected.length > budgetOf(set.spec, fleetSize))
+    if (unselected.length > maxUnavailable(set.spec, fleetSize))
       return {
         reason: "ApprovalRequired",
         message: `waiting for approval to ${message}`,

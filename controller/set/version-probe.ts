@@ -1,50 +1,50 @@
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { messageOf } from "../../src/base/failure.ts";
-import type { Heard } from "../../src/fleet/server-version.ts";
-import type { Named } from "../../src/kube/client.ts";
+import type { ObservedVersion } from "../../src/fleet/server-version.ts";
+import type { ObjectKey } from "../../src/kube/client.ts";
 import { keyOf } from "../runtime/cache.ts";
 
-export interface VersionAsker {
-  askVersion(cluster: Named, signal: AbortSignal): Promise<string | undefined>;
-  drop(cluster: Named): void;
+export interface VersionClient {
+  getServerVersion(cluster: ObjectKey, signal: AbortSignal): Promise<string | undefined>;
+  drop(cluster: ObjectKey): void;
 }
 
 export interface Probe {
-  heard?: Heard | undefined;
+  observed?: ObservedVersion | undefined;
   /** Why the last question got no answer. */
   problem?: string | undefined;
 }
 
-interface Asking extends Probe {
-  cluster: Named & { uid?: string | undefined };
+interface ProbeState extends Probe {
+  cluster: ObjectKey & { uid?: string | undefined };
   askedAtMs: number;
   isUnderWay: boolean;
 }
 
 /** Asks the API servers of clusters that have no control plane object. Nobody waits for an answer, so a dead one delays no other. */
 export class VersionProbes {
-  readonly #asker: VersionAsker;
+  readonly #client: VersionClient;
   readonly #signal: AbortSignal;
-  readonly #onNews: (clusterKey: string) => void;
-  readonly #probes = new Map<string, Asking>();
+  readonly #onChange: (clusterKey: string) => void;
+  readonly #probes = new Map<string, ProbeState>();
 
-  constructor(asker: VersionAsker, signal: AbortSignal, onNews: (clusterKey: string) => void) {
-    this.#asker = asker;
+  constructor(client: VersionClient, signal: AbortSignal, onChange: (clusterKey: string) => void) {
+    this.#client = client;
     this.#signal = signal;
-    this.#onNews = onNews;
+    this.#onChange = onChange;
   }
 
   /** What is known now. If that is older than `maxAgeMs`, or nothing is known after `retryMs`, the cluster is asked again. */
   of({ metadata: { namespace, name, uid } }: KubeObject, maxAgeMs: number, retryMs: number): Probe {
     const known = this.#probes.get(keyOf({ namespace, name }));
-    const probe: Asking =
+    const probe: ProbeState =
       known && known.cluster.uid === uid
         ? known
         : { cluster: { namespace, name, uid }, askedAtMs: 0, isUnderWay: false };
     this.#probes.set(keyOf(probe.cluster), probe);
     if (
       !probe.isUnderWay &&
-      Date.now() - probe.askedAtMs >= (probe.heard ? maxAgeMs : Math.min(maxAgeMs, retryMs))
+      Date.now() - probe.askedAtMs >= (probe.observed ? maxAgeMs : Math.min(maxAgeMs, retryMs))
     )
       void this.#ask(probe);
     return probe;
@@ -53,22 +53,22 @@ export class VersionProbes {
   /** Lets go of the connections to clusters that no set has asked about since then. */
   forgetIdle(sinceMs: number): void {
     for (const [key, { cluster, askedAtMs, isUnderWay }] of this.#probes) {
-      if (!isUnderWay && askedAtMs < sinceMs && this.#probes.delete(key)) this.#asker.drop(cluster);
+      if (!isUnderWay && askedAtMs < sinceMs && this.#probes.delete(key)) this.#client.drop(cluster);
     }
   }
 
-  async #ask(probe: Asking): Promise<void> {
-    const { heard, problem } = probe;
+  async #ask(probe: ProbeState): Promise<void> {
+    const { observed, problem } = probe;
     probe.isUnderWay = true;
     try {
-      const version = await this.#asker.askVersion(probe.cluster, this.#signal);
+      const version = await this.#client.getServerVersion(probe.cluster, this.#signal);
       probe.problem = version ? undefined : "its API server reports no version";
-      if (version && version !== heard?.version) probe.heard = { version, sinceMs: Date.now() };
+      if (version && version !== observed?.version) probe.observed = { version, sinceMs: Date.now() };
     } catch (error) {
       probe.problem = messageOf(error);
     }
     probe.isUnderWay = false;
     probe.askedAtMs = Date.now();
-    if (probe.heard !== heard || probe.problem !== problem) this.#onNews(keyOf(probe.cluster));
+    if (probe.observed !== observed || probe.problem !== problem) this.#onChange(keyOf(probe.cluster));
   }
 }

@@ -1,31 +1,31 @@
 import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
-import { DEFAULT_SHARD, shardsOf, turnOf } from "../../src/fleet/sharding.ts";
+import { DEFAULT_SHARD, shardAction, shardsOf } from "../../src/fleet/sharding.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
-import type { Custody } from "../runtime/reconciler.ts";
-import type { ClusterResources } from "../runtime/resource-store.ts";
+import type { ShardFilter } from "../runtime/reconciler.ts";
+import type { ApiResourceStore } from "../runtime/resource-store.ts";
 import type { ShardLeases } from "./leases.ts";
 
 const AFTER_CONFLICT_MS = 100;
 
 /** One shard's part in passing deployments on. Each write names the version that it was decided on, so one claim wins. */
-export class Shard implements Custody<BundleDeployment> {
+export class Shard implements ShardFilter<BundleDeployment> {
   readonly #name: string;
-  readonly #resources: ClusterResources<BundleDeployment>;
+  readonly #resources: ApiResourceStore<BundleDeployment>;
   readonly #leases: ShardLeases;
 
-  constructor(name: string, resources: ClusterResources<BundleDeployment>, leases: ShardLeases) {
+  constructor(name: string, resources: ApiResourceStore<BundleDeployment>, leases: ShardLeases) {
     this.#name = name;
     this.#resources = resources;
     this.#leases = leases;
   }
 
-  holds(deployment: BundleDeployment): boolean {
-    return turnOf(deployment, this.#name) === "work";
+  owns(deployment: BundleDeployment): boolean {
+    return shardAction(deployment, this.#name) === "work";
   }
 
-  async settle(deployment: BundleDeployment): Promise<number | undefined> {
-    const turn = turnOf(deployment, this.#name);
+  async transfer(deployment: BundleDeployment): Promise<number | undefined> {
+    const turn = shardAction(deployment, this.#name);
     if (turn === "none") return undefined;
     if (turn === "await" && !(await this.#leases.isLost(shardsOf(deployment).holder)))
       return this.#leases.gapMs;

@@ -2,7 +2,7 @@ import { ANNOTATIONS, SET_LABEL, SHARD_LABEL } from "../../schemas/api/annotatio
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/api/bundle-set.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import { mapConcurrently, pause } from "../../src/base/concurrency.ts";
+import { mapConcurrently, sleep } from "../../src/base/concurrency.ts";
 import { messageOf } from "../../src/base/failure.ts";
 import { DEFAULT_SHARD, isShardInUse, shardsOf } from "../../src/fleet/sharding.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
@@ -11,7 +11,7 @@ import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 import type { ShardLeases } from "./leases.ts";
 
-export interface KeeperParts {
+export interface ShardFailoverDeps {
   api: KubeApi;
   deployments: Cache<BundleDeployment>;
   sets: Cache<BundleSet>;
@@ -23,8 +23,8 @@ export interface KeeperParts {
 }
 
 /** The default shard's care for the deployments of shards that are down. It runs until the API's signal aborts. */
-export async function keepShards(parts: KeeperParts): Promise<void> {
-  const { api, deployments, leases, log } = parts;
+export async function runShardFailover(deps: ShardFailoverDeps): Promise<void> {
+  const { api, deployments, leases, log } = deps;
   let lostAtMs = new Map<string, number>();
   const look = async (): Promise<void> => {
     const named = new Set(
@@ -39,7 +39,7 @@ export async function keepShards(parts: KeeperParts): Promise<void> {
     const isDown = (shard: string): boolean =>
       performance.now() - (lost.get(shard) ?? Infinity) > leases.leaseMs;
     await mapConcurrently([...deployments.values()], 8, async (deployment) => {
-      const change = await changeFor(deployment, isDown, parts);
+      const change = await changeFor(deployment, isDown, deps);
       const { metadata } = deployment;
       if (change)
         await api.patch(BUNDLE_DEPLOYMENT, metadata, {
@@ -51,14 +51,14 @@ export async function keepShards(parts: KeeperParts): Promise<void> {
     await look().catch((error: unknown) =>
       log.warn({ error: messageOf(error) }, "cannot look after the other shards"),
     );
-    await pause(leases.gapMs, api.signal).catch(() => undefined);
+    await sleep(leases.gapMs, api.signal).catch(() => undefined);
   }
 }
 
 async function changeFor(
   deployment: BundleDeployment,
   isDown: (shard: string) => boolean,
-  { sets, clusters, shards }: KeeperParts,
+  { sets, clusters, shards }: ShardFailoverDeps,
 ): Promise<JsonObject | undefined> {
   const { wanted, holder } = shardsOf(deployment);
   // Released, it shows as AwaitingShard instead of keeping its last status.

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { SharedWork } from "../../src/base/concurrency.ts";
+import { SingleFlight } from "../../src/base/concurrency.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { LEASE } from "../../src/kube/resource-types.ts";
 import { type ElectionSettings, LeaseObserver, leaseOfShard } from "../runtime/leader-election.ts";
@@ -16,7 +16,7 @@ export class ShardLeases {
   readonly #namespace: string;
   /** An observer that nobody has asked for a while is dropped: it did not see what happened meanwhile. */
   readonly #observers: LRUCache<string, LeaseObserver>;
-  readonly #looks = new SharedWork<boolean>();
+  readonly #looks = new SingleFlight<boolean>();
 
   constructor(api: KubeApi, { namespace, leaseMs }: ElectionSettings) {
     this.leaseMs = leaseMs;

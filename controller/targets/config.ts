@@ -2,36 +2,39 @@ import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import { type Owner, ownerOf } from "../../src/apply/ownership/owner.ts";
 import { digestOf } from "../../src/base/digest.ts";
 import { Failure } from "../../src/base/failure.ts";
-import type { ClusterAccess } from "../../src/kube/config/cluster-config.ts";
-import { accessFromUntrusted } from "../../src/kube/config/kubeconfig.ts";
+import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
+import { parseUntrustedKubeconfig } from "../../src/kube/config/kubeconfig.ts";
 import { kubeconfigIn, kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
-import { readReferenced, type Referenced } from "../runtime/object-reader.ts";
-import type { Pass } from "../runtime/reconciler.ts";
+import { type ObjectReader, readReferenced } from "../runtime/object-reader.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
 
 /** How to reach a deployment's cluster. */
-export interface Location {
+export interface TargetConfig {
   /** Equal for equal credentials. */
   source: string;
-  access: () => ClusterAccess;
+  access: () => ClusterConfig;
   impersonate?: string | undefined;
 }
 
-export interface Locatable {
+export interface TargetRef {
   metadata: { namespace: string; name: string };
   spec: Pick<BundleDeployment["spec"], "target" | "serviceAccountName">;
 }
 
-export type Locate = (deployment: Locatable, pass: Pick<Pass, "dependOn">) => Promise<Location>;
+export type ResolveTarget = (
+  deployment: TargetRef,
+  ctx: Pick<ReconcileContext, "track">,
+) => Promise<TargetConfig>;
 
-export interface LocatorOptions {
-  secrets: Referenced;
+export interface TargetResolverDeps {
+  secrets: ObjectReader;
   /** The management cluster, if there is one. */
-  local?: ClusterAccess;
+  local?: ClusterConfig;
   allowLinkLocal?: boolean | undefined;
 }
 
-export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Locate {
-  return async (deployment, pass) => {
+export function targetResolver({ secrets, local, allowLinkLocal }: TargetResolverDeps): ResolveTarget {
+  return async (deployment, ctx) => {
     const { namespace } = deployment.metadata;
     const account = serviceAccountOf(deployment);
     const impersonate = account && `system:serviceaccount:${namespace}:${account}`;
@@ -45,23 +48,23 @@ export function locator({ secrets, local, allowLinkLocal }: LocatorOptions): Loc
 
     const { name, key } = reference;
     const origin = `the Secret ${namespace}/${name}`;
-    const secret = await readReferenced(secrets, namespace, name, pass);
+    const secret = await readReferenced(secrets, namespace, name, ctx);
     if (!secret && deployment.spec.target.cluster)
       throw new Failure(
         "ClusterNotReady",
         `${origin}, in which Cluster API keeps the kubeconfig, does not exist`,
       );
     const kubeconfig = kubeconfigIn(secret, key, origin);
-    const access = (): ClusterAccess => ({
-      ...accessFromUntrusted(kubeconfig, origin, { allowLinkLocal }),
-      forgetCredentials: () => secrets.distrust?.({ namespace, name }),
+    const access = (): ClusterConfig => ({
+      ...parseUntrustedKubeconfig(kubeconfig, origin, { allowLinkLocal }),
+      forgetCredentials: () => secrets.invalidate?.({ namespace, name }),
     });
     return { source: `${origin} ${digestOf(kubeconfig)}`, access, impersonate };
   };
 }
 
 /** The controller's own rights are never lent to a tenant, so a local target always has one. */
-export function serviceAccountOf({ spec }: Locatable): string | undefined {
+export function serviceAccountOf({ spec }: TargetRef): string | undefined {
   return spec.serviceAccountName ?? (spec.target.local && "default");
 }
 

@@ -1,15 +1,15 @@
-import { DriftWatches } from "../../src/apply/live-cache.ts";
-import { KubeApi, type Named } from "../../src/kube/client.ts";
-import { askVersion, Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
+import { LiveCache } from "../../src/apply/live-cache.ts";
+import { KubeApi, type ObjectKey } from "../../src/kube/client.ts";
+import { Discovery, type DiscoveryCache, getServerVersion } from "../../src/kube/discovery.ts";
 import { Connection } from "../../src/kube/transport/connection.ts";
 import { keyOf } from "../runtime/cache.ts";
-import type { Pass } from "../runtime/reconciler.ts";
-import type { Locatable, Locate } from "./config.ts";
+import type { ReconcileContext } from "../runtime/reconciler.ts";
+import type { ResolveTarget, TargetRef } from "./config.ts";
 
 interface Cluster {
   connection: Connection;
   kinds: DiscoveryCache;
-  drift: DriftWatches;
+  drift: LiveCache;
   /** The keys of the deployments that use it. */
   users: Set<string>;
 }
@@ -17,22 +17,22 @@ interface Cluster {
 export interface Target {
   api: KubeApi;
   discovery: Discovery;
-  drift: DriftWatches;
+  drift: LiveCache;
 }
 
 /** One connection for each kubeconfig and identity in use. It closes when the last deployment moves to another or goes. */
-export class Targets {
-  readonly #locate: Locate;
+export class TargetPool {
+  readonly #resolveTarget: ResolveTarget;
   readonly #clusters = new Map<string, Cluster>();
   readonly #clusterOfUser = new Map<string, string>();
 
-  constructor(locate: Locate) {
-    this.#locate = locate;
+  constructor(resolveTarget: ResolveTarget) {
+    this.#resolveTarget = resolveTarget;
   }
 
-  async connect(deployment: Locatable, pass: Pick<Pass, "dependOn" | "signal">): Promise<Target> {
+  async connect(deployment: TargetRef, ctx: Pick<ReconcileContext, "track" | "signal">): Promise<Target> {
     const { metadata } = deployment;
-    const { source, access, impersonate } = await this.#locate(deployment, pass);
+    const { source, access, impersonate } = await this.#resolveTarget(deployment, ctx);
     const [user, identity] = [keyOf(metadata), `${source} ${impersonate ?? ""}`];
     if (this.#clusterOfUser.get(user) !== identity) this.release(user);
     const cluster = this.#clusters.get(identity) ?? toCluster(new Connection(access()), impersonate);
@@ -40,23 +40,28 @@ export class Targets {
     this.#clusterOfUser.set(user, identity);
     cluster.users.add(user);
 
-    const api = new KubeApi(cluster.connection, { signal: pass.signal, impersonate });
+    const api = new KubeApi(cluster.connection, { signal: ctx.signal, impersonate });
     return { api, discovery: new Discovery(api, cluster.kinds), drift: cluster.drift };
   }
 
   /** The version that a Cluster's API server reports, over the connection that its deployments use. */
-  async askVersion(cluster: Named, signal: AbortSignal): Promise<string | undefined> {
-    return askVersion(await this.apiOf(cluster, signal));
+  async getServerVersion(cluster: ObjectKey, signal: AbortSignal): Promise<string | undefined> {
+    return getServerVersion(await this.apiOf(cluster, signal));
   }
 
   /** A Cluster, as its kubeconfig's own user. Each `purpose` keeps the connection open until it is dropped. */
-  async apiOf({ namespace = "", name }: Named, signal: AbortSignal, purpose = "version"): Promise<KubeApi> {
-    return (await this.connect(visitor({ namespace, name }, purpose), { dependOn: () => undefined, signal }))
-      .api;
+  async apiOf(
+    { namespace = "", name }: ObjectKey,
+    signal: AbortSignal,
+    purpose = "version",
+  ): Promise<KubeApi> {
+    return (
+      await this.connect(connectionKey({ namespace, name }, purpose), { track: () => undefined, signal })
+    ).api;
   }
 
-  drop({ namespace = "", name }: Named, purpose = "version"): void {
-    this.release(keyOf(visitor({ namespace, name }, purpose).metadata));
+  drop({ namespace = "", name }: ObjectKey, purpose = "version"): void {
+    this.release(keyOf(connectionKey({ namespace, name }, purpose).metadata));
   }
 
   release(user: string): void {
@@ -79,12 +84,12 @@ function toCluster(connection: Connection, impersonate: string | undefined): Clu
   return {
     connection,
     kinds: new Map(),
-    drift: new DriftWatches(new KubeApi(connection, { impersonate })),
+    drift: new LiveCache(new KubeApi(connection, { impersonate })),
     users: new Set(),
   };
 }
 
 /** No deployment can have this name. */
-function visitor({ namespace, name }: { namespace: string; name: string }, purpose: string): Locatable {
+function connectionKey({ namespace, name }: { namespace: string; name: string }, purpose: string): TargetRef {
   return { metadata: { namespace, name: `${name}/${purpose}` }, spec: { target: { cluster: { name } } } };
 }

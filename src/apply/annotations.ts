@@ -5,14 +5,14 @@ import { describeIssues, Failure } from "../base/failure.ts";
 import { parseRange } from "../base/semver-range.ts";
 
 /** What an object's own annotations say about applying it. */
-export interface Directions {
+export interface ApplyAnnotations {
   /** Undefined unless it names one. */
   wave: number | undefined;
   mode: "IfAbsent" | "Recreate" | undefined;
 }
 
 /** A value that is not understood fails the whole revision, since a guess could overwrite what was to be left alone. */
-export function directionsOf(object: KubeObject): Directions {
+export function applyAnnotationsOf(object: KubeObject): ApplyAnnotations {
   const { [ANNOTATIONS.wave.key]: wave, [ANNOTATIONS.apply.key]: mode } = object.metadata.annotations ?? {};
   const refuse = (key: string, expected: string): Failure =>
     new Failure(

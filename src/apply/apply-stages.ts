@@ -1,14 +1,14 @@
 import { idKey } from "../../schemas/external/object.ts";
-import { backoffMs, mapConcurrently, pause } from "../base/concurrency.ts";
+import { backoffMs, mapConcurrently, sleep } from "../base/concurrency.ts";
 import { hasStatus, isAbsent } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/client.ts";
 import { CRD } from "../kube/resource-types.ts";
-import { asObjectFailure, type ObjectFailure, PARALLEL_REQUESTS, type Session } from "./context.ts";
+import { type ApplyContext, asObjectFailure, type ObjectFailure, PARALLEL_REQUESTS } from "./context.ts";
 import type { HealthChecker } from "./health/checker.ts";
 import { healthOf } from "./health/rules.ts";
 import { applyObject } from "./object/apply-object.ts";
 import { inGroups, stageOf, waveOf } from "./order.ts";
-import { kindNotServed, type Wanted } from "./resolve.ts";
+import { type DesiredObject, kindNotServed } from "./resolve.ts";
 
 export interface Applied {
   /** The keys of the objects that are as they should be. Those that are still ours to look after are in `session.live`. */
@@ -21,37 +21,38 @@ export interface Applied {
  * follows gets no new content: a DaemonSet must not roll without its ConfigMap. It is still repaired.
  */
 export async function applyInStages(
-  session: Session,
-  wanted: Wanted[],
+  context: ApplyContext,
+  wanted: DesiredObject[],
   checker: HealthChecker,
 ): Promise<Applied> {
   const { done, failures }: Applied = { done: new Set<string>(), failures: [] };
   const established = new Map<string, Promise<void>>();
   const isBehind = async (wave: number): Promise<boolean> => {
     for (const item of wanted.filter((other) => waveOf(other) < wave && waveOf(other) > -Infinity)) {
-      const live = session.live.get(idKey(item.id));
+      const live = context.live.get(idKey(item.id));
       if (!done.has(idKey(item.id)) || (live && (await checker.of(live)).state !== "current")) return true;
     }
     return false;
   };
   for (const stage of inGroups(wanted, waveOf).flatMap((wave) => inGroups(wave, ({ id }) => stageOf(id)))) {
     const isHeld =
-      failures.some((failure) => !mayPassByItself(failure)) || (await isBehind(waveOf(stage[0] as Wanted)));
-    const due = stage.filter(({ id, hash }) => !isHeld || session.inventory.get(id)?.hash === hash);
+      failures.some((failure) => !isTransient(failure)) ||
+      (await isBehind(waveOf(stage[0] as DesiredObject)));
+    const due = stage.filter(({ id, hash }) => !isHeld || context.inventory.get(id)?.hash === hash);
     const results = await mapConcurrently(due, PARALLEL_REQUESTS, async (item) => {
       try {
         if (item.definedBy) {
           if (!established.has(item.definedBy))
-            established.set(item.definedBy, untilEstablished(session.api, item.definedBy));
+            established.set(item.definedBy, untilEstablished(context.api, item.definedBy));
           await established.get(item.definedBy);
         }
-        const live = await applyObject(session, item);
-        if (live) session.live.set(idKey(item.id), live);
+        const live = await applyObject(context, item);
+        if (live) context.live.set(idKey(item.id), live);
         done.add(idKey(item.id));
         return [];
       } catch (error) {
         if (!hasStatus(error, 404) || isAbsent(error)) return [asObjectFailure(item.id, error)];
-        session.discovery.forget(item.type.apiVersion);
+        context.discovery.forget(item.type.apiVersion);
         return [{ id: item.id, failure: kindNotServed(item.type) }];
       }
     });
@@ -61,7 +62,7 @@ export async function applyInStages(
 }
 
 /** The webhook's backend, or the operator that defines the kind, may be in a later stage of this very bundle. */
-function mayPassByItself({ failure }: ObjectFailure): boolean {
+function isTransient({ failure }: ObjectFailure): boolean {
   return failure.reason === "KindNotServed" || failure.message.includes("failed calling webhook");
 }
 
@@ -70,6 +71,6 @@ async function untilEstablished(api: KubeApi, name: string): Promise<void> {
   for (let attempt = 1; attempt <= 6; attempt++) {
     const crd = await api.get(CRD, { name });
     if (!crd || healthOf(crd).state !== "progressing") return;
-    await pause(backoffMs(attempt, 25, 500), api.signal);
+    await sleep(backoffMs(attempt, 25, 500), api.signal);
   }
 }

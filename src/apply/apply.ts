@@ -1,25 +1,25 @@
 import type { HandOver } from "../../schemas/api/bundle-deployment.ts";
 import { idKey, type KubeObject } from "../../schemas/external/object.ts";
 import { Failure, listSome, plural } from "../base/failure.ts";
-import { hasStatus, isClusterWide } from "../kube/api-error.ts";
+import { abortsReconcile, hasStatus } from "../kube/api-error.ts";
 import { applyInStages } from "./apply-stages.ts";
-import { combineFailures, type Session } from "./context.ts";
+import { type ApplyContext, combineFailures } from "./context.ts";
 import { type CheckOptions, HealthChecker } from "./health/checker.ts";
 import { readPriorFailures } from "./health/prior-failures.ts";
 import type { Remaining } from "./health/progress-deadline.ts";
 import { availablePodsOf, remainingFor, remainingInInventory } from "./health/remaining.ts";
 import { reportHealth } from "./health/report.ts";
-import { findIdleReplacements, withAddressHolders } from "./health/resource-conflicts.ts";
-import { beginRelease, dueHooks, eventFor, runHooks } from "./helm-hooks.ts";
+import { findUnscheduledReplacements, withAddressHolders } from "./health/resource-conflicts.ts";
+import { beginHelmHooks, dueHooks, eventFor, runHooks } from "./helm-hooks.ts";
 import { OwnAdmission, updatableUnrecorded } from "./object/own-admission.ts";
 import { stageOf } from "./order.ts";
-import { ensureNamespace, hasOwnService } from "./preconditions.ts";
+import { ensureNamespace, kubernetesServiceExists } from "./preconditions.ts";
 import { keptForOldNodes } from "./prune/keep-while-nodes.ts";
-import { sparedFor, staleEntries } from "./prune/policy.ts";
+import { pruneExclusionsFor, staleEntries } from "./prune/policy.ts";
 import { type FindClaimant, prune } from "./prune/prune.ts";
-import type { Placed, Wanted } from "./resolve.ts";
+import type { DesiredObject, DesiredState } from "./resolve.ts";
 
-export interface SyncOptions extends CheckOptions {
+export interface ApplyOptions extends CheckOptions {
   defaultNamespace?: string | undefined;
   createNamespace?: boolean | undefined;
   /** The default is AfterHealthy. Under Never, stale objects stay listed, and go on uninstall. */
@@ -31,12 +31,12 @@ export interface SyncOptions extends CheckOptions {
   /** Present for a chart, whose hooks are then run. */
   releaseName?: string | undefined;
   /** The content that was applied before. An object that cannot have the new one yet is repaired from it. */
-  running?: () => Promise<Wanted[]>;
+  running?: () => Promise<DesiredObject[]>;
   /** Called once every object has been accepted, before any is known to be healthy. */
   onApplied?: () => void;
 }
 
-export interface Synced {
+export interface ApplyResult {
   /** Empty once all is done. */
   awaited: string[];
   /** What a person should know besides: why an object was let pass, or what blocks one. */
@@ -48,10 +48,10 @@ export interface Synced {
   /** A DaemonSet counts as healthy only for as long as some nodes are new. */
   hasJoiningNodes?: boolean;
   /** Old objects are kept for old nodes or for another deployment, and a later pass will prune them. */
-  hasLeftovers?: boolean;
+  hasRetainedObjects?: boolean;
 }
 
-export function describeWait({ awaited, notes }: Pick<Synced, "awaited" | "notes">): string {
+export function describeWait({ awaited, notes }: Pick<ApplyResult, "awaited" | "notes">): string {
   return [listSome(awaited), ...notes.slice(0, 3)].join("; ");
 }
 
@@ -59,69 +59,73 @@ export function describeWait({ awaited, notes }: Pick<Synced, "awaited" | "notes
  * One pass towards the wanted objects: record, apply, check health, prune. It never waits for long: it gives
  * what is awaited, and is called again. It can be cut off anywhere, as the inventory is written first.
  */
-export async function sync(session: Session, placed: Placed, options: SyncOptions = {}): Promise<Synced> {
-  const { inventory } = session;
-  const { wanted, unplaced } = placed;
+export async function applyAll(
+  context: ApplyContext,
+  placed: DesiredState,
+  options: ApplyOptions = {},
+): Promise<ApplyResult> {
+  const { inventory } = context;
+  const { objects: wanted, unknownKinds } = placed;
   const scope = { managers: options.handOver?.managers, findClaimant: options.findClaimant };
   let keeping: string[] = [];
   const pruneStale = async (isGuarded: boolean): Promise<string[]> => {
-    const { due: stale, notes } = await keptForOldNodes(session, staleEntries(session, wanted));
+    const { due: stale, notes } = await keptForOldNodes(context, staleEntries(context, wanted));
     keeping = notes;
-    const idle = isGuarded ? await findIdleReplacements(session, stale) : [];
+    const idle = isGuarded ? await findUnscheduledReplacements(context, stale) : [];
     if (stale.length === 0 || idle.length > 0) return idle;
-    const { awaited, claimed } = await prune(session, stale, {
-      ...(await sparedFor(session, wanted, stale)),
+    const { awaited, claimed } = await prune(context, stale, {
+      ...(await pruneExclusionsFor(context, wanted, stale)),
       ...scope,
     });
     keeping = [...notes, ...claimed];
     return awaited;
   };
   const remaining = (unapplied: number, unhealthy: KubeObject[] = []): Remaining => [
-    ...remainingInInventory(inventory, staleEntries(session, wanted)),
+    ...remainingInInventory(inventory, staleEntries(context, wanted)),
     unapplied,
     ...remainingFor(unhealthy),
   ];
-  if (inventory.input === undefined && !(await hasOwnService(session.api)))
+  if (inventory.input === undefined && !(await kubernetesServiceExists(context.api)))
     return {
       awaited: ["Service default/kubernetes, so that no other Service takes its address"],
       notes: [],
       remaining: remaining(wanted.length + 1),
     };
-  const checker = new HealthChecker(session, wanted, options);
+  const checker = new HealthChecker(context, wanted, options);
   if (options.isNewRelease || inventory.input !== placed.digest)
-    inventory.priorFailures = await readPriorFailures(session, wanted, checker.rules);
-  if (options.createNamespace) await ensureNamespace(session.api, options.defaultNamespace ?? "default");
-  await beginRelease(session, placed, options.releaseName);
+    inventory.priorFailures = await readPriorFailures(context, wanted, checker.rules);
+  if (options.createNamespace) await ensureNamespace(context.api, options.defaultNamespace ?? "default");
+  await beginHelmHooks(context, placed, options.releaseName);
   const unlisted = wanted.filter(({ id }) => !inventory.get(id));
-  for (const item of wanted) recordIntent(session, item);
+  for (const item of wanted) recordIntent(context, item);
   inventory.input = placed.digest;
-  const mayPrune = options.prune !== "Never" && unplaced.length === 0;
+  const mayPrune = options.prune !== "Never" && unknownKinds.length === 0;
   const admission = new OwnAdmission(
-    session,
+    context,
     wanted,
-    mayPrune ? { uids: new Set(), containers: new Set(), ...scope } : undefined,
+    mayPrune ? { uids: new Set(), requiredParents: new Set(), ...scope } : undefined,
   );
   const refusal = await admission.saveInventory();
   if (refusal) {
     if (dueHooks(inventory.hooks, placed.hooks, "pre").length === 0)
-      await applyInStages(session, updatableUnrecorded(wanted, unlisted), checker);
+      await applyInStages(context, updatableUnrecorded(wanted, unlisted), checker);
     throw new Failure(
       "ApplyDelayed",
       `${refusal.message}; until that webhook works, only objects that are already listed are updated`,
     );
   }
 
-  const first = await whileRepairing(session, wanted, options, async () => {
-    const hooks = await runFirstHooks(session, placed);
+  const first = await whileRepairing(context, wanted, options, async () => {
+    const hooks = await runFirstHooks(context, placed);
     // With an object of an unknown kind, what is wanted is not fully known.
-    return hooks.length === 0 && options.prune === "BeforeApply" && unplaced.length === 0
+    return hooks.length === 0 && options.prune === "BeforeApply" && unknownKinds.length === 0
       ? pruneStale(false)
       : hooks;
   });
   if (first.length > 0) return { awaited: first, notes: [], remaining: remaining(wanted.length) };
 
   const { done, failures } = await admission.retrying(
-    () => applyInStages(session, wanted, checker),
+    () => applyInStages(context, wanted, checker),
     (applied) => applied.failures.map(({ failure }) => failure),
   );
   // What we were never allowed to touch could not be seen to be gone either, and would block every later prune.
@@ -133,7 +137,7 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
   }
   await inventory.save();
   await repairHeld(
-    session,
+    context,
     wanted.filter(({ id }) => !done.has(idKey(id))),
     options,
   );
@@ -141,9 +145,9 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
     ({ failure }) =>
       hasStatus(failure, 400, 403, 404, 413, 422) || failure.message.includes("failed to create typed patch"),
   );
-  if (failures.length + unplaced.length > 0) {
-    const explained = await withAddressHolders(session, failures, wanted, staleEntries(session, wanted));
-    throw combineFailures([...explained, ...unplaced], isRefused ? "ApplyFailed" : "ApplyDelayed");
+  if (failures.length + unknownKinds.length > 0) {
+    const explained = await withAddressHolders(context, failures, wanted, staleEntries(context, wanted));
+    throw combineFailures([...explained, ...unknownKinds], isRefused ? "ApplyFailed" : "ApplyDelayed");
   }
   const held = wanted.length - done.size;
   if (held === 0) {
@@ -152,8 +156,8 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
     options.onApplied?.();
   }
 
-  const applied = wanted.flatMap(({ id }) => (done.has(idKey(id)) && session.live.get(idKey(id))) || []);
-  const { unhealthy, awaited, notes } = await reportHealth(session, wanted, applied, checker);
+  const applied = wanted.flatMap(({ id }) => (done.has(idKey(id)) && context.live.get(idKey(id))) || []);
+  const { unhealthy, awaited, notes } = await reportHealth(context, wanted, applied, checker);
   if (held > 0 || awaited.length > 0)
     return {
       awaited: held > 0 ? [...awaited, `${plural(held, "object")} of later waves`] : awaited,
@@ -166,43 +170,46 @@ export async function sync(session: Session, placed: Placed, options: SyncOption
   await inventory.save();
   const going = options.prune === "Never" ? [] : await pruneStale(true);
   return {
-    awaited: going.length > 0 ? going : await runHooks(session, placed.hooks, "post"),
+    awaited: going.length > 0 ? going : await runHooks(context, placed.hooks, "post"),
     notes: [...notes, ...keeping],
     remaining: remaining(0),
-    hasLeftovers: keeping.length > 0,
+    hasRetainedObjects: keeping.length > 0,
     hasJoiningNodes: checker.hasJoiningNodes,
   };
 }
 
 /** As with Helm, a hook finds the chart's new Namespaces and CRDs in place. */
-async function runFirstHooks(session: Session, { wanted, hooks, unplaced }: Placed): Promise<string[]> {
-  const record = session.inventory.hooks;
-  const unknown = unplaced.filter(
+async function runFirstHooks(
+  context: ApplyContext,
+  { objects: wanted, hooks, unknownKinds }: DesiredState,
+): Promise<string[]> {
+  const record = context.inventory.hooks;
+  const unknown = unknownKinds.filter(
     ({ hook }) => hook && record && !record.done.includes("pre") && eventFor(record, hook, "pre"),
   );
   if (unknown.length > 0) throw combineFailures(unknown, "ApplyDelayed");
-  if (dueHooks(session.inventory.hooks, hooks, "pre").length > 0) {
-    const definitions = wanted.filter(({ id }) => stageOf(id) === 0 && !session.inventory.get(id)?.uid);
-    const { failures } = await applyInStages(session, definitions, new HealthChecker(session, definitions));
-    await session.inventory.save();
+  if (dueHooks(context.inventory.hooks, hooks, "pre").length > 0) {
+    const definitions = wanted.filter(({ id }) => stageOf(id) === 0 && !context.inventory.get(id)?.uid);
+    const { failures } = await applyInStages(context, definitions, new HealthChecker(context, definitions));
+    await context.inventory.save();
     if (failures.length > 0) throw combineFailures(failures, "ApplyFailed");
   }
-  return runHooks(session, hooks, "pre");
+  return runHooks(context, hooks, "pre");
 }
 
 /** Runs what must be over before any object gets new content. Until it is, those that run are looked after. */
 async function whileRepairing(
-  session: Session,
-  wanted: Wanted[],
-  options: SyncOptions,
+  context: ApplyContext,
+  wanted: DesiredObject[],
+  options: ApplyOptions,
   step: () => Promise<string[]>,
 ): Promise<string[]> {
   const repairAll = async (): Promise<void> => {
-    await repair(session, wanted);
-    await repairHeld(session, wanted, options);
+    await repair(context, wanted);
+    await repairHeld(context, wanted, options);
   };
   const awaited = await step().catch(async (error: unknown) => {
-    if (!isClusterWide(error)) await repairAll();
+    if (!abortsReconcile(error)) await repairAll();
     throw error;
   });
   if (awaited.length > 0) await repairAll();
@@ -210,35 +217,39 @@ async function whileRepairing(
 }
 
 /** Those of these objects that were applied with this very content. */
-export function alreadyApplied({ inventory }: Session, candidates: Wanted[]): Wanted[] {
+export function alreadyApplied({ inventory }: ApplyContext, candidates: DesiredObject[]): DesiredObject[] {
   const applied = candidates.filter(({ id, hash }) => inventory.get(id)?.hash === hash);
   return [...new Map(applied.map((item) => [idKey(item.id), item])).values()];
 }
 
 /** Puts back what was already applied, while new input has to wait. It adds nothing and prunes nothing. */
-export async function repair(session: Session, candidates: Wanted[]): Promise<void> {
-  const applied = alreadyApplied(session, candidates);
+export async function repair(context: ApplyContext, candidates: DesiredObject[]): Promise<void> {
+  const applied = alreadyApplied(context, candidates);
   if (applied.length === 0) return;
-  await applyInStages(session, applied, new HealthChecker(session, applied));
-  await session.inventory.save();
+  await applyInStages(context, applied, new HealthChecker(context, applied));
+  await context.inventory.save();
 }
 
 /** An object that has left the bundle is not put back: someone may have deleted it to make room for its replacement. */
-async function repairHeld(session: Session, held: Wanted[], { running }: SyncOptions): Promise<void> {
+async function repairHeld(
+  context: ApplyContext,
+  held: DesiredObject[],
+  { running }: ApplyOptions,
+): Promise<void> {
   const keys = new Set(
     held
-      .filter(({ id, hash }) => (session.inventory.get(id)?.hash ?? hash) !== hash)
+      .filter(({ id, hash }) => (context.inventory.get(id)?.hash ?? hash) !== hash)
       .map(({ id }) => idKey(id)),
   );
   if (running && keys.size > 0)
     await repair(
-      session,
+      context,
       (await running()).filter(({ id }) => keys.has(idKey(id))),
     );
 }
 
 /** A change is noted before it is made, or a crash and then a revert would take the object for unchanged. */
-function recordIntent({ inventory }: Session, { id, type, hash, handOverTo }: Wanted): void {
+function recordIntent({ inventory }: ApplyContext, { id, type, hash, handOverTo }: DesiredObject): void {
   const entry = inventory.get(id);
   if (entry?.handedOver && handOverTo.length > 0) return;
   if (entry?.hash === hash) {

@@ -1,7 +1,7 @@
 import type { Reason } from "../../schemas/api/reasons.ts";
 import { describeId, type KubeObject, type ObjectId } from "../../schemas/external/object.ts";
 import { Failure, listSome } from "../base/failure.ts";
-import { hasStatus, isClusterWide } from "../kube/api-error.ts";
+import { abortsReconcile, hasStatus } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/client.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import type { Inventory } from "./inventory.ts";
@@ -18,7 +18,7 @@ export interface Change {
 }
 
 /** One pass of one deployment over one cluster. */
-export interface Session {
+export interface ApplyContext {
   api: KubeApi;
   discovery: Discovery;
   owner: Owner;
@@ -35,7 +35,7 @@ export interface ObjectFailure {
 
 /** An error that concerns one object becomes a value, so that the others go on. Any other is thrown again. */
 export function asObjectFailure(id: ObjectId, error: unknown): ObjectFailure {
-  if (isClusterWide(error) || !(error instanceof Failure)) throw error;
+  if (abortsReconcile(error) || !(error instanceof Failure)) throw error;
   return { id, failure: error };
 }
 

@@ -4,25 +4,25 @@ import { Failure, listSome } from "../base/failure.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { CRD } from "../kube/resource-types.ts";
 import { diffObjects, type ObjectChange } from "../manifest/diff.ts";
-import type { SyncOptions } from "./apply.ts";
+import type { ApplyOptions } from "./apply.ts";
 import {
+  type ApplyContext,
   asObjectFailure,
   type ObjectFailure,
   PARALLEL_REQUESTS,
   retryingConflicts,
-  type Session,
 } from "./context.ts";
 import { entryId } from "./inventory.ts";
-import { prepare } from "./normalize.ts";
+import { normalize } from "./normalize.ts";
 import { isImmutableChange } from "./object/recreate.ts";
 import { send } from "./object/server-side-apply.ts";
 import { fieldsLostInAdoption } from "./ownership/adoption.ts";
-import { disagreements } from "./ownership/co-ownership.ts";
-import { successorOf } from "./ownership/hand-over.ts";
+import { conflictingFields } from "./ownership/co-ownership.ts";
+import { findTakeoverManager } from "./ownership/hand-over.ts";
 import { isOwnedBy, otherOwners } from "./ownership/owner.ts";
-import { sparedFor, staleEntries, verdictOn } from "./prune/policy.ts";
+import { decidePrune, pruneExclusionsFor, staleEntries } from "./prune/policy.ts";
 import { findListed } from "./prune/prune.ts";
-import type { Placed, Wanted } from "./resolve.ts";
+import type { DesiredObject, DesiredState } from "./resolve.ts";
 
 export interface Preview {
   changes: ObjectChange[];
@@ -31,66 +31,69 @@ export interface Preview {
 }
 
 /** What `sync` would do, by the server's own dry runs. A new object gets none: what it needs may be new too. */
-export async function preview(
-  session: Session,
-  { wanted, unplaced }: Placed,
-  options: SyncOptions,
+export async function dryRunApply(
+  context: ApplyContext,
+  { objects: wanted, unknownKinds }: DesiredState,
+  options: ApplyOptions,
 ): Promise<Preview> {
-  const failures = [...unplaced];
+  const failures = [...unknownKinds];
   const changing = new Set(
     wanted
-      .filter(({ id, hash }) => id.kind === CRD.kind && session.inventory.get(id)?.hash !== hash)
+      .filter(({ id, hash }) => id.kind === CRD.kind && context.inventory.get(id)?.hash !== hash)
       .map(({ id }) => id.name),
   );
   const changes = await mapConcurrently(wanted, PARALLEL_REQUESTS, (item) =>
-    retryingConflicts(() => previewObject(session, item, changing.has(item.definedBy ?? ""))).catch(
+    retryingConflicts(() => previewObject(context, item, changing.has(item.definedBy ?? ""))).catch(
       (error: unknown) => {
         failures.push(asObjectFailure(item.id, error));
         return [];
       },
     ),
   );
-  const stale = options.prune === "Never" ? [] : staleEntries(session, wanted);
-  const spared = { ...(await sparedFor(session, wanted, stale)), managers: options.handOver?.managers };
+  const stale = options.prune === "Never" ? [] : staleEntries(context, wanted);
+  const spared = {
+    ...(await pruneExclusionsFor(context, wanted, stale)),
+    managers: options.handOver?.managers,
+  };
   const removals = await mapConcurrently(stale, PARALLEL_REQUESTS, async (entry): Promise<ObjectChange[]> => {
-    const found = await findListed(session, entry);
-    const goes = found && verdictOn(entry, found.live, session.owner, spared) === "delete";
+    const found = await findListed(context, entry);
+    const goes = found && decidePrune(entry, found.live, context.owner, spared) === "delete";
     return goes ? [{ ...entryId(entry), change: "removed", fields: [] }] : [];
   });
   return { changes: [...changes, ...removals].flat(), failures };
 }
 
 async function previewObject(
-  session: Session,
-  wanted: Wanted,
+  context: ApplyContext,
+  wanted: DesiredObject,
   isDefinitionChanging: boolean,
 ): Promise<ObjectChange[]> {
   const { id, type, hash, mode, handOverTo } = wanted;
-  const entry = session.inventory.get(id);
+  const entry = context.inventory.get(id);
   if ((entry?.handedOver && handOverTo.length > 0) || (entry?.completed && entry.hash === hash)) return [];
   const added: ObjectChange = { ...id, change: "added", fields: [] };
-  const live = await session.api.get(type, id).catch((error: unknown) => {
+  const live = await context.api.get(type, id).catch((error: unknown) => {
     // Its CRD, or this version of it, comes with the bundle.
     if (!wanted.definedBy || !hasStatus(error, 404)) throw error;
   });
   if (!live) return [added];
-  if (mode === "IfAbsent" || successorOf(live, handOverTo)) return [];
+  if (mode === "IfAbsent" || findTakeoverManager(live, handOverTo)) return [];
   try {
-    const trial = await send(session, wanted, live, { force: true, dryRun: true });
-    const others = otherOwners(live, session.owner).map(({ name }) => name);
-    if (others.length > 0 && disagreements(live, trial, session.owner).length > 0)
+    const dryRunResult = await send(context, wanted, live, { force: true, dryRun: true });
+    const others = otherOwners(live, context.owner).map(({ name }) => name);
+    if (others.length > 0 && conflictingFields(live, dryRunResult, context.owner).length > 0)
       throw new Failure(
         "OwnershipConflict",
         `it also belongs to the deployment ${listSome(others)}, and changes only once all want the same`,
       );
-    const changes = diffObjects([contentOf(live)], [contentOf(trial)]);
-    if (isOwnedBy(live, session.owner)) return changes;
+    const changes = diffObjects([contentOf(live)], [contentOf(dryRunResult)]);
+    if (isOwnedBy(live, context.owner)) return changes;
     return [
       {
         ...id,
         change: "changed",
         fields: changes[0]?.fields ?? [],
-        adoption: { resets: fieldsLostInAdoption(trial, session.owner) },
+        adoption: { resets: fieldsLostInAdoption(dryRunResult, context.owner) },
       },
     ];
   } catch (error) {
@@ -102,7 +105,7 @@ async function previewObject(
 }
 
 function contentOf({ status, ...live }: KubeObject): KubeObject {
-  const content = prepare(live, live.metadata.namespace);
+  const content = normalize(live, live.metadata.namespace);
   delete content.metadata.annotations?.["deprecated.daemonset.template.generation"];
   return content;
 }

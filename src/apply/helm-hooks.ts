@@ -7,7 +7,7 @@ import { Failure } from "../base/failure.ts";
 import { textAt } from "../base/json.ts";
 import { metadataOnly } from "../kube/client.ts";
 import { hookEventsOf, hookWeightOf, isDeletedOnSuccess, isHook } from "../manifest/helm-annotations.ts";
-import { asObjectFailure, combineFailures, retryingConflicts, type Session } from "./context.ts";
+import { type ApplyContext, asObjectFailure, combineFailures, retryingConflicts } from "./context.ts";
 import { CURRENT, type Health, healthOf, progressing } from "./health/rules.ts";
 import { withAnnotations } from "./normalize.ts";
 import { isExpiringJob, withoutTtl } from "./object/job-ttl.ts";
@@ -17,7 +17,7 @@ import { isOwnedBy, otherOwners } from "./ownership/owner.ts";
 import { withPodCause } from "./pods/diagnosis.ts";
 import { PodReader } from "./pods/reader.ts";
 import { prune } from "./prune/prune.ts";
-import { type Placed, placeObjects, type Wanted } from "./resolve.ts";
+import { type DesiredObject, type DesiredState, resolveObjects } from "./resolve.ts";
 
 export type Phase = "pre" | "post";
 
@@ -25,12 +25,12 @@ const HELM_RELEASE = "meta.helm.sh/release-name";
 const ADOPTION_PROBES = 5;
 
 /** Notes in the inventory which event this content is: the install, or an upgrade. */
-export async function beginRelease(
-  session: Session,
-  { wanted, hooks }: Placed,
+export async function beginHelmHooks(
+  context: ApplyContext,
+  { objects: wanted, hooks }: DesiredState,
   releaseName: string | undefined,
 ): Promise<void> {
-  const { inventory } = session;
+  const { inventory } = context;
   const record = inventory.hooks;
   // An object that the chart has made a hook has not left it.
   const lasting = new Set(wanted.map(({ id }) => idKey(id)));
@@ -65,7 +65,7 @@ export async function beginRelease(
         : record.unfinishedInstall;
   const isThere = record
     ? record.event !== "delete"
-    : inventory.entries.some(({ uid }) => uid) || (await isInstalledByHelm(session, wanted, releaseName));
+    : inventory.entries.some(({ uid }) => uid) || (await isInstalledByHelm(context, wanted, releaseName));
   inventory.hooks = {
     event: isThere ? "upgrade" : "install",
     number: (record?.number ?? 0) + 1,
@@ -76,7 +76,11 @@ export async function beginRelease(
   };
 }
 
-async function isInstalledByHelm({ api }: Session, wanted: Wanted[], releaseName: string): Promise<boolean> {
+async function isInstalledByHelm(
+  { api }: ApplyContext,
+  wanted: DesiredObject[],
+  releaseName: string,
+): Promise<boolean> {
   // What an uninstall leaves behind proves nothing.
   const telling = wanted.filter(
     ({ id, role, object, definedBy }) =>
@@ -107,7 +111,11 @@ export function eventFor(
 }
 
 /** The hooks that the phase has yet to see through. */
-export function dueHooks(record: HookRecord | undefined, hooks: Wanted[], phase: Phase): Wanted[] {
+export function dueHooks(
+  record: HookRecord | undefined,
+  hooks: DesiredObject[],
+  phase: Phase,
+): DesiredObject[] {
   if (!record || record.done.includes(phase)) return [];
   return hooks
     .filter(({ object }) => eventFor(record, object, phase))
@@ -120,8 +128,12 @@ export function dueHooks(record: HookRecord | undefined, hooks: Wanted[], phase:
 }
 
 /** Runs a phase's hooks one after another, each once, and gives what is awaited. */
-export async function runHooks(session: Session, hooks: Wanted[], phase: Phase): Promise<string[]> {
-  const { inventory } = session;
+export async function runHooks(
+  context: ApplyContext,
+  hooks: DesiredObject[],
+  phase: Phase,
+): Promise<string[]> {
+  const { inventory } = context;
   const record = inventory.hooks;
   if (!record || record.done.includes(phase)) return [];
   const due = dueHooks(record, hooks, phase);
@@ -130,21 +142,24 @@ export async function runHooks(session: Session, hooks: Wanted[], phase: Phase):
     const run = shortHash(`${number} ${phase} ${hook.hash}`);
     if (record.done.includes(run)) continue;
     const what = `the ${name} hook ${describeId(hook.id)}`;
-    const live = await retryingConflicts(() => start(session, hook, run)).catch((error: unknown) => {
+    const live = await retryingConflicts(() => start(context, hook, run)).catch((error: unknown) => {
       throw combineFailures([asObjectFailure(hook.id, error)], "ApplyFailed");
     });
     const health =
       live.metadata.deletionTimestamp || ["Job", "Pod"].includes(hook.id.kind) ? healthOfHook(live) : CURRENT;
     if (health.state !== "current") {
-      const why = await withPodCause(health.why, new PodReader(session.api), live);
-      if (health.state === "progressing") return [`${what} (${why})`];
-      throw new Failure("HookFailed", `${what} has failed: ${why}; ship a fix, or delete it to run it again`);
+      const message = await withPodCause(health.message, new PodReader(context.api), live);
+      if (health.state === "progressing") return [`${what} (${message})`];
+      throw new Failure(
+        "HookFailed",
+        `${what} has failed: ${message}; ship a fix, or delete it to run it again`,
+      );
     }
     record.done.push(run);
     await inventory.save();
     if (isExpiringJob(hook))
       await retryingConflicts(async () =>
-        write(session, marked(hook, run), (await session.api.get(hook.type, hook.id)) ?? live),
+        write(context, marked(hook, run), (await context.api.get(hook.type, hook.id)) ?? live),
       );
   }
   // Not before now: a later hook may need an earlier one's ServiceAccount.
@@ -153,7 +168,9 @@ export async function runHooks(session: Session, hooks: Wanted[], phase: Phase):
     .flatMap(({ id }) => inventory.get(id) ?? []);
   const going = spent.filter(({ hook }) => hook);
   const pruned =
-    going.length > 0 ? await prune(session, going, { uids: new Set(), containers: new Set() }) : undefined;
+    going.length > 0
+      ? await prune(context, going, { uids: new Set(), requiredParents: new Set() })
+      : undefined;
   if (pruned?.awaited.length) return pruned.awaited;
   record.done.push(phase);
   await inventory.save();
@@ -168,13 +185,13 @@ function healthOfHook(live: KubeObject): Health {
   return isRunning ? progressing("it has not completed") : health;
 }
 
-function marked(hook: Wanted, run: string): Wanted {
+function marked(hook: DesiredObject, run: string): DesiredObject {
   return { ...hook, object: withAnnotations(hook.object, { [ANNOTATIONS.hookRun.key]: run }) };
 }
 
 /** Gives the object of this run, or that of an earlier one while it is still going. */
-async function start(session: Session, hook: Wanted, run: string): Promise<KubeObject> {
-  const { api, owner, inventory } = session;
+async function start(context: ApplyContext, hook: DesiredObject, run: string): Promise<KubeObject> {
+  const { api, owner, inventory } = context;
   const { id, type } = hook;
   let live = await api.get(type, id);
   if (live?.metadata.deletionTimestamp || live?.metadata.annotations?.[ANNOTATIONS.hookRun.key] === run)
@@ -203,17 +220,17 @@ async function start(session: Session, hook: Wanted, run: string): Promise<KubeO
     if (live) return live;
   }
   const result = await write(
-    session,
+    context,
     isExpiringJob(hook) ? withoutTtl(marked(hook, run)) : marked(hook, run),
     live,
   );
-  session.onChange({ id, action: live ? "updated" : "created" });
+  context.onChange({ id, action: live ? "updated" : "created" });
   return result;
 }
 
 /** The delete hooks that were noted with the last content. From here on the event is the deletion. */
-export async function beginDeletion(session: Session): Promise<Wanted[]> {
-  const { inventory, discovery } = session;
+export async function beginDeletion(context: ApplyContext): Promise<DesiredObject[]> {
+  const { inventory, discovery } = context;
   const record = inventory.hooks;
   if (!record) return [];
   if (record.event !== "delete") {
@@ -229,5 +246,5 @@ export async function beginDeletion(session: Session): Promise<Wanted[]> {
     };
   }
   const objects = (inventory.hooks?.onDelete ?? []) as KubeObject[];
-  return (await placeObjects(objects, discovery, { roles: objects.map(() => "hook") })).hooks;
+  return (await resolveObjects(objects, discovery, { roles: objects.map(() => "hook") })).hooks;
 }

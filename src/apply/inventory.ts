@@ -12,7 +12,7 @@ import {
 } from "../../schemas/stored/inventory.ts";
 import { Failure } from "../base/failure.ts";
 import { numberAt, toCanonicalJson, tryParseJson } from "../base/json.ts";
-import { isClusterWide } from "../kube/api-error.ts";
+import { abortsReconcile } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/client.ts";
 import { SECRET, secretValue } from "../kube/resource-types.ts";
 import type { Owner } from "./ownership/owner.ts";
@@ -165,7 +165,7 @@ async function explained<T>(verb: string, { inventory }: Owner, request: Promise
   try {
     return await request;
   } catch (error) {
-    if (isClusterWide(error) || !(error instanceof Failure)) throw error;
+    if (abortsReconcile(error) || !(error instanceof Failure)) throw error;
     const subject = `the inventory Secret ${inventory.namespace}/${inventory.name} in the target`;
     throw new Failure("ClusterError", `cannot ${verb} ${subject}: ${error.message}`, { cause: error });
   }

@@ -1,13 +1,13 @@
 import { setMaxListeners } from "node:events";
 import { idKey, type KubeObject } from "../../schemas/external/object.ts";
-import { hasStatus, isClusterWide } from "../kube/api-error.ts";
+import { abortsReconcile, hasStatus } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/client.ts";
 import { listAndWatch } from "../kube/watch.ts";
-import { successorOf } from "./ownership/hand-over.ts";
+import { findTakeoverManager } from "./ownership/hand-over.ts";
 import { fingerprintOf, type Owner } from "./ownership/owner.ts";
-import type { Wanted } from "./resolve.ts";
+import type { DesiredObject } from "./resolve.ts";
 
-export type Watched = Pick<Wanted, "id" | "type" | "handOverTo">;
+export type Watched = Pick<DesiredObject, "id" | "type" | "handOverTo">;
 
 export interface WatchListener {
   onDrift: (id: Watched["id"]) => void;
@@ -42,7 +42,7 @@ interface Watch {
 const TIMING = { quietMs: 5 * 60_000, openMs: 10_000 };
 
 /** Notices when applied objects of one cluster are edited, deleted or get a new status, with one metadata watch for each kind and namespace. */
-export class DriftWatches {
+export class LiveCache {
   readonly #api: KubeApi;
   readonly #watches = new Map<string, Watch>();
   readonly #byUser = new Map<string, Observed[]>();
@@ -93,7 +93,7 @@ export class DriftWatches {
   #start(watch: Watch, type: Watched["type"], namespace: string): void {
     const end = (watch.end = new AbortController());
     setMaxListeners(0, end.signal);
-    const hear = (name: string, live: KubeObject | undefined): void => {
+    const onEvent = (name: string, live: KubeObject | undefined): void => {
       for (const observed of watch.byName.get(name) ?? []) {
         observed.seen = snapshotOf(live, observed);
         notify(observed);
@@ -102,14 +102,14 @@ export class DriftWatches {
     const handler = {
       onList: (objects: KubeObject[]) => {
         const listed = new Map(objects.map((object) => [object.metadata.name, object]));
-        for (const name of watch.byName.keys()) hear(name, listed.get(name));
+        for (const name of watch.byName.keys()) onEvent(name, listed.get(name));
       },
       onChange: (object: KubeObject, deleted: boolean) =>
-        hear(object.metadata.name, deleted ? undefined : object),
+        onEvent(object.metadata.name, deleted ? undefined : object),
       onError: (error: unknown) => {
         // The interval takes over, and the next pass tries again.
         if (hasStatus(error, 401, 403, 405)) end.abort();
-        if (!isClusterWide(error)) return;
+        if (!abortsReconcile(error)) return;
         for (const sharers of watch.byName.values())
           for (const { expected, listener } of sharers) if (expected) listener.onUnreachable();
       },
@@ -130,13 +130,13 @@ function notify({ id, type, handOverTo, seen, expected, listener }: Observed): v
 }
 
 function snapshotOf(live: KubeObject | undefined, observed: Observed): Snapshot {
-  return { mark: markOf(live, observed), version: Number(live?.metadata.resourceVersion) };
+  return { mark: driftKey(live, observed), version: Number(live?.metadata.resourceVersion) };
 }
 
 /** Changes with whatever calls for another pass. */
-function markOf(live: KubeObject | undefined, { owner, handOverTo }: Observed): string {
+function driftKey(live: KubeObject | undefined, { owner, handOverTo }: Observed): string {
   if (!live) return "gone";
   return live.metadata.deletionTimestamp
     ? "going"
-    : fingerprintOf(live, owner) + (successorOf(live, handOverTo) ?? "");
+    : fingerprintOf(live, owner) + (findTakeoverManager(live, handOverTo) ?? "");
 }

@@ -2,7 +2,7 @@ import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
 import { isOfType, SECRET } from "../kube/resource-types.ts";
-import { isOwnershipMark } from "./ownership/owner.ts";
+import { isOwnerAnnotation } from "./ownership/owner.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const SERVER_SET = new Set([
@@ -17,12 +17,12 @@ const SERVER_SET = new Set([
 ]);
 
 /** The object as it must be sent for server-side apply to do what its author means. The input is not changed. */
-export function prepare(object: KubeObject, namespace: string | undefined): KubeObject {
+export function normalize(object: KubeObject, namespace: string | undefined): KubeObject {
   // Manifests that were exported from a cluster carry these, and another owner's marks.
   const metadata = without(object.metadata, (key) => SERVER_SET.has(key));
   const annotations = without(
     object.metadata.annotations ?? {},
-    (key) => key === LAST_APPLIED || key === ANNOTATIONS.passedOn.key || isOwnershipMark(key),
+    (key) => key === LAST_APPLIED || key === ANNOTATIONS.passedOn.key || isOwnerAnnotation(key),
   );
   const prepared = { ...object, metadata: { ...metadata, namespace, annotations } } as KubeObject;
 

@@ -6,13 +6,13 @@ import { objectsAt, textAt, valueAt } from "../base/json.ts";
 import { hasStatus, isAbsent } from "../kube/api-error.ts";
 import { type KubeApi, resourcePath } from "../kube/client.ts";
 import { CRD, isOfType, NAMESPACE, SERVICE } from "../kube/resource-types.ts";
-import { PARALLEL_REQUESTS, type Session } from "./context.ts";
+import { type ApplyContext, PARALLEL_REQUESTS } from "./context.ts";
 import { entryId } from "./inventory.ts";
 import { PROTECTED_KINDS } from "./prune/policy.ts";
-import type { Placed } from "./resolve.ts";
+import type { DesiredState } from "./resolve.ts";
 
 /** A new API server answers before it has made this Service. One who may not look goes on. */
-export function hasOwnService(api: KubeApi): Promise<boolean> {
+export function kubernetesServiceExists(api: KubeApi): Promise<boolean> {
   return api
     .getRecent(resourcePath(SERVICE, { namespace: "default", name: "kubernetes" }))
     .then(Boolean, (error: unknown) => {
@@ -36,7 +36,10 @@ export async function ensureNamespace(api: KubeApi, name: string): Promise<void>
  * The installed objects, if the new content keeps none of them: the mark of a wrong path, or of another add-on pushed to
  * this tag. A Namespace that both have, or an object that the deployment itself adds, is no sign of kinship.
  */
-export function wipedOut(entries: InventoryEntry[], { wanted, unplaced }: Placed): InventoryEntry[] {
+export function findFullPrune(
+  entries: InventoryEntry[],
+  { objects: wanted, unknownKinds }: DesiredState,
+): InventoryEntry[] {
   const keys = (role: Role): Set<string> =>
     new Set(wanted.filter((item) => item.role === role).map(({ id }) => idKey(id)));
   const [own, extras] = [keys("bundle"), keys("extra")];
@@ -47,17 +50,20 @@ export function wipedOut(entries: InventoryEntry[], { wanted, unplaced }: Placed
   const telling = deletable.length > 0 ? deletable : installed;
   const isKept = (entry: InventoryEntry): boolean =>
     own.has(idKey(entryId(entry))) ||
-    unplaced.some(({ id }) => id.kind === entry.kind && id.name === entry.name);
+    unknownKinds.some(({ id }) => id.kind === entry.kind && id.name === entry.name);
   return telling.some(isKept) ? [] : telling;
 }
 
-export function describeWipeOut(entries: InventoryEntry[]): string {
+export function describeFullPrune(entries: InventoryEntry[]): string {
   const names = listSome(entries.map((entry) => describeId(entryId(entry))).sort());
   return `would prune everything that is installed (${plural(entries.length, "object")}: ${names})`;
 }
 
 /** The API server would refuse such a CRD too, but only after other objects had been changed or pruned. */
-export async function refuseDroppedVersions({ api, inventory }: Session, { wanted }: Placed): Promise<void> {
+export async function assertNoDroppedVersions(
+  { api, inventory }: ApplyContext,
+  { objects: wanted }: DesiredState,
+): Promise<void> {
   const changed = wanted.filter(({ id, object, hash, mode }) => {
     const entry = inventory.get(id);
     return isOfType(object, CRD) && mode !== "IfAbsent" && entry?.hash !== hash && !entry?.handedOver;

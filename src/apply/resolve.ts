@@ -8,19 +8,19 @@ import {
   type ResourceType,
   type Role,
 } from "../../schemas/external/object.ts";
-import { mapPolitely } from "../base/concurrency.ts";
+import { mapYielding } from "../base/concurrency.ts";
 import { shortHash } from "../base/digest.ts";
 import { Failure } from "../base/failure.ts";
 import { objectsAt, textAt, toCanonicalJson } from "../base/json.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import { CRD, isOfType } from "../kube/resource-types.ts";
 import { matcherFor } from "../manifest/patch-target.ts";
-import { type Directions, directionsOf, machineHookOf } from "./annotations.ts";
+import { type ApplyAnnotations, applyAnnotationsOf, machineHookOf } from "./annotations.ts";
 import { asObjectFailure, type ObjectFailure } from "./context.ts";
-import { prepare } from "./normalize.ts";
+import { normalize } from "./normalize.ts";
 
 /** An object that is ready to send, with its place in the cluster. */
-export interface Wanted extends Directions {
+export interface DesiredObject extends ApplyAnnotations {
   id: ObjectId;
   type: ResourceType;
   object: KubeObject;
@@ -34,7 +34,7 @@ export interface Wanted extends Directions {
   role: Role;
 }
 
-export interface PlaceOptions {
+export interface ResolveOptions {
   defaultNamespace?: string | undefined;
   ignoreFields?: IgnoredFields[] | undefined;
   handOver?: HandOver | undefined;
@@ -42,13 +42,13 @@ export interface PlaceOptions {
   roles?: Role[] | undefined;
 }
 
-export interface Placed {
-  wanted: Wanted[];
-  hooks: Wanted[];
+export interface DesiredState {
+  objects: DesiredObject[];
+  hooks: DesiredObject[];
   /** They are run for Machines, and never applied. */
   machineJobs: KubeObject[];
   /** The objects of kinds that the cluster does not know. */
-  unplaced: (ObjectFailure & { hook?: KubeObject | undefined })[];
+  unknownKinds: (ObjectFailure & { hook?: KubeObject | undefined })[];
   /** Equal for equal content. */
   digest: string;
 }
@@ -61,11 +61,11 @@ export function kindNotServed({ apiVersion, kind }: Pick<ResourceType, "apiVersi
 }
 
 /** Settles each object's type and namespace. One of an unknown kind is a failure that the others outlive. */
-export async function placeObjects(
+export async function resolveObjects(
   objects: KubeObject[],
   discovery: Discovery,
-  { defaultNamespace = "default", ignoreFields = [], handOver, roles }: PlaceOptions,
-): Promise<Placed> {
+  { defaultNamespace = "default", ignoreFields = [], handOver, roles }: ResolveOptions,
+): Promise<DesiredState> {
   const ignores = ignoreFields.map(({ target = {}, paths }) => ({ selects: matcherFor(target), paths }));
   const exceptions = handOver?.except?.map(matcherFor) ?? [];
   const defined = new Map(objects.filter((object) => isOfType(object, CRD)).flatMap(typesDefinedBy));
@@ -75,15 +75,15 @@ export async function placeObjects(
       .filter(({ apiVersion, kind }) => !defined.has(`${apiVersion}/${kind}`))
       .map(({ apiVersion, kind }) => discovery.find(apiVersion, kind)),
   );
-  const results = await mapPolitely(
+  const results = await mapYielding(
     objects,
-    async (source, index): Promise<Wanted | Placed["unplaced"][number]> => {
-      const directions = directionsOf(source);
+    async (source, index): Promise<DesiredObject | DesiredState["unknownKinds"][number]> => {
+      const directions = applyAnnotationsOf(source);
       try {
         const own = defined.get(`${source.apiVersion}/${source.kind}`);
         const type = own?.type ?? (await discovery.find(source.apiVersion, source.kind));
         if (!type) throw kindNotServed(source);
-        const object = prepare(
+        const object = normalize(
           source,
           type.namespaced ? source.metadata.namespace || defaultNamespace : undefined,
         );
@@ -125,10 +125,10 @@ export async function placeObjects(
       .join(),
   );
   return {
-    wanted,
+    objects: wanted,
     machineJobs,
     hooks: placed.filter(({ role }) => role === "hook"),
-    unplaced: results.filter((result) => "failure" in result),
+    unknownKinds: results.filter((result) => "failure" in result),
     digest,
   };
 }

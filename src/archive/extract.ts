@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { FileTree, Omission } from "../../schemas/file-tree.ts";
+import type { FileTree, SkippedFile } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { checkLimit } from "../base/limits.ts";
 import { safeEntryPath, unsafeEntry } from "./entry-path.ts";
@@ -29,7 +29,7 @@ export interface ExtractOptions {
 
 export interface Extracted {
   tree: FileTree;
-  leftOut: Omission[];
+  leftOut: SkippedFile[];
 }
 
 /** Lays layers over one another, lowest first. Any path that could leave the folder is refused. */
@@ -50,7 +50,7 @@ class Extraction {
   readonly #options: ExtractOptions;
   readonly #room: number;
   readonly #counts = { streamed: 0, declared: 0, held: 0, files: 0, folders: 0 };
-  readonly #leftOut: Omission[] = [];
+  readonly #leftOut: SkippedFile[] = [];
 
   constructor(options: ExtractOptions, room: number) {
     this.#options = options;

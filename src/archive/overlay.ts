@@ -1,4 +1,4 @@
-import type { FileTree, Omission } from "../../schemas/file-tree.ts";
+import type { FileTree, SkippedFile } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { checkLimit } from "../base/limits.ts";
 import { pathProblem, unsafeEntry } from "./entry-path.ts";
@@ -59,9 +59,9 @@ export class Overlay {
   }
 
   /** The limits apply again here, since a few links can stand for a great many files. */
-  flatten(): { tree: FileTree; leftOut: Omission[] } {
+  flatten(): { tree: FileTree; leftOut: SkippedFile[] } {
     const tree: FileTree = new Map();
-    const leftOut: Omission[] = [];
+    const leftOut: SkippedFile[] = [];
     let [bytes, folders] = [0, 0];
     const walk = (folder: Folder, prefix: string, above: Set<Folder>): void => {
       for (const [name, child] of folder.children) {

@@ -1,8 +1,8 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as delay } from "node:timers/promises";
 
-export async function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+export async function sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
   try {
-    await sleep(ms, undefined, { signal });
+    await delay(ms, undefined, { signal });
   } catch (error) {
     signal?.throwIfAborted();
     throw error;
@@ -90,7 +90,7 @@ export async function mapConcurrently<T, R>(
 }
 
 /** Lets concurrent callers with the same key share one run. Nothing is remembered once it ends. */
-export class SharedWork<T> {
+export class SingleFlight<T> {
   readonly #running = new Map<string, Promise<T>>();
 
   run(key: string, work: () => Promise<T>): Promise<T> {
@@ -101,7 +101,7 @@ export class SharedWork<T> {
 }
 
 /** Lets a limited number of callers work at once, in the order in which they came. */
-export class Turns {
+export class Semaphore {
   #free: number;
   readonly #waiting: (() => void)[] = [];
 
@@ -123,7 +123,7 @@ export class Turns {
 const LONGEST_TURN_MS = 10;
 
 /** Maps in order, and lets other work in whenever it has had the thread for a while. */
-export async function mapPolitely<T, R>(
+export async function mapYielding<T, R>(
   items: readonly T[],
   work: (item: T, index: number) => R | Promise<R>,
 ): Promise<R[]> {

@@ -4,24 +4,24 @@ import { dataOf, isSecret, type KubeObject } from "../../schemas/external/object
 const SHORTEST = 4;
 
 /** Takes secret values out of messages, since an API server or a webhook may quote what it refuses. */
-export class Concealment {
+export class Redactor {
   readonly #values: string[] = [];
   #forms: string[] | undefined;
 
-  add(values: string[]): void {
+  addSecrets(values: string[]): void {
     for (const value of values) this.#values.push(value);
     this.#forms = undefined;
   }
 
   /** The same for every string in a value. */
-  applyWithin<T>(value: T): T {
-    if (typeof value === "string") return this.applyTo(value) as T;
-    if (Array.isArray(value)) return value.map((item: unknown) => this.applyWithin(item)) as T;
+  redactDeep<T>(value: T): T {
+    if (typeof value === "string") return this.redact(value) as T;
+    if (Array.isArray(value)) return value.map((item: unknown) => this.redactDeep(item)) as T;
     if (typeof value !== "object" || value === null) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.applyWithin(item)])) as T;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.redactDeep(item)])) as T;
   }
 
-  applyTo(message: string): string {
+  redact(message: string): string {
     return (this.#forms ??= this.#findForms()).reduce((text, form) => text.replaceAll(form, "***"), message);
   }
 

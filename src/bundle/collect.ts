@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, join, sep } from "node:path";
-import { compareText, type FileTree, type Omission } from "../../schemas/file-tree.ts";
+import { compareText, type FileTree, type SkippedFile } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { BUNDLEFILE } from "../../schemas/stored/bundlefile.ts";
 import { pathProblem } from "../archive/entry-path.ts";
@@ -18,7 +18,7 @@ export interface CollectOptions {
 
 export interface Collected {
   tree: FileTree;
-  leftOut: Omission[];
+  leftOut: SkippedFile[];
 }
 
 /** Reads a folder, or one file, as the files of a bundle. Links are followed, so that the tree has none. */
@@ -41,7 +41,7 @@ class Collector {
   readonly #root: string;
   readonly #options: CollectOptions;
   readonly #files = new Map<string, { source: string; executable: boolean }>();
-  readonly #leftOut: Omission[] = [];
+  readonly #leftOut: SkippedFile[] = [];
   readonly #rules = IgnoreRules.defaults();
   #folders = 0;
   #bytes = 0;

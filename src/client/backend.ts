@@ -8,7 +8,7 @@ export interface Observer {
 }
 
 /** Where a consumer learns of Bundles and gets their bytes: a cluster, or a `bundle serve`. */
-export interface Feed {
+export interface Backend {
   /** Reports the Bundle's state, and each change to it, until the signal aborts. */
   observe(name: string, observer: Observer, signal: AbortSignal): Promise<void>;
   /** Unchecked. */

@@ -4,15 +4,15 @@ import type { FileTree } from "../../schemas/file-tree.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../schemas/limits.ts";
 import { writeToFolder } from "../archive/destination.ts";
 import { extractTarball } from "../archive/extract.ts";
-import { backoffMs, Deadline, pause } from "../base/concurrency.ts";
+import { backoffMs, Deadline, sleep } from "../base/concurrency.ts";
 import { readVerified } from "../base/digest.ts";
 import { Failure } from "../base/failure.ts";
 import { checkLimit } from "../base/limits.ts";
 import { hasStatus } from "../kube/api-error.ts";
-import { type KubeconfigChoice, loadOwnAccess } from "../kube/config/load.ts";
-import type { Feed } from "./backend.ts";
-import { clusterFeed, type Via } from "./cluster-backend.ts";
-import { standaloneFeed } from "./serve-backend.ts";
+import { type KubeconfigChoice, loadKubeconfig } from "../kube/config/load.ts";
+import type { Backend } from "./backend.ts";
+import { clusterBackend, type Via } from "./cluster-backend.ts";
+import { serveBackend } from "./serve-backend.ts";
 
 export interface ConnectOptions extends KubeconfigChoice {
   /** The default is the kubeconfig's, or the pod's. */
@@ -58,9 +58,9 @@ export interface BundleClient {
 export async function connect(options: ConnectOptions = {}): Promise<BundleClient> {
   const { from, namespace, via = "auto" } = options;
   const limits = { ...DEFAULT_LIMITS, ...options.limits };
-  if (from) return new Client(standaloneFeed(from, namespace), limits);
-  const access = await loadOwnAccess(options);
-  return new Client(clusterFeed(access, namespace ?? access.namespace, via), limits);
+  if (from) return new Client(serveBackend(from, namespace), limits);
+  const access = await loadKubeconfig(options);
+  return new Client(clusterBackend(access, namespace ?? access.namespace, via), limits);
 }
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
@@ -74,7 +74,7 @@ function offerOf(bundle: Bundle | undefined): Artifact | string {
   return (ready.status === "True" ? bundle.status?.artifact : undefined) ?? ready.message;
 }
 
-function isHopeless(error: unknown): boolean {
+function isTerminal(error: unknown): boolean {
   return (
     !(error instanceof Failure) ||
     error.permanent ||
@@ -84,11 +84,11 @@ function isHopeless(error: unknown): boolean {
 }
 
 class Client implements BundleClient {
-  readonly #feed: Feed;
+  readonly #feed: Backend;
   readonly #limits: Limits;
   readonly #open = new Set<AbortController>();
 
-  constructor(feed: Feed, limits: Limits) {
+  constructor(feed: Backend, limits: Limits) {
     this.#feed = feed;
     this.#limits = limits;
   }
@@ -175,7 +175,7 @@ class Client implements BundleClient {
     try {
       for (let [used, failures] = ["", 0]; !end.signal.aborted;) {
         const current = state.offer;
-        if (current instanceof Error && isHopeless(current)) throw current;
+        if (current instanceof Error && isTerminal(current)) throw current;
         if (current instanceof Error || typeof current === "string")
           say(current instanceof Error ? current.message : current);
         if (
@@ -194,9 +194,9 @@ class Client implements BundleClient {
           [used, failures] = [current.revision + current.digest, 0];
           yield result.value;
         } else if (!(end.signal.aborted as boolean)) {
-          if (isHopeless(result.error)) throw result.error;
+          if (isTerminal(result.error)) throw result.error;
           say((result.error as Error).message);
-          await pause(backoffMs(++failures, 250, 10_000), end.signal).catch(() => undefined);
+          await sleep(backoffMs(++failures, 250, 10_000), end.signal).catch(() => undefined);
         }
       }
     } finally {

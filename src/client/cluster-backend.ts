@@ -2,13 +2,13 @@ import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { Deadline } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { KubeApi, resourcePath } from "../kube/client.ts";
-import type { ClusterAccess } from "../kube/config/cluster-config.ts";
+import type { ClusterConfig } from "../kube/config/cluster-config.ts";
 import { SERVICE } from "../kube/resource-types.ts";
 import { Connection } from "../kube/transport/connection.ts";
 import { listAndWatch } from "../kube/watch.ts";
 import { getDirectly } from "../net/download.ts";
 import { describeNetworkError } from "../net/errors.ts";
-import type { Feed } from "./backend.ts";
+import type { Backend } from "./backend.ts";
 
 /** `auto` goes through the API server's proxy when the URL names a Service and this process is not in a pod. */
 export type Via = "auto" | "direct" | "proxy";
@@ -23,7 +23,7 @@ export function proxyPath(address: string): string | undefined {
   return service && `${resourcePath(SERVICE, { namespace, name }, "proxy")}${pathname}`;
 }
 
-export function clusterFeed(access: ClusterAccess, namespace: string, via: Via): Feed {
+export function clusterBackend(access: ClusterConfig, namespace: string, via: Via): Backend {
   const connection = new Connection(access);
   const api = new KubeApi(connection);
 

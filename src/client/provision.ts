@@ -8,14 +8,14 @@ import type { Artifact } from "../../schemas/api/bundle.ts";
 import { durationMs } from "../../schemas/api/duration.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
 import { replaceFolder } from "../archive/folder.ts";
-import { backoffMs, pause, Turns } from "../base/concurrency.ts";
+import { backoffMs, Semaphore, sleep } from "../base/concurrency.ts";
 import { writeFileAtomically } from "../base/disk.ts";
 import { Failure, messageOf } from "../base/failure.ts";
 import { toJson } from "../base/json.ts";
 import { timestamp } from "../base/time.ts";
 import { KubeApi } from "../kube/client.ts";
-import { accessFromUntrusted } from "../kube/config/kubeconfig.ts";
-import { loadOwnAccess } from "../kube/config/load.ts";
+import { parseUntrustedKubeconfig } from "../kube/config/kubeconfig.ts";
+import { loadKubeconfig } from "../kube/config/load.ts";
 import { kubeconfigIn, kubeconfigSecretOf } from "../kube/config/secret.ts";
 import { SECRET } from "../kube/resource-types.ts";
 import { Connection } from "../kube/transport/connection.ts";
@@ -51,10 +51,10 @@ export async function provision(
   options: ProvisionOptions = {},
 ): Promise<void> {
   const { signal, onError } = options;
-  const [client, access] = await Promise.all([connect(options), loadOwnAccess(options)]);
+  const [client, access] = await Promise.all([connect(options), loadKubeconfig(options)]);
   const connection = new Connection(access);
   const api = new KubeApi(connection, { signal });
-  const turns = new Turns(AT_ONCE);
+  const turns = new Semaphore(AT_ONCE);
   const running = new Map<string, { input: string; end: AbortController; done: Promise<void> }>();
 
   const keepApplied = async (
@@ -69,7 +69,7 @@ export async function provision(
       if (!(end.aborted as boolean))
         await report(api, deployment, artifact, error).catch((cause: unknown) => onError?.(cause as Error));
       failures = error === undefined ? 0 : failures + 1;
-      await pause(
+      await sleep(
         failures > 0 ? backoffMs(failures, 1000, 60_000) : durationMs(deployment.spec.interval),
         end,
       ).catch(() => undefined);
@@ -147,7 +147,7 @@ async function runOnce(
     reference.key,
     origin,
   );
-  accessFromUntrusted(text, origin);
+  parseUntrustedKubeconfig(text, origin);
   const scratch = await mkdtemp(join(tmpdir(), "kubebundle-provision-"));
   try {
     const [folder, kubeconfig] = [join(scratch, "files"), join(scratch, "kubeconfig")];

@@ -1,16 +1,16 @@
 import type { Bundle } from "../../schemas/api/bundle.ts";
-import { pause } from "../base/concurrency.ts";
+import { sleep } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { objectsAt, textAt, tryParseJson } from "../base/json.ts";
 import { readAtMost } from "../base/limits.ts";
 import { getDirectly } from "../net/download.ts";
-import type { Feed } from "./backend.ts";
+import type { Backend } from "./backend.ts";
 
 const MAX_INDEX_BYTES = 64 * 1024 * 1024;
 const POLL_MS = 1000;
 
 /** Reads the index of a `bundle serve`. Without a namespace, a name must be in only one. */
-export function standaloneFeed(server: string, namespace: string | undefined): Feed {
+export function serveBackend(server: string, namespace: string | undefined): Backend {
   const base = server.replace(/\/(index\.json)?$/, "");
 
   async function find(name: string, signal: AbortSignal): Promise<Bundle | undefined> {
@@ -36,7 +36,7 @@ export function standaloneFeed(server: string, namespace: string | undefined): F
           (bundle) => observer.onState(bundle),
           (error: unknown) => observer.onError(error as Error),
         );
-        await pause(POLL_MS, signal).catch(() => undefined);
+        await sleep(POLL_MS, signal).catch(() => undefined);
       }
     },
     // The server may not know the address at which we reach it.

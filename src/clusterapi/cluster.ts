@@ -39,21 +39,21 @@ export function isPaused(object: ObjectHeader): boolean {
   return (
     valueAt(object, "spec", "paused") === true ||
     ANNOTATIONS.paused.key in (object.metadata.annotations ?? {}) ||
-    isMovingAway(object)
+    isBeingMoved(object)
   );
 }
 
 /** The annotation pauses only the Cluster itself: its Machines are still deleted, and would wait for our hooks. */
 export function pausesMachines(cluster: KubeObject): boolean {
-  return valueAt(cluster, "spec", "paused") === true || isMovingAway(cluster);
+  return valueAt(cluster, "spec", "paused") === true || isBeingMoved(cluster);
 }
 
-export function isMovingAway({ metadata }: ObjectHeader): boolean {
+export function isBeingMoved({ metadata }: ObjectHeader): boolean {
   return ANNOTATIONS.deleteForMove.key in (metadata.annotations ?? {});
 }
 
 /** The object was made for an earlier Cluster of this name. A move changes UIDs, but those of owners with them. */
-export function isOfEarlierCluster({ metadata }: ObjectHeader, cluster: KubeObject): boolean {
+export function belongsToDeletedCluster({ metadata }: ObjectHeader, cluster: KubeObject): boolean {
   const owners = metadata.ownerReferences ?? [];
   const owner = owners.find(({ kind }) => kind === CLUSTER_KIND);
   // The garbage collector takes the reference to a deleted Cluster off what a set still owns.
@@ -111,7 +111,7 @@ export function builtInsOf(cluster: KubeObject): Record<string, string | undefin
 }
 
 /** The version that its topology is to reach. Only a Cluster that has one gets the Runtime SDK's hooks. */
-export function goalOf(cluster: KubeObject): string | undefined {
+export function topologyVersion(cluster: KubeObject): string | undefined {
   return toKubernetesVersion(textAt(cluster, "spec", "topology", "version"));
 }
 
@@ -120,7 +120,7 @@ export function awaitsDeleteHook(cluster: KubeObject): boolean {
   const { deletionTimestamp, annotations = {} } = cluster.metadata;
   return (
     deletionTimestamp !== undefined &&
-    goalOf(cluster) !== undefined &&
+    topologyVersion(cluster) !== undefined &&
     !("runtime.cluster.x-k8s.io/ok-to-delete" in annotations)
   );
 }

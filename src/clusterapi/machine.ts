@@ -4,7 +4,7 @@ import { objectsAt, textAt } from "../base/json.ts";
 
 export const MACHINE_KIND = "Machine";
 export const SKIP_REMEDIATION = "cluster.x-k8s.io/skip-remediation";
-const TELLING_CONDITIONS = ["Deleting", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded"];
+const KEPT_CONDITIONS = ["Deleting", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded"];
 
 /** Any annotation that starts with this holds a Machine at that point. */
 export function hookPrefixOf(point: MachinePoint): string {
@@ -20,13 +20,13 @@ export function nodeNameOf(machine: KubeObject): string | undefined {
 }
 
 /** What we need of a Machine, with the conditions of either API version in one list. A fleet has tens of thousands. */
-export function trimmed(machine: KubeObject): KubeObject {
+export function trimMachine(machine: KubeObject): KubeObject {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = machine.metadata;
   const conditions = [
     ...objectsAt(machine, "status", "conditions"),
     ...objectsAt(machine, "status", "v1beta2", "conditions"),
   ]
-    .filter((condition) => TELLING_CONDITIONS.includes(textAt(condition, "type") ?? ""))
+    .filter((condition) => KEPT_CONDITIONS.includes(textAt(condition, "type") ?? ""))
     .map(({ type, status, reason }) => ({ type, status, reason }));
   return {
     apiVersion: machine.apiVersion,

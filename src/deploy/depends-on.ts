@@ -9,7 +9,7 @@ import { Failure, listSome } from "../base/failure.ts";
 import { isSameJson } from "../base/json.ts";
 import { parseRange } from "../base/semver-range.ts";
 
-export interface Neighbours {
+export interface DeploymentLookup {
   /** A deployment of the same namespace. */
   find(name: string): BundleDeployment | undefined;
   /** Whether it has a revision or values to apply that its generation does not show. */
@@ -17,10 +17,10 @@ export interface Neighbours {
 }
 
 /** Fails unless every entry of `dependsOn` is met, for input that was rendered for this Kubernetes version. */
-export function requirePrerequisites(
+export function checkDependsOn(
   deployment: BundleDeployment,
   kubernetesVersion: string | undefined,
-  neighbours: Neighbours,
+  neighbours: DeploymentLookup,
 ): void {
   const cycle = findCycle(
     deployment.metadata.name,
@@ -37,7 +37,7 @@ export function requirePrerequisites(
     );
   const unmet = (deployment.spec.dependsOn ?? []).flatMap((dependency) => {
     const why =
-      whyUnmet(dependency, neighbours) ??
+      unmetReason(dependency, neighbours) ??
       whyNotSwitched(deployment, neighbours.find(dependency.name), kubernetesVersion);
     return why ? [`the deployment ${dependency.name}, which ${why}`] : [];
   });
@@ -71,7 +71,7 @@ function findCycle(start: string, nextOf: (name: string) => string[]): string[] 
 }
 
 /** When one change reaches two deployments, the status of one may still speak of its old input. */
-export function isBehindItsInput(deployment: BundleDeployment, neighbours: Neighbours): boolean {
+export function isBehindItsInput(deployment: BundleDeployment, neighbours: DeploymentLookup): boolean {
   const { metadata, status } = deployment;
   return (
     !hasFinished(deployment) &&
@@ -81,9 +81,9 @@ export function isBehindItsInput(deployment: BundleDeployment, neighbours: Neigh
   );
 }
 
-export function whyUnmet(
+export function unmetReason(
   { name, until = "Ready", version, optional }: Dependency,
-  neighbours: Neighbours,
+  neighbours: DeploymentLookup,
 ): string | undefined {
   const fits = version === undefined ? undefined : parseRange(version, "a version in spec.dependsOn");
   const other = neighbours.find(name);

@@ -1,11 +1,11 @@
 import type { KubeObject } from "../../schemas/external/object.ts";
-import type { Session } from "../apply/context.ts";
+import type { ApplyContext } from "../apply/context.ts";
 import { shortHash } from "../base/digest.ts";
 import { Failure } from "../base/failure.ts";
 import { toCanonicalJson, valueAt } from "../base/json.ts";
-import { assignValues, fillGaps, type GeneratedField, readGaps } from "../render/helm/generated/detect.ts";
+import { assignValues, fillSpans, type GeneratedField, readSpans } from "../render/helm/generated/detect.ts";
 
-export interface Generating {
+export interface GeneratedValuesInput {
   objects: KubeObject[];
   generated: GeneratedField[];
   /** Of the fields that must follow the chart's values. */
@@ -20,11 +20,11 @@ export interface Generating {
  * The objects with this cluster's own values wherever the chart makes one up: those in the inventory, or else those
  * of the live objects, as `helm install` left them, or else new ones. They are noted in the inventory, not yet saved.
  */
-export async function withOwnValues(
-  session: Pick<Session, "api" | "discovery" | "inventory">,
-  source: Generating,
+export async function restoreGeneratedValues(
+  context: Pick<ApplyContext, "api" | "discovery" | "inventory">,
+  source: GeneratedValuesInput,
 ): Promise<{ objects: KubeObject[]; secrets: string[] }> {
-  const { api, discovery, inventory } = session;
+  const { api, discovery, inventory } = context;
   const objects = [...source.objects];
   if (source.generated.length === 0) return { objects, secrets: [] };
   const known = (inventory.generated ??= {});
@@ -48,14 +48,14 @@ export async function withOwnValues(
       if (type)
         offer(
           field,
-          readGaps(field, modelOf(field), await api.get(type, { namespace, name: metadata.name })),
+          readSpans(field, modelOf(field), await api.get(type, { namespace, name: metadata.name })),
         );
     }
     for (const field of fields) {
       if (isOpen(field))
         offer(
           field,
-          readGaps(field, modelOf(field), (fresh ??= await source.renderAgain())[field.objectIndex]),
+          readSpans(field, modelOf(field), (fresh ??= await source.renderAgain())[field.objectIndex]),
         );
       if (isOpen(field))
         throw new Failure(
@@ -67,7 +67,7 @@ export async function withOwnValues(
         context,
         value: chosen.get(sample) ?? "",
       }));
-      objects[field.objectIndex] = fillGaps(
+      objects[field.objectIndex] = fillSpans(
         field,
         objects[field.objectIndex] as KubeObject,
         field.gaps.map(({ sample }) => chosen.get(sample) ?? ""),

@@ -3,7 +3,7 @@ import type { Artifact, Bundle } from "../../schemas/api/bundle.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { extractTarball } from "../archive/extract.ts";
-import { mapPolitely, SharedWork, Turns } from "../base/concurrency.ts";
+import { mapYielding, Semaphore, SingleFlight } from "../base/concurrency.ts";
 import { digestOf } from "../base/digest.ts";
 import { Failure } from "../base/failure.ts";
 import { toCanonicalJson, toJson } from "../base/json.ts";
@@ -11,7 +11,7 @@ import { classify, holdsChart } from "../manifest/classify.ts";
 import type { ChartTarget } from "../render/helm/template.ts";
 import { isReadByRender, type RenderInputs } from "../render/load.ts";
 import { render, renderAndSample, type Rendering, type SampledRendering } from "../render/render.ts";
-import type { Artifacts } from "../source/artifact-reader.ts";
+import type { ArtifactReader } from "../source/artifact-reader.ts";
 import { inThread } from "../worker/run.ts";
 
 /** Counted in bytes of JSON; the parsed objects take a few times that. */
@@ -20,7 +20,7 @@ const CACHE_BYTES = 16 * 1024 * 1024;
 /** Parsing more than this would hold up probes, Lease renewal and downloads. */
 const THREAD_FROM_BYTES = 512 * 1024;
 
-export interface Job {
+export interface RenderRequest {
   bundle: Bundle;
   artifact: Artifact;
   inputs: RenderInputs;
@@ -29,18 +29,18 @@ export interface Job {
 }
 
 /** Renders once per distinct input, however many clusters want the result. */
-export class Renderings {
-  readonly #artifacts: Artifacts;
+export class RenderCache {
+  readonly #artifacts: ArtifactReader;
   readonly #limits: Limits;
   readonly #done = new LRUCache<string, SampledRendering>({ maxSize: CACHE_BYTES });
   readonly #usedBuiltIns = new LRUCache<string, string[]>({ max: 10_000 });
   readonly #charts = new LRUCache<string, boolean>({ max: 10_000 });
-  readonly #running = new SharedWork<SampledRendering>();
+  readonly #running = new SingleFlight<SampledRendering>();
   /** Each takes much memory, but one slow chart must not hold up every other large bundle. */
-  readonly #threads = new Turns(2);
-  readonly #reads = new SharedWork<FileTree>();
+  readonly #threads = new Semaphore(2);
+  readonly #reads = new SingleFlight<FileTree>();
 
-  constructor(artifacts: Artifacts, limits: Limits) {
+  constructor(artifacts: ArtifactReader, limits: Limits) {
     this.#artifacts = artifacts;
     this.#limits = limits;
   }
@@ -51,7 +51,7 @@ export class Renderings {
     return holds;
   }
 
-  async of(job: Job): Promise<SampledRendering> {
+  async of(job: RenderRequest): Promise<SampledRendering> {
     const { builtIns = {}, ...common } = job.inputs;
     // The UID keeps a Bundle from getting content that only another one's credentials could pull.
     const base = `${job.bundle.metadata.uid}/${job.artifact.digest}/${digestOf(toCanonicalJson([common, job.target]))}`;
@@ -60,8 +60,8 @@ export class Renderings {
       base + toCanonicalJson(names.map((name) => [name, builtIns[name] ?? null]));
     const start = (key: string): Promise<SampledRendering> =>
       this.#running.run(key, async () => {
-        const rendering = await renderAndSample(() => this.afresh(job));
-        const sizes = await mapPolitely(rendering.objects, (object) => toJson(object).length);
+        const rendering = await renderAndSample(() => this.renderUncached(job));
+        const sizes = await mapYielding(rendering.objects, (object) => toJson(object).length);
         this.#usedBuiltIns.set(base, rendering.usedBuiltIns);
         this.#done.set(keyFor(rendering.usedBuiltIns), rendering, {
           size: Math.min(
@@ -78,7 +78,7 @@ export class Renderings {
   }
 
   /** Past the cache, for values that are one cluster's alone. */
-  async afresh({ bundle, artifact, inputs, target }: Job): Promise<Rendering> {
+  async renderUncached({ bundle, artifact, inputs, target }: RenderRequest): Promise<Rendering> {
     const tree = await this.files(bundle, artifact);
     try {
       const size = [...tree.values()].reduce((total, { data }) => total + data.length, 0);

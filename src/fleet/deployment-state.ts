@@ -9,17 +9,17 @@ import type { Reason } from "../../schemas/api/reasons.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
 
 /**
- * How a deployment fares with its present spec. `erring` may still pass. `waiting` is for another add-on, and
+ * How a deployment fares with its present spec. `retrying` may still pass. `waiting` is for another add-on, and
  * `unreachable` says nothing about the release.
  */
-export type State = "unknown" | "healthy" | "progressing" | "waiting" | "erring" | "failed" | "unreachable";
+export type State = "unknown" | "healthy" | "progressing" | "waiting" | "retrying" | "failed" | "unreachable";
 
-export interface Standing {
+export interface DeploymentState {
   state: State;
   reason: string;
   message: string;
   /** It has been Ready before, as far as its status remembers. */
-  hasWorked?: boolean | undefined;
+  wasReady?: boolean | undefined;
   soak?: SoakStatus | undefined;
   /** Another controller applies it, and reports nothing about a soak. */
   externalProvisioner?: string | undefined;
@@ -47,7 +47,7 @@ const STATES: Partial<Record<Reason, State>> = {
   TimedOut: "failed",
 };
 
-export function standingOf(deployment: BundleDeployment, nowMs: number): Standing {
+export function deploymentState(deployment: BundleDeployment, nowMs: number): DeploymentState {
   const { metadata, spec, status } = deployment;
   const ready = findCondition(status, "Ready");
   if (
@@ -62,10 +62,10 @@ export function standingOf(deployment: BundleDeployment, nowMs: number): Standin
     findCondition(status, "Stalled") !== undefined ||
     nowMs - Date.parse(lastTransitionTime) > durationMs(spec.timeout) + 1000;
   return {
-    state: STATES[ready.reason as Reason] ?? (isLasting ? "failed" : "erring"),
+    state: STATES[ready.reason as Reason] ?? (isLasting ? "failed" : "retrying"),
     reason: ready.reason,
     message: ready.message,
-    hasWorked: status?.history?.some(({ healthy }) => healthy),
+    wasReady: status?.history?.some(({ healthy }) => healthy),
     soak: status?.soak,
     externalProvisioner: hasExternalProvisioner(deployment) ? spec.provisioner : undefined,
   };

@@ -9,14 +9,16 @@ import {
 import type { BundleSet, RolloutRecord } from "../../schemas/api/bundle-set.ts";
 import type { KubeObject, ObjectHeader, OwnerReference } from "../../schemas/external/object.ts";
 import { describeIssues, Failure } from "../base/failure.ts";
-import type { Release, Share } from "./release.ts";
+import type { ClusterSpec, Release } from "./release.ts";
 import type { Assignment } from "./rollout/assignment.ts";
-import { deploymentName, selects, unstagedFor } from "./selection.ts";
+import { deploymentName, immediateSettings, selects } from "./selection.ts";
 
 export type SetFinder = (name: string) => BundleSet | undefined;
 
 /** A deployment as it is to be written. */
-export type Draft = Omit<BundleDeployment, "metadata" | "status"> & { metadata: ObjectHeader["metadata"] };
+export type DesiredDeployment = Omit<BundleDeployment, "metadata" | "status"> & {
+  metadata: ObjectHeader["metadata"];
+};
 
 /** The Cluster of a deployment that a set of this name made. */
 export function clusterOf({ metadata, spec }: BundleDeployment, set: string): string | undefined {
@@ -52,7 +54,7 @@ export function ownerReferenceTo({
 /** An optional set that selects the cluster is waited for, although its deployment may not exist yet. */
 export function dependenciesIn(
   cluster: ObjectHeader,
-  { spec }: Share,
+  { spec }: ClusterSpec,
   findSet: SetFinder,
 ): Dependency[] | undefined {
   return spec.dependsOn?.map((dependency) => {
@@ -69,16 +71,16 @@ export function dependenciesIn(
   });
 }
 
-const CHECKED = new WeakMap<Share, BundleDeploymentSpec>();
+const CHECKED = new WeakMap<ClusterSpec, BundleDeploymentSpec>();
 
 /** With the defaults that the API server would add, so that an unchanged deployment compares equal. */
-function specOf(share: Share): BundleDeploymentSpec {
-  const known = CHECKED.get(share);
+function specOf(clusterSpec: ClusterSpec): BundleDeploymentSpec {
+  const known = CHECKED.get(clusterSpec);
   if (known) return known;
   const { data, error } = BundleDeploymentSpec.safeParse({
-    ...share.spec,
-    bundleRef: { name: share.bundle },
-    revision: share.revision,
+    ...clusterSpec.spec,
+    bundleRef: { name: clusterSpec.bundle },
+    revision: clusterSpec.revision,
     target: { local: {} },
   });
   if (error)
@@ -86,24 +88,24 @@ function specOf(share: Share): BundleDeploymentSpec {
       "InvalidSpec",
       `the template and its overrides give no valid deployment (${describeIssues(error)}); mend them`,
     );
-  CHECKED.set(share, data);
+  CHECKED.set(clusterSpec, data);
   return data;
 }
 
 /** A set's deployment for one cluster. Undefined if the release has nothing for it. */
-export function draftDeployment(
+export function desiredDeployment(
   set: BundleSet,
   cluster: KubeObject,
   release: Release,
   { version, previous }: Assignment,
   findSet: SetFinder,
   soakRequest?: string,
-): Draft | undefined {
+): DesiredDeployment | undefined {
   const { name, labels } = cluster.metadata;
-  const share = release.usableShareFor(version, labels);
-  if (!share) return undefined;
+  const clusterSpec = release.deployableSpecFor(version, labels);
+  if (!clusterSpec) return undefined;
   const { metadata } = release.document;
-  const spec = specOf(share);
+  const spec = specOf(clusterSpec);
   return {
     apiVersion: BUNDLE_DEPLOYMENT.apiVersion,
     kind: BUNDLE_DEPLOYMENT.kind,
@@ -125,19 +127,19 @@ export function draftDeployment(
       ...spec,
       instance: set.metadata.name,
       target: { cluster: { name } },
-      dependsOn: dependenciesIn(cluster, share, findSet),
-      deletionPolicy: unstagedFor(set.spec, labels).deletionPolicy,
+      dependsOn: dependenciesIn(cluster, clusterSpec, findSet),
+      deletionPolicy: immediateSettings(set.spec, labels).deletionPolicy,
     },
   };
 }
 
 /** The draft on top of the present deployment. What others added stays, and what the earlier release's template gave goes. */
-export function updatedTo(
-  draft: Draft,
+export function mergeDeployment(
+  draft: DesiredDeployment,
   present: BundleDeployment,
   earlier: Release | undefined,
   approved: string[],
-): Draft {
+): DesiredDeployment {
   const merged = (field: "labels" | "annotations"): Record<string, string> => {
     const isOurs = (key: string): boolean =>
       key === ANNOTATIONS.previousRelease.key ||
@@ -173,7 +175,7 @@ export function updatedTo(
  * A new deployment remembers only as much as its release: if the target has had a later one, the set was restored from a
  * backup without this deployment.
  */
-export function withReleaseTime(draft: Draft, record: RolloutRecord): Draft {
+export function withReleaseTime(draft: DesiredDeployment, record: RolloutRecord): DesiredDeployment {
   // A record from an earlier version of kubebundle has no times, and is older than any inventory that has one.
   const time = assignmentOf(draft).release === record.target ? record.startedAt : record.stableStartedAt;
   const annotations = {
@@ -184,6 +186,6 @@ export function withReleaseTime(draft: Draft, record: RolloutRecord): Draft {
 }
 
 /** For rendering what does not exist yet. */
-export function asDeployment(draft: Draft): BundleDeployment {
+export function asDeployment(draft: DesiredDeployment): BundleDeployment {
   return { ...draft, metadata: { namespace: "", uid: "", ...draft.metadata } };
 }

@@ -7,7 +7,7 @@ import { normalRelease, normalSpec, withoutEmpty } from "./normal-form.ts";
 import { type Labels, selects } from "./selection.ts";
 
 /** What is known of one entry of `spec.bundles`. */
-export interface Offer {
+export interface BundleRevision {
   revision: string;
   /** Its Bundlefile's range. */
   kubernetes: string | undefined;
@@ -16,7 +16,7 @@ export interface Offer {
 }
 
 /** What a release gives a group of clusters, less what is particular to each. */
-export interface Share {
+export interface ClusterSpec {
   bundle: string;
   /** Undefined while that Bundle has no artifact. */
   revision: string | undefined;
@@ -41,7 +41,7 @@ export class Release {
   readonly id: string;
   readonly document: ReleaseDocument;
   readonly #ranges: ((version: string) => boolean)[];
-  readonly #shares = new Map<string, Share>();
+  readonly #specs = new Map<string, ClusterSpec>();
   /** By version, since a fleet has many clusters and few versions. */
   readonly #firstFits = new Map<string, number>();
 
@@ -56,7 +56,10 @@ export class Release {
     });
   }
 
-  static of({ bundles, template, overrides = [] }: BundleSetSpec, offers: (Offer | undefined)[]): Release {
+  static of(
+    { bundles, template, overrides = [] }: BundleSetSpec,
+    offers: (BundleRevision | undefined)[],
+  ): Release {
     const staged = <T extends OverrideSpec>({ deletionPolicy, ...rest }: T): Omit<T, "deletionPolicy"> =>
       rest;
     return new Release({
@@ -81,39 +84,39 @@ export class Release {
   }
 
   /** Undefined if no bundle fits the version. */
-  shareFor(version: string, labels: Labels): Share | undefined {
+  specFor(version: string, labels: Labels): ClusterSpec | undefined {
     const { bundles, overrides, spec, metadata } = this.document;
     const index = this.#firstFits.get(version) ?? this.#ranges.findIndex((fits) => fits(version));
     this.#firstFits.set(version, index);
     if (!bundles[index]) return undefined;
     const matches = overrides.map(({ clusterSelector }) => selects(clusterSelector, labels));
     const key = `${index} ${matches.map(Number).join("")}`;
-    const known = this.#shares.get(key);
+    const known = this.#specs.get(key);
     if (known) return known;
 
     const { name, revision, kubernetes, chartKubernetes, ...own } = bundles[index];
     const merged = [
       own,
       ...overrides.flatMap((override, at) => (matches[at] ? (override.spec ?? []) : [])),
-    ].reduce<Share["spec"]>(mergeSpecs, spec);
-    const share = {
+    ].reduce<ClusterSpec["spec"]>(mergeSpecs, spec);
+    const clusterSpec = {
       bundle: name,
       revision,
       spec: merged,
       digest: shortHash(toCanonicalJson([name, revision, normalSpec(merged), withoutEmpty(metadata)])),
     };
-    this.#shares.set(key, share);
-    return share;
+    this.#specs.set(key, clusterSpec);
+    return clusterSpec;
   }
 
   /** The same, if it can be applied. */
-  usableShareFor(version: string, labels: Labels): Share | undefined {
-    const share = this.shareFor(version, labels);
-    return share?.revision ? share : undefined;
+  deployableSpecFor(version: string, labels: Labels): ClusterSpec | undefined {
+    const clusterSpec = this.specFor(version, labels);
+    return clusterSpec?.revision ? clusterSpec : undefined;
   }
 }
 
-function mergeSpecs(base: Share["spec"], change: OverrideSpec): Share["spec"] {
+function mergeSpecs(base: ClusterSpec["spec"], change: OverrideSpec): ClusterSpec["spec"] {
   const lists = [...APPENDED, ...MERGED_BY_NAME].flatMap((field): [string, unknown[]][] => {
     const both = [...(base[field] ?? []), ...(change[field] ?? [])];
     const isKeyed = (MERGED_BY_NAME as readonly string[]).includes(field);

@@ -24,19 +24,19 @@ export function deploymentName(set: string, cluster: string): string {
 }
 
 /** How many of these clusters may be disturbed at once. */
-export function budgetOf({ rollout }: BundleSetSpec, clusters: number): number {
+export function maxUnavailable({ rollout }: BundleSetSpec, clusters: number): number {
   const budget = rollout?.maxUnavailable ?? "10%";
   return Math.max(1, typeof budget === "number" ? budget : Math.floor((clusters * parseInt(budget)) / 100));
 }
 
 /** The last override that says so wins. These two act at once and are no part of a release. */
-export function unstagedFor(
+export function immediateSettings(
   { template, overrides = [] }: BundleSetSpec,
   labels: Labels,
 ): { hold: boolean; deletionPolicy: "Delete" | "Orphan" } {
   return overrides
     .filter(({ clusterSelector }) => selects(clusterSelector, labels))
-    .reduce<ReturnType<typeof unstagedFor>>(
+    .reduce<ReturnType<typeof immediateSettings>>(
       (present, { hold, spec }) => ({
         hold: hold ?? present.hold,
         deletionPolicy: spec?.deletionPolicy ?? present.deletionPolicy,

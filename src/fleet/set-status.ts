@@ -1,26 +1,26 @@
 import type { BundleSetStatus, ClusterSample } from "../../schemas/api/bundle-set.ts";
 import type { Reason } from "../../schemas/api/reasons.ts";
-import { isBehind, type Member, type Releases } from "./rollout/assignment.ts";
+import { type ClusterState, isOutdated, type Releases } from "./rollout/assignment.ts";
 
 const SAMPLE_SIZE = 10;
 const MAX_MESSAGE_LENGTH = 300;
 
-interface Finding extends ClusterSample {
+interface ClusterProblem extends ClusterSample {
   isFailure: boolean;
 }
 
 export interface Summary {
   clusters: NonNullable<BundleSetStatus["clusters"]>;
   /** The worst thing that keeps the set from being Ready. */
-  trouble: { reason: Reason; message: string } | undefined;
+  worstProblem: { reason: Reason; message: string } | undefined;
 }
 
 /** Counts and a short sample, so that the status stays small however large the fleet. */
-export function summarise(members: Member[], releases: Releases): Summary {
+export function summarise(members: ClusterState[], releases: Releases): Summary {
   const findings = members
-    .flatMap((member) => findingOn(member, releases) ?? [])
+    .flatMap((member) => problemOf(member, releases) ?? [])
     .sort((left, right) => Number(right.isFailure) - Number(left.isFailure));
-  const count = (test: (member: Member) => unknown): number => members.filter(test).length;
+  const count = (test: (member: ClusterState) => unknown): number => members.filter(test).length;
   const sample = findings.slice(0, SAMPLE_SIZE).map(({ name, reason, message }) => ({
     name,
     reason,
@@ -33,18 +33,18 @@ export function summarise(members: Member[], releases: Releases): Summary {
   return {
     clusters: {
       matched: members.length,
-      ready: count(({ standing }) => standing.state === "healthy"),
+      ready: count(({ deployment: status }) => status.state === "healthy"),
       updated: count(
         (member) =>
           member.assigned &&
           fitsTarget(member, releases) &&
-          !isBehind(member, releases) &&
-          member.standing.state !== "unknown",
+          !isOutdated(member, releases) &&
+          member.deployment.state !== "unknown",
       ),
       failed: findings.filter(({ isFailure }) => isFailure).length,
       sample: sample.length > 0 ? sample : undefined,
     },
-    trouble: worst && {
+    worstProblem: worst && {
       reason: worst.isFailure
         ? "ClustersNotReady"
         : ((["NoBundleFits", "BundleNotReady"] as const).find((reason) => reason === worst.reason) ??
@@ -54,30 +54,35 @@ export function summarise(members: Member[], releases: Releases): Summary {
   };
 }
 
-function fitsTarget({ version, labels }: Member, { target }: Releases): boolean {
-  return version !== undefined && target.usableShareFor(version, labels) !== undefined;
+function fitsTarget({ version, labels }: ClusterState, { target }: Releases): boolean {
+  return version !== undefined && target.deployableSpecFor(version, labels) !== undefined;
 }
 
-function findingOn(member: Member, releases: Releases): Finding | undefined {
-  const { name, version, labels, assigned, standing, isPaused, isHeld, isBlocked } = member;
-  const note = (reason: string, message: string): Finding => ({ name, reason, message, isFailure: false });
+function problemOf(member: ClusterState, releases: Releases): ClusterProblem | undefined {
+  const { name, version, labels, assigned, deployment: status, isPaused, isHeld, isBlocked } = member;
+  const note = (reason: string, message: string): ClusterProblem => ({
+    name,
+    reason,
+    message,
+    isFailure: false,
+  });
   if (
-    ["failed", "erring", "unreachable"].includes(standing.state) &&
-    standing.reason !== "ClusterNotReady" &&
+    ["failed", "retrying", "unreachable"].includes(status.state) &&
+    status.reason !== "ClusterNotReady" &&
     !isPaused
   )
-    return { ...note(standing.reason, standing.message), isFailure: true };
+    return { ...note(status.reason, status.message), isFailure: true };
   if (version && !fitsTarget(member, releases) && !(isHeld && assigned?.version === version)) {
     const kept = assigned ? "; what runs there is kept" : "";
-    const bundle = releases.target.shareFor(version, labels)?.bundle;
+    const bundle = releases.target.specFor(version, labels)?.bundle;
     return bundle
       ? note("BundleNotReady", `its Bundle ${bundle} is missing, or has no artifact that can be read${kept}`)
       : note("NoBundleFits", `no bundle is for Kubernetes ${version}${kept}; add one to spec.bundles`);
   }
-  const isWaiting = !isHeld && isBehind(member, releases);
-  if (standing.state === "healthy" && !isWaiting) return undefined;
+  const isWaiting = !isHeld && isOutdated(member, releases);
+  if (status.state === "healthy" && !isWaiting) return undefined;
   if (isPaused) return note("Paused", "it is paused, or its deployment is suspended");
-  if (standing.state !== "healthy") return note(standing.reason, standing.message);
+  if (status.state !== "healthy") return note(status.reason, status.message);
   return isBlocked
     ? note("DependencyNotReady", "its update waits for a set in dependsOn")
     : note("Progressing", `it has yet to get release ${releases.target.id}`);

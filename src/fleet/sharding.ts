@@ -15,7 +15,7 @@ export function shardsOf({ metadata }: ObjectHeader): { wanted: string; holder: 
 }
 
 /** What a shard has to do about a deployment. `await` means claiming it only if its holder has lost its Lease. */
-export function turnOf(
+export function shardAction(
   deployment: ObjectHeader,
   own: string,
 ): "work" | "release" | "claim" | "await" | "none" {

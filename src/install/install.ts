@@ -2,7 +2,7 @@ import { schemaNumberOf } from "../../schemas/api/crd.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { healthOf } from "../apply/health/rules.ts";
 import { kindNotServed } from "../apply/resolve.ts";
-import { pause } from "../base/concurrency.ts";
+import { sleep } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { type KubeApi, metadataOnly } from "../kube/client.ts";
 import { Discovery } from "../kube/discovery.ts";
@@ -15,7 +15,7 @@ import { type Removed, removeShards } from "./uninstall.ts";
 const ESTABLISH_TIMEOUT_MS = 60_000;
 
 /** There is one ClusterRoleBinding, so a second would take the first one's rights. */
-export async function refuseSecondInstallation(api: KubeApi, namespace: string): Promise<void> {
+export async function assertNoOtherInstallation(api: KubeApi, namespace: string): Promise<void> {
   const { objects } = await listAll(api, {
     type: DEPLOYMENT,
     labelSelector: INSTALLED_SELECTOR,
@@ -30,7 +30,7 @@ export async function refuseSecondInstallation(api: KubeApi, namespace: string):
 }
 
 /** The API server drops the fields that a CRD lacks from every resource, as soon as that is written again. */
-export async function refuseOlderSchema(api: KubeApi, crds: KubeObject[]): Promise<void> {
+export async function assertSchemaIsNotOlder(api: KubeApi, crds: KubeObject[]): Promise<void> {
   for (const crd of crds) {
     const live = await api.get(CRD, crd.metadata, metadataOnly("PartialObjectMetadata"));
     if (live && schemaNumberOf(live) > schemaNumberOf(crd))
@@ -60,9 +60,12 @@ export async function establish(api: KubeApi, crd: KubeObject): Promise<void> {
   let live = await api.apply(CRD, crd, { fieldManager: "kubebundle", force: true });
   for (let health = healthOf(live); health.state !== "current"; health = healthOf(live)) {
     if (health.state === "failed" || Date.now() > untilMs) {
-      throw new Failure("HealthCheckFailed", `the CRD ${crd.metadata.name} cannot be used: ${health.why}`);
+      throw new Failure(
+        "HealthCheckFailed",
+        `the CRD ${crd.metadata.name} cannot be used: ${health.message}`,
+      );
     }
-    await pause(50, undefined);
+    await sleep(50, undefined);
     live = (await api.get(CRD, crd.metadata)) ?? live;
   }
 }

@@ -9,9 +9,9 @@ import {
   type KubeObject,
   type ResourceType,
 } from "../../schemas/external/object.ts";
-import { mapConcurrently, pause } from "../base/concurrency.ts";
+import { mapConcurrently, sleep } from "../base/concurrency.ts";
 import { Failure, listSome } from "../base/failure.ts";
-import { CLUSTER_API_GROUP, isMovingAway } from "../clusterapi/cluster.ts";
+import { CLUSTER_API_GROUP, isBeingMoved } from "../clusterapi/cluster.ts";
 import { MACHINE_KIND, SKIP_REMEDIATION } from "../clusterapi/machine.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/client.ts";
@@ -26,7 +26,7 @@ import { DEFAULT_INSTALLATION, INSTALLED_NAME, INSTALLED_SELECTOR } from "./sett
 
 /** Sets first, since they make deployments. */
 const KINDS = [BUNDLE_SET, BUNDLE_DEPLOYMENT, BUNDLE];
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 export interface Removed {
   kind: string;
@@ -68,7 +68,7 @@ export async function removeInstallation(api: KubeApi): Promise<Removed[]> {
   const mark = { metadata: { annotations: { [ANNOTATIONS.deleteForMove.key]: "" } } };
   await untilNone(
     api,
-    (object) => !isMovingAway(object),
+    (object) => !isBeingMoved(object),
     ({ type, object }) => api.patch(type, object.metadata, mark),
   );
 
@@ -121,7 +121,7 @@ async function untilNone(
   isLeft: (object: KubeObject) => boolean,
   act: (found: Found) => Promise<unknown>,
 ): Promise<void> {
-  for (let untilMs: number | undefined; ; untilMs ??= Date.now() + PATIENCE_MS) {
+  for (let untilMs: number | undefined; ; untilMs ??= Date.now() + TIMEOUT_MS) {
     const left = (await ownResources(api)).filter(({ object }) => isLeft(object));
     if (left.length === 0) return;
     if (untilMs && Date.now() > untilMs)
@@ -134,7 +134,7 @@ async function untilNone(
         if (!hasStatus(error, 404, 409)) throw error;
       }),
     );
-    await pause(100, api.signal);
+    await sleep(100, api.signal);
   }
 }
 

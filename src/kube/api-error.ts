@@ -40,7 +40,7 @@ export function isAbsent(error: unknown): boolean {
 }
 
 /** The fault lies with the cluster as a whole, so that trying other objects is pointless. */
-export function isClusterWide(error: unknown): boolean {
+export function abortsReconcile(error: unknown): boolean {
   return !(error instanceof Failure) || error.reason === "ClusterUnreachable" || hasStatus(error, 401);
 }
 
@@ -49,7 +49,7 @@ export async function unlessRefused<T>(request: Promise<T>): Promise<T | undefin
   try {
     return await request;
   } catch (error) {
-    if (isClusterWide(error)) throw error;
+    if (abortsReconcile(error)) throw error;
     return undefined;
   }
 }

@@ -1,6 +1,6 @@
 import type { KubeObject, ObjectHeader, ResourceType } from "../../schemas/external/object.ts";
 import type { Json, JsonObject } from "../../schemas/json.ts";
-import { pause, withDeadline } from "../base/concurrency.ts";
+import { sleep, withDeadline } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { escapeForYaml, toJson, tryParseJson } from "../base/json.ts";
 import { readAtMost } from "../base/limits.ts";
@@ -27,12 +27,12 @@ export interface ApiRequest {
   body?: unknown;
 }
 
-export interface Named {
+export interface ObjectKey {
   namespace?: string | undefined;
   name: string;
 }
 
-export interface Caller {
+export interface RequestOptions {
   /** Ends every request made through this object. */
   signal?: AbortSignal | undefined;
   /** The user to act as. */
@@ -53,7 +53,7 @@ export function groupVersionPath(apiVersion: string): string {
 
 export function resourcePath(
   type: ResourceType,
-  { namespace, name }: Partial<Named>,
+  { namespace, name }: Partial<ObjectKey>,
   subresource?: string,
 ): string {
   const scope = type.namespaced && namespace ? ["namespaces", namespace] : [];
@@ -68,9 +68,9 @@ export function metadataOnly(kind: "PartialObjectMetadata" | "PartialObjectMetad
 /** Raw JSON to and from an API server, as one caller. Objects pass through with every field intact. */
 export class KubeApi {
   readonly #connection: Connection;
-  readonly #caller: Caller;
+  readonly #caller: RequestOptions;
 
-  constructor(connection: Connection, caller: Caller = {}) {
+  constructor(connection: Connection, caller: RequestOptions = {}) {
     this.#connection = connection;
     this.#caller = caller;
   }
@@ -88,12 +88,12 @@ export class KubeApi {
     return this.#caller.signal;
   }
 
-  with(caller: Caller): KubeApi {
+  with(caller: RequestOptions): KubeApi {
     return new KubeApi(this.#connection, { ...this.#caller, ...caller });
   }
 
   /** Undefined only when the server says that this object does not exist. */
-  async get(type: ResourceType, named: Named, accept?: string): Promise<KubeObject | undefined> {
+  async get(type: ResourceType, named: ObjectKey, accept?: string): Promise<KubeObject | undefined> {
     try {
       return await this.send<KubeObject>({ path: resourcePath(type, named), accept });
     } catch (error) {
@@ -133,7 +133,7 @@ export class KubeApi {
   /** A list is a JSON Patch, and an object a merge patch. */
   patch(
     type: ResourceType,
-    named: Named,
+    named: ObjectKey,
     patch: JsonPatch | JsonObject,
     options: WriteOptions = {},
   ): Promise<KubeObject> {
@@ -178,7 +178,7 @@ export class KubeApi {
         this.signal?.throwIfAborted();
         const waitMs = attempt < MAX_ATTEMPTS ? this.#waitBeforeRetry(request, error, attempt) : undefined;
         if (waitMs === undefined) throw clusterUnreachable(this.server, error);
-        await pause(waitMs, this.signal);
+        await sleep(waitMs, this.signal);
       }
     }
   }

@@ -103,6 +103,6 @@ export async function listApis(api: KubeApi): Promise<string[]> {
   return [...new Set(apis)].filter((name) => /^[\w./-]*\w$/.test(name)).sort();
 }
 
-export async function askVersion(api: KubeApi): Promise<string | undefined> {
+export async function getServerVersion(api: KubeApi): Promise<string | undefined> {
   return toKubernetesVersion(textAt(await api.getRecent("/version"), "gitVersion"));
 }

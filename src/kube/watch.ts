@@ -1,11 +1,11 @@
 import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
-import { backoffMs, Deadline, pause } from "../base/concurrency.ts";
+import { backoffMs, Deadline, sleep } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { numberAt, textAt, tryParseJson, valueAt } from "../base/json.ts";
 import { ApiError, clusterUnreachable, hasStatus } from "./api-error.ts";
 import { type KubeApi, metadataOnly, resourcePath } from "./client.ts";
 
-export interface Selection {
+export interface ListOptions {
   type: ResourceType;
   /** All namespaces when absent. */
   namespace?: string | undefined;
@@ -46,7 +46,7 @@ interface Listed {
   version: string;
 }
 
-export async function* listPages(api: KubeApi, selection: Selection): AsyncGenerator<Listed> {
+export async function* listPages(api: KubeApi, selection: ListOptions): AsyncGenerator<Listed> {
   const { type, namespace, fieldSelector, labelSelector } = selection;
   const accept = selection.metadataOnly ? metadataOnly("PartialObjectMetadataList") : undefined;
   let next: string | undefined;
@@ -59,7 +59,7 @@ export async function* listPages(api: KubeApi, selection: Selection): AsyncGener
   } while (next);
 }
 
-export async function listAll(api: KubeApi, selection: Selection): Promise<Listed> {
+export async function listAll(api: KubeApi, selection: ListOptions): Promise<Listed> {
   const all: Listed = { objects: [], version: "" };
   for await (const { objects, version } of listPages(api, selection)) {
     all.objects.push(...objects);
@@ -71,7 +71,7 @@ export async function listAll(api: KubeApi, selection: Selection): Promise<Liste
 /** Lists, then watches, through every failure until the API's signal aborts. */
 export async function listAndWatch(
   api: KubeApi,
-  selection: Selection,
+  selection: ListOptions,
   handler: WatchHandler,
   timing: WatchTiming = DEFAULT_TIMING,
 ): Promise<void> {
@@ -93,7 +93,7 @@ export async function listAndWatch(
     }
     failures = failuresAfter(failures, position, timing);
     if (failures > 0)
-      await pause(backoffMs(failures, 100, LONGEST_BACKOFF_MS), api.signal).catch(() => undefined);
+      await sleep(backoffMs(failures, 100, LONGEST_BACKOFF_MS), api.signal).catch(() => undefined);
     if (api.signal?.aborted) return;
   }
 }
@@ -107,7 +107,7 @@ function failuresAfter(failures: number, { version, openedMs }: Position, { quie
 
 async function watchOnce(
   api: KubeApi,
-  selection: Selection,
+  selection: ListOptions,
   handler: WatchHandler,
   timing: WatchTiming,
   position: Position,

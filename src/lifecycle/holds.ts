@@ -5,7 +5,7 @@ import { HoldRecord, type Lifecycle } from "../../schemas/api/lifecycle.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { tryParseJson } from "../base/json.ts";
 import { toKubernetesVersion } from "../base/semver-range.ts";
-import { goalOf } from "../clusterapi/cluster.ts";
+import { topologyVersion } from "../clusterapi/cluster.ts";
 
 export type HoldPolicy = Pick<Lifecycle, "timeout" | "onTimeout">;
 
@@ -17,7 +17,7 @@ export function parseHold(text: string | undefined): HoldRecord | undefined {
 
 /** What a hold on this Cluster can be about now. One about anything else is left over. */
 export function subjectOf(cluster: KubeObject): string | undefined {
-  return cluster.metadata.deletionTimestamp ? DELETION : goalOf(cluster);
+  return cluster.metadata.deletionTimestamp ? DELETION : topologyVersion(cluster);
 }
 
 /** It names what it lifts, so that it does not lift the next upgrade's holds too. */
@@ -40,7 +40,7 @@ export function isPastTimeout(
 }
 
 /** A hold's next record. Its clock runs from when this hook first held this subject. */
-export function continued(
+export function nextHoldRecord(
   earlier: HoldRecord | undefined,
   hold: Pick<HoldRecord, "hook" | "subject" | "step" | "isQueued" | "message">,
   policy: HoldPolicy,

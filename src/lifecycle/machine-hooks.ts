@@ -11,7 +11,7 @@ import { hasReached, hookPrefixOf, nodeNameOf } from "../clusterapi/machine.ts";
 import { type HoldPolicy, parseHold } from "./holds.ts";
 
 /** One add-on's hook in one cluster. */
-export interface OfferedHook extends Omit<MachineHook, keyof HoldPolicy>, HoldPolicy {
+export interface MachineHookRef extends Omit<MachineHook, keyof HoldPolicy>, HoldPolicy {
   /** Of its annotation on Machines. */
   key: string;
   instance: string;
@@ -22,12 +22,12 @@ export interface MachinePlan {
   /** Null removes one. */
   annotations: Record<string, string | null>;
   /** The hooks at whose point the Machine stands, each with the add-on that must go first, if any. */
-  due: { hook: OfferedHook; record: HoldRecord | undefined; after: string | undefined }[];
+  due: { hook: MachineHookRef; record: HoldRecord | undefined; after: string | undefined }[];
 }
 
 const OURS = "kubebundle.";
 
-export function hooksOf(deployment: BundleDeployment, policy: HoldPolicy = DEFAULT_HOLD): OfferedHook[] {
+export function hooksOf(deployment: BundleDeployment, policy: HoldPolicy = DEFAULT_HOLD): MachineHookRef[] {
   const { metadata, spec, status } = deployment;
   const instance = spec.instance ?? metadata.name;
   return (metadata.deletionTimestamp ? [] : (status?.machineHooks ?? [])).map((hook) => ({
@@ -55,21 +55,22 @@ export function holdsOn({
  */
 export function planMachine(
   machine: KubeObject,
-  hooks: OfferedHook[],
+  hooks: MachineHookRef[],
   silent: string[],
   isClusterGoing: boolean,
 ): MachinePlan {
   const present = new Map(holdsOn(machine));
-  const isGoing = machine.metadata.deletionTimestamp !== undefined;
+  const isTerminating = machine.metadata.deletionTimestamp !== undefined;
   const annotations: MachinePlan["annotations"] = {};
   for (const [key, record] of present) {
     const hook = hooks.find((offered) => offered.key === key);
     // When the whole Cluster goes, there may be no node left to run a Job on.
-    const isPointless = isGoing && (!nodeNameOf(machine) || isClusterGoing);
-    if (hook ? isPointless : isGoing || !silent.includes(record?.subject ?? "")) annotations[key] = null;
+    const isPointless = isTerminating && (!nodeNameOf(machine) || isClusterGoing);
+    if (hook ? isPointless : isTerminating || !silent.includes(record?.subject ?? ""))
+      annotations[key] = null;
   }
   // One that is going gets none again, so that removing it by hand lifts the hold.
-  for (const { key, point, deployment } of isGoing ? [] : hooks) {
+  for (const { key, point, deployment } of isTerminating ? [] : hooks) {
     const record: HoldRecord = { version: 1, hook: point, subject: deployment.metadata.name };
     if (!present.has(key)) annotations[key] = JSON.stringify(record);
   }
@@ -77,7 +78,7 @@ export function planMachine(
   const due = hooks.filter(
     ({ key, point }) => present.has(key) && annotations[key] !== null && hasReached(machine, point),
   );
-  const predecessorOf = (hook: OfferedHook): OfferedHook | undefined =>
+  const predecessorOf = (hook: MachineHookRef): MachineHookRef | undefined =>
     due.find(
       (other) =>
         other.point === hook.point &&
@@ -85,7 +86,7 @@ export function planMachine(
         hook.after?.includes(other.instance),
     );
   // Hooks that each ask to follow another would all wait for ever.
-  const opensCycle = (hook: OfferedHook): boolean => {
+  const opensCycle = (hook: MachineHookRef): boolean => {
     const chain = new Set([hook]);
     for (const link of chain) chain.add(predecessorOf(link) ?? link);
     return (

@@ -6,22 +6,22 @@ import { readBundlefile } from "../manifest/bundlefile.ts";
 import { isManifestPath } from "../manifest/classify.ts";
 import { failOnErrors, formatProblem, type Problem } from "../manifest/problem.ts";
 import { listImages, WITHOUT_IMAGES } from "../render/images.ts";
-import { survey } from "../render/load.ts";
+import { parseBundle } from "../render/load.ts";
 import { lintAndBuild } from "./builds.ts";
 
-export interface Review {
+export interface Analysis {
   bundlefile: Bundlefile | undefined;
   images: string[];
   warnings: string[];
 }
 
 /** All that packing must learn by parsing the files. With `lints`, an error in them fails it. */
-export async function review(tree: FileTree, limits: Limits, lints: boolean): Promise<Review> {
+export async function analyze(tree: FileTree, limits: Limits, lints: boolean): Promise<Analysis> {
   let problems: Problem[] = [];
   const bundlefile = readBundlefile(tree, problems);
   let images: string[] = [];
   try {
-    const found = survey(lints ? tree : withoutImagelessDocuments(tree), {}, limits);
+    const found = parseBundle(lints ? tree : withoutImagelessDocuments(tree), {}, limits);
     images = listImages(found).images;
     if (lints) problems = await lintAndBuild(tree, found, limits);
   } catch (error) {

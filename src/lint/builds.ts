@@ -2,7 +2,7 @@ import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { Failure } from "../base/failure.ts";
 import { isError, type Problem } from "../manifest/problem.ts";
-import { MissingVariables, type Survey } from "../render/load.ts";
+import { MissingVariables, type ParsedBundle } from "../render/load.ts";
 import { EmptyBuild, render } from "../render/render.ts";
 import { lint } from "./lint.ts";
 
@@ -10,12 +10,12 @@ import { lint } from "./lint.ts";
 const WANTS_INPUT = /execution error at|don't meet the specifications|requires kubeVersion/;
 
 /** `lint`, and then each chart and kustomization is built as a deployment would build it. */
-export async function lintAndBuild(tree: FileTree, found: Survey, limits: Limits): Promise<Problem[]> {
+export async function lintAndBuild(tree: FileTree, found: ParsedBundle, limits: Limits): Promise<Problem[]> {
   const problems = lint(tree, found, limits);
   if (problems.some(isError)) return problems;
   const faults = await Promise.all(
     found.builds
-      .filter(({ isPiece }) => !isPiece)
+      .filter(({ isBase }) => !isBase)
       .map(async ({ folder }): Promise<Problem[]> => {
         try {
           await render(tree, { path: folder }, limits);

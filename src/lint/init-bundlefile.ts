@@ -3,7 +3,7 @@ import type { Limits } from "../../schemas/limits.ts";
 import type { Bundlefile } from "../../schemas/stored/bundlefile.ts";
 import { classify } from "../manifest/classify.ts";
 import type { Problem } from "../manifest/problem.ts";
-import { readDocuments, type ScalarUse, startReading } from "../manifest/yaml/documents.ts";
+import { newParseContext, readDocuments, type ScalarUse } from "../manifest/yaml/documents.ts";
 import {
   DEFAULT_OPERATORS,
   MalformedPlaceholder,
@@ -11,7 +11,7 @@ import {
   type Placeholder,
   type Template,
 } from "../render/variables/placeholder.ts";
-import { findForgotten } from "../render/variables/undeclared.ts";
+import { findUndeclared } from "../render/variables/undeclared.ts";
 import { readAsYaml, toText, typeOf } from "../render/variables/values.ts";
 
 const INTEGER_FIELDS = /^(replicas|(min|max)Replicas|port|(container|host|node|target)Port|\w+Seconds)$/;
@@ -28,13 +28,13 @@ type Use = ScalarUse & { placeholder: Placeholder };
 /** A first Bundlefile for existing manifests, with the placeholders that look like variables declared. */
 export function draftBundlefile(name: string, tree: FileTree, limits: Limits): Draft {
   const scalars: ScalarUse[] = [];
-  const reading = { ...startReading(limits), substitute: (use: ScalarUse) => void scalars.push(use) };
+  const reading = { ...newParseContext(limits), substitute: (use: ScalarUse) => void scalars.push(use) };
   const { manifests, buildInputs } = classify(tree, limits);
   for (const path of [...manifests, ...buildInputs])
     readDocuments(path, tree.get(path)?.data ?? new Uint8Array(), reading);
 
   const uses = new Map<string, Use[]>();
-  const declared = new Set(scalars.flatMap(({ text }) => findForgotten(text, new Set())));
+  const declared = new Set(scalars.flatMap(({ text }) => findUndeclared(text, new Set())));
   for (const scalar of scalars) {
     for (const placeholder of placeholdersIn(scalar.text)) {
       if (!uses.get(placeholder.name)?.push({ ...scalar, placeholder }))

@@ -4,13 +4,13 @@ import { BUNDLEFILE } from "../../schemas/stored/bundlefile.ts";
 import { isWithin } from "../manifest/bundlefile.ts";
 import { findRepeatedObjects } from "../manifest/objects.ts";
 import { isError, type Problem, withoutIgnored } from "../manifest/problem.ts";
-import type { Survey } from "../render/load.ts";
+import type { ParsedBundle } from "../render/load.ts";
 import { partRootsOf } from "../render/select-files.ts";
 import { findRemovedApis } from "./removed-apis.ts";
 import { findSecretFiles } from "./secret-files.ts";
 
 /** All that is wrong with a bundle, in the order of its files. It needs no values for the variables. */
-export function lint(tree: FileTree, found: Survey, limits: Limits): Problem[] {
+export function lint(tree: FileTree, found: ParsedBundle, limits: Limits): Problem[] {
   const { bundlefile, objects, unbuiltObjects, builds, variables } = found;
   const roots = partRootsOf(bundlefile);
   const inOtherParts = (one: string, other: string): boolean =>

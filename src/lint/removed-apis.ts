@@ -1,6 +1,6 @@
 import intersects from "semver/ranges/intersects.js";
 import { toRange } from "../manifest/bundlefile.ts";
-import type { PlacedObject } from "../manifest/objects.ts";
+import type { ParsedObject } from "../manifest/objects.ts";
 import type { Problem } from "../manifest/problem.ts";
 
 /** The minor release that stopped serving an API version, or some kinds of it, and what took its place. */
@@ -44,7 +44,7 @@ const REMOVALS: [minor: number, apiVersion: string, kinds: string[] | "all", suc
   [32, "flowcontrol.apiserver.k8s.io/v1beta3", "all", "flowcontrol.apiserver.k8s.io/v1"],
 ];
 
-export function findRemovedApis(objects: PlacedObject[], kubernetes: string | undefined): Problem[] {
+export function findRemovedApis(objects: ParsedObject[], kubernetes: string | undefined): Problem[] {
   return objects.flatMap(({ object: { apiVersion, kind }, place }): Problem[] => {
     const [minor, , , successor] =
       REMOVALS.find(

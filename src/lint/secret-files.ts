@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { type FileTree, sortedFiles } from "../../schemas/file-tree.ts";
 import { valueAt } from "../base/json.ts";
 import { isManifestPath } from "../manifest/classify.ts";
-import type { PlacedObject } from "../manifest/objects.ts";
+import type { ParsedObject } from "../manifest/objects.ts";
 import type { Problem } from "../manifest/problem.ts";
 
 const ENV_FILE = /^\.env(rc|\.(?!example$|sample$|template$|dist$).+)?$/i;
@@ -21,7 +21,7 @@ function keyLine(data: Uint8Array): number | undefined {
 }
 
 /** A key in a manifest may be meant, as some add-ons ship a dummy one. A file of its own hardly ever is. */
-export function findSecretFiles(tree: FileTree, objects: PlacedObject[]): Problem[] {
+export function findSecretFiles(tree: FileTree, objects: ParsedObject[]): Problem[] {
   const remedy = "anyone who can pull the bundle could read it, so";
   const manifests = new Set(objects.map(({ place }) => place.file));
   const inFiles = sortedFiles(tree).flatMap(([file, { data }]): Problem[] => {

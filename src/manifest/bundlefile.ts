@@ -6,7 +6,7 @@ import { isJsonObject } from "../../schemas/json.ts";
 import { BUNDLEFILE, Bundlefile } from "../../schemas/stored/bundlefile.ts";
 import { messageOf } from "../base/failure.ts";
 import { valueAt } from "../base/json.ts";
-import { collecting, type Place, type Problem } from "./problem.ts";
+import { collecting, type Problem, type SourceLocation } from "./problem.ts";
 import { decodeText } from "./yaml/encoding.ts";
 import { resolvePlainScalar } from "./yaml/scalar.ts";
 
@@ -23,7 +23,7 @@ export function isWithin(path: string, folder: string): boolean {
 
 /** Undefined if there is none, or if it has errors, which go to `problems`. */
 export function readBundlefile(tree: FileTree, problems: Problem[]): Bundlefile | undefined {
-  const refuse = (place: Place, message: string): void =>
+  const refuse = (place: SourceLocation, message: string): void =>
     void problems.push({ severity: "error", rule: "bundlefile", ...place, message });
   const file = tree.get(BUNDLEFILE);
   const misnamed = [...tree.keys()].find(
@@ -76,8 +76,8 @@ export function toRange(text: string): string | undefined {
 /** Every scalar is text, so that `version: 1.10` stays 1.10, except in the default of a variable of another type. */
 function parseSettings(
   text: string,
-  refuse: (place: Place, message: string) => void,
-): { value: unknown; placeOf: (path: string[]) => Place } {
+  refuse: (place: SourceLocation, message: string) => void,
+): { value: unknown; placeOf: (path: string[]) => SourceLocation } {
   const lineCounter = new LineCounter();
   const document = parseDocument(text.replace(/\n---\s*$/, "\n"), {
     schema: "failsafe",
@@ -85,12 +85,12 @@ function parseSettings(
     lineCounter,
     prettyErrors: false,
   });
-  const placeAt = (offset: number): Place => ({
+  const placeAt = (offset: number): SourceLocation => ({
     file: BUNDLEFILE,
     line: lineCounter.linePos(offset).line,
     column: lineCounter.linePos(offset).col,
   });
-  const placeOf = (path: string[]): Place => {
+  const placeOf = (path: string[]): SourceLocation => {
     const offset = (document.getIn(path, true) as { range?: number[] } | undefined)?.range?.[0];
     return offset !== undefined || path.length === 0 ? placeAt(offset ?? 0) : placeOf(path.slice(0, -1));
   };

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { type FileTree, parentsOf, sortedFiles } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { readDocuments, startReading } from "./yaml/documents.ts";
+import { newParseContext, readDocuments } from "./yaml/documents.ts";
 
 /** A folder that another program turns into objects. */
 export interface Build {
@@ -10,10 +10,10 @@ export interface Build {
   /** Empty for the root. */
   folder: string;
   /** A base or a component, which is built through others unless it is asked for. */
-  isPiece?: boolean;
+  isBase?: boolean;
 }
 
-export interface Contents {
+export interface FileClasses {
   /** Files of whole objects, in order. */
   manifests: string[];
   builds: Build[];
@@ -24,14 +24,14 @@ export interface Contents {
 export const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /** Tells plain manifests from charts, kustomizations and other tools' own files. */
-export function classify(tree: FileTree, limits: Limits): Contents {
+export function classify(tree: FileTree, limits: Limits): FileClasses {
   const kinds = new Map<string, Build["kind"]>();
   const referenced = new Set<string>();
   for (const [path, { data }] of sortedFiles(tree)) {
     const [folder, name] = [parentsOf(path).at(-1) ?? "", posix.basename(path)];
     if (name === "Chart.yaml") kinds.set(folder, "Helm chart");
     if (!KUSTOMIZATION_NAMES.includes(name)) continue;
-    const documents = readDocuments(path, data, startReading(limits));
+    const documents = readDocuments(path, data, newParseContext(limits));
     // Flux's Kustomization is an ordinary object, and often has this file name.
     if (documents.some(({ value }) => isJsonObject(value) && value.spec !== undefined)) continue;
     if (!kinds.has(folder)) kinds.set(folder, "kustomization");
@@ -48,13 +48,13 @@ export function classify(tree: FileTree, limits: Limits): Contents {
   const isOperatorBundle = Buffer.from(tree.get("metadata/annotations.yaml")?.data ?? []).includes(
     "operators.operatorframework.io",
   );
-  const contents: Contents = { manifests: [], buildInputs: [], builds: [] };
+  const contents: FileClasses = { manifests: [], buildInputs: [], builds: [] };
   for (const [folder, kind] of kinds)
     if (folder === "" || !around(folder).includes("Helm chart"))
       contents.builds.push({
         kind,
         folder,
-        ...(kind === "kustomization" && referenced.has(folder) && { isPiece: true }),
+        ...(kind === "kustomization" && referenced.has(folder) && { isBase: true }),
       });
   for (const [path] of sortedFiles(tree)) {
     if (

@@ -1,16 +1,16 @@
 import { describeId, idKey, idOf, type KubeObject } from "../../schemas/external/object.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
 import { textAt, valueAt } from "../base/json.ts";
-import { collecting, formatPlace, type Place, type Problem, ProblemError } from "./problem.ts";
-import { readDocuments, type Reading } from "./yaml/documents.ts";
+import { collecting, formatLocation, type Problem, ProblemError, type SourceLocation } from "./problem.ts";
+import { type ParseContext, readDocuments } from "./yaml/documents.ts";
 
-export interface PlacedObject {
+export interface ParsedObject {
   object: KubeObject;
-  place: Place;
+  place: SourceLocation;
 }
 
 /** The objects of one file, with lists flattened. What is wrong goes to `reading.problems`. */
-export function readObjects(file: string, bytes: Uint8Array, reading: Reading): PlacedObject[] {
+export function readObjects(file: string, bytes: Uint8Array, reading: ParseContext): ParsedObject[] {
   return readDocuments(file, bytes, reading).flatMap(({ value, place }) =>
     flatten(value).flatMap((item) => {
       const object = collecting(reading.problems, () => toObject(item, place, reading.keepsPlaceholders));
@@ -29,7 +29,7 @@ function flatten(value: Json): Json[] {
   return (items ?? []).flatMap((item) => flatten(isJsonObject(item) ? { ...implied, ...item } : item));
 }
 
-export function toObject(value: Json, place: Place, keepsPlaceholders = false): KubeObject {
+export function toObject(value: Json, place: SourceLocation, keepsPlaceholders = false): KubeObject {
   const refuse = (message: string): ProblemError => new ProblemError("incomplete-object", place, message);
   if (!isJsonObject(value) || (value.apiVersion === undefined && value.kind === undefined)) {
     throw refuse(
@@ -78,16 +78,16 @@ function metadataProblem(metadata: JsonObject): string | undefined {
 
 /** Where `mayRepeat` allows it for two files, it is only a warning. */
 export function findRepeatedObjects(
-  objects: PlacedObject[],
+  objects: ParsedObject[],
   mayRepeat: (one: string, other: string) => boolean = () => false,
 ): Problem[] {
-  const places = new Map<string, Place>();
+  const places = new Map<string, SourceLocation>();
   return objects.flatMap(({ object, place }): Problem[] => {
     const id = idOf(object);
     const first = places.get(idKey(id));
     places.set(idKey(id), first ?? place);
     if (!first) return [];
-    const message = `${describeId(id)} is also defined at ${formatPlace(first)}; remove or rename one of them`;
+    const message = `${describeId(id)} is also defined at ${formatLocation(first)}; remove or rename one of them`;
     return [
       {
         severity: mayRepeat(first.file, place.file) ? "warning" : "error",

@@ -1,14 +1,14 @@
 import type { Bundlefile, LintRule } from "../../schemas/stored/bundlefile.ts";
 import { Failure, listSome } from "../base/failure.ts";
 
-export interface Place {
+export interface SourceLocation {
   file: string;
   /** From 1, as is the column. */
   line?: number | undefined;
   column?: number | undefined;
 }
 
-export interface Problem extends Place {
+export interface Problem extends SourceLocation {
   severity: "error" | "warning";
   rule: LintRule;
   message: string;
@@ -18,7 +18,7 @@ export interface Problem extends Place {
 export class ProblemError extends Error {
   readonly problem: Problem;
 
-  constructor(rule: LintRule, place: Place, message: string) {
+  constructor(rule: LintRule, place: SourceLocation, message: string) {
     super(message);
     this.problem = { severity: "error", rule, ...place, message };
   }
@@ -35,12 +35,12 @@ export function collecting<T>(problems: Problem[], work: () => T): T | undefined
   }
 }
 
-export function formatPlace({ file, line, column }: Place): string {
+export function formatLocation({ file, line, column }: SourceLocation): string {
   return [file, line, column].filter((part) => part !== undefined).join(":");
 }
 
 export function formatProblem(problem: Problem): string {
-  return `${formatPlace(problem)}: ${problem.message}`;
+  return `${formatLocation(problem)}: ${problem.message}`;
 }
 
 export function isError(problem: Problem): boolean {

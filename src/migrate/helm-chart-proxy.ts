@@ -5,7 +5,7 @@ import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts"
 import type { Limits } from "../../schemas/limits.ts";
 import { textAt, valueAt } from "../base/json.ts";
 import { isError } from "../manifest/problem.ts";
-import { readDocuments, type ScalarUse, startReading } from "../manifest/yaml/documents.ts";
+import { newParseContext, readDocuments, type ScalarUse } from "../manifest/yaml/documents.ts";
 import { type Conversion, plainMetadata } from "./conversion.ts";
 
 export interface ProxyOptions {
@@ -158,7 +158,7 @@ function translateValues(
   // The values lose their quotes, so a quoted field is made text by its expression.
   const quoted = new Set<string>();
   const reading = {
-    ...startReading(limits),
+    ...newParseContext(limits),
     substitute: (use: ScalarUse) => void quoted.add(use.mayBeTyped ? "" : use.text),
   };
   const [document] = readDocuments("valuesTemplate", Buffer.from(text), reading);

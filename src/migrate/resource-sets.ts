@@ -11,7 +11,7 @@ import { objectsAt, textAt, toJson, tryParseJson, valueAt } from "../base/json.t
 import { draftBundlefile } from "../lint/init-bundlefile.ts";
 import { isManifestPath } from "../manifest/classify.ts";
 import { readObjects } from "../manifest/objects.ts";
-import { startReading } from "../manifest/yaml/documents.ts";
+import { newParseContext } from "../manifest/yaml/documents.ts";
 import { writeYaml } from "../manifest/yaml/write.ts";
 
 export const ADDONS_GROUP = "addons.cluster.x-k8s.io";
@@ -139,7 +139,7 @@ function toFile(
 ): { text: string; objects: KubeObject[] } {
   const items = tryParseJson(text);
   const whole = Array.isArray(items) ? toJson({ apiVersion: "v1", kind: "List", items }, 2) : text;
-  const reading = { ...startReading(limits), keepsPlaceholders: true };
+  const reading = { ...newParseContext(limits), keepsPlaceholders: true };
   const objects = readObjects(path, Buffer.from(whole), reading).map(({ object }) => object);
   const error = reading.problems.find(({ severity }) => severity === "error");
   // It might hold a Secret that could not be told from the rest.

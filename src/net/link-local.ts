@@ -13,7 +13,7 @@ LINK_LOCAL.addAddress("fd20:ce::254", "ipv6");
 LINK_LOCAL.addAddress("100.100.100.200", "ipv4");
 
 /** Fails if any of a host's addresses is link-local. A name that is not an address passes: check what it resolves to. */
-export function refuseLinkLocal(host: string, addresses: string[] = [host]): void {
+export function assertNotLinkLocal(host: string, addresses: string[] = [host]): void {
   for (const address of addresses.map((text) => text.replace(/^\[(.*)\]$/, "$1").replace(/%.*/, ""))) {
     const family = isIP(address);
     if (family === 0 || !LINK_LOCAL.check(address, family === 4 ? "ipv4" : "ipv6")) continue;
@@ -29,7 +29,7 @@ export const guardedLookup: LookupFunction = (host, options, done) => {
   lookup(host, options, (error, found: string | LookupAddress[], family) => {
     try {
       if (!error)
-        refuseLinkLocal(host, typeof found === "string" ? [found] : found.map(({ address }) => address));
+        assertNotLinkLocal(host, typeof found === "string" ? [found] : found.map(({ address }) => address));
     } catch (refusal) {
       done(refusal as Failure, "");
       return;

@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import { Agent, type Dispatcher, ProxyAgent } from "undici";
 import { digestOf } from "../base/digest.ts";
 import { Failure, messageOf } from "../base/failure.ts";
-import { guardedLookup, refuseLinkLocal } from "./link-local.ts";
+import { assertNotLinkLocal, guardedLookup } from "./link-local.ts";
 import { proxyAuthorization, proxyFor } from "./proxy.ts";
 
 /** PEM text. The authority is trusted besides the usual ones, since blobs are often served from elsewhere. */
@@ -14,7 +14,7 @@ export interface TlsSettings {
   key?: string | undefined;
 }
 
-export interface Route {
+export interface DialOptions {
   tls?: TlsSettings | undefined;
   /** Takes the place of the environment's proxy. */
   proxy?: URL | undefined;
@@ -23,7 +23,7 @@ export interface Route {
 const TIMEOUTS = { connectTimeout: 10_000, headersTimeout: 60_000, bodyTimeout: 60_000 };
 
 /** Pools of connections. Those with different certificates or proxies never share one. */
-export class Dispatchers {
+export class ConnectionPools {
   readonly #pools = new LRUCache<string, Dispatcher>({
     max: 256,
     dispose: (pool) => void pool.close().catch(() => undefined),
@@ -36,10 +36,10 @@ export class Dispatchers {
   }
 
   /** Every request passes through here, whether to a registry, its token service or a redirect. */
-  for(url: URL, route: Route): Dispatcher {
+  for(url: URL, route: DialOptions): Dispatcher {
     const { tls = {}, proxy = proxyFor(url) } = route;
     if (!this.#allowLinkLocal)
-      for (const { hostname } of proxy ? [url, proxy] : [url]) refuseLinkLocal(hostname);
+      for (const { hostname } of proxy ? [url, proxy] : [url]) assertNotLinkLocal(hostname);
     const key = digestOf(JSON.stringify([tls.ca, tls.cert, tls.key, proxy]));
     const pool = this.#pools.get(key) ?? createPool(toSecureContext(tls), proxy, this.#allowLinkLocal);
     this.#pools.set(key, pool);

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Dispatcher } from "undici";
-import { backoffMs, pause } from "../base/concurrency.ts";
+import { backoffMs, sleep } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { USER_AGENT } from "../base/version.ts";
 import { headerOf, type Headers, isDroppedConnection, isLoopback, retryAfterMs } from "./errors.ts";
@@ -29,12 +29,12 @@ export interface HttpResponse {
 }
 
 /** Retries, redirects and authentication each wrap one of these and give another. */
-export type Exchange = (request: HttpRequest) => Promise<HttpResponse>;
+export type Transport = (request: HttpRequest) => Promise<HttpResponse>;
 
-export function exchangeOver(
+export function transportOver(
   dispatcherFor: (url: URL) => Dispatcher,
   signal: AbortSignal | undefined,
-): Exchange {
+): Transport {
   return async ({ method, url, headers, body }) => {
     // undici frees a connection one turn after its answer, and would sooner open another than wait for that.
     await nextTurn();
@@ -60,7 +60,11 @@ export interface RetryPolicy {
 
 const TRANSIENT = [408, 429, 500, 502, 503, 504];
 
-export function withRetries(next: Exchange, policy: RetryPolicy, signal: AbortSignal | undefined): Exchange {
+export function withRetries(
+  next: Transport,
+  policy: RetryPolicy,
+  signal: AbortSignal | undefined,
+): Transport {
   return async (request) => {
     for (let attempt = 1; ; attempt++) {
       const isLast = attempt >= policy.attempts;
@@ -73,14 +77,14 @@ export function withRetries(next: Exchange, policy: RetryPolicy, signal: AbortSi
       } catch (error) {
         if (isLast || !isDroppedConnection(error)) throw error;
       }
-      await pause(waitMs, signal);
+      await sleep(waitMs, signal);
     }
   };
 }
 
 const MAX_REDIRECTS = 10;
 
-export function withRedirects(next: Exchange): Exchange {
+export function withRedirects(next: Transport): Transport {
   return async (first) => {
     let request = first;
     for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {

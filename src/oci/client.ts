@@ -1,22 +1,22 @@
 import type { Limits } from "../../schemas/limits.ts";
-import { Dispatchers, type Route } from "../net/pools.ts";
-import { exchangeOver, type RetryPolicy, withRedirects, withRetries } from "../net/transport.ts";
-import { AuthMemory, withAuthentication } from "./auth/authenticate.ts";
+import { ConnectionPools, type DialOptions } from "../net/pools.ts";
+import { type RetryPolicy, transportOver, withRedirects, withRetries } from "../net/transport.ts";
+import { TokenCache, withAuthentication } from "./auth/authenticate.ts";
 import type { CredentialSource } from "./auth/credentials.ts";
 import { Layout } from "./layout.ts";
 import type { Location, RegistryLocation } from "./reference.ts";
-import { refusal } from "./registry-error.ts";
+import { registryError } from "./registry-error.ts";
 import { apiAddress, RegistryHost } from "./registry-host.ts";
 import { RegistryRepository, type TransferListener } from "./registry.ts";
 import type { Repository } from "./repository.ts";
 
 /** For a command, which has nothing else to do while it waits. */
-export const PATIENT: RetryPolicy = { attempts: 6, maxWaitMs: 60_000 };
+export const CLI_RETRY: RetryPolicy = { attempts: 6, maxWaitMs: 60_000 };
 /** For a reconciler, whose queue does the longer waiting. */
-export const IMPATIENT: RetryPolicy = { attempts: 2, maxWaitMs: 250 };
+export const CONTROLLER_RETRY: RetryPolicy = { attempts: 2, maxWaitMs: 250 };
 
 /** How one user of the client reaches a repository. */
-export interface Access extends Route {
+export interface Access extends DialOptions {
   insecure?: boolean | undefined;
   credentials?: CredentialSource | undefined;
   /** Asks for a token that may push from the start, which saves a second one. */
@@ -31,15 +31,15 @@ export class OciClient {
   readonly limits: Limits;
   readonly #retry: RetryPolicy;
   readonly #plainHosts = new Set<string>();
-  readonly #dispatchers: Dispatchers;
-  readonly #memory = new AuthMemory();
+  readonly #dispatchers: ConnectionPools;
+  readonly #memory = new TokenCache();
 
   constructor(
     limits: Limits,
     retry: RetryPolicy,
     { allowLinkLocal = false }: { allowLinkLocal?: boolean | undefined } = {},
   ) {
-    this.#dispatchers = new Dispatchers(allowLinkLocal);
+    this.#dispatchers = new ConnectionPools(allowLinkLocal);
     this.limits = limits;
     this.#retry = retry;
   }
@@ -59,7 +59,7 @@ export class OciClient {
       target: "/v2/",
     });
     if (response.status !== 200)
-      throw await refusal(response, `log in to ${host}`, "check that this is a registry's address");
+      throw await registryError(response, `log in to ${host}`, "check that this is a registry's address");
     await response.body.dump();
   }
 
@@ -71,7 +71,7 @@ export class OciClient {
     const { insecure = false, credentials, signal } = access;
     const anonymous = withRedirects(
       withRetries(
-        exchangeOver((url) => this.#dispatchers.for(url, access), signal),
+        transportOver((url) => this.#dispatchers.for(url, access), signal),
         this.#retry,
         signal,
       ),

@@ -29,7 +29,11 @@ async function describeAnswer(response: HttpResponse): Promise<string> {
 }
 
 /** An answer that the protocol does not allow at this step. `action` reads as in "cannot read x". */
-export async function refusal(response: HttpResponse, action: string, remedy?: string): Promise<Failure> {
+export async function registryError(
+  response: HttpResponse,
+  action: string,
+  remedy?: string,
+): Promise<Failure> {
   const finding = `cannot ${action}: the registry answered ${await describeAnswer(response)}`;
   const options = { retryAfterMs: retryAfterMs(response.headers, Date.now()) };
   if (response.status === 401 || response.status === 403) {

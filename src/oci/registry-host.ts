@@ -1,6 +1,6 @@
 import { codeOf, Failure } from "../base/failure.ts";
 import { isLoopback, isPlainHttpServer } from "../net/errors.ts";
-import type { Exchange, HttpRequest, HttpResponse } from "../net/transport.ts";
+import type { HttpRequest, HttpResponse, Transport } from "../net/transport.ts";
 import { DOCKER_HUB } from "./reference.ts";
 import { unreachable } from "./registry-error.ts";
 
@@ -12,7 +12,7 @@ export interface RegistryRequest extends Omit<HttpRequest, "url"> {
 export interface RegistryHostOptions {
   host: string;
   insecure: boolean;
-  exchange: Exchange;
+  exchange: Transport;
   /** The loopback hosts that were found to speak plain HTTP. It outlives this object. */
   plainHosts: Set<string>;
 }

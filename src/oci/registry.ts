@@ -8,7 +8,7 @@ import { headerOf } from "../net/errors.ts";
 import { type BlobContent, followLink, type HttpResponse } from "../net/transport.ts";
 import { MANIFEST_TYPES, readRawManifest } from "./manifest.ts";
 import { formatReference, isDigest, type Location, type RegistryLocation } from "./reference.ts";
-import { refusal, unreachable } from "./registry-error.ts";
+import { registryError, unreachable } from "./registry-error.ts";
 import type { RegistryHost, RegistryRequest } from "./registry-host.ts";
 import {
   blobNotFound,
@@ -53,7 +53,7 @@ export class RegistryRepository implements Repository {
   async resolve(version: string): Promise<string | undefined> {
     // Registries that ration pulls count a GET of a manifest, but not a HEAD.
     const response = await this.#send({ method: "HEAD", target: `manifests/${version}`, headers: ACCEPT });
-    if (response.status === 429) throw await refusal(response, `read ${nameVersion(this, version)}`);
+    if (response.status === 429) throw await registryError(response, `read ${nameVersion(this, version)}`);
     await response.body.dump();
     if (response.status === 404) return undefined;
     const digest = Digest.safeParse(
@@ -198,7 +198,7 @@ export class RegistryRepository implements Repository {
     for (let target: string | URL = first; pages.length < MAX_PAGES;) {
       const response = await this.#send({ method: "GET", target });
       if (pages.length === 0 && isAbsent(response)) return response.body.dump().then(() => undefined);
-      if (response.status !== 200) throw await refusal(response, `read ${subject}`);
+      if (response.status !== 200) throw await registryError(response, `read ${subject}`);
       const bytes = await readAtMost(this.#stream(response), room);
       if (!bytes) break;
       room -= bytes.length;
@@ -240,13 +240,13 @@ export class RegistryRepository implements Repository {
 
   async #found(response: HttpResponse, subject: string): Promise<boolean> {
     if (response.status === 200) return true;
-    if (response.status !== 404) throw await refusal(response, `read ${subject}`);
+    if (response.status !== 404) throw await registryError(response, `read ${subject}`);
     await response.body.dump();
     return false;
   }
 
   async #accepted(response: HttpResponse, action: string, remedy?: string): Promise<void> {
-    if (response.status < 200 || response.status > 299) throw await refusal(response, action, remedy);
+    if (response.status < 200 || response.status > 299) throw await registryError(response, action, remedy);
     await response.body.dump();
   }
 

@@ -20,20 +20,25 @@ export function compareTags(left: string, right: string): number {
   return (a && b ? b.compare(a) || b.compareBuild(a) : Number(!a) - Number(!b)) || compareText(left, right);
 }
 
-export interface HeldTag {
+export interface ResolvedTag {
   tag: string;
   /** The digest that it names. */
   present: string | undefined;
 }
 
-export function readTags(repository: Repository, tags: string[]): Promise<HeldTag[]> {
+export function readTags(repository: Repository, tags: string[]): Promise<ResolvedTag[]> {
   return Promise.all(
     [...new Set(tags)].map(async (tag) => ({ tag, present: await repository.resolve(tag) })),
   );
 }
 
 /** The tags that do not name this digest yet. Fails, before anything is written, if a released version would change. */
-export function tagsToMove(repository: Repository, held: HeldTag[], digest: string, force = false): string[] {
+export function tagsToMove(
+  repository: Repository,
+  held: ResolvedTag[],
+  digest: string,
+  force = false,
+): string[] {
   const taken = held.find(({ tag, present }) => present && present !== digest && tagVersion(tag));
   if (taken && !force) {
     throw new Failure(

@@ -12,9 +12,15 @@ import {
 import { type RawManifest, type Repository, requireManifest } from "../oci/repository.ts";
 import { moveTags, readTags, tagsToMove } from "../oci/tags.ts";
 import { fullImageName, type ImageMirror, listImages, mirroredImage } from "../render/images.ts";
-import { type RenderInputs, survey } from "../render/load.ts";
+import { parseBundle, type RenderInputs } from "../render/load.ts";
 import { copyAttachments } from "../signature/attachments.ts";
-import { limitsOf, type Located, type Opener, type RegistryOptions, withRegistries } from "./options.ts";
+import {
+  type ArtifactRef,
+  limitsOf,
+  type OpenRepository,
+  type RegistryOptions,
+  withRegistries,
+} from "./options.ts";
 import { readArtifact } from "./pull.ts";
 import { requireContent, tagsFor } from "./push.ts";
 
@@ -24,7 +30,7 @@ export interface CopyOptions extends RegistryOptions {
   withImages?: (RenderInputs & { mirrors: ImageMirror[] }) | undefined;
 }
 
-export interface CopyResult extends Located {
+export interface CopyResult extends ArtifactRef {
   images: { from: string; to: string; digest: string }[];
   /** What leads from the images' names to their copies in a registry. */
   imageMirrors: ImageMirror[];
@@ -60,7 +66,7 @@ export function tag(
   ref: string,
   extra: string[],
   options: RegistryOptions & { force?: boolean | undefined },
-): Promise<Located & { tags: string[] }> {
+): Promise<ArtifactRef & { tags: string[] }> {
   const reference = parseReference(ref);
   return withRegistries([reference], options, async (open) => {
     const repository = open(reference, "push");
@@ -81,19 +87,19 @@ async function copyUntagged(origin: Repository, target: Repository, manifest: Ra
 }
 
 async function copyImages(
-  open: Opener,
+  open: OpenRepository,
   bundle: Reference,
   destination: Location,
   options: CopyOptions,
-): Promise<Omit<CopyResult, keyof Located>> {
+): Promise<Omit<CopyResult, keyof ArtifactRef>> {
   if (!options.withImages) return { images: [], imageMirrors: [], warnings: [] };
-  const found = survey(
+  const found = parseBundle(
     (await readArtifact(open, bundle, options)).tree,
     options.withImages,
     limitsOf(options),
   );
   failOnErrors(found.problems);
-  const { images, unsettled, warnings } = listImages(found);
+  const { images, unresolved: unsettled, warnings } = listImages(found);
   // An air-gapped site would find out only when a pod fails to start.
   if (unsettled.length > 0) throw new Failure("InvalidManifest", listSome(unsettled, 10, "\n"));
 

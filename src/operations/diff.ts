@@ -4,7 +4,7 @@ import { Failure } from "../base/failure.ts";
 import { type ChangeKind, diffObjects, type ObjectChange, pairUp } from "../manifest/diff.ts";
 import { findRepeatedObjects } from "../manifest/objects.ts";
 import { failOnErrors } from "../manifest/problem.ts";
-import { type RenderInputs, type Survey, survey } from "../render/load.ts";
+import { parseBundle, type ParsedBundle, type RenderInputs } from "../render/load.ts";
 
 export interface BundleDiff {
   objects: ObjectChange[];
@@ -19,9 +19,9 @@ export interface Side {
 
 /** Compares by object and field, so that comments, order and the split into files make no difference. */
 export function diffBundles(before: Side, after: Side, inputs: RenderInputs, limits: Limits): BundleDiff {
-  const read = ({ name, tree }: Side): Survey => {
+  const read = ({ name, tree }: Side): ParsedBundle => {
     try {
-      const found = survey(tree, inputs, limits);
+      const found = parseBundle(tree, inputs, limits);
       failOnErrors([...found.problems, ...findRepeatedObjects(found.objects)]);
       return found;
     } catch (error) {
@@ -31,7 +31,7 @@ export function diffBundles(before: Side, after: Side, inputs: RenderInputs, lim
     }
   };
   const [old, next] = [read(before), read(after)];
-  const others = ({ tree }: Side, { otherFiles }: Survey): FileTree =>
+  const others = ({ tree }: Side, { otherFiles }: ParsedBundle): FileTree =>
     new Map([...tree].filter(([path]) => otherFiles.has(path)));
   return {
     objects: diffObjects(

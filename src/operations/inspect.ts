@@ -6,10 +6,10 @@ import { valueAt } from "../base/json.ts";
 import { findDriver, identify, readOwnConfig } from "../bundle/identify.ts";
 import { formatReference, parseReference, versionOf } from "../oci/reference.ts";
 import { compareTags, isAttachmentTag } from "../oci/tags.ts";
-import { limitsOf, type Located, type RegistryOptions, withRegistries } from "./options.ts";
+import { type ArtifactRef, limitsOf, type RegistryOptions, withRegistries } from "./options.ts";
 import { readArtifact, type ReadOptions } from "./pull.ts";
 
-export interface Inspection extends Located {
+export interface Inspection extends ArtifactRef {
   /** Null if no driver recognises it. */
   format: string | null;
   artifactType: string | undefined;

@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
-import type { Omission } from "../../schemas/file-tree.ts";
+import type { SkippedFile } from "../../schemas/file-tree.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../schemas/limits.ts";
 import type { TlsSettings } from "../net/pools.ts";
 import { type CredentialSource, fromLogin } from "../oci/auth/credentials.ts";
 import { findStoredCredentials } from "../oci/auth/keychain.ts";
-import { OciClient, PATIENT } from "../oci/client.ts";
+import { CLI_RETRY, OciClient } from "../oci/client.ts";
 import { type Location, normalHost } from "../oci/reference.ts";
 import type { TransferListener } from "../oci/registry.ts";
 import type { Repository } from "../oci/repository.ts";
@@ -26,22 +26,22 @@ export interface RegistryOptions extends CommonOptions {
   signal?: AbortSignal | undefined;
 }
 
-export interface Located {
+export interface ArtifactRef {
   /** Of the manifest. */
   digest: string;
   /** With the digest, so that it names this content for good. */
   reference: string;
 }
 
-export interface WithOmissions {
-  leftOut: Omission[];
+export interface WithSkippedFiles {
+  leftOut: SkippedFile[];
 }
 
 export function limitsOf(options: CommonOptions): Limits {
   return { ...DEFAULT_LIMITS, ...options.limits };
 }
 
-export type Opener = (location: Location, purpose?: "push") => Repository;
+export type OpenRepository = (location: Location, purpose?: "push") => Repository;
 
 /**
  * Runs one operation with its own connections. `named` are the places that the user named: `insecure` is for those
@@ -50,7 +50,7 @@ export type Opener = (location: Location, purpose?: "push") => Repository;
 export async function withRegistries<T>(
   named: Location[],
   options: RegistryOptions,
-  work: (open: Opener) => Promise<T>,
+  work: (open: OpenRepository) => Promise<T>,
 ): Promise<T> {
   const { tls, onTransfer, signal, credentials: given } = options;
   const hosts = named.flatMap((location) => (location.kind === "registry" ? [location.host] : []));
@@ -70,7 +70,7 @@ export async function withRegistries<T>(
   const follow = (): void => end.abort(signal?.reason);
   signal?.throwIfAborted();
   signal?.addEventListener("abort", follow);
-  const client = new OciClient(limitsOf(options), PATIENT, options);
+  const client = new OciClient(limitsOf(options), CLI_RETRY, options);
   try {
     return await work((location, purpose) => {
       const insecure = location.kind === "registry" && plainHosts.includes(location.host);

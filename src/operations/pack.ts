@@ -3,7 +3,7 @@ import { type Collected, collectFiles } from "../bundle/collect.ts";
 import { describeContent, packContent, type Packed, sourceDate } from "../bundle/pack.ts";
 import type { Blob } from "../oci/repository.ts";
 import { inThread } from "../worker/run.ts";
-import { type CommonOptions, limitsOf, type WithOmissions } from "./options.ts";
+import { type CommonOptions, limitsOf, type WithSkippedFiles } from "./options.ts";
 
 /** The path of a folder or a file, or else the content of one file of manifests. */
 export type Input = string | Uint8Array;
@@ -25,7 +25,7 @@ export interface PackOptions extends InputOptions {
   annotations?: Record<string, string> | undefined;
 }
 
-export interface PackReport extends WithOmissions {
+export interface PackReport extends WithSkippedFiles {
   /** Of the manifest. */
   digest: string;
   /** Of the layer, in bytes. */

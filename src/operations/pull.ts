@@ -5,12 +5,12 @@ import { download, unpack } from "../bundle/unpack.ts";
 import { formatReference, parseReference, type Reference, versionOf } from "../oci/reference.ts";
 import type { Trust } from "../signature/verify.ts";
 import {
+  type ArtifactRef,
   limitsOf,
-  type Located,
-  type Opener,
+  type OpenRepository,
   type RegistryOptions,
-  type WithOmissions,
   withRegistries,
+  type WithSkippedFiles,
 } from "./options.ts";
 import { verifyReference } from "./signing.ts";
 
@@ -26,13 +26,13 @@ export interface PullOptions extends ReadOptions {
   force?: boolean | undefined;
 }
 
-export interface PullResult extends Located, WithOmissions {
+export interface PullResult extends ArtifactRef, WithSkippedFiles {
   format: string;
   files: number;
 }
 
 export async function readArtifact(
-  open: Opener,
+  open: OpenRepository,
   reference: Reference,
   options: ReadOptions & { keepsIgnored?: boolean },
 ): Promise<Omit<PullResult, "files"> & { tree: FileTree }> {

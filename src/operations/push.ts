@@ -7,8 +7,8 @@ import {
   tagProblem,
 } from "../oci/reference.ts";
 import type { Blob, Repository } from "../oci/repository.ts";
-import { type HeldTag, moveTags, readTags, tagsToMove, tagVersion } from "../oci/tags.ts";
-import { type Located, type RegistryOptions, withRegistries } from "./options.ts";
+import { moveTags, readTags, type ResolvedTag, tagsToMove, tagVersion } from "../oci/tags.ts";
+import { type ArtifactRef, type RegistryOptions, withRegistries } from "./options.ts";
 import { type Input, packInput, type PackOptions, type PackReport } from "./pack.ts";
 import { signerFor, type Signing } from "./signing.ts";
 
@@ -21,7 +21,7 @@ export interface PushOptions extends PackOptions, RegistryOptions {
   sign?: Signing | undefined;
 }
 
-export interface PushResult extends PackReport, Located {
+export interface PushResult extends PackReport, ArtifactRef {
   tags: string[];
   /** False if the repository already held all of this, so that nothing was written. */
   changed: boolean;
@@ -87,7 +87,7 @@ export async function push(input: Input, ref: string, options: PushOptions = {})
 }
 
 interface Found {
-  held: HeldTag[];
+  held: ResolvedTag[];
   hasLayer: boolean;
 }
 

@@ -5,9 +5,9 @@ import { readPrivateKey } from "../signature/keys.ts";
 import { signManifest } from "../signature/sign.ts";
 import { type Trust, type Verified, verifyDigest } from "../signature/verify.ts";
 import {
+  type ArtifactRef,
   type CommonOptions,
   limitsOf,
-  type Located,
   type RegistryOptions,
   withRegistries,
 } from "./options.ts";
@@ -35,7 +35,7 @@ export async function sign(
   ref: string,
   signing: Signing,
   options: RegistryOptions,
-): Promise<Located & { added: SignatureFormat[] }> {
+): Promise<ArtifactRef & { added: SignatureFormat[] }> {
   const [reference, signer] = [parseReference(ref), await signerFor(signing, options)];
   return withRegistries([reference], options, async (open) => {
     const repository = open(reference, "push");
@@ -49,7 +49,7 @@ export async function sign(
   });
 }
 
-export interface VerifyResult extends Located {
+export interface VerifyResult extends ArtifactRef {
   signature: Verified;
 }
 

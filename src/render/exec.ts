@@ -5,7 +5,7 @@ import { delimiter, join, resolve } from "node:path";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { replaceFolder } from "../archive/folder.ts";
-import { startTimer, Turns } from "../base/concurrency.ts";
+import { Semaphore, startTimer } from "../base/concurrency.ts";
 import { onDisk } from "../base/disk.ts";
 import { Failure, messageOf } from "../base/failure.ts";
 import { limitExceeded } from "../base/limits.ts";
@@ -22,7 +22,7 @@ export interface Run {
 }
 
 const MAX_ERROR_LENGTH = 4000;
-const TURNS = new Turns(Math.max(2, availableParallelism()));
+const TURNS = new Semaphore(Math.max(2, availableParallelism()));
 
 /** Runs a program on a copy of the files, with nothing of our environment, and gives what it printed. */
 export async function runProgram(run: Run, limits: Limits): Promise<string> {

@@ -3,7 +3,7 @@ import { compareText } from "../../schemas/file-tree.ts";
 import { isJsonObject, type Json } from "../../schemas/json.ts";
 import { textAt } from "../base/json.ts";
 import { describeBuild } from "../manifest/classify.ts";
-import type { Survey } from "./load.ts";
+import type { ParsedBundle } from "./load.ts";
 
 const IMAGE = /^[a-zA-Z0-9][\w.:-]*(\/[\w.-]+)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$/;
 export const WITHOUT_IMAGES = ["CustomResourceDefinition", "ConfigMap", "Secret"];
@@ -11,20 +11,20 @@ export const WITHOUT_IMAGES = ["CustomResourceDefinition", "ConfigMap", "Secret"
 export interface ImageList {
   images: string[];
   /** Names that are not in `images` because they are not whole or not valid. */
-  unsettled: string[];
+  unresolved: string[];
   /** Other reasons why the list may be short. */
   warnings: string[];
 }
 
 /** The container images that a bundle names, as they are written. */
-export function listImages({ bundlefile, objects, unbuiltObjects, builds }: Survey): ImageList {
+export function listImages({ bundlefile, objects, unbuiltObjects, builds }: ParsedBundle): ImageList {
   const named: string[] = [];
   for (const { object } of [...objects, ...unbuiltObjects])
     renameImages(object, (image) => (named.push(image), image));
   const all = [...new Set([...named, ...(bundlefile?.images ?? [])])].sort(compareText);
   return {
     images: all.filter((image) => IMAGE.test(image)),
-    unsettled: all
+    unresolved: all
       .filter((image) => !IMAGE.test(image))
       .map(
         (image) =>

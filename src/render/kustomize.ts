@@ -4,9 +4,9 @@ import { isJsonObject, type Json } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { textAt, valueAt } from "../base/json.ts";
 import { type Build, describeBuild, KUSTOMIZATION_NAMES } from "../manifest/classify.ts";
-import { type PlacedObject, readObjects } from "../manifest/objects.ts";
+import { type ParsedObject, readObjects } from "../manifest/objects.ts";
 import { collecting, failOnErrors, ProblemError } from "../manifest/problem.ts";
-import { type Reading, startReading } from "../manifest/yaml/documents.ts";
+import { newParseContext, type ParseContext } from "../manifest/yaml/documents.ts";
 import { runProgram } from "./exec.ts";
 import { putYaml, substituteInFile } from "./substitute-file.ts";
 
@@ -45,7 +45,7 @@ const HARMLESS_TRANSFORMER =
 const REMOTE = /:[:/]|^(https?|ssh|git|gh|file):|^[\w.-]+@|^github\.com/i;
 
 /** The files for `kustomize build`, with variables replaced in all that it will read. What may not be built goes to the problems. */
-export function prepareKustomization(tree: FileTree, { folder }: Build, reading: Reading): FileTree {
+export function prepareKustomization(tree: FileTree, { folder }: Build, reading: ParseContext): FileTree {
   const files: FileTree = new Map();
   const take = (path: string): void =>
     void files.set(path, tree.get(path) ?? { data: new Uint8Array(), executable: false });
@@ -145,12 +145,12 @@ export async function buildKustomization(
   files: FileTree,
   build: Build,
   limits: Limits,
-): Promise<PlacedObject[]> {
+): Promise<ParsedObject[]> {
   const output = await runProgram(
     { program: "kustomize", args: ["build", `./${build.folder}`], files, subject: describeBuild(build) },
     limits,
   );
-  const reading = startReading(limits);
+  const reading = newParseContext(limits);
   const objects = readObjects(`the output of ${describeBuild(build)}`, Buffer.from(output), reading);
   failOnErrors(reading.problems);
   return objects;

@@ -7,9 +7,9 @@ import { escapeForYaml, toJson } from "../base/json.ts";
 import { isWithin, readBundlefile } from "../manifest/bundlefile.ts";
 import { type Build, classify, isManifestPath } from "../manifest/classify.ts";
 import { findEmptyFiles } from "../manifest/empty-files.ts";
-import { type PlacedObject, readObjects } from "../manifest/objects.ts";
-import { failOnErrors, formatPlace, type Problem } from "../manifest/problem.ts";
-import { readDocuments, type Reading, startReading } from "../manifest/yaml/documents.ts";
+import { type ParsedObject, readObjects } from "../manifest/objects.ts";
+import { failOnErrors, formatLocation, type Problem } from "../manifest/problem.ts";
+import { newParseContext, type ParseContext, readDocuments } from "../manifest/yaml/documents.ts";
 import { type Chart, type HelmInputs, prepareChart } from "./helm/template.ts";
 import type { ImageMirror } from "./images.ts";
 import { prepareKustomization } from "./kustomize.ts";
@@ -25,18 +25,18 @@ export interface RenderInputs extends VariableInputs, Selection {
   helm?: HelmInputs | undefined;
 }
 
-export interface Survey {
+export interface ParsedBundle {
   bundlefile: Bundlefile | undefined;
   /** The selected files that are not plain manifests. */
   otherFiles: Set<string>;
   /** With their variables replaced where these have values. */
-  objects: PlacedObject[];
+  objects: ParsedObject[];
   /** Not yet applied. */
   patches: ReadPatch[];
   roots: string[];
   builds: Build[];
   /** The whole objects among a kustomization's inputs, as they are before it is built. */
-  unbuiltObjects: PlacedObject[];
+  unbuiltObjects: ParsedObject[];
   variables: Variables;
   problems: Problem[];
 }
@@ -50,19 +50,19 @@ export function isReadByRender(path: string): boolean {
 }
 
 /** Reads a bundle as far as it can be read. Rendering, lint, diff and the list of images all start from this. */
-export function survey(
+export function parseBundle(
   tree: FileTree,
   inputs: RenderInputs,
   limits: Limits,
   { isForBuilding = false } = {},
-): Survey {
-  const reading: Reading = { ...startReading(limits), keepsPlaceholders: !isForBuilding };
+): ParsedBundle {
+  const reading: ParseContext = { ...newParseContext(limits), keepsPlaceholders: !isForBuilding };
   const bundlefile = readBundlefile(tree, reading.problems);
   const variables = new Variables(bundlefile, inputs, limits);
   reading.substitute = variables.substitute;
   const roots = reading.problems.length === 0 ? selectedRoots(tree, bundlefile, inputs) : [""];
   const isSelected = (path: string): boolean => roots.some((root) => isWithin(path, root));
-  const read = (path: string, into: Reading): PlacedObject[] =>
+  const read = (path: string, into: ParseContext): ParsedObject[] =>
     readObjects(path, tree.get(path)?.data ?? new Uint8Array(), into);
 
   const { manifests, builds, buildInputs } = classify(tree, limits);
@@ -77,7 +77,7 @@ export function survey(
     ...buildInputs.filter((path) => plainRoots.some((root) => isWithin(path, root))),
   ]);
   const ofBundle = [...plain].filter(isSelected).flatMap((path) => read(path, reading));
-  const own: Reading = { ...reading, substitute: variables.substituteInOwnField };
+  const own: ParseContext = { ...reading, substitute: variables.substituteInOwnField };
   const objects = [
     ...ofBundle,
     ...(inputs.objects ?? []).flatMap((object, index) =>
@@ -90,7 +90,7 @@ export function survey(
       target,
     })),
   );
-  const lenient: Reading = { ...reading, problems: [] };
+  const lenient: ParseContext = { ...reading, problems: [] };
   const unbuiltObjects = buildInputs
     .filter((path) => !isForBuilding && isSelected(path) && !plain.has(path))
     .flatMap((path) => read(path, lenient));
@@ -115,7 +115,7 @@ export function survey(
 }
 
 /** A bundle with its variables replaced, before any program has run. */
-export interface Prepared extends Survey {
+export interface Prepared extends ParsedBundle {
   chart: Chart | undefined;
   kustomizations: { build: Build; files: FileTree }[];
 }
@@ -123,11 +123,11 @@ export interface Prepared extends Survey {
 export class MissingVariables extends Failure {}
 
 export function prepareBundle(tree: FileTree, inputs: RenderInputs, limits: Limits): Prepared {
-  const found = survey(tree, inputs, limits, { isForBuilding: true });
+  const found = parseBundle(tree, inputs, limits, { isForBuilding: true });
   const { variables, bundlefile, roots } = found;
   const builds = buildsToRun(found.builds, roots, partRootsOf(bundlefile));
-  const reading: Reading = { ...startReading(limits), substitute: variables.substitute };
-  const own: Reading = { ...reading, substitute: variables.substituteInOwnField };
+  const reading: ParseContext = { ...newParseContext(limits), substitute: variables.substitute };
+  const own: ParseContext = { ...reading, substitute: variables.substituteInOwnField };
   const chartBuild = builds.find(({ kind }) => kind === "Helm chart");
   const chart = chartBuild && prepareChart(tree, chartBuild, inputs.helm ?? {}, reading, own);
   const kustomizations = builds
@@ -137,7 +137,7 @@ export function prepareBundle(tree: FileTree, inputs: RenderInputs, limits: Limi
   if (variables.missing.size > 0) {
     const names = [...variables.missing].map(
       ([name, place]) =>
-        `${name} (${[variables.describe(name), formatPlace(place)].filter(Boolean).join("; ")})`,
+        `${name} (${[variables.describe(name), formatLocation(place)].filter(Boolean).join("; ")})`,
     );
     const message = `these variables have no value: ${listSome(names, 100)}; give them with --set NAME=VALUE or in spec.variables`;
     throw new MissingVariables("InvalidManifest", message, { permanent: true });

@@ -2,21 +2,21 @@ import type { KubeObject, Role } from "../../schemas/external/object.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import type { Bundlefile } from "../../schemas/stored/bundlefile.ts";
-import { pause } from "../base/concurrency.ts";
+import { sleep } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { checkLimit } from "../base/limits.ts";
 import { isHook } from "../manifest/helm-annotations.ts";
-import { findRepeatedObjects, type PlacedObject } from "../manifest/objects.ts";
+import { findRepeatedObjects, type ParsedObject } from "../manifest/objects.ts";
 import {
   collecting,
   failOnErrors,
-  formatPlace,
+  formatLocation,
   formatProblem,
-  type Place,
   type Problem,
+  type SourceLocation,
   withoutIgnored,
 } from "../manifest/problem.ts";
-import { chartFactsOf } from "./helm/chart-metadata.ts";
+import { chartMetadataOf } from "./helm/chart-metadata.ts";
 import { findGenerated, type GeneratedField } from "./helm/generated/detect.ts";
 import { hashesOfGivenPasswords } from "./helm/generated/password-hashes.ts";
 import { buildChart, type BuiltChart, type ChartTarget } from "./helm/template.ts";
@@ -65,18 +65,18 @@ export async function render(
   await Promise.allSettled(builds);
   const [ofChart, ...built] = await Promise.all(builds);
   const warnings = [...withoutIgnored(problems, bundlefile).map(formatProblem), ...(ofChart?.warnings ?? [])];
-  const hooks = new Set<Place>(
+  const hooks = new Set<SourceLocation>(
     ofChart?.objects.filter(({ object }) => isHook(object)).map(({ place }) => place),
   );
   const faults: Problem[] = [];
-  const warn = (place: Place, message: string): void =>
-    void warnings.push(`${formatPlace(place)}: ${message}`);
+  const warn = (place: SourceLocation, message: string): void =>
+    void warnings.push(`${formatLocation(place)}: ${message}`);
   const objects =
     collecting(faults, () =>
       applyPatches([...(ofChart?.objects ?? []), ...built.flat(), ...plain], patches, warn),
     ) ?? [];
   // A patch may make a hook an ordinary object.
-  const isRun = ({ object, place }: PlacedObject): boolean => hooks.has(place) && isHook(object);
+  const isRun = ({ object, place }: ParsedObject): boolean => hooks.has(place) && isHook(object);
   const lasting = objects.filter((placed) => !isRun(placed));
   failOnErrors([...faults, ...findRepeatedObjects(lasting)]);
   checkLimit(limits, "objects", objects.length, "the bundle");
@@ -91,7 +91,7 @@ export async function render(
       isRun(placed) ? "hook" : placed.place.file.startsWith(INLINE_OBJECTS) ? "extra" : "bundle",
     ),
     bundlefile,
-    version: bundlefile?.version ?? (chart && chartFactsOf(tree, chart.build).version),
+    version: bundlefile?.version ?? (chart && chartMetadataOf(tree, chart.build).version),
     releaseName: chart && releaseName,
     chart: ofChart && {
       readsClock: ofChart.readsClock,
@@ -133,7 +133,7 @@ export interface SampledRendering extends Rendering {
 export async function renderAndSample(renderOnce: () => Promise<Rendering>): Promise<SampledRendering> {
   const first = await renderOnce();
   // A timestamp shows only once its second has passed.
-  if (first.chart?.readsClock) await pause(1000, undefined);
+  if (first.chart?.readsClock) await sleep(1000, undefined);
   const samples = first.releaseName === undefined ? [] : [(await renderOnce()).objects];
   if (findGenerated(first.objects, samples).length > 0) samples.push((await renderOnce()).objects);
   const generated = findGenerated(first.objects, samples);

@@ -49,7 +49,7 @@ export function buildsToRun(builds: Build[], roots: string[], partRoots: string[
     );
     if (chart) throw refuse(`${root} is inside ${describeBuild(chart)}; select the whole chart`);
     const exact = builds.filter(({ folder }) => folder === root);
-    const below = builds.filter(({ folder, isPiece }) => !isPiece && isWithin(folder, root));
+    const below = builds.filter(({ folder, isBase }) => !isBase && isWithin(folder, root));
     if (exact.length > 0) return exact;
     // Parts are pieces of one whole, so each may have its own.
     const rivals = below.filter(

@@ -1,13 +1,13 @@
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Json } from "../../schemas/json.ts";
-import { readDocuments, type Reading, type ScalarUse } from "../manifest/yaml/documents.ts";
+import { type ParseContext, readDocuments, type ScalarUse } from "../manifest/yaml/documents.ts";
 import { writeYaml } from "../manifest/yaml/write.ts";
 
 /**
  * Reads a YAML file that another program will read too, and replaces its variables in `files`. It keeps its bytes
  * if it has none, so that the result is what that program gives by itself.
  */
-export function substituteInFile(files: FileTree, path: string, reading: Reading): Json[] {
+export function substituteInFile(files: FileTree, path: string, reading: ParseContext): Json[] {
   const data = files.get(path)?.data ?? new Uint8Array();
   // The programs do not all read UTF-16 or a byte order mark.
   const state = { isChanged: (data[0] ?? 0) >= 0xef };

@@ -7,7 +7,13 @@ import { parseImageManifest, toRawManifest } from "../oci/manifest.ts";
 import { appendUnderTag, attachmentTag } from "../oci/referrers.ts";
 import { putMissingBlobs, type Repository, toBlob } from "../oci/repository.ts";
 import { signBytes } from "./algorithms.ts";
-import { type Candidate, type Dismissed, MAX_CANDIDATES, readSmallBlob, unlessDamaged } from "./candidate.ts";
+import {
+  type InvalidSignature,
+  MAX_CANDIDATES,
+  readSmallBlob,
+  type Signature,
+  unlessDamaged,
+} from "./signature.ts";
 
 const PAYLOAD_TYPE = "application/vnd.dev.cosign.simplesigning.v1+json";
 const CLAIM_TYPE = "cosign container image signature";
@@ -23,7 +29,7 @@ export async function* readClassic(
   repository: Repository,
   digest: string,
   limits: Limits,
-): AsyncGenerator<Candidate | Dismissed> {
+): AsyncGenerator<Signature | InvalidSignature> {
   const layers = await unlessDamaged(() => layersUnder(repository, attachmentTag(digest, ".sig")));
   if ("dismissed" in layers) {
     yield layers;
@@ -33,7 +39,7 @@ export async function* readClassic(
     .filter(({ mediaType }) => mediaType === PAYLOAD_TYPE)
     .reverse()
     .slice(0, MAX_CANDIDATES)) {
-    yield await unlessDamaged(async (): Promise<Candidate | Dismissed> => {
+    yield await unlessDamaged(async (): Promise<Signature | InvalidSignature> => {
       const payload = await readSmallBlob(repository, layer, limits);
       const claim = tryParseJson(payload);
       if (textAt(claim, "critical", "type") !== CLAIM_TYPE)

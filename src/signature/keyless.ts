@@ -7,7 +7,7 @@ import { toSignedEntity, toTrustMaterial, type TrustMaterial, Verifier } from "@
 import { Failure, messageOf } from "../base/failure.ts";
 import { tryParseJson } from "../base/json.ts";
 import { compilePattern } from "../base/regexp.ts";
-import type { Candidate } from "./candidate.ts";
+import type { Signature } from "./signature.ts";
 
 /** Regular expressions, which match anywhere unless they are anchored. */
 export interface IdentityPattern {
@@ -21,7 +21,7 @@ export interface Identity {
 }
 
 /** Gives who signed, or why the signature does not count. */
-export type KeylessCheck = (candidate: Candidate) => Identity | string;
+export type KeylessCheck = (candidate: Signature) => Identity | string;
 
 /** Checks the certificate, its entry in the certificate log, the signature's entry in the transparency log, and the signer. */
 export async function keylessCheck(

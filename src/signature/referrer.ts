@@ -7,7 +7,13 @@ import { isIndex, parseImageManifest, toRawManifest } from "../oci/manifest.ts";
 import { findReferrers, putReferrer } from "../oci/referrers.ts";
 import { putMissingBlobs, type Repository, requireManifest, toBlob } from "../oci/repository.ts";
 import { signBytes } from "./algorithms.ts";
-import { type Candidate, type Dismissed, MAX_CANDIDATES, readSmallBlob, unlessDamaged } from "./candidate.ts";
+import {
+  type InvalidSignature,
+  MAX_CANDIDATES,
+  readSmallBlob,
+  type Signature,
+  unlessDamaged,
+} from "./signature.ts";
 
 const BUNDLE_FAMILY = "application/vnd.dev.sigstore.bundle";
 const BUNDLE_TYPE = `${BUNDLE_FAMILY}.v0.3+json`;
@@ -29,7 +35,7 @@ export async function* readReferrers(
   repository: Repository,
   digest: string,
   limits: Limits,
-): AsyncGenerator<Candidate | Dismissed> {
+): AsyncGenerator<Signature | InvalidSignature> {
   const referrers = await unlessDamaged(() => findReferrers(repository, digest));
   if ("dismissed" in referrers) {
     yield referrers;
@@ -49,7 +55,7 @@ export async function* readReferrers(
   }
 }
 
-function toCandidate(bundle: unknown, digest: string): Candidate | Dismissed {
+function toCandidate(bundle: unknown, digest: string): Signature | InvalidSignature {
   const envelope = valueAt(bundle, "dsseEnvelope");
   const payload = Buffer.from(textAt(envelope, "payload") ?? "", "base64");
   const statement = tryParseJson(payload);

@@ -3,11 +3,11 @@ import type { Limits } from "../../schemas/limits.ts";
 import { Failure, listSome } from "../base/failure.ts";
 import { nameVersion, type Repository } from "../oci/repository.ts";
 import { isSignedBy, type SignatureFormat } from "./algorithms.ts";
-import type { Candidate } from "./candidate.ts";
 import { readClassic } from "./classic.ts";
 import type { Identity, IdentityPattern } from "./keyless.ts";
 import { readPublicKeys } from "./keys.ts";
 import { readReferrers } from "./referrer.ts";
+import type { Signature } from "./signature.ts";
 
 /** Who may have signed: any of some keys, as PEM by name, or else any of some identities. */
 export type Trust =
@@ -18,7 +18,7 @@ export type Verified = Signer & { format: SignatureFormat };
 
 export const READERS = { classic: readClassic, bundle: readReferrers };
 
-export async function isMadeWith(key: KeyObject, { signedBytes, signatures }: Candidate): Promise<boolean> {
+export async function isMadeWith(key: KeyObject, { signedBytes, signatures }: Signature): Promise<boolean> {
   for (const signature of signatures) if (await isSignedBy(key, signedBytes, signature)) return true;
   return false;
 }
@@ -26,7 +26,7 @@ export async function isMadeWith(key: KeyObject, { signedBytes, signatures }: Ca
 /** Gives who signed, or why the signature does not count. */
 async function checkFor(
   trust: Trust,
-): Promise<(candidate: Candidate) => Promise<Signer | string> | Signer | string> {
+): Promise<(candidate: Signature) => Promise<Signer | string> | Signer | string> {
   const isEmpty = ("keys" in trust ? Object.keys(trust.keys) : trust.identities).length === 0;
   if (isEmpty) throw new Failure("InvalidKey", "there is nobody to trust; give a public key or an identity");
   if ("identities" in trust)
@@ -53,7 +53,7 @@ export async function verifyDigest(
     for await (const item of read(repository, digest, limits)) {
       const signer = "dismissed" in item ? item.dismissed : await check(item);
       if (typeof signer === "string") found.add(signer);
-      else return { ...signer, format: (item as Candidate).format };
+      else return { ...signer, format: (item as Signature).format };
     }
   }
   const finding =

@@ -27,7 +27,7 @@ export function isAllowedRegistry({ host, repository }: RegistryLocation, allowe
 }
 
 /** Where a Bundle pulls from, if it may. */
-export function admit({ metadata, spec }: Bundle, policy: SourcePolicy): Location {
+export function checkPolicy({ metadata, spec }: Bundle, policy: SourcePolicy): Location {
   const refuse = (reason: "InvalidSpec" | "AccessDenied", message: string): Failure =>
     new Failure(reason, message, { permanent: true });
   const location = parseReference(spec.url);
@@ -60,7 +60,7 @@ export function admit({ metadata, spec }: Bundle, policy: SourcePolicy): Locatio
 }
 
 /** False for an artifact from before verification was asked for, which is not a good one to keep in service. */
-export function mayStayInService(
+export function canServe(
   { spec, status }: Bundle,
   { requireVerification }: Pick<SourcePolicy, "requireVerification">,
 ): boolean {

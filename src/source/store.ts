@@ -8,7 +8,7 @@ import { codeOf, Failure } from "../base/failure.ts";
 import { formatBytes } from "../base/limits.ts";
 
 /** One Bundle's right to read one file, which it earns by downloading the content with its own credentials. */
-export interface Claim {
+export interface ReadGrant {
   digest: string;
   /** The Bundle's UID. */
   reader: string;
@@ -25,7 +25,7 @@ interface OpenFile {
 export interface Capacity {
   maxBytes: number;
   /** What is not given up to make room. */
-  essential: () => Claim[];
+  pinned: () => ReadGrant[];
 }
 
 interface Entry {
@@ -118,7 +118,7 @@ export class ArtifactStore {
   }
 
   /** Notes how a reader got a file that it has stored, so that it can find the file by that after a restart. */
-  async addOrigin({ digest, reader }: Claim, origin: string): Promise<void> {
+  async addOrigin({ digest, reader }: ReadGrant, origin: string): Promise<void> {
     const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
     if (this.#entries.get(hex)?.origins.get(readerHash)?.has(origin)) return;
     await this.#change(hex, "store the artifact", async () => {
@@ -130,7 +130,7 @@ export class ArtifactStore {
   }
 
   /** The files for which the reader has noted an origin that begins with this. */
-  withOrigin(reader: string, start: string): (Claim & { size: number })[] {
+  withOrigin(reader: string, start: string): (ReadGrant & { size: number })[] {
     const readerHash = shortHash(reader);
     return [...this.#entries]
       .filter(([, { origins }]) =>
@@ -140,7 +140,7 @@ export class ArtifactStore {
   }
 
   /** The file, known to match its digest; undefined on a miss. */
-  async read(claim: Claim): Promise<StoredFile | undefined> {
+  async read(claim: ReadGrant): Promise<StoredFile | undefined> {
     const key = `${claim.digest} ${claim.reader}`;
     const recent = this.#recent.get(key);
     if (recent) return { bytes: recent, size: recent.length };
@@ -155,11 +155,11 @@ export class ArtifactStore {
   }
 
   /** Whether the reader has stored it. The file may have been damaged since. */
-  knows({ digest, reader }: Claim): boolean {
+  knows({ digest, reader }: ReadGrant): boolean {
     return this.#entries.get(hexOf(digest))?.wantedAtMs.has(shortHash(reader)) ?? false;
   }
 
-  #open({ digest, reader }: Claim): Promise<OpenFile | undefined> {
+  #open({ digest, reader }: ReadGrant): Promise<OpenFile | undefined> {
     const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
     return onDisk("read the stored artifact", async () => {
       const entry = this.#entries.get(hex);
@@ -180,14 +180,14 @@ export class ArtifactStore {
   }
 
   /** Looks at the disk. */
-  async has(claim: Claim): Promise<boolean> {
+  async has(claim: ReadGrant): Promise<boolean> {
     const file = await this.#open(claim);
     await file?.handle.close();
     return file !== undefined;
   }
 
   /** Removes what nobody has wanted for `graceMs`. */
-  async sweep(wanted: Iterable<Claim>, graceMs: number): Promise<void> {
+  async collectGarbage(wanted: Iterable<ReadGrant>, graceMs: number): Promise<void> {
     const nowMs = performance.now();
     for (const { digest, reader } of wanted) {
       const readers = this.#entries.get(hexOf(digest))?.wantedAtMs;
@@ -217,7 +217,7 @@ export class ArtifactStore {
 
   /** Removes files that are not essential, oldest first, until so many bytes are free. They can be fetched again. */
   async #evict(bytes: number): Promise<number> {
-    const kept = new Set(this.#capacity.essential().map(({ digest }) => hexOf(digest)));
+    const kept = new Set(this.#capacity.pinned().map(({ digest }) => hexOf(digest)));
     let freed = 0;
     for (const [hex, { size, storedAtMs }] of this.#entries) {
       if (freed >= bytes) break;

@@ -53,7 +53,7 @@ export function reportsOf(resources: AnyResource[]): Report[] {
 }
 
 /** Nobody writes the status of a deployment between shards, so it would look as it last did. */
-export function whyUnattended(resource: ObjectHeader): { reason: Reason; message: string } | undefined {
+export function awaitingShardReason(resource: ObjectHeader): { reason: Reason; message: string } | undefined {
   const { wanted, holder } = shardsOf(resource);
   return resource.kind === BUNDLE_DEPLOYMENT.kind && wanted !== holder
     ? { reason: "AwaitingShard", message: `the shard ${wanted} is down, or has not taken it over yet` }
@@ -75,7 +75,7 @@ export function reportOf(resource: AnyResource): Report {
       ? pause
       : metadata.deletionTimestamp && current?.status === "True"
         ? { reason: "Progressing", message: "it is being deleted" }
-        : whyUnattended(resource);
+        : awaitingShardReason(resource);
   const { reason, message } = halt ??
     current ?? { reason: "Progressing", message: "no controller has reported on its present spec" };
   const report = {
@@ -101,7 +101,7 @@ export function reportOf(resource: AnyResource): Report {
   };
 }
 
-export function adviceOn({ kind, namespace, name, reason, ready, suspended }: Report): string | undefined {
+export function remedyFor({ kind, namespace, name, reason, ready, suspended }: Report): string | undefined {
   if (suspended) return `bundle resume ${kind.toLowerCase()}/${name} -n ${namespace}`;
   return !ready && Object.hasOwn(REMEDIES, reason) ? REMEDIES[reason as Reason] : undefined;
 }
@@ -113,7 +113,7 @@ export function sourcesOf(resource: AnyResource): string[] {
 }
 
 /** The resource with what it is fed by and what it feeds, and the names of the Bundles that it lacks. */
-export function chainOf(
+export function relatedResources(
   subject: AnyResource,
   all: AnyResource[],
 ): { resources: AnyResource[]; missing: string[] } {
@@ -135,7 +135,7 @@ export function chainOf(
 }
 
 /** Whether a Bundle of a chain serves this tag, digest or whole revision, and all its deployments are Ready with it. */
-export function hasArrived(wanted: string, chain: Report[]): boolean {
+export function isRevisionRolledOut(wanted: string, chain: Report[]): boolean {
   const has = ({ revision = "" }: Report): boolean => [revision, ...revision.split("@")].includes(wanted);
   return chain.some(has) && chain.every((report) => !report.cluster || (report.ready && has(report)));
 }

@@ -1,7 +1,7 @@
 import { deserialize } from "node:v8";
 import { Worker } from "node:worker_threads";
 import type { Reason } from "../../schemas/api/reasons.ts";
-import { mapPolitely } from "../base/concurrency.ts";
+import { mapYielding } from "../base/concurrency.ts";
 import { codeOf, Failure } from "../base/failure.ts";
 import type { TASKS } from "./tasks.ts";
 
@@ -47,7 +47,7 @@ export async function inThread<Name extends keyof Tasks>(
   if ("failure" in answer) throw new Failure(answer.failure.reason, answer.failure.message, answer.failure);
   const { result, objects } = answer;
   if (!objects) return result as Result;
-  return { ...result, objects: await mapPolitely(objects, (bytes): unknown => deserialize(bytes)) } as Result;
+  return { ...result, objects: await mapYielding(objects, (bytes): unknown => deserialize(bytes)) } as Result;
 }
 
 function answerOf(worker: Worker): Promise<Answer> {

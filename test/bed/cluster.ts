@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
 import { KubeApi } from "../../src/kube/client.ts";
-import { accessFromUntrusted } from "../../src/kube/config/kubeconfig.ts";
+import { parseUntrustedKubeconfig } from "../../src/kube/config/kubeconfig.ts";
 import { Discovery, type DiscoveryCache } from "../../src/kube/discovery.ts";
 import { Connection } from "../../src/kube/transport/connection.ts";
 import { backUp, type EtcdBackup, restore } from "./etcd-backup.ts";
@@ -22,7 +22,7 @@ export class Cluster {
   constructor(kubeconfigPath: string, kubeconfig: string) {
     this.kubeconfigPath = kubeconfigPath;
     this.kubeconfig = kubeconfig;
-    this.#connection = new Connection(accessFromUntrusted(kubeconfig, kubeconfigPath));
+    this.#connection = new Connection(parseUntrustedKubeconfig(kubeconfig, kubeconfigPath));
     this.api = new KubeApi(this.#connection);
   }
 

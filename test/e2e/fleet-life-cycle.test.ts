@@ -1,5 +1,5 @@
 import { beforeAll, expect, it } from "vitest";
-import { ClusterReferenced } from "../../controller/runtime/object-reader.ts";
+import { CachedObjectReader } from "../../controller/runtime/object-reader.ts";
 import { ReleaseStore } from "../../controller/set/release-store.ts";
 import { ANNOTATIONS, SET_LABEL } from "../../schemas/api/annotations.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
@@ -147,7 +147,7 @@ it("deletes a release that was stored, but taken back before it could be recorde
 /** Two releases of a set that the controller leaves alone, in a store whose watch has told of neither. */
 async function unwatchedReleases() {
   const { api } = fleet.management;
-  const store = new ReleaseStore(api, new ClusterReferenced(api, CONFIG_MAP));
+  const store = new ReleaseStore(api, new CachedObjectReader(api, CONFIG_MAP));
   const handle = await fleet.set(undefined, { suspend: true });
   const set = await handle.get();
   const [old, present] = ["old", "present"].map((name) => Release.of({ bundles: [{ name }] }, []));

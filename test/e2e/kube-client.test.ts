@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { expect, inject, it, onTestFinished, vi } from "vitest";
 import { KubeApi } from "../../src/kube/client.ts";
-import { accessFromUntrusted } from "../../src/kube/config/kubeconfig.ts";
+import { parseUntrustedKubeconfig } from "../../src/kube/config/kubeconfig.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
 import { SECRET } from "../../src/kube/resource-types.ts";
 import { Connection } from "../../src/kube/transport/connection.ts";
@@ -17,7 +17,7 @@ const bed = useBed();
 
 function connectTo(server, kubeconfig) {
   const access = kubeconfig
-    ? accessFromUntrusted(kubeconfig, "test")
+    ? parseUntrustedKubeconfig(kubeconfig, "test")
     : { credentials: async () => ({ headers: {} }) };
   const connection = new Connection({ ...access, server: new URL(server) });
   const end = new AbortController();

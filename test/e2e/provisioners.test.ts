@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
-import { verdictOf } from "../../controller/deployment/provisioners/flux/status.ts";
+import { resultFromFlux } from "../../controller/deployment/provisioners/flux/status.ts";
 import { output } from "../bed/processes.ts";
 import { program, ROOT } from "../bed/programs.ts";
 import { until } from "../bed/until.ts";
@@ -70,10 +70,10 @@ describe("provisioner: flux", () => {
       status: { ...more, conditions: [{ type: "Ready", status, reason, observedGeneration: 2 }] },
     });
     expect([
-      verdictOf(stamped("True", "ReconciliationSucceeded", { observedGeneration: 1 }), "new").kind,
-      verdictOf(stamped("True", "ReconciliationSucceeded", { observedGeneration: 2 }), "new").kind,
-      verdictOf(stamped("False", "HealthCheckFailed", { lastAttemptedRevision: "old" }), "new").reason,
-      verdictOf(stamped("False", "HealthCheckFailed", { lastAttemptedRevision: "new" }), "new").reason,
+      resultFromFlux(stamped("True", "ReconciliationSucceeded", { observedGeneration: 1 }), "new").kind,
+      resultFromFlux(stamped("True", "ReconciliationSucceeded", { observedGeneration: 2 }), "new").kind,
+      resultFromFlux(stamped("False", "HealthCheckFailed", { lastAttemptedRevision: "old" }), "new").reason,
+      resultFromFlux(stamped("False", "HealthCheckFailed", { lastAttemptedRevision: "new" }), "new").reason,
     ]).toEqual(["waiting", "ready", "Progressing", "HealthCheckFailed"]);
   });
 

@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
 import { toJson } from "../../src/base/json.ts";
 import { readObjects } from "../../src/manifest/objects.ts";
-import { startReading } from "../../src/manifest/yaml/documents.ts";
+import { newParseContext } from "../../src/manifest/yaml/documents.ts";
 import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { output } from "../bed/processes.ts";
 import { program } from "../bed/programs.ts";
@@ -21,7 +21,7 @@ async function readBothWays(text) {
     ["label", "--local", "-f", "-", "absent-", "-o", "json"],
     { input: text, env: bed.env },
   );
-  const reading = startReading(DEFAULT_LIMITS);
+  const reading = newParseContext(DEFAULT_LIMITS);
   const ours = readObjects("a.yaml", Buffer.from(text), reading).map(
     ({ object }) => exact(toJson(object, 1)).value,
   );

@@ -1,12 +1,12 @@
 import { MEDIA_TYPES } from "../../schemas/external/oci.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
-import { IMPATIENT, OciClient } from "../../src/oci/client.ts";
+import { CONTROLLER_RETRY, OciClient } from "../../src/oci/client.ts";
 import { toRawManifest } from "../../src/oci/manifest.ts";
 import { parseReference } from "../../src/oci/reference.ts";
 import { putMissingBlobs, toBlob } from "../../src/oci/repository.ts";
 
 export async function withRepository(ref, work) {
-  const client = new OciClient(DEFAULT_LIMITS, IMPATIENT);
+  const client = new OciClient(DEFAULT_LIMITS, CONTROLLER_RETRY);
   try {
     const reference = parseReference(ref);
     return await work(client.open(reference), reference);

@@ -4,7 +4,7 @@ import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
 import { deploymentName } from "../../src/fleet/selection.ts";
 import { readObjects } from "../../src/manifest/objects.ts";
-import { startReading } from "../../src/manifest/yaml/documents.ts";
+import { newParseContext } from "../../src/manifest/yaml/documents.ts";
 import { standInCrd } from "../bed/cluster-api.ts";
 import { until } from "../bed/until.ts";
 import { findInCorpus } from "./files.ts";
@@ -18,7 +18,7 @@ export const INFRASTRUCTURE = "infrastructure.cluster.x-k8s.io";
 export async function installCrd(management, file, group, kind, version) {
   const path = file && findInCorpus(`cluster-api/${file}`);
   const crd = path
-    ? readObjects(path, readFileSync(path), startReading(DEFAULT_LIMITS))[0].object
+    ? readObjects(path, readFileSync(path), newParseContext(DEFAULT_LIMITS))[0].object
     : standInCrd(group, kind, version);
   crd.spec.versions = crd.spec.versions
     .filter(({ name }) => name === version)

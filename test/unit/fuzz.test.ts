@@ -8,8 +8,8 @@ import { extractLayers } from "../../src/archive/extract.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { CONFIG_MAP } from "../../src/kube/resource-types.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
-import { review } from "../../src/lint/analyze.ts";
-import { readDocuments, startReading } from "../../src/manifest/yaml/documents.ts";
+import { analyze } from "../../src/lint/analyze.ts";
+import { newParseContext, readDocuments } from "../../src/manifest/yaml/documents.ts";
 import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { parseChallenges } from "../../src/oci/auth/challenge.ts";
 import { formatReference, parseReference } from "../../src/oci/reference.ts";
@@ -189,7 +189,7 @@ it("reads any text as YAML or names a problem, and writes back what it read", ()
     ),
     async (text) => {
       const read = (source) =>
-        readDocuments("a.yaml", Buffer.from(source), startReading(limits)).map(({ value }) => value);
+        readDocuments("a.yaml", Buffer.from(source), newParseContext(limits)).map(({ value }) => value);
       for (const source of [text, `a: ${text}`]) {
         const values = await unlessRefused(() => read(source));
         if (values) expect(read(writeYaml([{ values }]))).toEqual([{ values }]);
@@ -201,7 +201,7 @@ it("reads a scalar on the line below its tag", () => {
   const [{ value }] = readDocuments(
     "a.yaml",
     Buffer.from("a: !!str\n  010\nb: !!int # why\n  010\n"),
-    startReading(limits),
+    newParseContext(limits),
   );
   expect(value).toEqual({ a: "010", b: 8 });
 });
@@ -226,9 +226,10 @@ it("finds the same images with and without lint, however the documents are laid 
     fc.boolean(),
     async (one, other, mark, isFirst) => {
       const tree = toTree({ "a.yaml": isFirst ? one + mark + other : other + mark + one });
-      expect([(await review(tree, limits, false)).images, (await review(tree, limits, true)).images]).toEqual(
-        [["app:1"], ["app:1"]],
-      );
+      expect([
+        (await analyze(tree, limits, false)).images,
+        (await analyze(tree, limits, true)).images,
+      ]).toEqual([["app:1"], ["app:1"]]);
     },
   );
 });

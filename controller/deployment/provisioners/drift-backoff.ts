@@ -6,7 +6,7 @@ const TOLERATED_REPAIRS = 5;
 const LONGEST_PAUSE_MS = 5 * 60_000;
 
 /** Notices an object of one deployment that is changed back as fast as it is repaired. */
-export class Fights {
+export class DriftBackoff {
   #repairs: { object: string; atMs: number }[] = [];
 
   /** Gives a message for each of these repairs that is part of a fight. */

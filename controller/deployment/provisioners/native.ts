@@ -1,31 +1,36 @@
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts";
 import { machineHookOf } from "../../../src/apply/annotations.ts";
-import { alreadyApplied, describeWait, repair, sync } from "../../../src/apply/apply.ts";
+import { alreadyApplied, applyAll, describeWait, repair } from "../../../src/apply/apply.ts";
 import { compileHealthChecks } from "../../../src/apply/health/cel-rules.ts";
 import { uninstall } from "../../../src/apply/prune/uninstall.ts";
-import type { Wanted } from "../../../src/apply/resolve.ts";
+import type { DesiredObject } from "../../../src/apply/resolve.ts";
 import { shortHash } from "../../../src/base/digest.ts";
 import { Failure, listSome, plural } from "../../../src/base/failure.ts";
 import { timeAt } from "../../../src/base/json.ts";
-import { isClusterWide } from "../../../src/kube/api-error.ts";
+import { abortsReconcile } from "../../../src/kube/api-error.ts";
 import type { KubeApi } from "../../../src/kube/client.ts";
-import { requireCurrentBundle } from "../../runtime/current-bundle.ts";
-import type { Pass, Progress } from "../../runtime/reconciler.ts";
+import { assertBundleIsCurrent } from "../../runtime/current-bundle.ts";
+import type { ReconcileContext, ReconcileResult } from "../../runtime/reconciler.ts";
 import { claimFinder } from "../claims.ts";
 import { whyBundleLags } from "../depends-on.ts";
-import type { Content } from "../desired-state.ts";
-import { admit, type Neighbourhood, refuseRival, requireApprovals } from "../preconditions.ts";
+import type { LoadedRevision } from "../desired-state.ts";
+import {
+  assertInstanceFree,
+  checkPreconditions,
+  type PreconditionDeps,
+  requireApprovals,
+} from "../preconditions.ts";
 import { RestoreGuard } from "../restore-guard.ts";
 import { finish, finishedRevision, readyFor, recordApplied, reportMode } from "../status.ts";
-import { type Provisioner, UNTOUCHED, WAY_OUT } from "./provisioner.ts";
+import { ORPHAN_HINT, type Provisioner, UNTOUCHED } from "./provisioner.ts";
 import { HEALTH_RECHECK_MS, isSoaking, type Readiness, SOAK_RECHECK_MS } from "./readiness.ts";
 import type { Visit, Visits } from "./visits.ts";
 
 /** For old objects that are kept, and nodes that are joining. No watch tells when either ends. */
 const SLOW_RECHECK_MS = 30_000;
 
-export interface ApplierParts extends Neighbourhood {
+export interface NativeProvisionerDeps extends PreconditionDeps {
   /** Absent for a command. */
   management?: { api: KubeApi } | undefined;
   readiness: Readiness;
@@ -33,45 +38,43 @@ export interface ApplierParts extends Neighbourhood {
 }
 
 /** The provisioner `apply`, which is our own. */
-export class Applier implements Provisioner {
-  readonly #around: ApplierParts;
+export class NativeProvisioner implements Provisioner {
+  readonly #deps: NativeProvisionerDeps;
 
-  constructor(parts: ApplierParts) {
-    this.#around = parts;
+  constructor(deps: NativeProvisionerDeps) {
+    this.#deps = deps;
   }
 
-  provide(
+  apply(
     deployment: BundleDeployment,
     revision: string | undefined,
-    pass: Pass<BundleDeployment>,
-  ): Promise<Progress> {
-    return this.#around.visits.run(deployment, pass, (visit) =>
-      this.#converge(deployment, revision, visit, pass),
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult> {
+    return this.#deps.visits.run(deployment, ctx, (visit) =>
+      this.#converge(deployment, revision, visit, ctx),
     );
   }
 
-  async withdraw(
+  async remove(
     deployment: BundleDeployment,
     how: "untouched" | "orphan" | "uninstall",
-    pass: Pass<BundleDeployment>,
-  ): Promise<Progress> {
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult> {
     if (how === "untouched") return UNTOUCHED;
     try {
-      return await this.#around.visits.run(deployment, pass, async (visit): Promise<Progress> => {
+      return await this.#deps.visits.run(deployment, ctx, async (visit): Promise<ReconcileResult> => {
         if (visit.inventory.holder !== deployment.metadata.name)
           return {
             kind: "ready",
             message: "the cluster has no inventory of this deployment, so nothing was removed",
           };
         const keepObjects = how === "orphan" || visit.inventory.finished !== undefined;
-        const guard = new RestoreGuard(deployment, visit.inventory, this.#around.annotations);
+        const guard = new RestoreGuard(deployment, visit.inventory, this.#deps.annotations);
         const question = keepObjects ? undefined : guard.approvalTo("uninstall");
-        if (question) await requireApprovals(deployment, [question], this.#around, pass);
+        if (question) await requireApprovals(deployment, [question], this.#deps, ctx);
         // Nothing is taken over in a cluster that is being deleted.
         const isClusterGoing = ANNOTATIONS.beforeCluster.key in (deployment.metadata.annotations ?? {});
-        const findClaimant = isClusterGoing
-          ? undefined
-          : claimFinder(deployment, visit.api, this.#around, pass);
+        const findClaimant = isClusterGoing ? undefined : claimFinder(deployment, visit.api, this.#deps, ctx);
         const awaited = await uninstall(visit, {
           handOver: deployment.spec.handOver,
           keepObjects,
@@ -81,7 +84,7 @@ export class Applier implements Provisioner {
           return {
             kind: "waiting",
             reason: "Progressing",
-            message: `waiting for ${describeWait({ awaited, notes: [WAY_OUT] })}`,
+            message: `waiting for ${describeWait({ awaited, notes: [ORPHAN_HINT] })}`,
             recheckMs: HEALTH_RECHECK_MS,
           };
         return { kind: "ready", message: keepObjects ? "left the objects in the cluster" : "uninstalled" };
@@ -97,112 +100,110 @@ export class Applier implements Provisioner {
   }
 
   forget(key: string): void {
-    this.#around.visits.forget(key);
+    this.#deps.visits.forget(key);
   }
 
   async #converge(
     deployment: BundleDeployment,
     revision: string | undefined,
     visit: Visit,
-    pass: Pass<BundleDeployment>,
-  ): Promise<Progress> {
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult> {
     const { inventory } = visit;
-    refuseRival(deployment, visit, this.#around, pass);
-    const { annotations } = this.#around;
+    assertInstanceFree(deployment, visit, this.#deps, ctx);
+    const { annotations } = this.#deps;
     const guard = new RestoreGuard(deployment, inventory, annotations);
-    await guard.holdDeletion(pass);
-    inventory.isControlled = !this.#around.command;
-    const finished = await finishedRevision(deployment, visit, annotations, pass);
+    await guard.ensureFinalizer(ctx);
+    inventory.isControlled = !this.#deps.command;
+    const finished = await finishedRevision(deployment, visit, annotations, ctx);
     if (finished) {
       await guard.proceed({ changesTarget: inventory.finished === undefined });
-      return finish(deployment, visit, finished, annotations, pass);
+      return finish(deployment, visit, finished, annotations, ctx);
     }
     // The cluster is new, or was rebuilt, so what the status says was applied is not there.
     if (inventory.holder === undefined)
-      pass.setStatus({ appliedRevision: undefined, appliedVersion: undefined, appliedGeneration: undefined });
+      ctx.setStatus({ appliedRevision: undefined, appliedVersion: undefined, appliedGeneration: undefined });
     const isHolder = inventory.holder === deployment.metadata.name;
 
-    let content: Content | undefined;
+    let content: LoadedRevision | undefined;
     try {
-      content = await this.#around.contents.of(deployment, revision, visit, pass);
-      await admit(deployment, content, visit, guard, this.#around, pass);
+      content = await this.#deps.contents.of(deployment, revision, visit, ctx);
+      await checkPreconditions(deployment, content, visit, guard, this.#deps, ctx);
     } catch (error) {
-      if (isHolder && !guard.isOlder && !isClusterWide(error)) {
+      if (isHolder && !guard.isOlder && !abortsReconcile(error)) {
         const objects = alreadyApplied(visit, [
-          ...(content?.placed.wanted ?? []),
-          ...(await this.#running(deployment, content, visit, pass)),
+          ...(content?.placed.objects ?? []),
+          ...(await this.#running(deployment, content, visit, ctx)),
         ]);
         visit.watch(objects);
         await repair(visit, objects);
       }
       // Content that cannot be rendered may only lack the unknown field, or be the wrong revision for its values.
       const isRenderError = !content && error instanceof Failure && error.permanent;
-      throw (
-        (isRenderError && (pass.unknownFields ?? whyBundleLags(deployment, this.#around.bundles))) || error
-      );
+      throw (isRenderError && (ctx.unknownFields ?? whyBundleLags(deployment, this.#deps.bundles))) || error;
     }
     // Only now, or deleting a deployment that was never let through would uninstall what it found.
     inventory.holder = deployment.metadata.name;
     const changesTarget = inventory.input !== content.placed.digest;
-    const { management } = this.#around;
+    const { management } = this.#deps;
     if (
       management &&
       !deployment.spec.revision &&
       inventory.input !== undefined &&
       (changesTarget || guard.isOlder)
     )
-      await requireCurrentBundle(management.api, content.bundle.metadata, content.bundle);
+      await assertBundleIsCurrent(management.api, content.bundle.metadata, content.bundle);
     await guard.proceed({ changesTarget });
-    return this.#apply(deployment, content, visit, guard, pass);
+    return this.#apply(deployment, content, visit, guard, ctx);
   }
 
   /** The objects of the applied revision, which are still repaired while the next is broken or has to wait. */
   async #running(
     deployment: BundleDeployment,
-    next: Content | undefined,
+    next: LoadedRevision | undefined,
     visit: Visit,
-    pass: Pass<BundleDeployment>,
-  ): Promise<Wanted[]> {
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<DesiredObject[]> {
     const applied = deployment.status?.appliedRevision;
     if (!applied || applied === next?.revision) return [];
     try {
-      return (await this.#around.contents.of(deployment, applied, visit, pass)).placed.wanted;
+      return (await this.#deps.contents.of(deployment, applied, visit, ctx)).placed.objects;
     } catch (error) {
-      if (isClusterWide(error)) throw error;
+      if (abortsReconcile(error)) throw error;
       return [];
     }
   }
 
   async #apply(
     deployment: BundleDeployment,
-    content: Content,
+    content: LoadedRevision,
     visit: Visit,
     guard: RestoreGuard,
-    pass: Pass<BundleDeployment>,
-  ): Promise<Progress> {
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult> {
     const { metadata, spec, status } = deployment;
     const { revision, defaultNamespace, releaseName, placed, warnings } = content;
     const machineHooks = placed.machineJobs.flatMap((job) => machineHookOf(job) ?? []);
     const record = (healthy: boolean): void => {
-      recordApplied(deployment, content, healthy, pass);
-      pass.setStatus({ machineHooks: machineHooks.length > 0 ? machineHooks : undefined });
+      recordApplied(deployment, content, healthy, ctx);
+      ctx.setStatus({ machineHooks: machineHooks.length > 0 ? machineHooks : undefined });
     };
     const healthRules = compileHealthChecks(spec.healthChecks);
     const ready = visit.inventory.input === placed.digest ? readyFor(deployment, content) : undefined;
-    visit.watch(placed.wanted, { rules: healthRules, isSoaking: isSoaking(deployment) });
-    const result = await sync(visit, placed, {
+    visit.watch(placed.objects, { rules: healthRules, isSoaking: isSoaking(deployment) });
+    const result = await applyAll(visit, placed, {
       ...spec,
       defaultNamespace,
       releaseName,
       healthRules,
-      findClaimant: claimFinder(deployment, visit.api, this.#around, pass),
+      findClaimant: claimFinder(deployment, visit.api, this.#deps, ctx),
       isNewRelease:
         status?.observedGeneration !== metadata.generation || status?.attemptedRevision !== revision,
       readySinceMs: timeAt(ready, "lastTransitionTime"),
-      running: () => this.#running(deployment, content, visit, pass),
+      running: () => this.#running(deployment, content, visit, ctx),
       onApplied: () => record(false),
     });
-    const isAtEnd = reportMode(deployment, visit, placed.wanted, pass);
+    const isAtEnd = reportMode(deployment, visit, placed.objects, ctx);
 
     const reading = {
       input: shortHash([placed.digest, revision, metadata.generation].join()),
@@ -211,24 +212,24 @@ export class Applier implements Provisioner {
       api: visit.api,
       objects: [...visit.live.values()],
     };
-    const outcome = await this.#around.readiness.evaluate(deployment, reading, pass);
+    const outcome = await this.#deps.readiness.evaluate(deployment, reading, ctx);
     if (!Array.isArray(outcome)) return outcome;
     record(true);
     if (isAtEnd) {
       await guard.proceed({ changesTarget: true });
-      return finish(deployment, visit, revision, this.#around.annotations, pass);
+      return finish(deployment, visit, revision, this.#deps.annotations, ctx);
     }
     const idle =
       machineHooks.length > 0 && !spec.target.cluster
         ? ["warning: its Machine hooks never run, since the target is no Cluster"]
         : [];
     const notes = [...outcome, ...result.notes, ...idle, ...warnings.map((warning) => `warning: ${warning}`)];
-    const isProvisional = result.hasLeftovers === true || result.hasJoiningNodes === true;
+    const isProvisional = result.hasRetainedObjects === true || result.hasJoiningNodes === true;
     return {
       kind: "ready",
       recheckMs: isSoaking(deployment) ? SOAK_RECHECK_MS : isProvisional ? SLOW_RECHECK_MS : undefined,
       message: listSome(
-        [`applied revision ${revision} (${plural(placed.wanted.length, "object")})`, ...notes],
+        [`applied revision ${revision} (${plural(placed.objects.length, "object")})`, ...notes],
         4,
         "; ",
       ),

@@ -1,22 +1,23 @@
 import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts";
-import type { Pass, Progress } from "../../runtime/reconciler.ts";
+import type { ReconcileContext, ReconcileResult } from "../../runtime/reconciler.ts";
 
 /** Gets a deployment's revision into its cluster, and out again. */
 export interface Provisioner {
-  provide(
+  apply(
     deployment: BundleDeployment,
     revision: string | undefined,
-    pass: Pass<BundleDeployment>,
-  ): Promise<Progress>;
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult>;
   /** Runs in place of `provide` while the deployment is suspended or paused. */
-  rest?(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<void>;
+  suspend?(deployment: BundleDeployment, ctx: ReconcileContext<BundleDeployment>): Promise<void>;
   /** `untouched` must not reach the cluster at all, and `orphan` leaves the objects. */
-  withdraw(
+  remove(
     deployment: BundleDeployment,
     how: "untouched" | "orphan" | "uninstall",
-    pass: Pass<BundleDeployment>,
-  ): Promise<Progress>;
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult>;
 }
 
-export const UNTOUCHED: Progress = { kind: "ready", message: "left the cluster untouched" };
-export const WAY_OUT = "to delete the deployment and leave its objects, set spec.deletionPolicy to Orphan";
+export const UNTOUCHED: ReconcileResult = { kind: "ready", message: "left the cluster untouched" };
+export const ORPHAN_HINT =
+  "to delete the deployment and leave its objects, set spec.deletionPolicy to Orphan";

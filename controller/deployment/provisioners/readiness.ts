@@ -3,14 +3,14 @@ import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts
 import { durationMs } from "../../../schemas/api/duration.ts";
 import { type Condition, findCondition } from "../../../schemas/api/resource.ts";
 import type { KubeObject } from "../../../schemas/external/object.ts";
-import { describeWait, type Synced } from "../../../src/apply/apply.ts";
+import { type ApplyResult, describeWait } from "../../../src/apply/apply.ts";
 import { ProgressDeadline } from "../../../src/apply/health/progress-deadline.ts";
 import { PodReader } from "../../../src/apply/pods/reader.ts";
 import { lastRecoveryMs, nextSoak, readSoakPods } from "../../../src/apply/pods/soak.ts";
 import { Failure } from "../../../src/base/failure.ts";
 import type { KubeApi } from "../../../src/kube/client.ts";
 import { keyOf } from "../../runtime/cache.ts";
-import type { Pass, Progress } from "../../runtime/reconciler.ts";
+import type { ReconcileContext, ReconcileResult } from "../../runtime/reconciler.ts";
 
 /** A pod's cause changes with no change to its workload, so no watch tells of it. */
 export const HEALTH_RECHECK_MS = 5000;
@@ -22,7 +22,7 @@ export interface Reading {
   input: string;
   /** The Ready condition, if it is true and speaks of this same input. */
   ready: Condition | undefined;
-  result: Synced;
+  result: ApplyResult;
   api: KubeApi;
   /** The objects that are applied, as they are now. Undefined if they are not known. */
   objects: KubeObject[] | undefined;
@@ -40,17 +40,17 @@ export class Readiness {
   async evaluate(
     deployment: BundleDeployment,
     reading: Reading,
-    pass: Pass<BundleDeployment>,
-  ): Promise<Progress | string[]> {
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult | string[]> {
     const { metadata, spec, status } = deployment;
     const { input, ready, result } = reading;
     const known = this.#deadlines.get(keyOf(metadata));
-    const soakNotes = await recordSoak(deployment, reading, known === undefined, pass);
+    const soakNotes = await recordSoak(deployment, reading, known === undefined, ctx);
     const deadline = known ?? new ProgressDeadline(status?.progress);
     this.#deadlines.set(keyOf(metadata), deadline);
     if (result.awaited.length === 0) {
       deadline.onHealthy(Date.now());
-      pass.setStatus({ progress: undefined });
+      ctx.setStatus({ progress: undefined });
       return soakNotes;
     }
 
@@ -63,7 +63,7 @@ export class Readiness {
         message: ready.message,
         recheckMs: Math.min(graceLeftMs, HEALTH_RECHECK_MS) + 100,
       };
-    pass.setStatus({ progress: deadline.toStatus() });
+    ctx.setStatus({ progress: deadline.toStatus() });
     const message = `waiting for ${describeWait({ ...result, notes: [...soakNotes, ...result.notes] })}`;
     if (hasTimedOut)
       throw new Failure("TimedOut", `no progress for ${spec.timeout} (spec.timeout), ${message}`);
@@ -71,9 +71,9 @@ export class Readiness {
   }
 
   /** A pause, or a wait for something else, uses none of the timeout. */
-  stopClock({ metadata }: BundleDeployment, pass: Pass<BundleDeployment>): void {
+  stopClock({ metadata }: BundleDeployment, ctx: ReconcileContext<BundleDeployment>): void {
     this.forget(keyOf(metadata));
-    pass.setStatus({ progress: undefined });
+    ctx.setStatus({ progress: undefined });
   }
 
   forget(key: string): void {
@@ -86,21 +86,21 @@ async function recordSoak(
   { metadata, status }: BundleDeployment,
   { result, api, objects }: Reading,
   wasUnwatched: boolean,
-  pass: Pass<BundleDeployment>,
+  ctx: ReconcileContext<BundleDeployment>,
 ): Promise<string[]> {
   const [id, until] = metadata.annotations?.[ANNOTATIONS.soak.key]?.split("@") ?? [];
   const previous = status?.soak?.id === id ? status?.soak : undefined;
   const isHealthy = result.awaited.length === 0;
   if (!id || (!previous && !isHealthy)) return [];
 
-  const around = await readSoakPods(new PodReader(api), objects);
+  const deps = await readSoakPods(new PodReader(api), objects);
   const nowMs = Date.now();
   const hasRecovered = previous && isHealthy && findCondition(status, "Ready")?.status !== "True";
   // Only after a gap: some controllers renew their condition on every run, which a watch shows to be harmless.
   const recoveredAtMs = hasRecovered ? nowMs : wasUnwatched ? lastRecoveryMs(objects ?? []) : undefined;
   const start = { id, startTime: new Date(nowMs).toISOString() };
-  const { soak, hasFailed } = nextSoak(previous ?? start, { ...around, recoveredAtMs, wasUnwatched, nowMs });
-  pass.setStatus({ soak: { ...soak, checkedUntil: isHealthy && !hasFailed ? until : undefined } });
+  const { soak, hasFailed } = nextSoak(previous ?? start, { ...deps, recoveredAtMs, wasUnwatched, nowMs });
+  ctx.setStatus({ soak: { ...soak, checkedUntil: isHealthy && !hasFailed ? until : undefined } });
   if (hasFailed) throw new Failure("HealthCheckFailed", soak.message ?? "");
   return soak.message ? [soak.message] : [];
 }

@@ -1,41 +1,41 @@
 import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts";
 import type { KubeObject } from "../../../schemas/external/object.ts";
-import type { Change, Session } from "../../../src/apply/context.ts";
+import type { ApplyContext, Change } from "../../../src/apply/context.ts";
 import { UNHEALTHY_GRACE_MS } from "../../../src/apply/health/progress-deadline.ts";
 import { Inventory } from "../../../src/apply/inventory.ts";
 import type { Watched, WatchListener } from "../../../src/apply/live-cache.ts";
 import { listSome } from "../../../src/base/failure.ts";
 import { keyOf } from "../../runtime/cache.ts";
-import type { Pass } from "../../runtime/reconciler.ts";
+import type { ReconcileContext } from "../../runtime/reconciler.ts";
 import { ownerFor } from "../../targets/config.ts";
-import type { Targets } from "../../targets/pool.ts";
+import type { TargetPool } from "../../targets/pool.ts";
 import { eventsFor } from "../events.ts";
-import { Fights } from "./drift-backoff.ts";
+import { DriftBackoff } from "./drift-backoff.ts";
 import { type HealthInterest, HealthMonitor } from "./health-monitor.ts";
 
-export interface Visit extends Session {
+export interface Visit extends ApplyContext {
   /** Asks for a pass whenever one of these drifts, or with `health`, changes its health. Call it before applying them. */
   watch(objects: Watched[], health?: HealthInterest): void;
 }
 
 /** What surrounds each pass over a target: its connection and inventory before, and its events and watches after. */
 export class Visits {
-  readonly #targets: Targets;
+  readonly #targets: TargetPool;
   readonly #requeue: (key: string, delayMs: number) => void;
-  readonly #fights = new Map<string, Fights>();
+  readonly #driftBackoffs = new Map<string, DriftBackoff>();
   readonly #monitors = new Map<string, HealthMonitor>();
 
-  constructor(targets: Targets, requeue: (key: string, delayMs: number) => void) {
+  constructor(targets: TargetPool, requeue: (key: string, delayMs: number) => void) {
     this.#targets = targets;
     this.#requeue = requeue;
   }
 
   async run<T>(
     deployment: BundleDeployment,
-    pass: Pass<BundleDeployment>,
+    ctx: ReconcileContext<BundleDeployment>,
     work: (visit: Visit) => Promise<T>,
   ): Promise<T> {
-    const { api, discovery, drift } = await this.#targets.connect(deployment, pass);
+    const { api, discovery, drift } = await this.#targets.connect(deployment, ctx);
     const [key, owner] = [keyOf(deployment.metadata), ownerFor(deployment)];
     const [live, changes] = [new Map<string, KubeObject>(), [] as Change[]];
     // Our own writes are no drift, and those of an uninstall least of all.
@@ -43,8 +43,8 @@ export class Visits {
     const monitor = this.#monitorOf(key);
     monitor.pause();
     const inventory = await Inventory.load(api, owner);
-    const fights = this.#fights.get(key) ?? new Fights();
-    this.#fights.set(key, fights);
+    const fights = this.#driftBackoffs.get(key) ?? new DriftBackoff();
+    this.#driftBackoffs.set(key, fights);
     const listener = this.#listenerFor(key, fights, monitor);
     let interest: HealthInterest | undefined;
     const watch: Visit["watch"] = (objects, health) => {
@@ -62,10 +62,10 @@ export class Visits {
         onChange: (change) => changes.push(change),
       });
     } finally {
-      for (const event of eventsFor(changes)) pass.event(event);
+      for (const event of eventsFor(changes)) ctx.event(event);
       const messages = fights.note(changes, Date.now());
       if (messages.length > 0)
-        pass.event({ type: "Warning", reason: "DriftFight", message: listSome(messages, 3, "\n") });
+        ctx.event({ type: "Warning", reason: "DriftFight", message: listSome(messages, 3, "\n") });
       if (interest) monitor.expect(api, live.values(), interest);
       drift.expect(key, live);
     }
@@ -73,7 +73,7 @@ export class Visits {
 
   forget(key: string): void {
     this.#targets.release(key);
-    this.#fights.delete(key);
+    this.#driftBackoffs.delete(key);
     this.#monitors.get(key)?.pause();
     this.#monitors.delete(key);
   }
@@ -86,7 +86,7 @@ export class Visits {
     return monitor;
   }
 
-  #listenerFor(key: string, fights: Fights, monitor: HealthMonitor): WatchListener {
+  #listenerFor(key: string, fights: DriftBackoff, monitor: HealthMonitor): WatchListener {
     return {
       onDrift: (id) => this.#requeue(key, fights.pauseMs(id, Date.now())),
       onUpdate: (watched) => monitor.onUpdate(watched),

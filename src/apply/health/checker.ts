@@ -1,20 +1,20 @@
 import { describeId, groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { listSome } from "../../base/failure.ts";
 import { numberAt, objectsAt, textAt, valueAt } from "../../base/json.ts";
-import { isClusterWide } from "../../kube/api-error.ts";
+import { abortsReconcile } from "../../kube/api-error.ts";
 import { metadataOnly, resourcePath } from "../../kube/client.ts";
 import { NODE, STORAGE_CLASS } from "../../kube/resource-types.ts";
-import type { Session } from "../context.ts";
+import type { ApplyContext } from "../context.ts";
 import { PodReader } from "../pods/reader.ts";
-import type { Wanted } from "../resolve.ts";
+import type { DesiredObject } from "../resolve.ts";
 import type { HealthRules } from "./cel-rules.ts";
-import { CURRENT, type Health, healthOf, progressing, UNSEEN } from "./rules.ts";
+import { CURRENT, GENERATION_NOT_OBSERVED, type Health, healthOf, progressing } from "./rules.ts";
 import {
-  downNodes,
-  excusableShortfall,
-  isWellElsewhere,
+  isReadyOnOtherNodes,
   joiningNodes,
   shortfallOf,
+  toleratedUnavailable,
+  unreadyNodes,
 } from "./unready-nodes.ts";
 
 const DAEMON_SET = "DaemonSet.apps";
@@ -34,20 +34,20 @@ export class HealthChecker {
   readonly pods: PodReader;
   /** A new node was excused. No event tells when that excuse runs out. */
   hasJoiningNodes = false;
-  readonly #session: Session;
+  readonly #context: ApplyContext;
   readonly #readySinceMs: number | undefined;
   readonly #mayEnableNodes: boolean;
-  readonly #verdicts = new WeakMap<KubeObject, Promise<Health>>();
+  readonly #results = new WeakMap<KubeObject, Promise<Health>>();
   #isNodeless: Promise<boolean> | undefined;
 
   constructor(
-    session: Session,
-    wanted: Wanted[],
+    context: ApplyContext,
+    wanted: DesiredObject[],
     { healthRules = new Map(), readySinceMs }: CheckOptions = {},
   ) {
-    this.#session = session;
+    this.#context = context;
     this.rules = healthRules;
-    this.pods = new PodReader(session.api);
+    this.pods = new PodReader(context.api);
     this.#readySinceMs = readySinceMs;
     this.#mayEnableNodes = wanted.some(
       ({ id, object }) =>
@@ -56,8 +56,8 @@ export class HealthChecker {
   }
 
   of(live: KubeObject): Promise<Health> {
-    const verdict = this.#verdicts.get(live) ?? this.#check(live);
-    this.#verdicts.set(live, verdict);
+    const verdict = this.#results.get(live) ?? this.#check(live);
+    this.#results.set(live, verdict);
     return verdict;
   }
 
@@ -66,13 +66,13 @@ export class HealthChecker {
     const health = healthOf(live, this.rules.get(kind));
     if (
       health.state === "current" ||
-      health === UNSEEN ||
+      health === GENERATION_NOT_OBSERVED ||
       live.metadata.deletionTimestamp ||
       this.rules.has(kind)
     )
       return health;
     try {
-      if (kind === DAEMON_SET) return await this.#withoutExcusedNodes(live, health.why);
+      if (kind === DAEMON_SET) return await this.#withoutExcusedNodes(live, health.message);
       if (kind === "PersistentVolumeClaim" && (await this.#awaitsFirstPod(live))) return CURRENT;
       if (NEED_A_NODE.includes(kind) && (await this.#comesBeforeNodes())) {
         this.notes.add("the cluster has no nodes yet, so no pod runs");
@@ -80,24 +80,26 @@ export class HealthChecker {
       }
     } catch (error) {
       // Without the right to look around, the plain rule holds.
-      if (isClusterWide(error)) throw error;
+      if (abortsReconcile(error)) throw error;
     }
     return health;
   }
 
   /** A DaemonSet is not awaited on nodes that are down or still joining, if it is healthy on all the others. */
-  async #withoutExcusedNodes(daemonSet: KubeObject, why: string): Promise<Health> {
-    const mayExcuseDown = excusableShortfall(daemonSet) !== undefined;
-    if (!mayExcuseDown && this.#readySinceMs === undefined) return progressing(why);
+  async #withoutExcusedNodes(daemonSet: KubeObject, message: string): Promise<Health> {
+    const mayExcuseDown = toleratedUnavailable(daemonSet) !== undefined;
+    if (!mayExcuseDown && this.#readySinceMs === undefined) return progressing(message);
     const nodes = await this.pods.nodes();
     const joining = joiningNodes(nodes, this.#readySinceMs ?? Infinity, Date.now());
-    const down = mayExcuseDown ? downNodes(daemonSet, nodes).filter((name) => !joining.includes(name)) : [];
+    const down = mayExcuseDown
+      ? unreadyNodes(daemonSet, nodes).filter((name) => !joining.includes(name))
+      : [];
     const excused = [...down, ...joining];
     const shortfall = shortfallOf(daemonSet);
     if (shortfall > 0 && shortfall <= excused.length) {
       const pods = await this.pods.podsOf(daemonSet);
       const worksOnOlderNode = pods.some(({ node = "" }) => !excused.includes(node));
-      if ((joining.length === 0 || worksOnOlderNode) && isWellElsewhere(daemonSet, pods, excused)) {
+      if ((joining.length === 0 || worksOnOlderNode) && isReadyOnOtherNodes(daemonSet, pods, excused)) {
         this.hasJoiningNodes ||= joining.length > 0;
         if (down.length > 0)
           this.notes.add(
@@ -106,7 +108,9 @@ export class HealthChecker {
         return CURRENT;
       }
     }
-    return progressing(down.length > 0 ? `${why}; nodes that are not Ready: ${listSome(down, 3)}` : why);
+    return progressing(
+      down.length > 0 ? `${message}; nodes that are not Ready: ${listSome(down, 3)}` : message,
+    );
   }
 
   async #awaitsFirstPod(claim: KubeObject): Promise<boolean> {
@@ -118,14 +122,14 @@ export class HealthChecker {
     )
       return false;
     return (
-      textAt(await this.#session.api.get(STORAGE_CLASS, { name }), "volumeBindingMode") ===
+      textAt(await this.#context.api.get(STORAGE_CLASS, { name }), "volumeBindingMode") ===
       "WaitForFirstConsumer"
     );
   }
 
   /** A bundle with a DaemonSet, or an operator on the host's network, may be what the first node needs in order to join. */
   async #comesBeforeNodes(): Promise<boolean> {
-    const { api, live } = this.#session;
+    const { api, live } = this.#context;
     const hasPods = [...live.values()].some((object) => numberAt(object, "status", "desiredNumberScheduled"));
     if (!this.#mayEnableNodes || hasPods) return false;
     const request = {

@@ -3,9 +3,9 @@ import { mapConcurrently } from "../../base/concurrency.ts";
 import { shortHash } from "../../base/digest.ts";
 import { numberAt, textAt, toJson } from "../../base/json.ts";
 import { unlessRefused } from "../../kube/api-error.ts";
-import { PARALLEL_REQUESTS, type Session } from "../context.ts";
+import { type ApplyContext, PARALLEL_REQUESTS } from "../context.ts";
 import { isOtherKind } from "../order.ts";
-import type { Wanted } from "../resolve.ts";
+import type { DesiredObject } from "../resolve.ts";
 import type { HealthRules } from "./cel-rules.ts";
 import { conditionOf, healthOf } from "./rules.ts";
 
@@ -24,7 +24,7 @@ export function failureIdsOf(live: KubeObject, rules: HealthRules): string[] {
   if (kind !== DEPLOYMENT || rules.has(kind)) {
     const since = textAt(conditionOf(live, "Stalled"), "lastTransitionTime");
     const observed = numberAt(live, "status", "observedGeneration");
-    return health.state === "failed" ? [idFor(health.why, since, observed)] : [];
+    return health.state === "failed" ? [idFor(health.message, since, observed)] : [];
   }
   // The condition outlives a change of the template. And a rollout that was already stuck may reach its deadline later.
   const progress = conditionOf(live, "Progressing");
@@ -39,8 +39,8 @@ export function failureIdsOf(live: KubeObject, rules: HealthRules): string[] {
 
 /** What is wrong in the cluster before new content is applied. The new content is not to blame for it. */
 export async function readPriorFailures(
-  { api, inventory }: Session,
-  wanted: Wanted[],
+  { api, inventory }: ApplyContext,
+  wanted: DesiredObject[],
   rules: HealthRules,
 ): Promise<string[] | undefined> {
   const candidates = wanted.filter(

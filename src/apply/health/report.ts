@@ -1,14 +1,14 @@
 import { describeId, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { Failure, listSome } from "../../base/failure.ts";
-import { combineFailures, type Session } from "../context.ts";
+import { type ApplyContext, combineFailures } from "../context.ts";
 import { hasPods, withPodCause } from "../pods/diagnosis.ts";
 import { replaceStuckPod } from "../pods/stuck-pods.ts";
 import { staleEntries } from "../prune/policy.ts";
-import type { Wanted } from "../resolve.ts";
+import type { DesiredObject } from "../resolve.ts";
 import type { HealthChecker } from "./checker.ts";
 import { failureIdsOf } from "./prior-failures.ts";
-import { findBlockers } from "./resource-conflicts.ts";
-import { type Health, UNSEEN } from "./rules.ts";
+import { findResourceConflicts } from "./resource-conflicts.ts";
+import { GENERATION_NOT_OBSERVED, type Health } from "./rules.ts";
 
 /** A message names five objects at most, so the pods of further ones are not read. */
 const MAX_EXPLAINED = 5;
@@ -22,12 +22,12 @@ export interface HealthReport {
 
 /** Says which of the applied objects are unhealthy and why. It throws if one has failed under this content. */
 export async function reportHealth(
-  session: Session,
-  wanted: Wanted[],
+  context: ApplyContext,
+  wanted: DesiredObject[],
   applied: KubeObject[],
   checker: HealthChecker,
 ): Promise<HealthReport> {
-  const priorFailures = new Set(session.inventory.priorFailures);
+  const priorFailures = new Set(context.inventory.priorFailures);
   const checked = await Promise.all(applied.map(async (live) => ({ live, health: await checker.of(live) })));
   const findings = checked
     .flatMap(({ live, health }) => (health.state === "current" ? [] : [{ live, health }]))
@@ -35,34 +35,39 @@ export async function reportHealth(
   const unhealthy = findings.map(({ live }) => live);
   const explained = await Promise.all(
     findings.map(async ({ live, health }, index) => {
-      const isExplained = index < MAX_EXPLAINED && health !== UNSEEN;
-      const why = isExplained ? await withPodCause(health.why, checker.pods, live) : health.why;
+      const isExplained = index < MAX_EXPLAINED && health !== GENERATION_NOT_OBSERVED;
+      const message = isExplained ? await withPodCause(health.message, checker.pods, live) : health.message;
       const hasFailed = health.state === "failed";
       return hasFailed && failureIdsOf(live, checker.rules).some((id) => priorFailures.has(id))
-        ? { live, why: `since before this revision: ${why}`, hasFailed: false }
-        : { live, why, hasFailed };
+        ? { live, why: `since before this revision: ${message}`, hasFailed: false }
+        : { live, why: message, hasFailed };
     }),
   );
   const stuck = await Promise.all(
     unhealthy
       .filter(({ apiVersion, kind }) => apiVersion === "apps/v1" && kind === "StatefulSet")
-      .map((statefulSet) => replaceStuckPod(session, checker.pods, statefulSet)),
+      .map((statefulSet) => replaceStuckPod(context, checker.pods, statefulSet)),
   );
   const obstacles = [
     ...stuck.filter((note) => note !== undefined),
-    ...(unhealthy.length > 0 ? await findBlockers(session, unhealthy, staleEntries(session, wanted)) : []),
+    ...(unhealthy.length > 0
+      ? await findResourceConflicts(context, unhealthy, staleEntries(context, wanted))
+      : []),
   ];
 
   const failures = explained
     .filter(({ hasFailed }) => hasFailed)
-    .map(({ live, why }) => ({ id: idOf(live), failure: new Failure("HealthCheckFailed", why) }));
+    .map(({ live, why: message }) => ({
+      id: idOf(live),
+      failure: new Failure("HealthCheckFailed", message),
+    }));
   if (failures.length > 0) {
     const { message } = combineFailures(failures, "HealthCheckFailed");
     throw new Failure("HealthCheckFailed", listSome([message, ...obstacles], 3, "; "));
   }
   return {
     unhealthy,
-    awaited: explained.map(({ live, why }) => `${describeId(idOf(live))} (${why})`),
+    awaited: explained.map(({ live, why: message }) => `${describeId(idOf(live))} (${message})`),
     notes: [...obstacles, ...checker.notes],
   };
 }
@@ -70,5 +75,5 @@ export async function reportHealth(
 /** What is most likely to be the cause of the others comes first. */
 function rankOf({ live, health }: { live: KubeObject; health: Health }): number {
   if (health.state === "failed") return 0;
-  return hasPods(live) && health !== UNSEEN ? 1 : 2;
+  return hasPods(live) && health !== GENERATION_NOT_OBSERVED ? 1 : 2;
 }

@@ -2,14 +2,14 @@ import { describeId, idOf, type KubeObject } from "../../../schemas/external/obj
 import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
 import { Failure } from "../../base/failure.ts";
 import { numberAt, objectsAt, textAt, valueAt } from "../../base/json.ts";
-import { isClusterWide } from "../../kube/api-error.ts";
-import type { ObjectFailure, Session } from "../context.ts";
-import type { Wanted } from "../resolve.ts";
+import { abortsReconcile } from "../../kube/api-error.ts";
+import type { ApplyContext, ObjectFailure } from "../context.ts";
+import type { DesiredObject } from "../resolve.ts";
 
 const WORKLOADS = ["DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Pod"];
 
 /** What a workload's pods hold that another's may then not get. */
-export function exclusiveHoldings(workload: KubeObject): string[] {
+export function exclusiveResources(workload: KubeObject): string[] {
   const pod = valueAt(workload, "spec", "template", "spec") ?? workload.spec;
   // On the host's network every declared port is a host port.
   const field = valueAt(pod, "hostNetwork") === true ? "containerPort" : "hostPort";
@@ -26,17 +26,17 @@ export function exclusiveHoldings(workload: KubeObject): string[] {
 }
 
 /** Names each old workload that stays until a new one is healthy, while holding what that one needs. */
-export async function findBlockers(
-  session: Session,
+export async function findResourceConflicts(
+  context: ApplyContext,
   unhealthy: KubeObject[],
   stale: InventoryEntry[],
 ): Promise<string[]> {
-  const needy = unhealthy.filter((object) => exclusiveHoldings(object).length > 0);
+  const needy = unhealthy.filter((object) => exclusiveResources(object).length > 0);
   if (needy.length === 0) return [];
-  const olds = await readOld(session, stale, WORKLOADS);
+  const olds = await readOld(context, stale, WORKLOADS);
   return olds.flatMap((old) =>
     needy.flatMap((next) => {
-      const held = exclusiveHoldings(old).find((holding) => exclusiveHoldings(next).includes(holding));
+      const held = exclusiveResources(old).find((holding) => exclusiveResources(next).includes(holding));
       return held
         ? [
             `the old ${describeId(idOf(old))} holds ${held}, which ${describeId(idOf(next))} needs; prune: BeforeApply removes it first`,
@@ -61,13 +61,13 @@ function addressesOf({ spec }: KubeObject): string[] {
 
 /** Names the old Service that holds what a refused one asks for. It stays until the new one is applied, which is never. */
 export async function withAddressHolders(
-  session: Session,
+  context: ApplyContext,
   failures: ObjectFailure[],
-  wanted: Wanted[],
+  wanted: DesiredObject[],
   stale: InventoryEntry[],
 ): Promise<ObjectFailure[]> {
   const isTaken = ({ failure }: ObjectFailure): boolean => failure.message.includes("already allocated");
-  const olds = failures.some(isTaken) ? await readOld(session, stale, ["Service"]) : [];
+  const olds = failures.some(isTaken) ? await readOld(context, stale, ["Service"]) : [];
   return failures.map((refused) => {
     const next = isTaken(refused) ? wanted.find(({ id }) => id === refused.id)?.object : undefined;
     const [holder] = olds.flatMap((old) =>
@@ -84,12 +84,15 @@ export async function withAddressHolders(
 }
 
 /** A DaemonSet that fits no node is healthy by every count, and must not push out one that works. */
-export async function findIdleReplacements(session: Session, stale: InventoryEntry[]): Promise<string[]> {
+export async function findUnscheduledReplacements(
+  context: ApplyContext,
+  stale: InventoryEntry[],
+): Promise<string[]> {
   const hasPods = (daemonSet: KubeObject): boolean =>
     (numberAt(daemonSet, "status", "desiredNumberScheduled") ?? 0) > 0;
-  const wanted = [...session.live.values()].filter(({ kind }) => kind === "DaemonSet");
+  const wanted = [...context.live.values()].filter(({ kind }) => kind === "DaemonSet");
   if (wanted.every(hasPods)) return [];
-  return (await readOld(session, stale, ["DaemonSet"])).filter(hasPods).flatMap((old) => {
+  return (await readOld(context, stale, ["DaemonSet"])).filter(hasPods).flatMap((old) => {
     const newer = wanted.filter(
       ({ metadata }) => (metadata.creationTimestamp ?? "") >= (old.metadata.creationTimestamp ?? ""),
     );
@@ -102,7 +105,7 @@ export async function findIdleReplacements(session: Session, stale: InventoryEnt
 }
 
 async function readOld(
-  { api, discovery }: Session,
+  { api, discovery }: ApplyContext,
   stale: InventoryEntry[],
   kinds: string[],
 ): Promise<KubeObject[]> {
@@ -111,7 +114,7 @@ async function readOld(
       const type = await discovery.find(entry.apiVersion, entry.kind);
       return type && (await api.get(type, entry));
     } catch (error) {
-      if (isClusterWide(error)) throw error;
+      if (abortsReconcile(error)) throw error;
       return undefined;
     }
   };

@@ -2,23 +2,23 @@ import { groupKind, idOf, type KubeObject } from "../../../schemas/external/obje
 import type { JsonObject } from "../../../schemas/json.ts";
 import { numberAt, objectsAt, textAt, valueAt } from "../../base/json.ts";
 
-export type Health = { state: "current" } | { state: "progressing" | "failed"; why: string };
+export type Health = { state: "current" } | { state: "progressing" | "failed"; message: string };
 
 export const CURRENT: Health = { state: "current" };
 
-export function progressing(why: string): Health {
-  return { state: "progressing", why };
+export function progressing(message: string): Health {
+  return { state: "progressing", message };
 }
 
-export function failed(why: string): Health {
-  return { state: "failed", why };
+export function failed(message: string): Health {
+  return { state: "failed", message };
 }
 
 /** kstatus's rules, except that a Job must finish, a failed Pod fails and an APIService must be available. */
 export function healthOf(live: KubeObject, ownRule?: (live: KubeObject) => Health): Health {
   if (live.metadata.deletionTimestamp) return progressing("it is being deleted");
   const observed = numberAt(live, "status", "observedGeneration");
-  if (observed !== undefined && observed < (live.metadata.generation ?? 0)) return UNSEEN;
+  if (observed !== undefined && observed < (live.metadata.generation ?? 0)) return GENERATION_NOT_OBSERVED;
   if (ownRule) return ownRule(live);
   const [stalled, reconciling] = [conditionOf(live, "Stalled"), conditionOf(live, "Reconciling")];
   if (reconciling?.status === "True") return progressing(explain(reconciling));
@@ -31,7 +31,7 @@ export function hasHealth(live: KubeObject): boolean {
   return live.metadata.generation !== undefined || RULES.has(groupKind(idOf(live)));
 }
 
-export const UNSEEN = progressing("its controller has not seen the change yet");
+export const GENERATION_NOT_OBSERVED = progressing("its controller has not seen the change yet");
 
 export function conditionOf(live: KubeObject, type: string): JsonObject | undefined {
   return objectsAt(live, "status", "conditions").find((condition) => condition.type === type);
@@ -79,7 +79,7 @@ function deployment(live: KubeObject): Health {
 }
 
 function daemonSet(live: KubeObject): Health {
-  if (valueAt(live, "status", "observedGeneration") === undefined) return UNSEEN;
+  if (valueAt(live, "status", "observedGeneration") === undefined) return GENERATION_NOT_OBSERVED;
   // Under OnDelete nothing updates the pods, so waiting for that would never end.
   const rolls = textAt(live, "spec", "updateStrategy", "type") !== "OnDelete";
   const fields = {
@@ -152,7 +152,8 @@ function claim(live: KubeObject): Health {
 function byReadyCondition(live: KubeObject): Health {
   const ready = conditionOf(live, "Ready");
   if (!ready) return CURRENT;
-  if ((numberAt(ready, "observedGeneration") ?? Infinity) < (live.metadata.generation ?? 0)) return UNSEEN;
+  if ((numberAt(ready, "observedGeneration") ?? Infinity) < (live.metadata.generation ?? 0))
+    return GENERATION_NOT_OBSERVED;
   return ready.status === "True" ? CURRENT : progressing(explain(ready));
 }
 

@@ -20,7 +20,7 @@ export function shortfallOf(daemonSet: KubeObject): number {
 }
 
 /** The shortfall, or undefined if it is too large for dead nodes to explain it. */
-export function excusableShortfall(daemonSet: KubeObject): number | undefined {
+export function toleratedUnavailable(daemonSet: KubeObject): number | undefined {
   const shortfall = shortfallOf(daemonSet);
   const desired = numberAt(daemonSet, "status", "desiredNumberScheduled") ?? 0;
   return shortfall > 0 && shortfall <= desired / 2 ? shortfall : undefined;
@@ -34,7 +34,7 @@ export function joiningNodes(nodes: KubeObject[], readySinceMs: number, nowMs: n
 }
 
 /** The nodes that the DaemonSet would run on, and that are not Ready for a reason other than the DaemonSet itself. */
-export function downNodes(daemonSet: KubeObject, nodes: KubeObject[]): string[] {
+export function unreadyNodes(daemonSet: KubeObject, nodes: KubeObject[]): string[] {
   const pod = valueAt(daemonSet, "spec", "template", "spec");
   const selector = valueAt(pod, "nodeSelector");
   return nodes
@@ -54,7 +54,7 @@ export function downNodes(daemonSet: KubeObject, nodes: KubeObject[]): string[] 
 }
 
 /** Whether every pod of the DaemonSet on any other node is ready and of its present template. */
-export function isWellElsewhere(daemonSet: KubeObject, pods: PodState[], down: string[]): boolean {
+export function isReadyOnOtherNodes(daemonSet: KubeObject, pods: PodState[], down: string[]): boolean {
   const generation = daemonSet.metadata.annotations?.["deprecated.daemonset.template.generation"];
   const rolls = textAt(daemonSet, "spec", "updateStrategy", "type") !== "OnDelete";
   return pods

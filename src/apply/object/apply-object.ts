@@ -1,11 +1,11 @@
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import type { KubeObject } from "../../../schemas/external/object.ts";
-import { type Change, retryingConflicts, type Session } from "../context.ts";
+import { type ApplyContext, type Change, retryingConflicts } from "../context.ts";
 import { conditionOf } from "../health/rules.ts";
-import { handOver, successorOf } from "../ownership/hand-over.ts";
-import { overruled, patchOwnership } from "../ownership/managed-fields.ts";
-import { fingerprintOf, isOwnedBy, otherOwners, WISH_AS_IT_IS } from "../ownership/owner.ts";
-import type { Wanted } from "../resolve.ts";
+import { findTakeoverManager, handOver } from "../ownership/hand-over.ts";
+import { overwrittenManagers, patchOwnership } from "../ownership/managed-fields.ts";
+import { fingerprintOf, isOwnedBy, KEEP_CURRENT_CONTENT, otherOwners } from "../ownership/owner.ts";
+import type { DesiredObject } from "../resolve.ts";
 import { isExpiringJob, withoutTtl } from "./job-ttl.ts";
 import { writeOrRecreate } from "./recreate.ts";
 
@@ -13,14 +13,14 @@ import { writeOrRecreate } from "./recreate.ts";
  * Brings one object to its wanted content, records it in the inventory, and gives it as it then is.
  * Undefined if it needs nothing more from us: it is handed over, or a Job that has completed and gone.
  */
-export function applyObject(session: Session, wanted: Wanted): Promise<KubeObject | undefined> {
-  const { api, owner, inventory } = session;
+export function applyObject(context: ApplyContext, wanted: DesiredObject): Promise<KubeObject | undefined> {
+  const { api, owner, inventory } = context;
   const { id, type, hash } = wanted;
   return retryingConflicts(async () => {
     if (inventory.get(id)?.handedOver) return undefined;
     const live = await api.get(type, id);
-    const successor = live && successorOf(live, wanted.handOverTo);
-    if (successor) return handOver(session, wanted, live, successor).then(() => undefined);
+    const successor = live && findTakeoverManager(live, wanted.handOverTo);
+    if (successor) return handOver(context, wanted, live, successor).then(() => undefined);
     const entry = inventory.get(id);
     if (entry?.completed && entry.hash === hash && (!live || live.metadata.deletionTimestamp))
       return undefined;
@@ -38,24 +38,24 @@ export function applyObject(session: Session, wanted: Wanted): Promise<KubeObjec
     } else if (isApplied && entry.fingerprint === fingerprintOf(live, owner)) {
       return live;
     }
-    return writeAndRecord(session, wanted, live);
+    return writeAndRecord(context, wanted, live);
   });
 }
 
 async function writeAndRecord(
-  session: Session,
-  wanted: Wanted,
+  context: ApplyContext,
+  wanted: DesiredObject,
   live: KubeObject | undefined,
 ): Promise<KubeObject> {
-  const { owner, inventory } = session;
+  const { owner, inventory } = context;
   const { id, type, hash } = wanted;
   const entry = inventory.get(id);
   const completed = entry?.hash === hash ? entry.completed : undefined;
   const due = isExpiringJob(wanted) && !completed ? withoutTtl(wanted) : wanted;
   const result =
     live && wanted.mode === "IfAbsent"
-      ? await protect(session, wanted, live)
-      : await writeOrRecreate(session, due, live);
+      ? await protect(context, wanted, live)
+      : await writeOrRecreate(context, due, live);
   inventory.set({
     apiVersion: type.apiVersion,
     kind: type.kind,
@@ -69,32 +69,36 @@ async function writeAndRecord(
   });
   if (result.metadata.resourceVersion !== live?.metadata.resourceVersion) {
     const isRepair = entry?.hash === hash && entry.fingerprint !== undefined;
-    session.onChange(
+    context.onChange(
       isRepair
-        ? { id, action: "repaired", by: live && overruled(live, result) }
-        : { id, action: actionOn(live, session) },
+        ? { id, action: "repaired", by: live && overwrittenManagers(live, result) }
+        : { id, action: actionOn(live, context) },
     );
   }
   return result;
 }
 
-function actionOn(live: KubeObject | undefined, { owner }: Session): Change["action"] {
+function actionOn(live: KubeObject | undefined, { owner }: ApplyContext): Change["action"] {
   if (!live) return "created";
   return isOwnedBy(live, owner) ? "updated" : "adopted";
 }
 
 /** For an IfAbsent object that exists. Its content is left alone, but what protects it from a prune must reach it. */
-function protect(session: Session, { type, object }: Wanted, live: KubeObject): Promise<KubeObject> {
-  const { owner } = session;
+function protect(
+  context: ApplyContext,
+  { type, object }: DesiredObject,
+  live: KubeObject,
+): Promise<KubeObject> {
+  const { owner } = context;
   const [key, present] = [ANNOTATIONS.prune.key, live.metadata.annotations ?? {}];
   const policy = object.metadata.annotations?.[key];
   const annotations = {
     ...(isOwnedBy(live, owner) && policy !== undefined && policy !== present[key] && { [key]: policy }),
     ...(!isOwnedBy(live, owner) &&
       otherOwners(live, owner).length > 0 &&
-      !present[owner.wishKey] && { [owner.wishKey]: WISH_AS_IT_IS }),
+      !present[owner.desiredHashKey] && { [owner.desiredHashKey]: KEEP_CURRENT_CONTENT }),
   };
   return Object.keys(annotations).length > 0
-    ? patchOwnership(session, type, live, { annotations })
+    ? patchOwnership(context, type, live, { annotations })
     : Promise.resolve(live);
 }

@@ -7,7 +7,7 @@ import type { Owner } from "../ownership/owner.ts";
  * The object to send so that the ignored fields keep their live values. Leaving one out is safe only if
  * someone else owns it: the server would otherwise reset it, and an autoscaler's replicas would drop to 1.
  */
-export function leavingAlone(
+export function withIgnoredFields(
   object: KubeObject,
   pointers: string[],
   live: KubeObject,

@@ -1,15 +1,15 @@
 import { groupOf, idKey, type KubeObject, type ObjectId } from "../../../schemas/external/object.ts";
 import { isJsonObject, type Json } from "../../../schemas/json.ts";
 import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
-import { pause } from "../../base/concurrency.ts";
+import { sleep } from "../../base/concurrency.ts";
 import { Failure } from "../../base/failure.ts";
 import { objectsAt, valueAt } from "../../base/json.ts";
 import { unlessRefused } from "../../kube/api-error.ts";
-import type { Session } from "../context.ts";
+import type { ApplyContext } from "../context.ts";
 import { entryId } from "../inventory.ts";
 import { isOwnedBy, isWantedByOthers } from "../ownership/owner.ts";
 import { type PruneScope, removeListed } from "../prune/prune.ts";
-import type { Wanted } from "../resolve.ts";
+import type { DesiredObject } from "../resolve.ts";
 import { applyObject } from "./apply-object.ts";
 
 const ADMISSION_GROUP = "admissionregistration.k8s.io";
@@ -49,8 +49,8 @@ function namesOf(live: KubeObject): string[] {
  * of its turn, but only to what the new revision has for it, and only if it is listed and ours alone.
  */
 export class OwnAdmission {
-  readonly #session: Session;
-  readonly #wanted: Map<string, Wanted>;
+  readonly #context: ApplyContext;
+  readonly #wanted: Map<string, DesiredObject>;
   readonly #pruneScope: PruneScope | undefined;
   readonly #tried = new Set<string>();
   /** Until when a refusal in each name may be that of the webhook or policy as it was. */
@@ -58,8 +58,8 @@ export class OwnAdmission {
   #own: Promise<{ entry: InventoryEntry; live: KubeObject }[]> | undefined;
 
   /** Without `pruneScope`, nothing is deleted. */
-  constructor(session: Session, wanted: Wanted[], pruneScope: PruneScope | undefined) {
-    this.#session = session;
+  constructor(context: ApplyContext, wanted: DesiredObject[], pruneScope: PruneScope | undefined) {
+    this.#context = context;
     this.#wanted = new Map(wanted.map((item) => [idKey(item.id), item]));
     this.#pruneScope = pruneScope;
   }
@@ -71,14 +71,14 @@ export class OwnAdmission {
       const names = refusalsOf(result).flatMap(({ message }) => refusersIn(message));
       await this.#changeEarly(names);
       if (!names.some((name) => (this.#changedUntilMs.get(name) ?? 0) > Date.now())) return result;
-      await pause(RETRY_MS, this.#session.api.signal);
+      await sleep(RETRY_MS, this.#context.api.signal);
     }
   }
 
   /** Saves the inventory. If a webhook of ours still refuses that, it returns the refusal and does not throw it. */
   async saveInventory(): Promise<Failure | undefined> {
     const save = (): Promise<Failure | undefined> =>
-      this.#session.inventory.save().then(
+      this.#context.inventory.save().then(
         () => undefined,
         (error: unknown) => {
           if (!(error instanceof Failure) || refusersIn(error.message).length === 0) throw error;
@@ -93,7 +93,7 @@ export class OwnAdmission {
   async #changeEarly(names: string[]): Promise<void> {
     for (const { entry, live } of await this.#named(names)) {
       const key = idKey(entryId(entry));
-      if (this.#tried.has(key) || isWantedByOthers(live, this.#session.owner)) continue;
+      if (this.#tried.has(key) || isWantedByOthers(live, this.#context.owner)) continue;
       this.#tried.add(key);
       if (await unlessRefused(this.#change(entry, live)))
         for (const name of namesOf(live)) this.#changedUntilMs.set(name, Date.now() + PROPAGATION_MS);
@@ -104,9 +104,9 @@ export class OwnAdmission {
   async #change(entry: InventoryEntry, live: KubeObject): Promise<boolean> {
     const wanted = this.#wanted.get(idKey(entryId(entry)));
     if (!wanted)
-      return this.#pruneScope !== undefined && (await removeListed(this.#session, entry, this.#pruneScope));
+      return this.#pruneScope !== undefined && (await removeListed(this.#context, entry, this.#pruneScope));
     if (wanted.hash === entry.hash) return false;
-    const applied = await applyObject(this.#session, wanted);
+    const applied = await applyObject(this.#context, wanted);
     return applied !== undefined && applied.metadata.resourceVersion !== live.metadata.resourceVersion;
   }
 
@@ -117,7 +117,7 @@ export class OwnAdmission {
   }
 
   async #readOwn(): Promise<{ entry: InventoryEntry; live: KubeObject }[]> {
-    const { api, discovery, inventory, owner } = this.#session;
+    const { api, discovery, inventory, owner } = this.#context;
     const listed = inventory.entries.filter(
       ({ apiVersion, hook, handedOver }) => groupOf(apiVersion) === ADMISSION_GROUP && !hook && !handedOver,
     );
@@ -136,7 +136,7 @@ export class OwnAdmission {
  * What may be updated while the inventory cannot be written, as `kubectl apply` would to repair a webhook's backend.
  * Nothing is created before it is listed, and no workload gets pods that need such a missing object.
  */
-export function updatableUnrecorded(wanted: Wanted[], unlisted: Wanted[]): Wanted[] {
+export function updatableUnrecorded(wanted: DesiredObject[], unlisted: DesiredObject[]): DesiredObject[] {
   const missing = new Set(unlisted);
   const needed = unlisted.filter(({ id }) => POD_REFERENCES.has(id.kind));
   return wanted.filter((item) => {

@@ -1,8 +1,8 @@
 import type { KubeObject } from "../../../schemas/external/object.ts";
 import { hasStatus } from "../../kube/api-error.ts";
-import type { Session } from "../context.ts";
-import { verdictOn } from "../prune/policy.ts";
-import type { Wanted } from "../resolve.ts";
+import type { ApplyContext } from "../context.ts";
+import { decidePrune } from "../prune/policy.ts";
+import type { DesiredObject } from "../resolve.ts";
 import { write } from "./server-side-apply.ts";
 
 /** Only if every fault that the server lists is an immutable field: with any other, the new object would be refused too. */
@@ -17,26 +17,26 @@ export function isImmutableChange(error: unknown): boolean {
 }
 
 export async function writeOrRecreate(
-  session: Session,
-  wanted: Wanted,
+  context: ApplyContext,
+  wanted: DesiredObject,
   live: KubeObject | undefined,
 ): Promise<KubeObject> {
   try {
-    return await write(session, wanted, live);
+    return await write(context, wanted, live);
   } catch (error) {
     if (!live || wanted.mode !== "Recreate" || !isImmutableChange(error)) throw error;
     // It is a deletion like any other, so what a prune would keep is kept.
-    const entry = session.inventory.get(wanted.id);
+    const entry = context.inventory.get(wanted.id);
     if (
       !entry ||
-      verdictOn(entry, live, session.owner, { uids: new Set(), containers: new Set() }) !== "delete"
+      decidePrune(entry, live, context.owner, { uids: new Set(), requiredParents: new Set() }) !== "delete"
     )
       throw error;
     // Admission comes after the check for immutable fields, and before the one for a name that is taken.
-    await session.api.create(wanted.type, wanted.object, { dryRun: true }).catch((refusal: unknown) => {
+    await context.api.create(wanted.type, wanted.object, { dryRun: true }).catch((refusal: unknown) => {
       if (!hasStatus(refusal, 409)) throw refusal;
     });
-    await session.api.delete(wanted.type, live);
-    return (await session.api.get(wanted.type, wanted.id)) ?? write(session, wanted, undefined);
+    await context.api.delete(wanted.type, live);
+    return (await context.api.get(wanted.type, wanted.id)) ?? write(context, wanted, undefined);
   }
 }

@@ -72,8 +72,10 @@ export function withListsTaken(
 }
 
 /** The fields that an adoption would remove or return to their defaults, given a dry run of our apply. */
-export function fieldsLostInAdoption(trial: KubeObject, owner: Owner): string[] {
-  const merged = adoptedEntries(trial, owner, true)?.find(({ manager }) => manager === owner.fieldManager);
+export function fieldsLostInAdoption(dryRunResult: KubeObject, owner: Owner): string[] {
+  const merged = adoptedEntries(dryRunResult, owner, true)?.find(
+    ({ manager }) => manager === owner.fieldManager,
+  );
   const surplus = (all: JsonObject, ours: JsonObject, path: string): string[] =>
     Object.entries(all).flatMap(([key, below]) => {
       const [own, here] = [
@@ -83,5 +85,5 @@ export function fieldsLostInAdoption(trial: KubeObject, owner: Owner): string[] 
       if (key === "." || key.includes("last-applied-configuration")) return [];
       return isJsonObject(own) && isJsonObject(below) ? surplus(below, own, here) : [here];
     });
-  return surplus(merged?.fieldsV1 ?? {}, appliedEntry(trial, owner)?.fieldsV1 ?? {}, "");
+  return surplus(merged?.fieldsV1 ?? {}, appliedEntry(dryRunResult, owner)?.fieldsV1 ?? {}, "");
 }

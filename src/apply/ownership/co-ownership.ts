@@ -14,10 +14,10 @@ function coOwnerEntries(object: KubeObject, owner: Owner): ManagedFieldsEntry[] 
  * The server's results are compared, not the manifests, since it normalises values such as `1000m`.
  * Labels and annotations that only one owner sets are no contradiction.
  */
-export function disagreements(live: KubeObject, trial: KubeObject, owner: Owner): string[] {
+export function conflictingFields(live: KubeObject, dryRunResult: KubeObject, owner: Owner): string[] {
   const differs = (...path: string[]): boolean =>
-    !isSameJson([valueAt(live, ...path)], [valueAt(trial, ...path)]);
-  const fields = [...new Set([...Object.keys(live), ...Object.keys(trial)])].filter(
+    !isSameJson([valueAt(live, ...path)], [valueAt(dryRunResult, ...path)]);
+  const fields = [...new Set([...Object.keys(live), ...Object.keys(dryRunResult)])].filter(
     (field) => field !== "metadata" && field !== "status" && differs(field),
   );
   const others = coOwnerEntries(live, owner);
@@ -45,7 +45,11 @@ export function restoredEntries(
 }
 
 /** Equal for owners that agree, whatever labels each adds. It is salted with the UID, so that equal Secrets cannot be told by it. */
-export function wishFor({ metadata, ...content }: KubeObject, live: KubeObject, owner: Owner): string {
+export function computeDesiredHash(
+  { metadata, ...content }: KubeObject,
+  live: KubeObject,
+  owner: Owner,
+): string {
   const others = coOwnerEntries(live, owner);
   const common = (["labels", "annotations"] as const).map((map) =>
     Object.fromEntries(Object.entries(metadata[map] ?? {}).filter(([key]) => isSetByAny(others, map, key))),

@@ -1,10 +1,10 @@
 import type { KubeObject } from "../../../schemas/external/object.ts";
-import type { Session } from "../context.ts";
-import type { Wanted } from "../resolve.ts";
+import type { ApplyContext } from "../context.ts";
+import type { DesiredObject } from "../resolve.ts";
 import { patchOwnership } from "./managed-fields.ts";
 
 /** The first of these managers that has written the object, by apply or by update. Reporting a status does not count. */
-export function successorOf(live: KubeObject, managers: readonly string[]): string | undefined {
+export function findTakeoverManager(live: KubeObject, managers: readonly string[]): string | undefined {
   return live.metadata.managedFields?.find(
     ({ manager = "", subresource, fieldsV1 = {} }) =>
       managers.includes(manager) &&
@@ -15,19 +15,19 @@ export function successorOf(live: KubeObject, managers: readonly string[]): stri
 
 /** Our entry is dropped, not kept for an adopter, so that a field which the successor later drops really goes. */
 export async function handOver(
-  session: Session,
-  { id, type }: Wanted,
+  context: ApplyContext,
+  { id, type }: DesiredObject,
   live: KubeObject,
   successor: string,
 ): Promise<void> {
-  const { owner, inventory } = session;
+  const { owner, inventory } = context;
   const entry = inventory.get(id);
   if (live.metadata.annotations?.[owner.annotation.key] !== undefined) {
-    await patchOwnership(session, type, live, {
+    await patchOwnership(context, type, live, {
       managedFields: live.metadata.managedFields?.filter(({ manager }) => manager !== owner.fieldManager),
-      annotations: { [owner.annotation.key]: null, [owner.wishKey]: null },
+      annotations: { [owner.annotation.key]: null, [owner.desiredHashKey]: null },
     });
   }
   if (entry) inventory.set({ ...entry, hash: undefined, fingerprint: undefined, handedOver: true });
-  session.onChange({ id, action: "handed over", by: successor });
+  context.onChange({ id, action: "handed over", by: successor });
 }

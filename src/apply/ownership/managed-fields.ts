@@ -1,7 +1,7 @@
 import type { KubeObject, ManagedFieldsEntry, ResourceType } from "../../../schemas/external/object.ts";
 import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
 import { mergeValues, toCanonicalJson } from "../../base/json.ts";
-import type { Session } from "../context.ts";
+import type { ApplyContext } from "../context.ts";
 import { isDeploymentEntry } from "./owner.ts";
 
 /** Holds the fields of a deployment that let go of an object, so that the next owner can adopt them. */
@@ -28,7 +28,7 @@ export function mergeEntries(
 
 /** Changes who owns what, and annotations, but no content. Fails with 409 if the object is no longer `live`. */
 export function patchOwnership(
-  { api, owner }: Pick<Session, "api" | "owner">,
+  { api, owner }: Pick<ApplyContext, "api" | "owner">,
   type: ResourceType,
   live: KubeObject,
   change: { managedFields?: ManagedFieldsEntry[]; annotations?: Record<string, string | null> },
@@ -38,7 +38,7 @@ export function patchOwnership(
 }
 
 /** The managers that lost fields between two states of an object. One that removed a field left no trace. */
-export function overruled(before: KubeObject, after: KubeObject): string | undefined {
+export function overwrittenManagers(before: KubeObject, after: KubeObject): string | undefined {
   const keyOf = ({ manager, fieldsV1 }: ManagedFieldsEntry): string => toCanonicalJson([manager, fieldsV1]);
   const kept = new Set(after.metadata.managedFields?.map(keyOf));
   const losers = before.metadata.managedFields?.filter(

@@ -7,7 +7,7 @@ const DEFAULT_INVENTORY_NAMESPACE = "kube-system";
 const MANAGER_PREFIX = "kubebundle/";
 
 /** What a deployment wants of an IfAbsent object that it did not create. */
-export const WISH_AS_IT_IS = "as it is";
+export const KEEP_CURRENT_CONTENT = "as it is";
 
 /** A deployment's identity in a target. No UID goes into it, so it survives `clusterctl move` and a restore. */
 export interface Owner {
@@ -16,7 +16,7 @@ export interface Owner {
   fieldManager: string;
   annotation: { key: string; value: string };
   /** The key under which it says what content it wants of an object that has other owners. */
-  wishKey: string;
+  desiredHashKey: string;
   inventory: { namespace: string; name: string };
 }
 
@@ -38,7 +38,7 @@ export function ownerOf(
     name,
     fieldManager: fit(MANAGER_PREFIX + name, 128),
     annotation: { key: ANNOTATIONS.ownerPrefix.key + hash, value },
-    wishKey: ANNOTATIONS.wishPrefix.key + hash,
+    desiredHashKey: ANNOTATIONS.wishPrefix.key + hash,
     inventory: { namespace: inventoryNamespace, name: fit(`kubebundle.${namespace}.${instance}`, 253) },
   };
 }
@@ -47,13 +47,13 @@ export function isOwnedBy(live: KubeObject, { annotation }: Owner): boolean {
   return live.metadata.annotations?.[annotation.key] === annotation.value;
 }
 
-export function isOwnershipMark(key: string): boolean {
+export function isOwnerAnnotation(key: string): boolean {
   return key.startsWith(ANNOTATIONS.ownerPrefix.key) || key.startsWith(ANNOTATIONS.wishPrefix.key);
 }
 
 export interface OtherOwner {
   name: string;
-  wish: string | undefined;
+  desiredHash: string | undefined;
 }
 
 export function otherOwners(live: KubeObject, owner: Owner): OtherOwner[] {
@@ -63,14 +63,14 @@ export function otherOwners(live: KubeObject, owner: Owner): OtherOwner[] {
     .filter(([key]) => key.startsWith(prefix) && key !== owner.annotation.key)
     .map(([key, name]) => ({
       name,
-      wish: annotations[ANNOTATIONS.wishPrefix.key + key.slice(prefix.length)],
+      desiredHash: annotations[ANNOTATIONS.wishPrefix.key + key.slice(prefix.length)],
     }));
 }
 
 /** Another deployment owns the object, or is waiting to. */
 export function isWantedByOthers(live: KubeObject, owner: Owner): boolean {
   return Object.keys(live.metadata.annotations ?? {}).some(
-    (key) => isOwnershipMark(key) && key !== owner.annotation.key && key !== owner.wishKey,
+    (key) => isOwnerAnnotation(key) && key !== owner.annotation.key && key !== owner.desiredHashKey,
   );
 }
 

@@ -34,7 +34,7 @@ export function describeExit({ code, reason }: NonNullable<ContainerState["exit"
 }
 
 /** The reasons of the Warning Events that can explain a pod whose status gives no cause. */
-export function tellingEventReasons({ containers }: PodState): string[] {
+export function eventReasonsFor({ containers }: PodState): string[] {
   return containers.some(({ isRunning, isReady }) => isRunning && !isReady)
     ? ["Unhealthy"]
     : ["FailedMount", "FailedMapVolume", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady"];

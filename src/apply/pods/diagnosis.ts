@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { numberAt } from "../../base/json.ts";
 import { unlessRefused } from "../../kube/api-error.ts";
-import { causeInStatus, describeUnready, tellingEventReasons } from "./cause.ts";
+import { causeInStatus, describeUnready, eventReasonsFor } from "./cause.ts";
 import { isActive, isReady, type PodState } from "./pod-state.ts";
 import { isLongRunning, type PodReader } from "./reader.ts";
 
@@ -15,10 +15,10 @@ export function hasPods(object: KubeObject): boolean {
 }
 
 /** Adds to `why` the reason for which an unhealthy object's pods do not run, if it has pods and RBAC lets us read them. */
-export async function withPodCause(why: string, reader: PodReader, live: KubeObject): Promise<string> {
+export async function withPodCause(message: string, reader: PodReader, live: KubeObject): Promise<string> {
   const cause = hasPods(live) ? await findPodCause(reader, live) : undefined;
-  if (!cause) return why;
-  return live.kind === "Pod" ? cause : `${why}; ${cause}`;
+  if (!cause) return message;
+  return live.kind === "Pod" ? cause : `${message}; ${cause}`;
 }
 
 async function findPodCause(reader: PodReader, workload: KubeObject): Promise<string | undefined> {
@@ -50,7 +50,7 @@ async function causeAmong(
   }
   const [newest] = unready;
   if (newest) {
-    const warning = await unlessRefused(reader.latestWarning(newest, tellingEventReasons(newest)));
+    const warning = await unlessRefused(reader.latestWarning(newest, eventReasonsFor(newest)));
     return about(newest, describeUnready(newest) + (warning ? `: ${warning}` : ""));
   }
   // A quota or an admission policy refuses the pod itself. Deployments and ReplicaSets say so in a condition.

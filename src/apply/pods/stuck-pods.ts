@@ -1,9 +1,9 @@
 import { idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { messageOf } from "../../base/failure.ts";
 import { numberAt, textAt } from "../../base/json.ts";
-import { hasStatus, isClusterWide, unlessRefused } from "../../kube/api-error.ts";
+import { abortsReconcile, hasStatus, unlessRefused } from "../../kube/api-error.ts";
 import { POD } from "../../kube/resource-types.ts";
-import type { Session } from "../context.ts";
+import type { ApplyContext } from "../context.ts";
 import { isOwnedBy } from "../ownership/owner.ts";
 import { isReady, type PodState } from "./pod-state.ts";
 import type { PodReader } from "./reader.ts";
@@ -46,7 +46,7 @@ export function findStuckPod(
 
 /** Deletes the stuck pod of an unhealthy StatefulSet where that is safe. Otherwise it returns what a person must know. */
 export async function replaceStuckPod(
-  session: Session,
+  context: ApplyContext,
   reader: PodReader,
   statefulSet: KubeObject,
 ): Promise<string | undefined> {
@@ -54,12 +54,12 @@ export async function replaceStuckPod(
   if (!stuck) return undefined;
   const { pod, mayDelete } = stuck;
   const problem = `the pod ${pod.metadata.name} has an earlier template, and Kubernetes may not replace it while it is not ready`;
-  if (!mayDelete || !isOwnedBy(statefulSet, session.owner)) return `${problem}; delete it if it stays so`;
+  if (!mayDelete || !isOwnedBy(statefulSet, context.owner)) return `${problem}; delete it if it stays so`;
   try {
-    await session.api.delete(POD, pod);
-    session.onChange({ id: idOf(pod), action: "deleted" });
+    await context.api.delete(POD, pod);
+    context.onChange({ id: idOf(pod), action: "deleted" });
   } catch (error) {
-    if (isClusterWide(error)) throw error;
+    if (abortsReconcile(error)) throw error;
     // After a 409 the pod has changed, and the next reconcile looks at it again.
     if (!hasStatus(error, 409))
       return `${problem}; delete it by hand, since that failed here: ${messageOf(error)}`;

@@ -7,23 +7,23 @@ import { textAt } from "../../base/json.ts";
 import { parseRange, toKubernetesVersion } from "../../base/semver-range.ts";
 import { NODE } from "../../kube/resource-types.ts";
 import { listAll } from "../../kube/watch.ts";
-import { asObjectFailure, combineFailures, PARALLEL_REQUESTS, type Session } from "../context.ts";
+import { type ApplyContext, asObjectFailure, combineFailures, PARALLEL_REQUESTS } from "../context.ts";
 import { entryId } from "../inventory.ts";
 import { findListed } from "./prune.ts";
 
 /** Sets apart the stale objects that old nodes still need, each with a note. A node of no known version counts as one. */
 export async function keptForOldNodes(
-  session: Session,
+  context: ApplyContext,
   stale: InventoryEntry[],
 ): Promise<{ due: InventoryEntry[]; notes: string[] }> {
   let nodes: Promise<KubeObject[]> | undefined;
   const noteOn = async (entry: InventoryEntry): Promise<string | undefined> => {
     const { key } = ANNOTATIONS.keepWhileNodes;
-    const range = (await findListed(session, entry))?.live.metadata.annotations?.[key];
+    const range = (await findListed(context, entry))?.live.metadata.annotations?.[key];
     if (range === undefined) return undefined;
     const fits = parseRange(range, key);
     const old = (
-      await (nodes ??= listAll(session.api, { type: NODE }).then(({ objects }) => objects))
+      await (nodes ??= listAll(context.api, { type: NODE }).then(({ objects }) => objects))
     ).filter((node) => {
       const version = toKubernetesVersion(textAt(node, "status", "nodeInfo", "kubeletVersion"));
       return version === undefined || fits(version);

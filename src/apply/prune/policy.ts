@@ -2,18 +2,18 @@ import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import { groupKind, idKey, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
 import { CRD } from "../../kube/resource-types.ts";
-import type { Session } from "../context.ts";
+import type { ApplyContext } from "../context.ts";
 import { entryId } from "../inventory.ts";
-import { successorOf } from "../ownership/hand-over.ts";
+import { findTakeoverManager } from "../ownership/hand-over.ts";
 import {
   appliedEntry,
   isOwnedBy,
   isWantedByOthers,
+  KEEP_CURRENT_CONTENT,
   otherOwners,
   type Owner,
-  WISH_AS_IT_IS,
 } from "../ownership/owner.ts";
-import type { Wanted } from "../resolve.ts";
+import type { DesiredObject } from "../resolve.ts";
 
 /** Deleting one of these destroys data that the bundle never held. */
 export const PROTECTED_KINDS = [
@@ -28,14 +28,14 @@ const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-l
  * `release` takes our marks off and leaves the object, and `forget` does not touch it. `pass on` releases an object that
  * stays only for deployments that are waiting to own it, so that the last of those deletes it if it never does.
  */
-export type Verdict = "delete" | "release" | "pass on" | "forget";
+export type PruneAction = "delete" | "release" | "pass on" | "forget";
 
 /** What a prune must not destroy. */
-export interface Spared {
+export interface PruneExclusions {
   /** Of wanted objects, since one object can be served under two API groups. */
   uids: ReadonlySet<string>;
   /** The Namespaces and CRDs that wanted objects would go down with, as `Kind/name`. */
-  containers: ReadonlySet<string>;
+  requiredParents: ReadonlySet<string>;
   /** Lets go of every object and deletes none. */
   everything?: boolean | undefined;
   /** Whatever one of these field managers has written is theirs. */
@@ -43,25 +43,31 @@ export interface Spared {
 }
 
 /** What to do with a listed object that is no longer wanted. Every doubt falls on the side of keeping it. */
-export function verdictOn(entry: InventoryEntry, live: KubeObject, owner: Owner, spared: Spared): Verdict {
+export function decidePrune(
+  entry: InventoryEntry,
+  live: KubeObject,
+  owner: Owner,
+  spared: PruneExclusions,
+): PruneAction {
   const { uid = "", annotations = {} } = live.metadata;
   if (spared.uids.has(uid)) return "forget";
   if (isOwnedBy(live, owner)) {
     // Someone's copy of our object has the annotation too, but neither its UID nor our entry.
     if (uid !== entry.uid && !appliedEntry(live, owner)) return "release";
   } else {
-    const wish = owner.annotation.key in annotations ? undefined : annotations[owner.wishKey];
-    if (wish === undefined) return "forget";
-    if (wish === WISH_AS_IT_IS || !(ANNOTATIONS.passedOn.key in annotations)) return "release";
+    const desiredHash = owner.annotation.key in annotations ? undefined : annotations[owner.desiredHashKey];
+    if (desiredHash === undefined) return "forget";
+    if (desiredHash === KEEP_CURRENT_CONTENT || !(ANNOTATIONS.passedOn.key in annotations)) return "release";
   }
-  if (otherOwners(live, owner).length > 0 || successorOf(live, spared.managers ?? [])) return "release";
-  const verdict = verdictOnOwn(live, owner, spared);
+  if (otherOwners(live, owner).length > 0 || findTakeoverManager(live, spared.managers ?? []))
+    return "release";
+  const verdict = decidePruneOfOwn(live, owner, spared);
   return verdict === "delete" && isWantedByOthers(live, owner) ? "pass on" : verdict;
 }
 
-function verdictOnOwn(live: KubeObject, owner: Owner, spared: Spared): Verdict {
+function decidePruneOfOwn(live: KubeObject, owner: Owner, spared: PruneExclusions): PruneAction {
   const { name, annotations = {} } = live.metadata;
-  if (spared.everything || spared.containers.has(`${live.kind}/${name}`)) return "release";
+  if (spared.everything || spared.requiredParents.has(`${live.kind}/${name}`)) return "release";
 
   const kind = groupKind(idOf(live));
   if (kind === "Namespace" && [...SYSTEM_NAMESPACES, owner.inventory.namespace].includes(name))
@@ -73,28 +79,28 @@ function verdictOnOwn(live: KubeObject, owner: Owner, spared: Spared): Verdict {
 }
 
 /** What the inventory lists and the bundle no longer has. */
-export function staleEntries({ inventory }: Session, wanted: Wanted[]): InventoryEntry[] {
+export function staleEntries({ inventory }: ApplyContext, wanted: DesiredObject[]): InventoryEntry[] {
   const wantedKeys = new Set(wanted.map(({ id }) => idKey(id)));
   return inventory.entries.filter((entry) => !entry.hook && !wantedKeys.has(idKey(entryId(entry))));
 }
 
 /** What a prune of these entries must leave, because the wanted objects are it or live in it. */
-export async function sparedFor(
-  session: Session,
-  wanted: Wanted[],
+export async function pruneExclusionsFor(
+  context: ApplyContext,
+  wanted: DesiredObject[],
   stale: InventoryEntry[],
-): Promise<Spared> {
+): Promise<PruneExclusions> {
   // Only an object of the same kind and name can be a stale one under another API group.
   const staleNames = new Set(
     stale.map(({ kind, namespace, name }) => idKey({ group: "", kind, namespace, name })),
   );
   const namesakes = wanted.filter(({ id }) => staleNames.has(idKey({ ...id, group: "" })));
   const present = await Promise.all(
-    namesakes.map(async ({ id, type }) => session.live.get(idKey(id)) ?? session.api.get(type, id)),
+    namesakes.map(async ({ id, type }) => context.live.get(idKey(id)) ?? context.api.get(type, id)),
   );
   return {
     uids: new Set(present.flatMap((object) => object?.metadata.uid ?? [])),
-    containers: new Set(
+    requiredParents: new Set(
       wanted.flatMap(({ id, type }) => [
         `Namespace/${id.namespace}`,
         `${CRD.kind}/${type.plural}.${id.group}`,

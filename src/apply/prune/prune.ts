@@ -10,17 +10,17 @@ import { mapConcurrently } from "../../base/concurrency.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import { metadataOnly } from "../../kube/client.ts";
 import {
+  type ApplyContext,
   asObjectFailure,
   combineFailures,
   type ObjectFailure,
   PARALLEL_REQUESTS,
   retryingConflicts,
-  type Session,
 } from "../context.ts";
 import { entryId } from "../inventory.ts";
 import { mergeEntries, patchOwnership, RELEASED_MANAGER } from "../ownership/managed-fields.ts";
 import { inDeletionOrder } from "./deletion-order.ts";
-import { type Spared, verdictOn } from "./policy.ts";
+import { decidePrune, type PruneExclusions } from "./policy.ts";
 
 /** A deployment or set that is about to take an object over. */
 export interface Claimant {
@@ -32,7 +32,7 @@ export interface Claimant {
 /** `claimedBy` is the deployment that claimed the object when this was last asked. */
 export type FindClaimant = (id: ObjectId, claimedBy: string | undefined) => Promise<Claimant | undefined>;
 
-export interface PruneScope extends Spared {
+export interface PruneScope extends PruneExclusions {
   findClaimant?: FindClaimant | undefined;
 }
 
@@ -55,14 +55,18 @@ type Removal = { state: "gone" | "left" } | { state: "terminating" | "claimed"; 
  * Removes listed objects in the reverse of the order in which they were applied. A group starts only once the one before
  * it is gone, so that an operator outlives its custom resources. An entry is dropped only then, too.
  */
-export async function prune(session: Session, entries: InventoryEntry[], scope: PruneScope): Promise<Pruned> {
+export async function prune(
+  context: ApplyContext,
+  entries: InventoryEntry[],
+  scope: PruneScope,
+): Promise<Pruned> {
   const failures: ObjectFailure[] = [];
   const result: Pruned = { awaited: [], claimed: [] };
   const holdsLaterGroups = new Set<Listed>();
   const present = await mapConcurrently(entries, PARALLEL_REQUESTS, async (entry): Promise<Listed[]> => {
     try {
-      const found = entry.handedOver ? undefined : await findListed(session, entry);
-      if (!found) session.inventory.drop(entryId(entry));
+      const found = entry.handedOver ? undefined : await findListed(context, entry);
+      if (!found) context.inventory.drop(entryId(entry));
       return found ? [{ entry, ...found }] : [];
     } catch (error) {
       failures.push(asObjectFailure(entryId(entry), error));
@@ -73,7 +77,7 @@ export async function prune(session: Session, entries: InventoryEntry[], scope: 
   for (const group of failures.length > 0 && !scope.everything ? [] : inDeletionOrder(present.flat())) {
     await mapConcurrently(group, PARALLEL_REQUESTS, async (listed) => {
       try {
-        const removal = await remove(session, listed, scope);
+        const removal = await remove(context, listed, scope);
         // If the claim goes, what comes later must still be there to clear this object's finalizer.
         if (removal.state === "claimed" && listed.live.metadata.finalizers?.length)
           holdsLaterGroups.add(listed);
@@ -84,56 +88,56 @@ export async function prune(session: Session, entries: InventoryEntry[], scope: 
     });
     if (failures.length > 0 || result.awaited.length > 0 || holdsLaterGroups.size > 0) break;
   }
-  await session.inventory.save();
+  await context.inventory.save();
   if (failures.length > 0) throw combineFailures(failures, "PruneFailed");
   return { awaited: result.awaited.sort(), claimed: result.claimed.sort() };
 }
 
 /** Deletes one object ahead of its turn, if a prune would delete it. Returns whether it did. The inventory is not saved. */
 export async function removeListed(
-  session: Session,
+  context: ApplyContext,
   entry: InventoryEntry,
   scope: PruneScope,
 ): Promise<boolean> {
-  const found = await findListed(session, entry);
-  if (!found || verdictOn(entry, found.live, session.owner, scope) !== "delete") return false;
-  return (await remove(session, { entry, ...found }, scope)).state === "gone";
+  const found = await findListed(context, entry);
+  if (!found || decidePrune(entry, found.live, context.owner, scope) !== "delete") return false;
+  return (await remove(context, { entry, ...found }, scope)).state === "gone";
 }
 
 /** Every write names the version that was read, so after a conflict the object is read and judged again. */
-async function remove(session: Session, listed: Listed, scope: PruneScope): Promise<Removal> {
+async function remove(context: ApplyContext, listed: Listed, scope: PruneScope): Promise<Removal> {
   const { entry } = listed;
   let isFirstAttempt = true;
   const removal = await retryingConflicts(async (): Promise<Removal> => {
-    const found = isFirstAttempt ? listed : await findListed(session, entry);
+    const found = isFirstAttempt ? listed : await findListed(context, entry);
     isFirstAttempt = false;
-    return found ? removeAsRead(session, { entry, ...found }, scope) : { state: "gone" };
+    return found ? removeAsRead(context, { entry, ...found }, scope) : { state: "gone" };
   });
-  if (!("note" in removal)) session.inventory.drop(entryId(entry));
+  if (!("note" in removal)) context.inventory.drop(entryId(entry));
   return removal;
 }
 
 async function removeAsRead(
-  session: Session,
+  context: ApplyContext,
   { entry, type, live }: Listed,
   scope: PruneScope,
 ): Promise<Removal> {
   const id = entryId(entry);
-  const verdict = verdictOn(entry, live, session.owner, scope);
+  const verdict = decidePrune(entry, live, context.owner, scope);
   if (verdict === "forget") return { state: "left" };
   if (verdict !== "delete") {
-    await release(session, type, live, verdict === "pass on");
-    session.onChange({ id, action: "released" });
+    await orphan(context, type, live, verdict === "pass on");
+    context.onChange({ id, action: "released" });
     return { state: "left" };
   }
   if (live.metadata.deletionTimestamp) return terminating(id, live);
   const claimant = await scope.findClaimant?.(id, entry.claimedBy);
-  if (claimant?.deployment) session.inventory.set({ ...entry, claimedBy: claimant.deployment });
+  if (claimant?.deployment) context.inventory.set({ ...entry, claimedBy: claimant.deployment });
   if (claimant)
     return { state: "claimed", note: `the old ${describeId(id)} stays for ${claimant.description}` };
-  await session.api.delete(type, live);
-  session.onChange({ id, action: "deleted" });
-  const after = await readMetadata(session, type, entry);
+  await context.api.delete(type, live);
+  context.onChange({ id, action: "deleted" });
+  const after = await readMetadata(context, type, entry);
   return after && after.metadata.uid === live.metadata.uid ? terminating(id, after) : { state: "gone" };
 }
 
@@ -144,14 +148,14 @@ function terminating(id: ObjectId, { metadata: { finalizers = [] } }: KubeObject
 
 /** Undefined only if the cluster says that the object, or its whole kind, does not exist. */
 export async function findListed(
-  session: Session,
+  context: ApplyContext,
   entry: InventoryEntry,
 ): Promise<{ type: ResourceType; live: KubeObject } | undefined> {
-  const { discovery } = session;
+  const { discovery } = context;
   let type = await discovery.find(entry.apiVersion, entry.kind);
   let live: KubeObject | undefined;
   try {
-    live = type && (await readMetadata(session, type, entry));
+    live = type && (await readMetadata(context, type, entry));
   } catch (error) {
     if (!hasStatus(error, 404)) throw error;
     discovery.forget(entry.apiVersion);
@@ -159,13 +163,13 @@ export async function findListed(
   }
   if (!type) {
     type = await discovery.findInGroup(entryId(entry).group, entry.kind);
-    live = type && (await readMetadata(session, type, entry));
+    live = type && (await readMetadata(context, type, entry));
   }
   return type && live && { type, live };
 }
 
 async function readMetadata(
-  { api }: Session,
+  { api }: ApplyContext,
   type: ResourceType,
   entry: InventoryEntry,
 ): Promise<KubeObject | undefined> {
@@ -176,8 +180,8 @@ async function readMetadata(
 }
 
 /** Lets go without changing a value. An empty apply would not do: it deletes the fields that only we set. */
-async function release(
-  { api, owner }: Session,
+async function orphan(
+  { api, owner }: ApplyContext,
   type: ResourceType,
   live: KubeObject,
   passesOn: boolean,
@@ -188,7 +192,7 @@ async function release(
     ours[0] && mergeEntries(all, ours, { ...ours[0], manager: RELEASED_MANAGER, operation: "Update" });
   const annotations = {
     [owner.annotation.key]: null,
-    [owner.wishKey]: null,
+    [owner.desiredHashKey]: null,
     [ANNOTATIONS.passedOn.key]: passesOn ? "true" : null,
   };
   // Written as this manager, the annotation goes when the object is adopted.

@@ -1,6 +1,6 @@
 import type { RolloutRecord, Stage } from "../../../schemas/api/bundle-set.ts";
 import { durationMs } from "../../../schemas/api/duration.ts";
-import type { Member } from "./assignment.ts";
+import type { ClusterState } from "./assignment.ts";
 
 export type SoakState =
   { isOver: true } | { isOver: false; sinceMs: number; untilMs: number | undefined; message: string };
@@ -25,9 +25,14 @@ export function soakRequest(stage: Stage, record: RolloutRecord, nowMs: number):
  * For a stage whose clusters are all healthy. Time alone passes no soak: a Ready condition may be older than a restart
  * of the controller, so each deployment must confirm with a reading that it took after the end.
  */
-export function soakState(stage: Stage, members: Member[], record: RolloutRecord, nowMs: number): SoakState {
+export function soakState(
+  stage: Stage,
+  members: ClusterState[],
+  record: RolloutRecord,
+  nowMs: number,
+): SoakState {
   if (!stage.soak) return { isOver: true };
-  const reports = members.map(({ name, standing: { soak, externalProvisioner } }) => ({
+  const reports = members.map(({ name, deployment: { soak, externalProvisioner } }) => ({
     name,
     externalProvisioner,
     soak: soak?.id === soakId(record) ? soak : undefined,

@@ -2,8 +2,8 @@ import type { BundleSetSpec, RolloutRecord, Stage } from "../../../schemas/api/b
 import { shortHash } from "../../base/digest.ts";
 import { listSome } from "../../base/failure.ts";
 import { selects } from "../selection.ts";
-import { isBehind, isOnTrial, type Member } from "./assignment.ts";
-import type { Situation, Wait } from "./plan.ts";
+import { type ClusterState, isInRollout, isOutdated } from "./assignment.ts";
+import type { RolloutInput, RolloutWait } from "./plan.ts";
 import { soakState } from "./soak.ts";
 
 /** No stage can have this name. */
@@ -12,37 +12,39 @@ const LAST_STAGE: Stage = { name: "(the rest)", clusterSelector: {} };
 interface Reached {
   record: RolloutRecord;
   /** Undefined once every stage is passed. */
-  wait: Wait | undefined;
+  wait: RolloutWait | undefined;
 }
 
 export function stagesOf({ rollout }: BundleSetSpec): Stage[] {
   return [...(rollout?.stages ?? []), LAST_STAGE];
 }
 
-export function stageOf({ labels }: Member, { rollout }: BundleSetSpec): Stage {
+export function stageOf({ labels }: ClusterState, { rollout }: BundleSetSpec): Stage {
   return rollout?.stages?.find(({ clusterSelector }) => selects(clusterSelector, labels)) ?? LAST_STAGE;
 }
 
 /** How far the release has come, and the clusters whose turn it is. */
-export function walkStages(situation: Situation): Reached & { due: Member[] } {
-  const { spec, members, releases } = situation;
+export function walkStages(input: RolloutInput): Reached & { due: ClusterState[] } {
+  const { spec, members, releases } = input;
   const stages = stagesOf(spec);
   const places = new Map(members.map((member) => [member, stages.indexOf(stageOf(member, spec))]));
   const concerned = members.filter(
-    (member) => !member.isHeld && (isBehind(member, releases) || isOnTrial(member, releases)),
+    (member) => !member.isHeld && (isOutdated(member, releases) || isInRollout(member, releases)),
   );
-  const due: Member[] = [];
-  let reached: Reached = { record: situation.record, wait: undefined };
+  const due: ClusterState[] = [];
+  let reached: Reached = { record: input.record, wait: undefined };
   for (const [index, stage] of stages.entries()) {
-    const now = { ...situation, record: reached.record };
+    const now = { ...input, record: reached.record };
     const own = concerned.filter((member) => places.get(member) === index);
     const pending = pendingOf(own, now);
     if (own.length > 0) {
       const wait =
         pending.length > 0 && stage.approval === "Manual" ? approvalWait(stage, "start", now) : undefined;
       if (!wait) due.push(...pending);
-      reached = wait ? { ...reached, wait } : proveStage(stage, own, pending, now);
-    } else if (concerned.some((member) => (places.get(member) ?? 0) > index && isBehind(member, releases))) {
+      reached = wait ? { ...reached, wait } : evaluateStage(stage, own, pending, now);
+    } else if (
+      concerned.some((member) => (places.get(member) ?? 0) > index && isOutdated(member, releases))
+    ) {
       const selected = members.filter((member) => places.get(member) === index);
       // Its clusters have yet to come, as during a rebuild. With no cluster at all, only a Manual stage is asked about.
       const isMissing =
@@ -57,23 +59,24 @@ export function walkStages(situation: Situation): Reached & { due: Member[] } {
 }
 
 /** The others are passed over, use no budget, and get their turn when they are back. */
-function pendingOf(own: Member[], { releases, record }: Situation): Member[] {
-  const inReach = own.filter(
-    ({ isPaused, isBlocked, standing }) => !isPaused && !isBlocked && standing.state !== "unreachable",
+function pendingOf(own: ClusterState[], { releases, record }: RolloutInput): ClusterState[] {
+  const reachable = own.filter(
+    ({ isPaused, isBlocked, deployment: status }) =>
+      !isPaused && !isBlocked && status.state !== "unreachable",
   );
   // One that fails already would blame its troubles on the release. It gets that once it is stable, unless no other can try it.
-  const isSick = ({ standing, assigned }: Member): boolean =>
-    standing.state === "failed" && assigned?.release === record.stable && !assigned?.previous;
-  return (inReach.every(isSick) ? inReach : inReach.filter((member) => !isSick(member))).filter((member) =>
-    isBehind(member, releases),
+  const wasFailing = ({ deployment: status, assigned }: ClusterState): boolean =>
+    status.state === "failed" && assigned?.release === record.stable && !assigned?.previous;
+  return (reachable.every(wasFailing) ? reachable : reachable.filter((member) => !wasFailing(member))).filter(
+    (member) => isOutdated(member, releases),
   );
 }
 
 function approvalWait(
   stage: Stage,
   action: "start" | "skip",
-  { record, releases: { target }, approvals }: Situation,
-): Wait | undefined {
+  { record, releases: { target }, approvals }: RolloutInput,
+): RolloutWait | undefined {
   // A rollout that an earlier version of kubebundle began has no number, and keeps the ids that were approved for it.
   const id = shortHash(`${action} ${target.id} ${stage.name}${record.rollout ? ` ${record.rollout}` : ""}`);
   if (record.passed?.includes(stage.name) || approvals.includes(id)) return undefined;
@@ -87,27 +90,32 @@ function approvalWait(
 }
 
 /** A stage is passed once all its clusters within reach have been healthy for its soak time, and at least one has. */
-function proveStage(stage: Stage, own: Member[], pending: Member[], situation: Situation): Reached {
-  const { record, releases, nowMs } = situation;
-  const waiting = (what: string): Wait => ({
+function evaluateStage(
+  stage: Stage,
+  own: ClusterState[],
+  pending: ClusterState[],
+  input: RolloutInput,
+): Reached {
+  const { record, releases, nowMs } = input;
+  const waiting = (what: string): RolloutWait => ({
     reason: "Progressing",
     message: `release ${releases.target.id}, stage ${stage.name}: ${what}`,
   });
   const tried = own.filter(
-    (member) => !isBehind(member, releases) && !member.isPaused && member.standing.state !== "waiting",
+    (member) => !isOutdated(member, releases) && !member.isPaused && member.deployment.state !== "waiting",
   );
-  const unwell = tried.filter(({ standing }) => standing.state !== "healthy");
+  const unhealthy = tried.filter(({ deployment: status }) => status.state !== "healthy");
   const since = record.soak?.stage === stage.name ? record.soak.since : undefined;
-  if (pending.length + unwell.length > 0) {
+  if (pending.length + unhealthy.length > 0) {
     // A deployment that has not reported, as after a move, has not been unhealthy.
-    const isSetback = [...pending, ...unwell].some(
-      ({ standing }) => standing.state !== "unknown" && standing.reason !== "ClusterNotReady",
+    const resetsSoak = [...pending, ...unhealthy].some(
+      ({ deployment: status }) => status.state !== "unknown" && status.reason !== "ClusterNotReady",
     );
-    const names = listSome([...unwell, ...pending].map(({ name }) => name));
+    const names = listSome([...unhealthy, ...pending].map(({ name }) => name));
     return {
-      record: since && isSetback ? { ...record, soak: undefined } : record,
+      record: since && resetsSoak ? { ...record, soak: undefined } : record,
       wait: waiting(
-        `waiting for ${names}${unwell[0] ? `; ${unwell[0].name}: ${unwell[0].standing.message}` : ""}`,
+        `waiting for ${names}${unhealthy[0] ? `; ${unhealthy[0].name}: ${unhealthy[0].deployment.message}` : ""}`,
       ),
     };
   }
@@ -116,7 +124,7 @@ function proveStage(stage: Stage, own: Member[], pending: Member[], situation: S
     const wait = waiting(
       `none of its clusters can be updated now (${listSome(own.map(({ name }) => name))})`,
     );
-    const skip = approvalWait(stage, "skip", situation);
+    const skip = approvalWait(stage, "skip", input);
     return {
       record,
       wait:

@@ -6,7 +6,7 @@ export interface Credentials {
 }
 
 /** Where an API server is, and how to prove who we are to it. */
-export interface ClusterAccess {
+export interface ClusterConfig {
   server: URL;
   ca?: Buffer | undefined;
   serverName?: string | undefined;

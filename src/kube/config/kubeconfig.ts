@@ -1,9 +1,9 @@
 import { CORE_SCHEMA, load, YAMLException } from "js-yaml";
 import { Kubeconfig, type KubeconfigCluster, KubeconfigUser } from "../../../schemas/external/kubeconfig.ts";
 import { describeIssues, Failure, listSome } from "../../base/failure.ts";
-import { refuseLinkLocal } from "../../net/link-local.ts";
+import { assertNotLinkLocal } from "../../net/link-local.ts";
 import { proxyFor } from "../../net/proxy.ts";
-import type { ClusterAccess, Credentials } from "./cluster-config.ts";
+import type { ClusterConfig, Credentials } from "./cluster-config.ts";
 
 export interface Context {
   cluster: KubeconfigCluster;
@@ -65,7 +65,7 @@ export function selectContext(configs: Kubeconfig[], wanted: string | undefined,
 }
 
 /** Uses only what stands in the kubeconfig itself: it reads no file and runs no command. */
-export function toAccess({ cluster, user, namespace }: Context, origin: string): ClusterAccess {
+export function toClusterConfig({ cluster, user, namespace }: Context, origin: string): ClusterConfig {
   const server = toUrl(cluster.server, "server", origin);
   const credentials = inlineCredentials(user);
   return {
@@ -83,11 +83,11 @@ const COMMAND_FIELDS = ["exec", "auth-provider"] as const;
 const FILE_FIELDS = ["tokenFile", "token-file", "client-certificate", "client-key"] as const;
 
 /** For a kubeconfig that a tenant wrote, which must not reach the controller's own programs or files. */
-export function accessFromUntrusted(
+export function parseUntrustedKubeconfig(
   text: string,
   origin: string,
   { allowLinkLocal = false } = {},
-): ClusterAccess {
+): ClusterConfig {
   const context = selectContext([parseKubeconfig(text, origin)], undefined, origin);
   const command = COMMAND_FIELDS.find((field) => context.user[field]);
   const file = context.cluster["certificate-authority"]
@@ -103,9 +103,9 @@ export function accessFromUntrusted(
       origin,
       `uses "${file}", but may not name a file; inline it with kubectl config view --flatten`,
     );
-  const access = toAccess(context, origin);
+  const access = toClusterConfig(context, origin);
   if (allowLinkLocal) return access;
-  for (const url of [access.server, access.proxy]) if (url) refuseLinkLocal(url.hostname);
+  for (const url of [access.server, access.proxy]) if (url) assertNotLinkLocal(url.hostname);
   return { ...access, refusesLinkLocal: true };
 }
 

@@ -3,8 +3,14 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import type { Kubeconfig, KubeconfigUser } from "../../../schemas/external/kubeconfig.ts";
 import { readFileIfPresent, readWholeFile } from "../../base/disk.ts";
 import { Failure, messageOf } from "../../base/failure.ts";
-import type { ClusterAccess, Credentials } from "./cluster-config.ts";
-import { type Context, inlineCredentials, parseKubeconfig, selectContext, toAccess } from "./kubeconfig.ts";
+import type { ClusterConfig, Credentials } from "./cluster-config.ts";
+import {
+  type Context,
+  inlineCredentials,
+  parseKubeconfig,
+  selectContext,
+  toClusterConfig,
+} from "./kubeconfig.ts";
 
 export interface KubeconfigChoice {
   kubeconfig?: string | undefined;
@@ -15,7 +21,7 @@ const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 const CREDENTIALS_TTL_MS = 60_000;
 
 /** The cluster of whoever runs this process, found as kubectl finds it. Its kubeconfig is trusted. */
-export async function loadOwnAccess(choice: KubeconfigChoice): Promise<ClusterAccess> {
+export async function loadKubeconfig(choice: KubeconfigChoice): Promise<ClusterConfig> {
   const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
   const usual = listed.length > 0 ? listed : [join(homedir(), ".kube", "config")];
   const paths = choice.kubeconfig ? [choice.kubeconfig] : usual;
@@ -28,7 +34,7 @@ export async function loadOwnAccess(choice: KubeconfigChoice): Promise<ClusterAc
   const context =
     configs.length > 0 ? selectContext(configs, choice.context, origin) : await inClusterContext(origin);
 
-  const access = toAccess(context, origin);
+  const access = toClusterConfig(context, origin);
   const caFile = context.cluster["certificate-authority"];
   let cached: { credentials: Promise<Credentials>; untilMs: number } | undefined;
   return {

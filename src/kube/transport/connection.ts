@@ -1,34 +1,34 @@
 import type { TLSSocket } from "node:tls";
 import { USER_AGENT } from "../../base/version.ts";
 import { isLoopback } from "../../net/errors.ts";
-import type { ClusterAccess, Credentials } from "../config/cluster-config.ts";
+import type { ClusterConfig, Credentials } from "../config/cluster-config.ts";
 import { dial } from "./dial.ts";
 import {
+  type ApiSocket,
   connectionDropped,
-  Http1Lane,
-  Http2Lane,
-  type Lane,
+  Http1Socket,
+  Http2Socket,
   type RawRequest,
   type RawResponse,
 } from "./sockets.ts";
 
-interface Link {
-  lane: Lane;
+interface PooledSocket {
+  lane: ApiSocket;
   /** Counts answers, so that a timeout can tell a slow request from a dead socket. */
   answers: number;
 }
 
 /** The sockets to one API server: as a rule one with HTTP/2, more once its streams run out, or many with HTTP/1.1. */
 export class Connection {
-  readonly access: ClusterAccess;
+  readonly access: ClusterConfig;
   readonly recent = new Map<string, { answer: unknown; atMs: number }>();
-  readonly #links = new Set<Link>();
+  readonly #links = new Set<PooledSocket>();
   #opening: Promise<void> | undefined;
   #multiplexes = true;
   #certificate = "";
   #closed = false;
 
-  constructor(access: ClusterAccess) {
+  constructor(access: ClusterConfig) {
     this.access = access;
   }
 
@@ -41,7 +41,7 @@ export class Connection {
     for (;;) {
       request.signal.throwIfAborted();
       if (this.#closed) throw connectionDropped();
-      const link = [...this.#links].find(({ lane }) => lane.hasRoom);
+      const link = [...this.#links].find(({ lane }) => lane.hasCapacity);
       if (link) return this.#send(link, request, credentials);
       if (!this.#multiplexes) await this.#open(credentials);
       else await (this.#opening ??= this.#open(credentials).finally(() => (this.#opening = undefined)));
@@ -53,7 +53,7 @@ export class Connection {
     this.#dropAll();
   }
 
-  async #send(link: Link, request: RawRequest, credentials: Credentials): Promise<RawResponse> {
+  async #send(link: PooledSocket, request: RawRequest, credentials: Credentials): Promise<RawResponse> {
     const { server } = this.access;
     const isPrivate = server.protocol === "https:" || isLoopback(server.hostname);
     // The groups that a kubeconfig impersonates would otherwise lend their rights to the user that a caller does.
@@ -80,14 +80,14 @@ export class Connection {
     const socket = await dial(this.access, credentials);
     if (socket.destroyed) throw connectionDropped();
     this.#multiplexes = (socket as Partial<TLSSocket>).alpnProtocol === "h2";
-    const lane = new (this.#multiplexes ? Http2Lane : Http1Lane)(this.access.server, socket);
-    const link: Link = { lane, answers: 0 };
+    const lane = new (this.#multiplexes ? Http2Socket : Http1Socket)(this.access.server, socket);
+    const link: PooledSocket = { lane, answers: 0 };
     this.#links.add(link);
     socket.once("close", () => this.#links.delete(link));
     if (this.#closed) this.#drop(link);
   }
 
-  #drop(link: Link): void {
+  #drop(link: PooledSocket): void {
     this.#links.delete(link);
     link.lane.destroy();
   }

@@ -6,13 +6,13 @@ import { connect as connectTls } from "node:tls";
 import { withDeadline } from "../../base/concurrency.ts";
 import { guardedLookup } from "../../net/link-local.ts";
 import { proxyAuthorization } from "../../net/proxy.ts";
-import type { ClusterAccess, Credentials } from "../config/cluster-config.ts";
+import type { ClusterConfig, Credentials } from "../config/cluster-config.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const KEEP_ALIVE_MS = 30_000;
 
 /** Opens a socket to an API server, through its proxy if it has one, and offers HTTP/2. */
-export function dial(access: ClusterAccess, { cert, key }: Credentials): Promise<Socket> {
+export function dial(access: ClusterConfig, { cert, key }: Credentials): Promise<Socket> {
   const { server, proxy, serverName, ca, skipVerify } = access;
   const port = Number(server.port || (server.protocol === "https:" ? 443 : 80));
   const host = server.hostname.replace(/^\[(.*)\]$/, "$1");

@@ -20,9 +20,9 @@ export interface RawResponse {
 }
 
 /** One socket, and the requests on it. Its life ends with the socket's. */
-export interface Lane {
+export interface ApiSocket {
   /** Whether it can take another request now. */
-  readonly hasRoom: boolean;
+  readonly hasCapacity: boolean;
   send(request: RawRequest): Promise<RawResponse>;
   /** Fails every request that is under way. */
   destroy(): void;
@@ -34,12 +34,12 @@ export function connectionDropped(): Error {
 
 /** An API server allows 100 streams on a connection, and a full one would block every further request. */
 const STREAMS_PER_SOCKET = 90;
-const SUSPICION_MS = 1000;
+const PING_AFTER_MS = 1000;
 const PING_TIMEOUT_MS = 10_000;
 const WINDOW_BYTES = 4 * 1024 * 1024;
 
 /** Node's own HTTP/2, because undici 7 cannot send a DELETE with a body over it, and preconditions need one. */
-export class Http2Lane implements Lane {
+export class Http2Socket implements ApiSocket {
   readonly #session: ClientHttp2Session;
   #active = 0;
   #pingTimer: NodeJS.Timeout | undefined;
@@ -59,7 +59,7 @@ export class Http2Lane implements Lane {
       });
   }
 
-  get hasRoom(): boolean {
+  get hasCapacity(): boolean {
     return !this.#session.closed && !this.#session.destroyed && this.#active < STREAMS_PER_SOCKET;
   }
 
@@ -76,7 +76,7 @@ export class Http2Lane implements Lane {
       };
       let isAnswered = false;
       this.#active++;
-      const suspicion = setTimeout(() => this.#probe(), SUSPICION_MS).unref();
+      const suspicion = setTimeout(() => this.#probe(), PING_AFTER_MS).unref();
       signal.addEventListener("abort", abort, { once: true });
       stream.on("error", reject).once("close", () => {
         this.#active--;
@@ -109,7 +109,7 @@ export class Http2Lane implements Lane {
 
 const IDLE_MS = 30_000;
 
-export class Http1Lane implements Lane {
+export class Http1Socket implements ApiSocket {
   readonly #server: URL;
   readonly #socket: Socket;
   readonly #agent = new Agent({ keepAlive: true, maxSockets: 1, timeout: IDLE_MS });
@@ -121,7 +121,7 @@ export class Http1Lane implements Lane {
     this.#agent.createConnection = (): Duplex => socket;
   }
 
-  get hasRoom(): boolean {
+  get hasCapacity(): boolean {
     return !this.#isBusy && this.#socket.writable;
   }
 

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import type { Limits } from "../../../schemas/limits.ts";
 import { checkLimit } from "../../base/limits.ts";
-import { collecting, type Place, type Problem, ProblemError } from "../problem.ts";
+import { collecting, type Problem, ProblemError, type SourceLocation } from "../problem.ts";
 import { decodeText } from "./encoding.ts";
 import { parseSyntax, type Scalar, type Syntax, type SyntaxNode } from "./parse.ts";
 import { resolvePlainScalar, type ScalarValue, toKey } from "./scalar.ts";
@@ -12,11 +12,11 @@ export interface ScalarUse {
   mayBeTyped: boolean;
   /** The key that it stands under. */
   field: string;
-  place: Place;
+  place: SourceLocation;
 }
 
 /** Shared by all the files of one bundle. */
-export interface Reading {
+export interface ParseContext {
   limits: Limits;
   problems: Problem[];
   /** What aliases have added so far. */
@@ -27,17 +27,17 @@ export interface Reading {
   keepsPlaceholders?: boolean;
 }
 
-export function startReading(limits: Limits): Reading {
+export function newParseContext(limits: Limits): ParseContext {
   return { limits, problems: [], aliasedValues: 0 };
 }
 
 export interface Document {
   value: Json;
-  place: Place;
+  place: SourceLocation;
 }
 
 /** The documents of a file as kubectl reads them, less the empty ones. What is wrong goes to `reading.problems`. */
-export function readDocuments(file: string, bytes: Uint8Array, reading: Reading): Document[] {
+export function readDocuments(file: string, bytes: Uint8Array, reading: ParseContext): Document[] {
   const syntax = collecting(reading.problems, () =>
     parseSyntax(file, decodeText(file, bytes), reading.limits),
   );
@@ -62,11 +62,11 @@ const BYTES_PER_VALUE = 64;
 class Composer {
   readonly #file: string;
   readonly #scalars: Scalar[];
-  readonly #reading: Reading;
+  readonly #reading: ParseContext;
   readonly #seenScalars: Uint8Array;
   readonly #seenCollections = new Set<object>();
 
-  constructor(file: string, syntax: Syntax, reading: Reading) {
+  constructor(file: string, syntax: Syntax, reading: ParseContext) {
     this.#file = file;
     this.#scalars = syntax.scalars;
     this.#reading = reading;
@@ -74,7 +74,7 @@ class Composer {
   }
 
   /** Where a node starts, as near as its first scalar tells. */
-  placeOf(node: SyntaxNode): Place {
+  placeOf(node: SyntaxNode): SourceLocation {
     const first = Array.isArray(node) ? node[0] : node;
     const index = isJsonObject(first) ? Number(Object.keys(first)[0]) : first;
     return { file: this.#file, line: typeof index === "number" ? this.#scalars[index]?.line : undefined };

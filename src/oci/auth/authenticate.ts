@@ -4,15 +4,15 @@ import { Failure } from "../../base/failure.ts";
 import { numberAt, textAt, tryParseJson } from "../../base/json.ts";
 import { readAtMost } from "../../base/limits.ts";
 import { headerOf } from "../../net/errors.ts";
-import { type Exchange, followLink, type HttpRequest, type HttpResponse } from "../../net/transport.ts";
-import { refusal, unreachable } from "../registry-error.ts";
+import { followLink, type HttpRequest, type HttpResponse, type Transport } from "../../net/transport.ts";
+import { registryError, unreachable } from "../registry-error.ts";
 import { type Challenge, parseChallenges } from "./challenge.ts";
 import { type Credentials, encodeLogin, IDENTITY_USERNAME } from "./credentials.ts";
 
 const DEFAULT_TOKEN_SECONDS = 60;
 
 /** What a client has learnt about logging in, so that a later request needs no challenge and no new token. */
-export class AuthMemory {
+export class TokenCache {
   readonly challenges = new LRUCache<string, Challenge>({ max: 1000 });
   /** Keyed by the credentials too: a token is never used for anyone but whoever earned it. */
   readonly tokens = new LRUCache<string, string>({ max: 10_000 });
@@ -22,11 +22,11 @@ export interface AuthOptions {
   /** Requests to any other host go without credentials. */
   host: string;
   credentials: () => Promise<Credentials | undefined>;
-  memory: AuthMemory;
+  memory: TokenCache;
 }
 
 /** Answers Basic and Bearer challenges. Every token is got from the original credentials, never from another token. */
-export function withAuthentication(next: Exchange, { host, credentials, memory }: AuthOptions): Exchange {
+export function withAuthentication(next: Transport, { host, credentials, memory }: AuthOptions): Transport {
   let own: Promise<Credentials | undefined> | undefined;
   const fetching = new Map<string, Promise<string>>();
 
@@ -98,7 +98,7 @@ function mergeScopes(scopes: string[]): string[] {
 }
 
 async function fetchToken(
-  exchange: Exchange,
+  exchange: Transport,
   registry: URL,
   { parameters }: Challenge,
   scopes: string[],
@@ -143,7 +143,7 @@ async function fetchToken(
       headers: login ? { authorization: `Basic ${encodeLogin(login)}` } : {},
     });
   }
-  if (response.status !== 200) throw await refusal(response, `log in to ${registry.host}`);
+  if (response.status !== 200) throw await registryError(response, `log in to ${registry.host}`);
 
   const body = tryParseJson((await readAtMost(response.body, 1024 * 1024)) ?? "");
   const token = textAt(body, "token") || textAt(body, "access_token");

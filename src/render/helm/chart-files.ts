@@ -6,9 +6,9 @@ import { extractTarball } from "../../archive/extract.ts";
 import { objectsAt, textAt, tryParseJson } from "../../base/json.ts";
 import { checkLimit } from "../../base/limits.ts";
 import { isManifestPath } from "../../manifest/classify.ts";
-import { readDocuments, startReading } from "../../manifest/yaml/documents.ts";
+import { newParseContext, readDocuments } from "../../manifest/yaml/documents.ts";
 
-export interface ConfinedChart {
+export interface ExpandedChart {
   files: FileTree;
   /** For the chart and each subchart, a free path whose template Helm runs before all others of that chart. */
   firstTemplates: string[];
@@ -20,7 +20,7 @@ const IN_CHART = String.raw`^(charts/[^/]+/)*`;
 const PACKED_SUBCHART = new RegExp(String.raw`${IN_CHART}charts/[^/]+\.tgz$`);
 
 /** Unpacks the subcharts under our limits, so that all that Helm will read can be looked at first. */
-export async function confineChart(source: FileTree, limits: Limits): Promise<ConfinedChart> {
+export async function expandSubcharts(source: FileTree, limits: Limits): Promise<ExpandedChart> {
   const files = new Map(source);
   let size = 0;
   for (const [path, { data }] of files) {
@@ -62,7 +62,7 @@ export function crdApisOf(files: FileTree, limits: Limits): string[] {
   // A subchart may be switched off, and then its CRDs are not installed.
   const definitions = [...files]
     .filter(([path]) => path.startsWith("crds/") && isManifestPath(path))
-    .flatMap(([path, { data }]) => readDocuments(path, data, startReading(limits)));
+    .flatMap(([path, { data }]) => readDocuments(path, data, newParseContext(limits)));
   return definitions.flatMap(({ value }) =>
     objectsAt(value, "spec", "versions").flatMap((version) => {
       const api = `${textAt(value, "spec", "group") ?? ""}/${textAt(version, "name") ?? ""}`;

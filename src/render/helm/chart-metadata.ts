@@ -9,7 +9,7 @@ import { failOnErrors, type Problem } from "../../manifest/problem.ts";
 import { buildsToRun, partRootsOf, selectedRoots, type Selection } from "../select-files.ts";
 
 /** Both are undefined for a Chart.yaml that cannot be read, which Helm then reports better. */
-export function chartFactsOf(
+export function chartMetadataOf(
   tree: FileTree,
   { folder }: Build,
 ): { version: string | undefined; kubeVersion: string | undefined } {
@@ -43,6 +43,6 @@ export function rangesOf(
     : [];
   return {
     kubernetes: bundlefile?.kubernetes,
-    chartKubernetes: chart && chartFactsOf(tree, chart).kubeVersion,
+    chartKubernetes: chart && chartMetadataOf(tree, chart).kubeVersion,
   };
 }

@@ -7,12 +7,17 @@ import { escapeForYaml, toCanonicalJson, toJson } from "../../base/json.ts";
 import { isWithin } from "../../manifest/bundlefile.ts";
 import { type Build, describeBuild } from "../../manifest/classify.ts";
 import { hookEventsOf, isHook } from "../../manifest/helm-annotations.ts";
-import { type PlacedObject, readObjects } from "../../manifest/objects.ts";
+import { type ParsedObject, readObjects } from "../../manifest/objects.ts";
 import { failOnErrors } from "../../manifest/problem.ts";
-import { readDocuments, type Reading, type ScalarUse, startReading } from "../../manifest/yaml/documents.ts";
+import {
+  newParseContext,
+  type ParseContext,
+  readDocuments,
+  type ScalarUse,
+} from "../../manifest/yaml/documents.ts";
 import { runProgram } from "../exec.ts";
 import { substituteInFile } from "../substitute-file.ts";
-import { confineChart, crdApisOf } from "./chart-files.ts";
+import { crdApisOf, expandSubcharts } from "./chart-files.ts";
 import { passwordsIn } from "./generated/password-hashes.ts";
 import { runForBothEvents } from "./upgrade-hooks.ts";
 
@@ -44,7 +49,7 @@ export interface Chart {
 }
 
 export interface BuiltChart {
-  objects: PlacedObject[];
+  objects: ParsedObject[];
   warnings: string[];
   readsClock: boolean;
   /** The values that may be passwords. */
@@ -60,7 +65,7 @@ const ASKS_FOR_EVENT = /\.Release\.(IsUpgrade|IsInstall)\b/;
 
 const UPGRADE_HOOK = /(pre|post)-upgrade/;
 
-const PITFALLS: [RegExp, string][] = [
+const CHART_WARNINGS: [RegExp, string][] = [
   [ASKS_FOR_EVENT, "asks whether this is an upgrade; only upgrade hooks are ever told so"],
   [/\.Release\.Revision\b/, "asks for the revision, which is always 1"],
   [/helm\.sh\/hook"?: *"?crd-install/, "has a crd-install hook, which Helm leaves out; move it to crds/"],
@@ -70,8 +75,8 @@ export function prepareChart(
   tree: FileTree,
   build: Build,
   inputs: HelmInputs,
-  reading: Reading,
-  own: Reading,
+  reading: ParseContext,
+  own: ParseContext,
 ): Chart {
   const inBundle = new Map([...tree].filter(([path]) => isWithin(path, build.folder)));
   const defaultsPath = posix.join(build.folder, "values.yaml");
@@ -97,7 +102,7 @@ export function prepareChart(
 }
 
 /** Quotes are lost by now, and a chart tells `3` from `"3"`, so a value that is one placeholder takes its variable's type. */
-function substituteWithin(value: Json, reading: Reading): Json {
+function substituteWithin(value: Json, reading: ParseContext): Json {
   const replace = (text: string, mayBeTyped: boolean): Json => {
     const use: ScalarUse = { text, mayBeTyped, field: "", place: { file: "spec.helm.values" } };
     const result = text.includes("$") ? reading.substitute?.(use) : undefined;
@@ -121,7 +126,7 @@ export async function buildChart(
 ): Promise<BuiltChart> {
   const { releaseName, namespace = "default", kubernetesVersion } = target;
   const subject = describeBuild(build);
-  const chart = await confineChart(source, limits);
+  const chart = await expandSubcharts(source, limits);
   // `helm install` makes the CRDs first, so a chart sees its own.
   const apis = target.apis && [...new Set([...target.apis, ...crdApisOf(chart.files, limits)])].sort();
   const files: FileTree = new Map([...chart.files].map(([path, file]) => [`chart/${path}`, file]));
@@ -144,7 +149,7 @@ export async function buildChart(
     ...(apis ?? []).map((api) => `--api-versions=${api}`),
     ...(chart.openSchema ? ["--skip-schema-validation"] : []),
   ];
-  const run = async (...flags: string[]): Promise<PlacedObject[]> =>
+  const run = async (...flags: string[]): Promise<ParsedObject[]> =>
     readOutput(
       await runProgram(
         { program: "helm", args: [...args, ...flags, "--", releaseName, "./chart"], files, subject },
@@ -170,7 +175,7 @@ export async function buildChart(
         `${posix.join(build.folder, chart.openSchema)} refers to other documents, which are not fetched, so the values are not checked`,
       ]
     : [];
-  for (const [pattern, warning] of PITFALLS) {
+  for (const [pattern, warning] of CHART_WARNINGS) {
     const template = templates.find(({ text }) => pattern.test(text));
     if (template) warnings.push(`${nameOf(template.path)} ${warning}`);
   }
@@ -203,8 +208,8 @@ function onlyLastApis(count: number): string {
   return `{{- $_ := set . "Capabilities" (dict "KubeVersion" (dict ${version}) "HelmVersion" .Capabilities.HelmVersion "APIVersions" ${apis}) -}}`;
 }
 
-function readOutput(output: string, { folder }: Build, limits: Limits): PlacedObject[] {
-  const reading = startReading(limits);
+function readOutput(output: string, { folder }: Build, limits: Limits): ParsedObject[] {
+  const reading = newParseContext(limits);
   const objects = output.split(/^(?=---\n# Source: )/m).flatMap((piece) => {
     const file = posix.join(folder, /^---\n# Source: [^/]*\/(.*)/.exec(piece)?.[1] ?? "templates");
     // The lines are those of the output, not of the template.

@@ -2,30 +2,30 @@ import { describeId, idKey, idOf, type KubeObject } from "../../../schemas/exter
 import { Failure } from "../../base/failure.ts";
 import { toCanonicalJson } from "../../base/json.ts";
 import { hookEventsOf, isHook, withHookEvents } from "../../manifest/helm-annotations.ts";
-import type { PlacedObject } from "../../manifest/objects.ts";
-import { fillGaps, findGenerated, readGaps } from "./generated/detect.ts";
+import type { ParsedObject } from "../../manifest/objects.ts";
+import { fillSpans, findGenerated, readSpans } from "./generated/detect.ts";
 
 interface Runs {
-  install: PlacedObject[];
+  install: ParsedObject[];
   /** With `--is-upgrade`, before and after `install`, to tell what the flag changes from what chance and the clock do. */
-  upgrades: [PlacedObject[], PlacedObject[]];
+  upgrades: [ParsedObject[], ParsedObject[]];
 }
 
 interface Output {
-  objects: PlacedObject[];
+  objects: ParsedObject[];
   warnings: string[];
 }
 
 const isUpgradeEvent = (event: string): boolean => event.endsWith("-upgrade");
-const keyOf = ({ object }: PlacedObject): string => idKey(idOf(object));
+const keyOf = ({ object }: ParsedObject): string => idKey(idOf(object));
 
-function isUpgradeHook({ object }: PlacedObject): boolean {
+function isUpgradeHook({ object }: ParsedObject): boolean {
   return hookEventsOf(object).some(isUpgradeEvent);
 }
 
 /** `eventHookFiles` are the templates whose upgrade hooks may exist only on an upgrade. */
 export async function runForBothEvents(
-  run: (...flags: string[]) => Promise<PlacedObject[]>,
+  run: (...flags: string[]) => Promise<ParsedObject[]>,
   eventHookFiles: string[],
 ): Promise<Output> {
   const upgrade = await run("--is-upgrade").catch((error: unknown) => {
@@ -61,9 +61,9 @@ function withUpgradeHooks(runs: Runs): Output {
   const { install } = runs;
   const hooks = upgradeWithValuesOfInstall(runs).filter(isUpgradeHook);
   const [first, later] = [textsOf(install.filter(isUpgradeHook)), textsOf(hooks)];
-  const differs = (placed: PlacedObject): boolean =>
+  const differs = (placed: ParsedObject): boolean =>
     isUpgradeHook(placed) && first.get(keyOf(placed)) !== later.get(keyOf(placed));
-  const only = (placed: PlacedObject, isWanted: (event: string) => boolean): PlacedObject[] => {
+  const only = (placed: ParsedObject, isWanted: (event: string) => boolean): ParsedObject[] => {
     const events = hookEventsOf(placed.object).filter(isWanted);
     return events.length > 0 ? [{ ...placed, object: withHookEvents(placed.object, events) }] : [];
   };
@@ -87,7 +87,7 @@ function withUpgradeHooks(runs: Runs): Output {
 }
 
 /** Each run makes up its own passwords and names, and a hook must get those that the application has. */
-function upgradeWithValuesOfInstall({ install, upgrades: [upgrade, again] }: Runs): PlacedObject[] {
+function upgradeWithValuesOfInstall({ install, upgrades: [upgrade, again] }: Runs): ParsedObject[] {
   const objects = upgrade.map(({ object }) => object);
   const fields = findGenerated(objects, [again.map(({ object }) => object)]);
   const byKey = new Map(install.map((placed) => [keyOf(placed), placed]));
@@ -104,17 +104,21 @@ function upgradeWithValuesOfInstall({ install, upgrades: [upgrade, again] }: Run
 
   const values = new Map<string, string>();
   for (const field of fields) {
-    const found = readGaps(field, objects[field.objectIndex] as KubeObject, twins[field.objectIndex]?.object);
+    const found = readSpans(
+      field,
+      objects[field.objectIndex] as KubeObject,
+      twins[field.objectIndex]?.object,
+    );
     for (const [index, { sample }] of field.gaps.entries())
       if (!values.has(sample) && found[index] !== undefined) values.set(sample, found[index]);
   }
   for (const field of fields) {
     const filling = field.gaps.map(({ sample }) => values.get(sample) ?? sample);
-    objects[field.objectIndex] = fillGaps(field, objects[field.objectIndex] as KubeObject, filling);
+    objects[field.objectIndex] = fillSpans(field, objects[field.objectIndex] as KubeObject, filling);
   }
   return upgrade.map(({ place }, index) => ({ place, object: objects[index] as KubeObject }));
 }
 
-function textsOf(objects: PlacedObject[]): Map<string, string> {
+function textsOf(objects: ParsedObject[]): Map<string, string> {
   return new Map(objects.map((placed) => [keyOf(placed), toCanonicalJson(placed.object)]));
 }

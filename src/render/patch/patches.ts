@@ -3,9 +3,9 @@ import type { PatchTarget } from "../../../schemas/api/patch.ts";
 import { describeId, groupOf, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { textAt } from "../../base/json.ts";
-import { type PlacedObject, toObject } from "../../manifest/objects.ts";
+import { type ParsedObject, toObject } from "../../manifest/objects.ts";
 import { matcherFor } from "../../manifest/patch-target.ts";
-import { type Place, ProblemError } from "../../manifest/problem.ts";
+import { ProblemError, type SourceLocation } from "../../manifest/problem.ts";
 import type { Document } from "../../manifest/yaml/documents.ts";
 import { strategicMerge } from "./strategic-merge.ts";
 
@@ -16,10 +16,10 @@ export interface ReadPatch extends Document {
 
 /** Applies patches in order. Each gets a warning if its target selects nothing, and any other fault is thrown as a ProblemError. */
 export function applyPatches(
-  objects: PlacedObject[],
+  objects: ParsedObject[],
   patches: ReadPatch[],
-  warn: (place: Place, message: string) => void,
-): PlacedObject[] {
+  warn: (place: SourceLocation, message: string) => void,
+): ParsedObject[] {
   return patches.reduce((present, { value, place, target }) => {
     const refuse = (message: string): ProblemError => new ProblemError("incomplete-object", place, message);
     if (!isJsonObject(value) && !(Array.isArray(value) && target))

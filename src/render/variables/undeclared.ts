@@ -18,7 +18,7 @@ const PLACEHOLDER = /(?<!\$)\$\{ *([A-Za-z_]\w*) *(?:[:=^,#%/][^}\n]{0,200})?\}/
  * The undeclared names in a scalar that look like variables. Scripts and dashboards have placeholders of their
  * own, so a name counts only if it is built in, nearly a declared one, or in a value with no spaces around it.
  */
-export function findForgotten(text: string, declared: ReadonlySet<string>): string[] {
+export function findUndeclared(text: string, declared: ReadonlySet<string>): string[] {
   const isBareValue = !/\s/.test(text.replaceAll(PLACEHOLDER, "")) && !/^[{[]/.test(text);
   const names = new Set(Array.from(text.matchAll(PLACEHOLDER), ([, name = ""]) => name));
   return [...names].filter(

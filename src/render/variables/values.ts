@@ -2,7 +2,7 @@ import { isJsonObject, type Json } from "../../../schemas/json.ts";
 import { DEFAULT_LIMITS } from "../../../schemas/limits.ts";
 import type { VariableType } from "../../../schemas/stored/bundlefile.ts";
 import { toJson } from "../../base/json.ts";
-import { readDocuments, startReading } from "../../manifest/yaml/documents.ts";
+import { newParseContext, readDocuments } from "../../manifest/yaml/documents.ts";
 import { resolvePlainScalar } from "../../manifest/yaml/scalar.ts";
 
 /** What stands for a value inside a longer string. */
@@ -20,7 +20,7 @@ export function typeOf(value: Json): VariableType {
 /** What the text would mean if it stood unquoted after a key. It is always one value, never more keys. */
 export function readAsYaml(text: string): Json {
   if (/^\s*[[{"']/.test(text)) {
-    const reading = startReading(DEFAULT_LIMITS);
+    const reading = newParseContext(DEFAULT_LIMITS);
     const documents = readDocuments("a value", Buffer.from(`- ${text}`), reading);
     const [items] = documents.map(({ value }) => value);
     const isOne = documents.length === 1 && Array.isArray(items) && items.length === 1;

@@ -8,7 +8,7 @@ import {
   type VariableType,
 } from "../../../schemas/stored/bundlefile.ts";
 import { limitExceeded } from "../../base/limits.ts";
-import type { Place, Problem } from "../../manifest/problem.ts";
+import type { Problem, SourceLocation } from "../../manifest/problem.ts";
 import type { ScalarUse } from "../../manifest/yaml/documents.ts";
 import { applyOperator } from "./operators.ts";
 import {
@@ -19,14 +19,14 @@ import {
   type Placeholder,
   type Template,
 } from "./placeholder.ts";
-import { findForgotten, nearestName } from "./undeclared.ts";
+import { findUndeclared, nearestName } from "./undeclared.ts";
 import { convert, readAsYaml, toText, typeOf } from "./values.ts";
 
 export interface VariableInputs {
   /** They win over the Bundlefile's defaults. */
   values?: Record<string, Json> | undefined;
   /** The same, below `values`, from sources that may well hold more than this bundle needs. */
-  offered?: Record<string, string> | undefined;
+  valuesFromSources?: Record<string, string> | undefined;
   /** From the target, below both. In the bundle's files they fill declared names only. */
   builtIns?: Record<string, string | undefined> | undefined;
   /** It wins over the Bundlefile's. */
@@ -36,10 +36,10 @@ export interface VariableInputs {
 /** Replaces placeholders inside parsed scalars, and remembers what was missing, unused or forgotten. */
 export class Variables {
   /** The names that had no value, each with where it was first needed. Their placeholders stay in the text. */
-  readonly missing = new Map<string, Place>();
+  readonly missing = new Map<string, SourceLocation>();
   readonly problems: Problem[] = [];
   /** The first placeholder that is no variable, and so was left as text. */
-  leftAsText: Place | undefined;
+  leftAsText: SourceLocation | undefined;
   readonly #declared: Map<
     string,
     { type?: VariableType | undefined; default?: unknown; description?: string | undefined }
@@ -57,13 +57,13 @@ export class Variables {
 
   constructor(
     bundlefile: Bundlefile | undefined,
-    { values = {}, offered, builtIns = {}, substitution }: VariableInputs,
+    { values = {}, valuesFromSources, builtIns = {}, substitution }: VariableInputs,
     limits: Limits,
   ) {
     this.#declared = new Map(
       Object.entries(bundlefile?.variables ?? {}).map(([name, variable]) => [name, variable ?? {}]),
     );
-    this.#given = new Map(Object.entries({ ...offered, ...values }));
+    this.#given = new Map(Object.entries({ ...valuesFromSources, ...values }));
     this.#names = new Set([...this.#declared.keys(), ...this.#given.keys()]);
     this.#dialect = {
       isVariable: (name) => this.#names.has(name),
@@ -164,7 +164,7 @@ export class Variables {
     return applyOperator(operator, current, texts);
   }
 
-  #typed({ name }: Placeholder, text: string, place: Place): Json {
+  #typed({ name }: Placeholder, text: string, place: SourceLocation): Json {
     const value = this.#values.get(name);
     const declared = this.#declared.get(name);
     if (!declared && this.#dialect.isStrict) return readAsYaml(text);
@@ -204,8 +204,8 @@ export class Variables {
     else if (value !== undefined) this.#set(name, value, "the default of");
   }
 
-  #noteForgotten(text: string, names: Set<string>, place: Place): void {
-    for (const name of findForgotten(text, names)) {
+  #noteForgotten(text: string, names: Set<string>, place: SourceLocation): void {
+    for (const name of findUndeclared(text, names)) {
       if (this.#forgotten.has(name)) continue;
       this.#forgotten.add(name);
       const meant = nearestName(name, this.#names);
@@ -219,7 +219,7 @@ export class Variables {
     }
   }
 
-  #guarded(place: Place, work: () => Json): Json | undefined {
+  #guarded(place: SourceLocation, work: () => Json): Json | undefined {
     try {
       return work();
     } catch (error) {
@@ -229,7 +229,7 @@ export class Variables {
     }
   }
 
-  #refuse(place: Place, message: string): void {
+  #refuse(place: SourceLocation, message: string): void {
     this.problems.push({ severity: "error", rule: "variable", ...place, message });
   }
 }

@@ -12,7 +12,7 @@ import { DEFAULT_TAG } from "../../oci/reference.ts";
 import { type RawManifest, type Repository, requireDigest, requireManifest } from "../../oci/repository.ts";
 import { type Trust, type Verified, verifyDigest } from "../../signature/verify.ts";
 import { toArtifactPath } from "../artifact-path.ts";
-import { admit, type SourcePolicy } from "../policy.ts";
+import { checkPolicy, type SourcePolicy } from "../policy.ts";
 import { hasOptionsOf, manifestDigestOf, toRevision, unpackOptionsOf } from "../revision.ts";
 import type { ArtifactStore } from "../store.ts";
 import { CloudLogins } from "./cloud/logins.ts";
@@ -173,7 +173,7 @@ export class Source {
     work: (repository: Repository) => Promise<T>,
   ): Promise<T> {
     const { insecure, timeout, provider = "generic" } = bundle.spec;
-    const location = admit(bundle, this.#options.policy);
+    const location = checkPolicy(bundle, this.#options.policy);
     return withDeadline(durationMs(timeout), parent, async (signal) => {
       const credentials =
         provider === "generic" ? secrets.credentials : this.#cloud.sourceFor(provider, insecure ?? false);

@@ -10,37 +10,37 @@ import type { KubeApi } from "../../../../src/kube/client.ts";
 import { EXTERNAL_ARTIFACT, SECRET } from "../../../../src/kube/resource-types.ts";
 import { listAll } from "../../../../src/kube/watch.ts";
 import type { Log } from "../../../runtime/log.ts";
-import { ClusterReferenced, readReferenced, type Referenced } from "../../../runtime/object-reader.ts";
-import type { Pass } from "../../../runtime/reconciler.ts";
+import { CachedObjectReader, type ObjectReader, readReferenced } from "../../../runtime/object-reader.ts";
+import type { ReconcileContext } from "../../../runtime/reconciler.ts";
 import { HELM_RELEASE, KUSTOMIZATION } from "./translate.ts";
 
-export interface FluxSurroundings {
+export interface FluxObjectsDeps {
   api: KubeApi;
   namespace: string | undefined;
-  secrets: Referenced;
+  secrets: ObjectReader;
   log: Log;
   /** Hears of each kind once it is watched. */
-  onFollowed: (store: Referenced) => void;
+  onFollowed: (store: ObjectReader) => void;
 }
 
-type Reader = Pick<Pass, "dependOn">;
+type Reader = Pick<ReconcileContext, "track">;
 
 /**
  * The objects that stand for deployments in Flux. They have a label and no owner reference: `clusterctl move` strips
  * our finalizer, and the garbage collector would then make Flux uninstall.
  */
 export class FluxObjects {
-  readonly #around: FluxSurroundings;
-  readonly #stores = new Map<ResourceType, Referenced>();
+  readonly #deps: FluxObjectsDeps;
+  readonly #stores = new Map<ResourceType, ObjectReader>();
 
-  constructor(surroundings: FluxSurroundings) {
-    this.#around = surroundings;
-    this.#stores.set(SECRET, surroundings.secrets);
+  constructor(deps: FluxObjectsDeps) {
+    this.#deps = deps;
+    this.#stores.set(SECRET, deps.secrets);
   }
 
-  async findApplier(deployment: BundleDeployment, pass: Reader): Promise<KubeObject | undefined> {
+  async findApplier(deployment: BundleDeployment, ctx: Reader): Promise<KubeObject | undefined> {
     for (const type of [KUSTOMIZATION, HELM_RELEASE]) {
-      const live = await this.#read(deployment, type, deployment.metadata.name, pass).catch(unlessUnserved);
+      const live = await this.#read(deployment, type, deployment.metadata.name, ctx).catch(unlessUnserved);
       if (live?.metadata.labels?.[DEPLOYMENT_LABEL] === labelOf(deployment)) return live;
     }
     return undefined;
@@ -52,16 +52,16 @@ export class FluxObjects {
   }
 
   /** Writes only if the content is new, or someone has changed it. */
-  async keep(
+  async upsert(
     deployment: BundleDeployment,
     type: ResourceType,
     name: string,
     content: JsonObject,
-    pass: Reader,
+    ctx: Reader,
   ): Promise<KubeObject> {
-    const { api } = this.#around;
+    const { api } = this.#deps;
     const { namespace } = deployment.metadata;
-    const live = await this.#read(deployment, type, name, pass).catch((error: unknown) => {
+    const live = await this.#read(deployment, type, name, ctx).catch((error: unknown) => {
       unlessUnserved(error);
       throw new Failure(
         "KindNotServed",
@@ -82,7 +82,7 @@ export class FluxObjects {
     };
     if (
       live &&
-      holds(live, { ...content, metadata: { annotations } }) &&
+      isSubset(live, { ...content, metadata: { annotations } }) &&
       valueAt(live, "spec", "suspend") !== true
     )
       return live;
@@ -98,19 +98,19 @@ export class FluxObjects {
   }
 
   patchSpec(type: ResourceType, live: KubeObject, spec: JsonObject): Promise<KubeObject> {
-    return holds(live, { spec })
+    return isSubset(live, { spec })
       ? Promise.resolve(live)
-      : this.#written(type, this.#around.api.patch(type, live.metadata, { spec }));
+      : this.#written(type, this.#deps.api.patch(type, live.metadata, { spec }));
   }
 
   async writeStatus(type: ResourceType, live: KubeObject, status: JsonObject): Promise<void> {
-    await this.#written(type, this.#around.api.replace(type, { ...live, status }, { subresource: "status" }));
+    await this.#written(type, this.#deps.api.replace(type, { ...live, status }, { subresource: "status" }));
   }
 
   async remove(type: ResourceType, live: KubeObject): Promise<void> {
     // By UID alone: Flux writes its status at any moment.
     const metadata = { ...live.metadata, resourceVersion: undefined };
-    if (!metadata.deletionTimestamp) await this.#around.api.delete(type, { ...live, metadata });
+    if (!metadata.deletionTimestamp) await this.#deps.api.delete(type, { ...live, metadata });
   }
 
   /** The sources and values of earlier revisions. */
@@ -121,7 +121,7 @@ export class FluxObjects {
       metadataOnly: true,
     };
     for (const type of [EXTERNAL_ARTIFACT, SECRET]) {
-      const found = await listAll(this.#around.api, { ...selection, type }).catch(unlessUnserved);
+      const found = await listAll(this.#deps.api, { ...selection, type }).catch(unlessUnserved);
       for (const object of found?.objects ?? [])
         if (!kept.includes(object.metadata.name)) await this.remove(type, object);
     }
@@ -129,7 +129,7 @@ export class FluxObjects {
 
   async #written(type: ResourceType, write: Promise<KubeObject>): Promise<KubeObject> {
     const object = await write;
-    this.#stores.get(type)?.distrust?.(object.metadata);
+    this.#stores.get(type)?.invalidate?.(object.metadata);
     return object;
   }
 
@@ -138,15 +138,15 @@ export class FluxObjects {
     { metadata: { namespace } }: BundleDeployment,
     type: ResourceType,
     name: string,
-    pass: Reader,
+    ctx: Reader,
   ): Promise<KubeObject | undefined> {
-    const { api, log, onFollowed } = this.#around;
-    const store = this.#stores.get(type) ?? new ClusterReferenced(api, type);
-    const live = await readReferenced(store, namespace, name, pass);
-    if (!this.#stores.has(type) && store instanceof ClusterReferenced) {
+    const { api, log, onFollowed } = this.#deps;
+    const store = this.#stores.get(type) ?? new CachedObjectReader(api, type);
+    const live = await readReferenced(store, namespace, name, ctx);
+    if (!this.#stores.has(type) && store instanceof CachedObjectReader) {
       this.#stores.set(type, store);
       onFollowed(store);
-      void store.fill(this.#around.namespace, log);
+      void store.fill(this.#deps.namespace, log);
     }
     return live;
   }
@@ -163,16 +163,16 @@ function labelOf({ metadata: { name } }: BundleDeployment): string {
 }
 
 /** Whether all of `part` is in `whole`, to which the server may have added defaults. */
-function holds(whole: unknown, part: unknown): boolean {
+function isSubset(whole: unknown, part: unknown): boolean {
   if (Array.isArray(part))
     return (
       Array.isArray(whole) &&
       whole.length === part.length &&
-      part.every((item, index) => holds(whole[index], item))
+      part.every((item, index) => isSubset(whole[index], item))
     );
   if (!isJsonObject(part))
     return (
       part === undefined || (part ?? null) === (whole ?? null) || (part === false && whole === undefined)
     );
-  return Object.entries(part).every(([key, value]) => holds(valueAt(whole, key), value));
+  return Object.entries(part).every(([key, value]) => isSubset(valueAt(whole, key), value));
 }

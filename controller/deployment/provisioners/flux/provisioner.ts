@@ -10,95 +10,95 @@ import { Failure } from "../../../../src/base/failure.ts";
 import { isSameJson, textAt, valueAt } from "../../../../src/base/json.ts";
 import { timestamp } from "../../../../src/base/time.ts";
 import { EXTERNAL_ARTIFACT, SECRET } from "../../../../src/kube/resource-types.ts";
-import { chartFactsOf } from "../../../../src/render/helm/chart-metadata.ts";
+import { chartMetadataOf } from "../../../../src/render/helm/chart-metadata.ts";
 import { prepareBundle } from "../../../../src/render/load.ts";
-import type { Pass, Progress } from "../../../runtime/reconciler.ts";
-import type { Targets } from "../../../targets/pool.ts";
+import type { ReconcileContext, ReconcileResult } from "../../../runtime/reconciler.ts";
+import type { TargetPool } from "../../../targets/pool.ts";
 import { awaitDependencies } from "../../depends-on.ts";
-import type { Neighbourhood } from "../../preconditions.ts";
+import type { PreconditionDeps } from "../../preconditions.ts";
 import { type AppliedInput, appliedInputOf, readyFor, recordApplied } from "../../status.ts";
-import { type Provisioner, WAY_OUT } from "../provisioner.ts";
+import { ORPHAN_HINT, type Provisioner } from "../provisioner.ts";
 import { isSoaking, type Readiness, SOAK_RECHECK_MS } from "../readiness.ts";
 import type { FluxObjects } from "./objects.ts";
-import { verdictDuringRun, verdictOf } from "./status.ts";
+import { resultDuringFluxRun, resultFromFlux } from "./status.ts";
 import { HELM_RELEASE, KUSTOMIZATION, translate, type Translation } from "./translate.ts";
 import { readWorkloads, withPodCauses } from "./workloads.ts";
 
-export interface FluxParts extends Neighbourhood {
+export interface FluxProvisionerDeps extends PreconditionDeps {
   objects: FluxObjects;
   readiness: Readiness;
-  targets: Targets;
+  targets: TargetPool;
   limits: Limits;
 }
 
 /** Applies nothing itself: it keeps a Kustomization or HelmRelease for each deployment, and mirrors what Flux says of it. */
 export class FluxProvisioner implements Provisioner {
-  readonly #parts: FluxParts;
+  readonly #deps: FluxProvisionerDeps;
 
-  constructor(parts: FluxParts) {
-    this.#parts = parts;
+  constructor(deps: FluxProvisionerDeps) {
+    this.#deps = deps;
   }
 
-  async provide(
+  async apply(
     deployment: BundleDeployment,
     wanted: string | undefined,
-    pass: Pass<BundleDeployment>,
-  ): Promise<Progress> {
-    const { objects, contents, targets, limits } = this.#parts;
-    if (pass.unknownFields) throw pass.unknownFields;
-    const { bundle, artifact } = await contents.artifactOf(deployment, wanted, pass);
-    const target = await targets.connect(deployment, pass);
-    const inputs = await contents.inputsOf(deployment, target.api, pass);
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult> {
+    const { objects, contents, targets, limits } = this.#deps;
+    if (ctx.unknownFields) throw ctx.unknownFields;
+    const { bundle, artifact } = await contents.artifactOf(deployment, wanted, ctx);
+    const target = await targets.connect(deployment, ctx);
+    const inputs = await contents.inputsOf(deployment, target.api, ctx);
     const tree = await contents.renderings.files(bundle, artifact);
     const prepared = prepareBundle(tree, inputs.render, limits);
     const translation = translate({ deployment, tree, prepared, inputs });
     const version =
-      prepared.bundlefile?.version ?? (prepared.chart && chartFactsOf(tree, prepared.chart.build).version);
+      prepared.bundlefile?.version ?? (prepared.chart && chartMetadataOf(tree, prepared.chart.build).version);
     const input = appliedInputOf(artifact.revision, version, inputs);
 
-    const present = await objects.findApplier(deployment, pass);
+    const present = await objects.findApplier(deployment, ctx);
     if (present && present.kind !== translation.type.kind)
       throw new Failure(
         "InvalidSpec",
         `Flux cannot turn a ${present.kind} into a ${translation.type.kind}; delete this deployment as Orphan, and create it again`,
         { permanent: true },
       );
-    const live = await this.#keep(deployment, translation, { artifact, input }, present, pass);
+    const live = await this.#keep(deployment, translation, { artifact, input }, present, ctx);
     const ours = findCondition(deployment.status, "Ready");
     const isSameInput =
       ours?.observedGeneration === deployment.metadata.generation &&
       deployment.status?.attemptedRevision === artifact.revision &&
       live.metadata.generation === present?.metadata.generation;
     const verdict =
-      (ours && isSameInput && verdictDuringRun(live, ours)) ||
-      (await withPodCauses(verdictOf(live, artifact.revision), target, live));
+      (ours && isSameInput && resultDuringFluxRun(live, ours)) ||
+      (await withPodCauses(resultFromFlux(live, artifact.revision), target, live));
     if (verdict instanceof Failure) throw verdict;
     if (verdict.kind !== "ready") return verdict;
     const ready = readyFor(deployment, input);
-    recordApplied(deployment, input, true, pass);
+    recordApplied(deployment, input, true, ctx);
     if (!isSoaking(deployment)) {
-      pass.setStatus({ progress: undefined });
+      ctx.setStatus({ progress: undefined });
       return verdict;
     }
 
     const workloads = await readWorkloads(target, live);
     const reading = { input: `${live.metadata.generation ?? ""}`, ready, api: target.api, ...workloads };
-    const outcome = await this.#parts.readiness.evaluate(deployment, reading, pass);
+    const outcome = await this.#deps.readiness.evaluate(deployment, reading, ctx);
     return Array.isArray(outcome) ? { ...verdict, recheckMs: SOAK_RECHECK_MS } : outcome;
   }
 
-  async rest(deployment: BundleDeployment, pass: Pass<BundleDeployment>): Promise<void> {
-    const present = await this.#parts.objects.findApplier(deployment, pass);
-    if (present) await this.#parts.objects.patchSpec(typeOf(present), present, { suspend: true });
+  async suspend(deployment: BundleDeployment, ctx: ReconcileContext<BundleDeployment>): Promise<void> {
+    const present = await this.#deps.objects.findApplier(deployment, ctx);
+    if (present) await this.#deps.objects.patchSpec(typeOf(present), present, { suspend: true });
   }
 
-  async withdraw(
+  async remove(
     deployment: BundleDeployment,
     how: "untouched" | "orphan" | "uninstall",
-    pass: Pass<BundleDeployment>,
-  ): Promise<Progress> {
-    const { objects } = this.#parts;
-    const present = await objects.findApplier(deployment, pass);
+    ctx: ReconcileContext<BundleDeployment>,
+  ): Promise<ReconcileResult> {
+    const { objects } = this.#deps;
+    const present = await objects.findApplier(deployment, ctx);
     if (present) {
       // Flux uninstalls nothing of what is suspended.
       const uninstalls = how === "uninstall";
@@ -114,7 +114,7 @@ export class FluxProvisioner implements Provisioner {
         return {
           kind: "waiting",
           reason: "Progressing",
-          message: `waiting for Flux to uninstall the ${present.kind} (${said}); ${WAY_OUT}`,
+          message: `waiting for Flux to uninstall the ${present.kind} (${said}); ${ORPHAN_HINT}`,
           recheckMs: 5000,
         };
     }
@@ -131,9 +131,9 @@ export class FluxProvisioner implements Provisioner {
     { type, spec, secretValues }: Translation,
     { artifact, input }: { artifact: Artifact; input: AppliedInput },
     present: KubeObject | undefined,
-    pass: Pass<BundleDeployment>,
+    ctx: ReconcileContext<BundleDeployment>,
   ): Promise<KubeObject> {
-    const { objects } = this.#parts;
+    const { objects } = this.#deps;
     const { namespace, name } = deployment.metadata;
     const named = (content: string): string =>
       `${name.slice(0, 200).replace(/[.-]+$/, "")}-${shortHash(`${name} ${content}`).slice(0, 10)}`;
@@ -150,8 +150,8 @@ export class FluxProvisioner implements Provisioner {
           }
         : { ...spec, sourceRef: reference };
     if (!objects.isCurrent(present, whole))
-      await awaitDependencies(deployment, input.kubernetesVersion, this.#parts, pass);
-    await pass.holdDeletion();
+      await awaitDependencies(deployment, input.kubernetesVersion, this.#deps, ctx);
+    await ctx.ensureFinalizer();
 
     const sourceRef = {
       apiVersion: BUNDLE.apiVersion,
@@ -159,12 +159,12 @@ export class FluxProvisioner implements Provisioner {
       namespace,
       name: deployment.spec.bundleRef.name,
     };
-    const published = await objects.keep(
+    const published = await objects.upsert(
       deployment,
       EXTERNAL_ARTIFACT,
       source,
       { spec: { sourceRef } },
-      pass,
+      ctx,
     );
     const essence = (of: unknown): unknown[] => ["revision", "url"].map((field) => valueAt(of, field));
     if (!isSameJson(essence(valueAt(published, "status", "artifact")), essence(artifact))) {
@@ -179,14 +179,14 @@ export class FluxProvisioner implements Provisioner {
       await objects.writeStatus(EXTERNAL_ARTIFACT, published, { artifact, conditions: [ready] });
     }
     if (values)
-      await objects.keep(
+      await objects.upsert(
         deployment,
         SECRET,
         values,
         { data: { "values.yaml": Buffer.from(secretValues ?? "").toString("base64") } },
-        pass,
+        ctx,
       );
-    const live = await objects.keep(deployment, type, name, { spec: whole }, pass);
+    const live = await objects.upsert(deployment, type, name, { spec: whole }, ctx);
     if (
       live.metadata.generation !== present?.metadata.generation ||
       deployment.status?.appliedGeneration === undefined

@@ -5,9 +5,9 @@ import type { JsonObject } from "../../../../schemas/json.ts";
 import { machineHookOf } from "../../../../src/apply/annotations.ts";
 import { Failure, listSome } from "../../../../src/base/failure.ts";
 import { mergeValues, toJson } from "../../../../src/base/json.ts";
-import { Concealment, secretValuesIn } from "../../../../src/base/redact.ts";
+import { Redactor, secretValuesIn } from "../../../../src/base/redact.ts";
 import { kubeconfigSecretOf } from "../../../../src/kube/config/secret.ts";
-import { formatPlace } from "../../../../src/manifest/problem.ts";
+import { formatLocation } from "../../../../src/manifest/problem.ts";
 import { writeYaml } from "../../../../src/manifest/yaml/write.ts";
 import type { Chart } from "../../../../src/render/helm/template.ts";
 import type { Prepared } from "../../../../src/render/load.ts";
@@ -35,17 +35,17 @@ export interface Translation {
   secretValues?: string | undefined;
 }
 
-export interface Material {
+export interface TranslateInput {
   deployment: BundleDeployment;
   tree: FileTree;
   prepared: Prepared;
   inputs: Inputs;
 }
 
-type Unhonoured = [isAsked: unknown, what: string];
+type Unsupported = [isAsked: unknown, what: string];
 
 /** A deployment as Flux's object. Whatever Flux would do differently is refused. */
-export function translate(material: Material): Translation {
+export function translate(material: TranslateInput): Translation {
   const { spec } = material.deployment;
   refuse([
     [material.prepared.objects.some(({ object }) => machineHookOf(object)), "a Machine hook"],
@@ -71,7 +71,7 @@ export function translate(material: Material): Translation {
   return { ...translation, spec: { ...common, ...translation.spec } };
 }
 
-function refuse(candidates: Unhonoured[]): void {
+function refuse(candidates: Unsupported[]): void {
   const asked = candidates.filter(([isAsked]) => isAsked).map(([, what]) => what);
   if (asked.length > 0)
     throw new Failure(
@@ -81,7 +81,7 @@ function refuse(candidates: Unhonoured[]): void {
     );
 }
 
-function toKustomization({ deployment: { spec }, tree, prepared, inputs }: Material): Translation {
+function toKustomization({ deployment: { spec }, tree, prepared, inputs }: TranslateInput): Translation {
   const {
     variables,
     kustomizations,
@@ -107,7 +107,7 @@ function toKustomization({ deployment: { spec }, tree, prepared, inputs }: Mater
     ],
     [
       isSubstituted && variables.leftAsText,
-      `the placeholder at ${formatPlace(variables.leftAsText ?? { file: "" })}, which is no variable and which it would replace too`,
+      `the placeholder at ${formatLocation(variables.leftAsText ?? { file: "" })}, which is no variable and which it would replace too`,
     ],
   ]);
 
@@ -147,13 +147,13 @@ function toKustomization({ deployment: { spec }, tree, prepared, inputs }: Mater
   };
 }
 
-function toHelmRelease({ deployment, tree, prepared, inputs }: Material, chart: Chart): Translation {
+function toHelmRelease({ deployment, tree, prepared, inputs }: TranslateInput, chart: Chart): Translation {
   const { spec, metadata } = deployment;
   const { folder } = chart.build;
   const defaults = chart.files.get("values.yaml");
   const patches = prepared.patches.map(({ value, target }) => ({ patch: writeYaml([value]), target }));
-  const concealment = new Concealment();
-  concealment.add(secretValuesIn(inputs.sources));
+  const redactor = new Redactor();
+  redactor.addSecrets(secretValuesIn(inputs.sources));
   refuse([
     [
       !folder || folder.includes("/") || [...tree.keys()].some((path) => !path.startsWith(`${folder}/`)),
@@ -161,7 +161,7 @@ function toHelmRelease({ deployment, tree, prepared, inputs }: Material, chart: 
     ],
     [defaults !== tree.get(`${folder}/values.yaml`), "variables in the chart's own values.yaml"],
     [spec.prune === "Never", "spec.prune Never"],
-    [concealment.applyTo(toJson(patches)) !== toJson(patches), "a Secret's value in spec.patches"],
+    [redactor.redact(toJson(patches)) !== toJson(patches), "a Secret's value in spec.patches"],
   ]);
 
   const values = chart.values.reduce(mergeValues, {});

@@ -1,5 +1,5 @@
 import { describeId, groupKind, type KubeObject } from "../../../../schemas/external/object.ts";
-import type { Synced } from "../../../../src/apply/apply.ts";
+import type { ApplyResult } from "../../../../src/apply/apply.ts";
 import { PARALLEL_REQUESTS } from "../../../../src/apply/context.ts";
 import { remainingFor } from "../../../../src/apply/health/remaining.ts";
 import { conditionOf, healthOf } from "../../../../src/apply/health/rules.ts";
@@ -9,7 +9,7 @@ import { mapConcurrently } from "../../../../src/base/concurrency.ts";
 import { Failure, listSome } from "../../../../src/base/failure.ts";
 import { objectsAt, textAt, valueAt } from "../../../../src/base/json.ts";
 import { unlessRefused } from "../../../../src/kube/api-error.ts";
-import type { Progress } from "../../../runtime/reconciler.ts";
+import type { ReconcileResult } from "../../../runtime/reconciler.ts";
 import type { Target } from "../../../targets/pool.ts";
 import { HEALTH_RECHECK_MS } from "../readiness.ts";
 
@@ -20,7 +20,7 @@ import { HEALTH_RECHECK_MS } from "../readiness.ts";
 export async function readWorkloads(
   { api, discovery }: Target,
   fluxObject: KubeObject,
-): Promise<{ objects: KubeObject[] | undefined; result: Synced }> {
+): Promise<{ objects: KubeObject[] | undefined; result: ApplyResult }> {
   const inventory = valueAt(fluxObject, "status", "inventory");
   const found = await mapConcurrently(objectsAt(inventory, "entries"), PARALLEL_REQUESTS, async (entry) => {
     const [namespace = "", name = "", group = "", kind = ""] = textAt(entry, "id")?.split("_") ?? [];
@@ -35,7 +35,7 @@ export async function readWorkloads(
     if (!live) return [{ live, line: `${describeId(id)} (it is missing)` }];
     const health = healthOf(live);
     if (health.state === "current") return [];
-    return [{ live, line: `${describeId(id)} (${await withPodCause(health.why, reader, live)})` }];
+    return [{ live, line: `${describeId(id)} (${await withPodCause(health.message, reader, live)})` }];
   });
   return {
     objects: inventory ? found.flat().flatMap(({ live }) => live ?? []) : undefined,
@@ -50,10 +50,10 @@ export async function readWorkloads(
 
 /** Flux names only the object that it waits for. This adds what is wrong with it. */
 export async function withPodCauses(
-  verdict: Progress | Failure,
+  verdict: ReconcileResult | Failure,
   target: Target,
   fluxObject: KubeObject,
-): Promise<Progress | Failure> {
+): Promise<ReconcileResult | Failure> {
   const isAboutHealth =
     verdict instanceof Failure
       ? verdict.reason === "HealthCheckFailed"

@@ -3,12 +3,12 @@ import { idKey, idOf, isSecret, type KubeObject } from "../../../../schemas/exte
 import { isJsonObject, type Json } from "../../../../schemas/json.ts";
 import { Failure } from "../../../base/failure.ts";
 import { textAt, toJson } from "../../../base/json.ts";
-import { blockAround, matchGaps, type Whereabouts } from "./match.ts";
+import { blockAround, matchSpans, type SpanContext } from "./match.ts";
 
 type Step = string | number;
 
 /** The part of one line that differs from run to run. */
-export interface Gap extends Whereabouts {
+export interface GeneratedSpan extends SpanContext {
   line: number;
   after: string;
   /** What stands there in the first sample. Gaps with the same one hold the same value. */
@@ -29,7 +29,7 @@ export interface GeneratedField {
   marks: string[];
   /** It sums up other objects, so that pods restart when those change. */
   isChecksum: boolean;
-  gaps: Gap[];
+  gaps: GeneratedSpan[];
 }
 
 const LINE = /-----BEGIN [^]*?-----END [^-]*-----|[^\n]+|\n/g;
@@ -46,7 +46,7 @@ export function findGenerated(objects: KubeObject[], samples: KubeObject[][]): G
     const versions = [object, ...samples.map((sample) => sample[objectIndex] as KubeObject)];
     const isNamedAtRandom = versions.some(({ metadata }) => metadata.name !== object.metadata.name);
     const name = isNamedAtRandom
-      ? (gapIn(
+      ? (spanIn(
           versions.map(({ metadata }) => metadata.name.replaceAll("-", " ")),
           0,
         )?.before ?? "")
@@ -136,7 +136,7 @@ function describeField(
     };
   const [first = []] = lines;
   const gaps = first.map((_, line) =>
-    gapIn(
+    spanIn(
       lines.map((each) => each[line] ?? ""),
       line,
     ),
@@ -152,7 +152,7 @@ function describeField(
 }
 
 /** It reaches from one delimiter to another, so that chance agreement at its edges makes no difference. */
-function gapIn(versions: string[], line: number): Gap | undefined {
+function spanIn(versions: string[], line: number): GeneratedSpan | undefined {
   const [first = ""] = versions;
   if (versions.every((version) => version === first)) return undefined;
   const room = first.startsWith("-----BEGIN ") ? 0 : Math.min(...versions.map(({ length }) => length));
@@ -210,7 +210,7 @@ function valueIn(
 }
 
 /** What each gap holds in another run's object, or in the live one. */
-export function readGaps(
+export function readSpans(
   field: GeneratedField,
   model: KubeObject,
   other: KubeObject | undefined,
@@ -225,7 +225,7 @@ export function readGaps(
   const lines = linesOf(decode(value, encoding), field);
   const own = linesOf(decode(valueIn(model, model, path) ?? "", encoding), field);
   const gapLines = new Set(gaps.map(({ line }) => line));
-  const cut = (text: string | undefined, { before, after }: Gap): string | undefined =>
+  const cut = (text: string | undefined, { before, after }: GeneratedSpan): string | undefined =>
     text !== "\n" && text?.startsWith(before) && text.endsWith(after)
       ? text.slice(before.length, text.length - after.length) || undefined
       : undefined;
@@ -253,9 +253,9 @@ export function readGaps(
 /** Which of these earlier values belongs in each gap. */
 export function assignValues(
   { key, gaps }: GeneratedField,
-  earlier: (Whereabouts & { value: string | undefined })[],
+  earlier: (SpanContext & { value: string | undefined })[],
 ): (string | undefined)[] {
-  const matched = matchGaps(gaps, earlier);
+  const matched = matchSpans(gaps, earlier);
   if (!matched)
     throw new Failure(
       "InvalidManifest",
@@ -266,7 +266,7 @@ export function assignValues(
 }
 
 /** A copy of the object with these values in the field's gaps. */
-export function fillGaps(field: GeneratedField, object: KubeObject, values: string[]): KubeObject {
+export function fillSpans(field: GeneratedField, object: KubeObject, values: string[]): KubeObject {
   const { path, encoding, gaps } = field;
   const lines = linesOf(decode(valueIn(object, object, path) ?? "", encoding), field);
   for (const [index, { line, before, after }] of gaps.entries())

@@ -1,5 +1,5 @@
 /** What tells one generated value of a text from another. */
-export interface Whereabouts {
+export interface SpanContext {
   /** The text before it on its line. */
   before: string;
   /** The fixed lines of its list item, block or section. */
@@ -29,12 +29,12 @@ export function blockAround(lines: string[], at: number, isFixed: (index: number
  * For each gap, the earlier value that belongs in it, none of them twice. Undefined if that cannot be told:
  * a password in another user's place is worse than a refusal.
  */
-export function matchGaps<Earlier extends Whereabouts>(
-  gaps: Whereabouts[],
+export function matchSpans<Earlier extends SpanContext>(
+  gaps: SpanContext[],
   earlier: Earlier[],
 ): (Earlier | undefined)[] | undefined {
-  const found = new Map<Whereabouts, Earlier | undefined>();
-  const rest = (among: Whereabouts[], from: Earlier[]): [Whereabouts[], Earlier[]] => {
+  const found = new Map<SpanContext, Earlier | undefined>();
+  const rest = (among: SpanContext[], from: Earlier[]): [SpanContext[], Earlier[]] => {
     const taken = new Set(found.values());
     return [among.filter((gap) => !found.has(gap)), from.filter((entry) => !taken.has(entry))];
   };
@@ -42,7 +42,7 @@ export function matchGaps<Earlier extends Whereabouts>(
     const namesakes = gaps.filter((gap) => gap.before === before);
     const candidates = earlier.filter((entry) => entry.before === before);
     const [ofGaps, ofCandidates] = [telling(namesakes), telling(candidates)];
-    const votes = new Map<Whereabouts, Set<Earlier>>();
+    const votes = new Map<SpanContext, Set<Earlier>>();
     for (const [line, gap] of ofGaps) {
       const candidate = ofCandidates.get(line);
       if (gap && candidate) votes.set(gap, (votes.get(gap) ?? new Set<Earlier>()).add(candidate));
@@ -61,7 +61,7 @@ export function matchGaps<Earlier extends Whereabouts>(
 }
 
 /** Each line, with the only one of them that has it in its context. */
-function telling<T extends Whereabouts>(all: T[]): Map<string, T | undefined> {
+function telling<T extends SpanContext>(all: T[]): Map<string, T | undefined> {
   const owners = new Map<string, T | undefined>();
   for (const one of all)
     for (const line of new Set(one.context)) owners.set(line, owners.has(line) ? undefined : one);

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { SharedWork } from "../../../base/concurrency.ts";
+import { SingleFlight } from "../../../base/concurrency.ts";
 import { Failure } from "../../../base/failure.ts";
 import { isLoopback } from "../../../net/errors.ts";
 import type { Credentials, CredentialSource } from "../../../oci/auth/credentials.ts";
@@ -29,7 +29,7 @@ export function cloudRegistry(name: ProviderName, host: string, insecure: boolea
 export class CloudLogins {
   readonly #env: Environment;
   readonly #known = new LRUCache<string, Credentials>({ max: 1000 });
-  readonly #fetching = new SharedWork<Credentials>();
+  readonly #fetching = new SingleFlight<Credentials>();
 
   constructor(env: Environment = process.env) {
     this.#env = env;

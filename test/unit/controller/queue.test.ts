@@ -1,0 +1,65 @@
+import { afterEach, beforeEach, expect, it, vi } from "vitest";
+import { WorkQueue } from "../../../controller/runtime/queue.ts";
+
+beforeEach(() => vi.useFakeTimers());
+afterEach(() => vi.useRealTimers());
+
+/** Keys are `group/name`. A run lasts until `finish` is called for it. */
+function harness(options = {}) {
+  const started = [];
+  const ends = new Map();
+  const queue = new WorkQueue({
+    run: (key) => new Promise((resolve) => started.push(key) && ends.set(key, resolve)),
+    groupOf: (key) => key.split("/")[0],
+    ...{ workers: 2, workersPerGroup: 2, slowAfterMs: 1000, maxInFlight: 100, ...options },
+  });
+  const pass = (ms = 0) => vi.advanceTimersByTimeAsync(ms);
+  return { queue, started, pass, finish: (key) => (ends.get(key)(), pass()) };
+}
+
+it("never runs a key twice at once, and runs it once more however often it was added meanwhile", async () => {
+  const { queue, started, pass, finish } = harness();
+  for (let times = 0; times < 4; times++) queue.add("a/1");
+  await pass();
+  expect(started).toEqual(["a/1"]);
+  await finish("a/1");
+  await finish("a/1");
+  expect(started).toEqual(["a/1", "a/1"]);
+});
+
+it("keeps the earliest time of a key", async () => {
+  const { queue, started, pass, finish } = harness();
+  for (const delayMs of [500, 100, 300]) queue.add("a/1", delayMs);
+  await pass(99);
+  expect(started).toEqual([]);
+  await pass(1);
+  await finish("a/1");
+  await pass(1000);
+  expect(started).toEqual(["a/1"]);
+});
+
+it("does not let many keys of a dead server delay another's", async () => {
+  const { queue, started, pass } = harness({ workers: 4 });
+  for (let index = 0; index < 50; index++) queue.add(`dead/${index}`);
+  queue.add("alive/1");
+  await pass();
+  expect(started).toEqual(["dead/0", "dead/1", "alive/1"]);
+});
+
+it("takes the worker back from a run that hangs, up to the ceiling", async () => {
+  const { queue, started, pass } = harness({ maxInFlight: 5 });
+  for (let index = 0; index < 10; index++) queue.add(`cluster${index}/1`);
+  await pass(999);
+  expect(started).toHaveLength(2);
+  await pass(1);
+  expect(started).toHaveLength(4);
+  await pass(10_000);
+  expect(started).toHaveLength(5);
+});
+
+it("waits for longer than a timer can count", async () => {
+  const { queue, started, pass } = harness();
+  queue.add("a/1", 2 ** 32);
+  await pass(60_000);
+  expect(started).toEqual([]);
+});

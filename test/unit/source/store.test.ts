@@ -1,0 +1,58 @@
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { ArtifactStore } from "../../../src/source/store.ts";
+import { useBed } from "../../support/files.ts";
+
+const bed = useBed();
+const ROOMY = { maxBytes: Infinity, essential: () => [] };
+
+async function filled() {
+  const root = bed.folder();
+  const store = await ArtifactStore.open(root, ROOMY);
+  const claim = { digest: await store.put(Buffer.from("content"), "one"), reader: "one" };
+  const tarballs = () => readdirSync(root, { recursive: true }).filter((path) => path.endsWith(".tar.gz"));
+  return { root, store, claim, tarballs };
+}
+
+it("keeps equal content once, but only for those who downloaded it", async () => {
+  const { root, store, claim, tarballs } = await filled();
+  expect(await store.has({ ...claim, reader: "two" })).toBe(false);
+  await store.put(Buffer.from("content"), "two");
+  expect(tarballs()).toHaveLength(1);
+  const reopened = await ArtifactStore.open(root, ROOMY);
+  expect(
+    await Promise.all(["one", "two", "three"].map((reader) => reopened.has({ ...claim, reader }))),
+  ).toEqual([true, true, false]);
+});
+
+it("takes a damaged or wiped file for a miss, and stores it again", async () => {
+  const { root, store, claim, tarballs } = await filled();
+  writeFileSync(join(root, tarballs()[0]), "damaged!");
+  expect(await store.has(claim)).toBe(false);
+  rmSync(root, { recursive: true });
+  expect(await store.has(claim)).toBe(false);
+  await store.put(Buffer.from("content"), "one");
+  expect(await store.has(claim)).toBe(true);
+});
+
+it("sweeps only what is neither wanted nor within its grace period", async () => {
+  const { store, claim, tarballs } = await filled();
+  await store.collectGarbage([claim], 0);
+  await store.collectGarbage([], 3_600_000);
+  expect(tarballs()).toHaveLength(1);
+  await store.collectGarbage([], 0);
+  expect(tarballs()).toEqual([]);
+});
+
+it("makes room by giving up what is not essential, and says so when that is not enough", async () => {
+  const { root, store, claim } = await filled();
+  const other = { digest: await store.put(Buffer.from("earlier"), "one"), reader: "one" };
+  const small = await ArtifactStore.open(root, { maxBytes: 15, pinned: () => [claim] });
+  await expect(small.put(Buffer.from("far too much content"), "one")).rejects.toThrow(
+    /limit of 15 B; raise --storage-limit/,
+  );
+  expect(await small.has(other)).toBe(true);
+  await small.put(Buffer.from("newest"), "one");
+  expect([await small.has(claim), await small.has(other)]).toEqual([true, false]);
+});
