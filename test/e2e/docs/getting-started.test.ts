@@ -51,7 +51,9 @@ async function createShell(cluster) {
   const { registry } = inject("servers");
   const home = bed.folder("home");
   symlinkSync(await program("kubectl"), join(home, "kubectl"));
-  writeFileSync(join(home, "bundle"), `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`, { mode: 0o755 });
+  writeFileSync(join(home, "bundle"), `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`, {
+    mode: 0o755,
+  });
   // The registry is shared with other test files, so the tutorial gets a path of its own.
   const repositoryPrefix = `${registry}/getting-started`;
   const env = {
