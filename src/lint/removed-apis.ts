@@ -1,5 +1,4 @@
-import intersects from "semver/ranges/intersects.js";
-import { toRange } from "../manifest/bundlefile.ts";
+import { parseKubernetesRange } from "../manifest/bundlefile.ts";
 import type { ParsedObject } from "../manifest/objects.ts";
 import type { Problem } from "../manifest/problem.ts";
 
@@ -50,9 +49,25 @@ export function findRemovedApis(objects: ParsedObject[], kubernetes: string | un
       REMOVALS.find(
         ([, version, kinds]) => version === apiVersion && (kinds === "all" || kinds.includes(kind)),
       ) ?? [];
-    if (!minor || (kubernetes && !intersects(toRange(kubernetes) ?? "*", `>=1.${minor}.0`))) return [];
+    if (!minor || (kubernetes && !includesVersionFrom(kubernetes, minor))) return [];
     const within = kubernetes ? `, within the Bundlefile's range "${kubernetes}"` : "";
     const message = `${kind} in ${apiVersion} is gone from Kubernetes 1.${minor} on${within}; ${successor ? `use ${successor}` : "remove it"}, or set kubernetes: "<1.${minor}"`;
     return [{ severity: kubernetes ? "error" : "warning", rule: "removed-api", ...place, message }];
   });
+}
+
+/**
+ * Whether the range includes Kubernetes 1.`firstMinor`.0 or any later version. The lowest such version is either that
+ * one, or a version that the range names, or the next patch, minor or major version after it. So only those are tested.
+ */
+function includesVersionFrom(range: string, firstMinor: number): boolean {
+  const isInRange = parseKubernetesRange(range) ?? (() => true);
+  const candidates: [number, number, number][] = [[1, firstMinor, 0]];
+  for (const [version] of range.matchAll(/\d+(\.\d+){0,2}/g)) {
+    const [major = 0, minor = 0, patch = 0] = version.split(".").map(Number);
+    candidates.push([major, minor, patch], [major, minor, patch + 1], [major, minor + 1, 0], [major + 1, 0, 0]);
+  }
+  return candidates
+    .filter(([major, minor]) => major > 1 || (major === 1 && minor >= firstMinor))
+    .some((version) => isInRange(version.join(".")));
 }

@@ -1,11 +1,11 @@
 import { posix } from "node:path";
-import validRange from "semver/ranges/valid.js";
 import { isScalar, LineCounter, parseDocument, visit } from "yaml";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import { isJsonObject } from "../../schemas/json.ts";
 import { BUNDLEFILE, Bundlefile } from "../../schemas/stored/bundlefile.ts";
 import { messageOf } from "../base/failure.ts";
 import { valueAt } from "../base/json.ts";
+import { parseRange } from "../base/semver-range.ts";
 import { collecting, type Problem, type SourceLocation } from "./problem.ts";
 import { decodeText } from "./yaml/encoding.ts";
 import { resolvePlainScalar } from "./yaml/scalar.ts";
@@ -54,7 +54,7 @@ export function readBundlefile(tree: FileTree, problems: Problem[]): Bundlefile 
     );
   }
   const { kubernetes, parts = {} } = parsed?.data ?? {};
-  if (kubernetes !== undefined && !toRange(kubernetes))
+  if (kubernetes !== undefined && !parseKubernetesRange(kubernetes))
     refuse(placeOf(["kubernetes"]), 'kubernetes: write a range of versions, such as ">=1.31 <1.35"');
   for (const [name, { path }] of Object.entries(parts)) {
     const folder = normalPath(path);
@@ -68,9 +68,18 @@ export function readBundlefile(tree: FileTree, problems: Problem[]): Bundlefile 
   return problems.length === before ? parsed?.data : undefined;
 }
 
-/** A range as npm writes it. Commas, which Flux and Helm put between comparisons, are allowed too. */
-export function toRange(text: string): string | undefined {
-  return (text.trim() && validRange(text.replaceAll(",", " "))) || undefined;
+/** Parses the Bundlefile's `kubernetes` field with `parseRange`. Returns undefined if the text is not a range. */
+export function parseKubernetesRange(text: string): ((version: string) => boolean) | undefined {
+  // `parseRange` rejects an alternative without a version, as in "1.31 ||". Published bundles may contain one, and
+  // it matches every version, as it does in npm. Build metadata ("+abc") is not a version.
+  const alternatives = text
+    .split("||")
+    .map((alternative) => (/[^\s,]/.test(alternative.replaceAll(/\+[\w.-]+/g, "")) ? alternative : "*"));
+  try {
+    return text.trim() ? parseRange(alternatives.join("||"), "kubernetes") : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Every scalar is text, so that `version: 1.10` stays 1.10, except in the default of a variable of another type. */

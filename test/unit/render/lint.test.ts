@@ -123,6 +123,25 @@ it.each([
   expect(findings(files)).toEqual([]);
 });
 
+it.each([
+  ["<1.25", false],
+  ["<=1.25.0", true],
+  [">1.24.9, <1.25", false],
+  [">1.25.3 <1.26", true],
+  ["1.23 - 1.24", false],
+  ["1.23 || ~1.31.2", true],
+  ["^1.20", true],
+  [">1", true],
+  [">=1.24.0-0 <1.25.0-0", false],
+  [">=1.24 <1.26 !=1.25.x", false],
+  ["=>1.31", true],
+  ["1.23 ||", true],
+  [",", true],
+])("knows whether the range %j reaches 1.25, which removed an API", (range, isReported) => {
+  const files = { ...OLD, Bundlefile: `kubernetes: "${range}"` };
+  expect(findings(files)).toEqual(isReported ? [expect.stringMatching(/^error removed-api/)] : []);
+});
+
 it("keeps a Bundlefile's text as text, however the file was saved", () => {
   const text =
     "\uFEFF---\r\nversion: 1.10\r\nkubernetes: 1.30\r\nparts:\r\nvariables:\r\n  N: {default: no}\r\n";
