@@ -16,14 +16,19 @@ export interface Analysis {
 }
 
 /** All that packing must learn by parsing the files. With `lints`, an error in them fails it. */
-export async function analyze(tree: FileTree, limits: Limits, lints: boolean): Promise<Analysis> {
+export async function analyze(
+  tree: FileTree,
+  limits: Limits,
+  lints: boolean,
+  signal?: AbortSignal,
+): Promise<Analysis> {
   let problems: Problem[] = [];
   const bundlefile = readBundlefile(tree, problems);
   let images: string[] = [];
   try {
     const found = parseBundle(lints ? tree : withoutImagelessDocuments(tree), {}, limits);
     images = listImages(found).images;
-    if (lints) problems = await lintAndBuild(tree, found, limits);
+    if (lints) problems = await lintAndBuild(tree, found, limits, signal);
   } catch (error) {
     // Without lint, a file that is past the reader's limits is packed like any other that cannot be read.
     if (lints || !(error instanceof Failure)) throw error;

@@ -10,7 +10,12 @@ import { lint } from "./lint.ts";
 const WANTS_INPUT = /execution error at|don't meet the specifications|requires kubeVersion/;
 
 /** `lint`, and then each chart and kustomization is built as a deployment would build it. */
-export async function lintAndBuild(tree: FileTree, found: ParsedBundle, limits: Limits): Promise<Problem[]> {
+export async function lintAndBuild(
+  tree: FileTree,
+  found: ParsedBundle,
+  limits: Limits,
+  signal?: AbortSignal,
+): Promise<Problem[]> {
   const problems = lint(tree, found, limits);
   if (problems.some(isError)) return problems;
   const faults = await Promise.all(
@@ -18,9 +23,11 @@ export async function lintAndBuild(tree: FileTree, found: ParsedBundle, limits: 
       .filter(({ isBase }) => !isBase)
       .map(async ({ folder }): Promise<Problem[]> => {
         try {
-          await render(tree, { path: folder }, limits);
+          await render(tree, { path: folder }, limits, {}, signal);
           return [];
         } catch (error) {
+          // An abort is thrown below, after every build has removed its temporary files.
+          if (signal?.aborted) return [];
           if (!(error instanceof Failure)) throw error;
           // Lint needs no values, so a build that does is passed over.
           if (error instanceof MissingVariables) return [];
@@ -39,5 +46,6 @@ export async function lintAndBuild(tree: FileTree, found: ParsedBundle, limits: 
         }
       }),
   );
+  signal?.throwIfAborted();
   return [...problems, ...faults.flat()];
 }

@@ -22,21 +22,38 @@ export interface Run {
 }
 
 const MAX_ERROR_LENGTH = 4000;
-const TURNS = new Semaphore(Math.max(2, availableParallelism()));
+const PROCESS_SLOTS = new Semaphore(Math.max(2, availableParallelism()));
 
-/** Runs a program on a copy of the files, with nothing of our environment, and gives what it printed. */
-export async function runProgram(run: Run, limits: Limits): Promise<string> {
+/**
+ * Runs a program on a temporary copy of the files, without this process's environment variables, and returns its
+ * standard output. If `signal` aborts, the program is killed and the copy is removed before the promise rejects.
+ */
+export async function runProgram(run: Run, limits: Limits, signal?: AbortSignal): Promise<string> {
   const executable = await locate(run);
-  return TURNS.take(async () => {
-    const scratch = await onDisk("make a temporary folder", () =>
+  return inProcessSlot(signal, async () => {
+    const scratch = await onDisk("create a temporary folder", () =>
       mkdtemp(join(tmpdir(), "kubebundle-build-")),
     );
     try {
       await replaceFolder(join(scratch, "files"), run.files);
-      return await capture(executable, run, scratch, limits);
+      return await capture(executable, run, scratch, limits, signal);
     } finally {
       await rm(scratch, { recursive: true, force: true });
     }
+  });
+}
+
+/** An abort ends the wait for a slot immediately. After `work` has started, it must handle the abort itself. */
+function inProcessSlot<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const stopWaiting = (): void => reject(signal?.reason as Error);
+    signal?.addEventListener("abort", stopWaiting);
+    PROCESS_SLOTS.take(() => {
+      signal?.removeEventListener("abort", stopWaiting);
+      signal?.throwIfAborted();
+      return work();
+    }).then(resolve, reject);
   });
 }
 
@@ -65,31 +82,36 @@ function capture(
   { program, args, subject }: Run,
   scratch: string,
   limits: Limits,
+  signal: AbortSignal | undefined,
 ): Promise<string> {
   return new Promise((done, fail) => {
+    signal?.throwIfAborted();
     const cwd = join(scratch, "files");
     const child = spawn(executable, args, {
       cwd,
       env: { HOME: scratch, TMPDIR: scratch },
       stdio: ["ignore", "pipe", "pipe"],
     });
-    let stoppedFor: Failure | undefined;
-    const stop = (failure: Failure): void => {
-      stoppedFor ??= failure;
+    let stoppedFor: Error | undefined;
+    const stop = (reason: Error): void => {
+      stoppedFor ??= reason;
       child.kill("SIGKILL");
       // A child of its own could keep these open.
       child.stdout.destroy();
       child.stderr.destroy();
     };
+    const abort = (): void => stop(signal?.reason as Error);
+    signal?.addEventListener("abort", abort);
     // A busy machine may be the cause, so this one is tried again.
     const timer = startTimer(limits.buildTime * 1000, () =>
       stop(new Failure("LimitExceeded", limitExceeded(limits, "buildTime", `building ${subject}`).message)),
     );
     const output: Buffer[] = [];
-    let [size, errors] = [0, ""];
+    let size = 0;
+    let errors = "";
     child.stdout.on("data", (chunk: Buffer) => {
-      if ((size += chunk.length) > limits.buildOutput)
-        stop(limitExceeded(limits, "buildOutput", `the output of ${subject}`));
+      size += chunk.length;
+      if (size > limits.buildOutput) stop(limitExceeded(limits, "buildOutput", `the output of ${subject}`));
       else output.push(chunk);
     });
     child.stderr
@@ -98,8 +120,9 @@ function capture(
     child.on("error", (error) =>
       stop(new Failure("ProgramMissing", `${program} cannot be run: ${messageOf(error)}; install it again`)),
     );
-    child.on("close", (code, signal) => {
+    child.on("close", (code, exitSignal) => {
       clearTimeout(timer);
+      signal?.removeEventListener("abort", abort);
       if (stoppedFor) return fail(stoppedFor);
       if (code === 0) return done(Buffer.concat(output).toString());
       const words = errors
@@ -111,8 +134,8 @@ function capture(
       fail(
         new Failure(
           "InvalidManifest",
-          `${program} cannot build ${subject}: ${words || `it ended with ${signal ?? code ?? ""}`}`,
-          { permanent: !signal },
+          `${program} cannot build ${subject}: ${words || `it ended with ${exitSignal ?? code ?? ""}`}`,
+          { permanent: !exitSignal },
         ),
       );
     });

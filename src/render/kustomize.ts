@@ -145,10 +145,12 @@ export async function buildKustomization(
   files: FileTree,
   build: Build,
   limits: Limits,
+  signal?: AbortSignal,
 ): Promise<ParsedObject[]> {
   const output = await runProgram(
     { program: "kustomize", args: ["build", `./${build.folder}`], files, subject: describeBuild(build) },
     limits,
+    signal,
   );
   const reading = newParseContext(limits);
   const objects = readObjects(`the output of ${describeBuild(build)}`, Buffer.from(output), reading);

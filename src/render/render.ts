@@ -45,7 +45,9 @@ export async function render(
   inputs: RenderInputs,
   limits: Limits,
   target: ChartTarget = {},
+  signal?: AbortSignal,
 ): Promise<Rendering> {
+  signal?.throwIfAborted();
   const {
     bundlefile,
     objects: plain,
@@ -58,11 +60,14 @@ export async function render(
   const releaseName = inputs.helm?.releaseName ?? target.releaseName ?? "release-name";
   const kubernetesVersion = inputs.builtIns?.KUBERNETES_VERSION;
   const builds = [
-    Promise.resolve(chart && buildChart(chart, { ...target, releaseName, kubernetesVersion }, limits)),
-    ...kustomizations.map(({ build, files }) => buildKustomization(files, build, limits)),
+    Promise.resolve(
+      chart && buildChart(chart, { ...target, releaseName, kubernetesVersion }, limits, signal),
+    ),
+    ...kustomizations.map(({ build, files }) => buildKustomization(files, build, limits, signal)),
   ] as const;
   // Each must have removed its files, which hold values, before a failure ends this thread.
   await Promise.allSettled(builds);
+  signal?.throwIfAborted();
   const [ofChart, ...built] = await Promise.all(builds);
   const warnings = [...withoutIgnored(problems, bundlefile).map(formatProblem), ...(ofChart?.warnings ?? [])];
   const hooks = new Set<SourceLocation>(
@@ -130,16 +135,21 @@ export interface SampledRendering extends Rendering {
 }
 
 /** Renders a chart more than once, to learn what it makes up. A third run keeps chance from passing for fixed text. */
-export async function renderAndSample(renderOnce: () => Promise<Rendering>): Promise<SampledRendering> {
-  const first = await renderOnce();
-  // A timestamp shows only once its second has passed.
-  if (first.chart?.readsClock) await sleep(1000, undefined);
-  const samples = first.releaseName === undefined ? [] : [(await renderOnce()).objects];
-  if (findGenerated(first.objects, samples).length > 0) samples.push((await renderOnce()).objects);
-  const generated = findGenerated(first.objects, samples);
-  return {
-    ...first,
-    generated,
-    hashKeys: await hashesOfGivenPasswords(generated, first.chart?.passwords ?? []),
+export async function renderAndSample(
+  renderOnce: () => Promise<Rendering>,
+  signal?: AbortSignal,
+): Promise<SampledRendering> {
+  const sample = (): Promise<Rendering> => {
+    signal?.throwIfAborted();
+    return renderOnce();
   };
+  const first = await sample();
+  // A timestamp shows only once its second has passed.
+  if (first.chart?.readsClock) await sleep(1000, signal);
+  const samples = first.releaseName === undefined ? [] : [(await sample()).objects];
+  if (findGenerated(first.objects, samples).length > 0) samples.push((await sample()).objects);
+  const generated = findGenerated(first.objects, samples);
+  const hashKeys = await hashesOfGivenPasswords(generated, first.chart?.passwords ?? []);
+  signal?.throwIfAborted();
+  return { ...first, generated, hashKeys };
 }

@@ -1,5 +1,5 @@
 import { deserialize } from "node:v8";
-import { Worker } from "node:worker_threads";
+import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 import type { Reason } from "../../schemas/api/reasons.ts";
 import { mapYielding } from "../base/concurrency.ts";
 import { codeOf, Failure } from "../base/failure.ts";
@@ -7,9 +7,11 @@ import type { TASKS } from "./tasks.ts";
 
 type Tasks = typeof TASKS;
 
-export interface Request<Name extends keyof Tasks = keyof Tasks> {
-  name: Name;
-  args: Parameters<Tasks[Name]>;
+export interface Request {
+  name: keyof Tasks;
+  args: unknown[];
+  /** Replaces the task's last argument, an AbortSignal, which cannot be sent to a thread. Any message means abort. */
+  abortPort?: MessagePort;
 }
 
 /** A result's objects come one by one, since taking in all at once would stall the receiver. */
@@ -32,18 +34,34 @@ export function warmThread(): void {
   spare.unref();
 }
 
-/** Runs a task on a thread of its own, which ends with it and so gives all its memory back. */
+/**
+ * Runs a task in a new thread. The thread ends with the task, which releases all of its memory.
+ * The last argument may be an AbortSignal. An aborted task kills its child processes and removes its temporary files,
+ * and then the promise rejects with the signal's reason.
+ */
 export async function inThread<Name extends keyof Tasks>(
   name: Name,
   ...args: Parameters<Tasks[Name]>
 ): Promise<Awaited<ReturnType<Tasks[Name]>>> {
   type Result = Awaited<ReturnType<Tasks[Name]>>;
+  const signal = args.find((arg): arg is AbortSignal => arg instanceof AbortSignal);
+  signal?.throwIfAborted();
   if (!entry) return (await (await import("./tasks.ts")).runTask({ name, args })) as Result;
   const worker = spare ?? new Worker(entry);
   spare = undefined;
   worker.ref();
-  worker.postMessage({ name, args } satisfies Request<Name>);
-  const answer = await answerOf(worker).finally(() => void worker.terminate());
+  // `terminate` would leave the child processes and temporary files behind, so an abort asks the task to stop.
+  const { port1, port2: abortPort } = new MessageChannel();
+  const abort = (): void => port1.postMessage("abort");
+  signal?.addEventListener("abort", abort);
+  const request: Request = signal ? { name, args: args.slice(0, -1), abortPort } : { name, args };
+  worker.postMessage(request, signal && [abortPort]);
+  const answer = await answerOf(worker).finally(() => {
+    signal?.removeEventListener("abort", abort);
+    port1.close();
+    void worker.terminate();
+    signal?.throwIfAborted();
+  });
   if ("failure" in answer) throw new Failure(answer.failure.reason, answer.failure.message, answer.failure);
   const { result, objects } = answer;
   if (!objects) return result as Result;

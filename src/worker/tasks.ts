@@ -1,10 +1,21 @@
+import { setMaxListeners } from "node:events";
+import type { MessagePort } from "node:worker_threads";
 import { analyze } from "../lint/analyze.ts";
 import { render } from "../render/render.ts";
 import type { Request } from "./run.ts";
 
-/** The work that can move to another thread: functions over plain data. */
+/** The functions that can run in a worker thread. Each takes plain data, followed by an optional AbortSignal. */
 export const TASKS = { render, review: analyze };
 
-export function runTask({ name, args }: Request): Promise<object> {
-  return (TASKS[name] as (...given: typeof args) => Promise<object>)(...args);
+export function runTask({ name, args, abortPort }: Request): Promise<object> {
+  const task = TASKS[name] as (...given: unknown[]) => Promise<object>;
+  return abortPort ? task(...args, signalFrom(abortPort)) : task(...args);
+}
+
+function signalFrom(port: MessagePort): AbortSignal {
+  const controller = new AbortController();
+  // Every helm or kustomize process of the task listens to this signal.
+  setMaxListeners(0, controller.signal);
+  port.once("message", () => controller.abort());
+  return controller.signal;
 }

@@ -123,6 +123,7 @@ export async function buildChart(
   { build, files: source, values, defaults }: Chart,
   target: ChartTarget & { releaseName: string; kubernetesVersion: string | undefined },
   limits: Limits,
+  signal?: AbortSignal,
 ): Promise<BuiltChart> {
   const { releaseName, namespace = "default", kubernetesVersion } = target;
   const subject = describeBuild(build);
@@ -154,6 +155,7 @@ export async function buildChart(
       await runProgram(
         { program: "helm", args: [...args, ...flags, "--", releaseName, "./chart"], files, subject },
         limits,
+        signal,
       ),
       build,
       limits,
