@@ -1,3 +1,7 @@
+// Reads the objects of Cluster API in both API versions, v1beta1 and v1beta2: Clusters and control planes here, and
+// Machines in `machine.ts`. `move.ts` has the rules of `clusterctl move`, and `runtime-hooks.ts` has the messages
+// of the Runtime SDK. Nothing in this folder sends a request.
+
 import { isIPv6 } from "node:net";
 import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
@@ -12,18 +16,21 @@ import { toKubernetesVersion } from "../base/semver-range.ts";
 
 export const CLUSTER_API_GROUP = "cluster.x-k8s.io";
 export const CLUSTER_KIND = "Cluster";
-/** Newest first. */
+/** The supported contract versions of Cluster API, newest first. */
 export const CONTRACTS = ["v1beta2", "v1beta1"];
 
 export interface ProviderReference {
   group: string;
-  /** Only v1beta1 names it. */
+  /** Set only in v1beta1. */
   apiVersion: string | undefined;
   kind: string;
   name: string;
 }
 
-/** Its API server can be used. Ready would be the wrong sign, as that needs the CNI. */
+/**
+ * Whether the cluster's API server can be used. The Ready condition is not checked, because it needs a CNI to be
+ * installed.
+ */
 export function isInitialized(cluster: KubeObject): boolean {
   return (
     valueAt(cluster, "status", "initialization", "controlPlaneInitialized") === true ||
@@ -34,7 +41,10 @@ export function isInitialized(cluster: KubeObject): boolean {
   );
 }
 
-/** For a Cluster, or one of our own resources. A move wipes the other annotations before it deletes, so that pauses too. */
+/**
+ * Whether a Cluster or a kubebundle resource is paused. `clusterctl move` removes all other annotations before it
+ * deletes an object, so an object that is being moved counts as paused too.
+ */
 export function isPaused(object: ObjectHeader): boolean {
   return (
     valueAt(object, "spec", "paused") === true ||
@@ -43,7 +53,10 @@ export function isPaused(object: ObjectHeader): boolean {
   );
 }
 
-/** The annotation pauses only the Cluster itself: its Machines are still deleted, and would wait for our hooks. */
+/**
+ * Whether the Cluster's Machines are paused too. The paused annotation does not count: it pauses only the Cluster,
+ * so its Machines can still be deleted and would wait for kubebundle's hooks.
+ */
 export function pausesMachines(cluster: KubeObject): boolean {
   return valueAt(cluster, "spec", "paused") === true || isBeingMoved(cluster);
 }
@@ -52,11 +65,14 @@ export function isBeingMoved({ metadata }: ObjectHeader): boolean {
   return ANNOTATIONS.deleteForMove.key in (metadata.annotations ?? {});
 }
 
-/** The object was made for an earlier Cluster of this name. A move changes UIDs, but those of owners with them. */
+/**
+ * Whether the object was created for a deleted Cluster that had the same name. A move does not cause this: it
+ * changes the Cluster's UID, but also updates the owner references.
+ */
 export function belongsToDeletedCluster({ metadata }: ObjectHeader, cluster: KubeObject): boolean {
   const owners = metadata.ownerReferences ?? [];
   const owner = owners.find(({ kind }) => kind === CLUSTER_KIND);
-  // The garbage collector takes the reference to a deleted Cluster off what a set still owns.
+  // If a BundleSet still owns the object, the garbage collector only removes the reference to the deleted Cluster.
   return owner ? owner.uid !== cluster.metadata.uid : owners.some(({ kind }) => kind === BUNDLE_SET.kind);
 }
 
@@ -71,7 +87,7 @@ export function providerOf(
   return group && kind && name ? { group, apiVersion, kind, name } : undefined;
 }
 
-/** The newest version of a provider's CRD that keeps Cluster API's contract. */
+/** Returns the newest version of a provider's CRD that implements the Cluster API contract. */
 export function contractVersionOf(crd: KubeObject | undefined): string | undefined {
   const label = CONTRACTS.map((contract) => crd?.metadata.labels?.[`${CLUSTER_API_GROUP}/${contract}`]).find(
     Boolean,
@@ -79,18 +95,21 @@ export function contractVersionOf(crd: KubeObject | undefined): string | undefin
   return label?.split("_").at(-1);
 }
 
-/** The oldest version that the control plane runs. Its spec, and the topology, only say where it is going. */
+/**
+ * Returns the oldest Kubernetes version that the control plane runs. Its spec and the topology show only the
+ * desired one.
+ */
 export function runningVersionOf(controlPlane: KubeObject | undefined): string | undefined {
   const [oldest] = objectsAt(controlPlane, "status", "versions");
   return toKubernetesVersion(textAt(oldest, "version") ?? textAt(controlPlane, "status", "version"));
 }
 
-/** The built-in variables that a Cluster gives. One that it does not state has no value. */
+/** Returns the built-in variables of a Cluster. A variable is undefined if the Cluster does not set its field. */
 export function builtInsOf(cluster: KubeObject): Record<string, string | undefined> {
   const blocks = (prefix: string, field: string): Record<string, string | undefined> => {
     const all = (valueAt(cluster, "spec", "clusterNetwork", field, "cidrBlocks") ?? []) as string[];
-    const ofFamily = (isSix: boolean): string =>
-      all.filter((block) => isIPv6(block.replace(/\/.*/, "")) === isSix).join();
+    const ofFamily = (isV6: boolean): string =>
+      all.filter((block) => isIPv6(block.replace(/\/.*/, "")) === isV6).join();
     return {
       [`${prefix}_CIDR`]: all[0],
       [`${prefix}_CIDRS`]: all.join() || undefined,
@@ -110,12 +129,12 @@ export function builtInsOf(cluster: KubeObject): Record<string, string | undefin
   };
 }
 
-/** The version that its topology is to reach. Only a Cluster that has one gets the Runtime SDK's hooks. */
+/** Returns `spec.topology.version`. Cluster API calls Runtime SDK hooks only for a Cluster that has a topology. */
 export function topologyVersion(cluster: KubeObject): string | undefined {
   return toKubernetesVersion(textAt(cluster, "spec", "topology", "version"));
 }
 
-/** It is being deleted, and Cluster API has yet to be told that it may start. */
+/** Whether the Cluster is terminating and Cluster API still waits for the BeforeClusterDelete hook to allow that. */
 export function awaitsDeleteHook(cluster: KubeObject): boolean {
   const { deletionTimestamp, annotations = {} } = cluster.metadata;
   return (
@@ -125,7 +144,7 @@ export function awaitsDeleteHook(cluster: KubeObject): boolean {
   );
 }
 
-/** Where an object keeps the conditions that `availabilityGates` reads. */
+/** Returns the path of the conditions that `availabilityGates` refers to. */
 export function conditionsPathOf({ apiVersion }: KubeObject): string[] {
   return apiVersion.endsWith("/v1beta1") ? ["status", "v1beta2", "conditions"] : ["status", "conditions"];
 }

@@ -6,7 +6,7 @@ export const MACHINE_KIND = "Machine";
 export const SKIP_REMEDIATION = "cluster.x-k8s.io/skip-remediation";
 const KEPT_CONDITIONS = ["Deleting", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded"];
 
-/** Any annotation that starts with this holds a Machine at that point. */
+/** An annotation with this prefix blocks a Machine's deletion at that point. */
 export function hookPrefixOf(point: MachinePoint): string {
   return `${point}.delete.hook.machine.cluster.x-k8s.io/`;
 }
@@ -19,7 +19,10 @@ export function nodeNameOf(machine: KubeObject): string | undefined {
   return textAt(machine, "status", "nodeRef", "name");
 }
 
-/** What we need of a Machine, with the conditions of either API version in one list. A fleet has tens of thousands. */
+/**
+ * Keeps only the fields of a Machine that kubebundle reads, because a fleet can have tens of thousands of Machines.
+ * The conditions of both API versions are merged into one list.
+ */
 export function trimMachine(machine: KubeObject): KubeObject {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = machine.metadata;
   const conditions = [
@@ -37,7 +40,7 @@ export function trimMachine(machine: KubeObject): KubeObject {
   };
 }
 
-/** Whether a trimmed Machine's deletion has come to this point. */
+/** Whether a Machine's deletion has reached this point. The Machine must come from `trimMachine`. */
 export function hasReached(machine: KubeObject, point: MachinePoint): boolean {
   const { deletionTimestamp, annotations = {} } = machine.metadata;
   if (!deletionTimestamp || point === "pre-drain") return deletionTimestamp !== undefined;

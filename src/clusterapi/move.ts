@@ -5,10 +5,10 @@ import { CLUSTER_API_GROUP } from "./cluster.ts";
 
 const MOVE_LABEL = `${CLUSTERCTL_LABEL}/move`;
 
-/** clusterctl takes a Secret for a Cluster's own if it has that Cluster's name and one of these endings. */
+/** clusterctl treats a Secret as part of a Cluster if its name is the Cluster's name with one of these suffixes. */
 const CLUSTER_SECRET = /^(.+?)-(kubeconfig|ca|etcd|sa|proxy|apiserver-etcd-client)$/;
 
-/** Whether `clusterctl move` takes a Secret or ConfigMap along. Being referred to is not enough. */
+/** Whether `clusterctl move` moves a Secret or ConfigMap. A reference from a moved object is not enough. */
 export function isMovedAlong({ kind, metadata }: ObjectHeader, clusters: ReadonlySet<string>): boolean {
   const { name, labels = {}, ownerReferences = [] } = metadata;
   const hasMovedOwner = ownerReferences.some(

@@ -4,7 +4,10 @@ const API_VERSION = "hooks.runtime.cluster.x-k8s.io/v1alpha1";
 export const HOOK_TIMEOUT_SECONDS = 10;
 const RETRY_SECONDS = 5;
 
-/** Every Cluster API with a Runtime SDK knows these. One hook that it did not know would void them all. */
+/**
+ * Every Cluster API version with the Runtime SDK supports these hooks. Registering a single hook that it does not
+ * know would make it reject all of them.
+ */
 const RUNTIME_HOOKS = ["BeforeClusterUpgrade", "AfterControlPlaneUpgrade", "BeforeClusterDelete"] as const;
 export type RuntimeHook = (typeof RUNTIME_HOOKS)[number];
 
@@ -28,7 +31,10 @@ export function discoveryResponse(): JsonObject {
   return { apiVersion: API_VERSION, kind: "DiscoveryResponse", status: "Success", handlers };
 }
 
-/** With reasons it holds. It is never a Failure, which no policy of Cluster API forgives. */
+/**
+ * Builds a hook's response, which blocks the operation if `reasons` is set. The status is never Failure, because
+ * Cluster API treats that as an error under every `failurePolicy`.
+ */
 export function hookResponse(hook: RuntimeHook, reasons: string | undefined): JsonObject {
   return {
     apiVersion: API_VERSION,

@@ -15,12 +15,15 @@ import { deploymentName, immediateSettings, selects } from "./selection.ts";
 
 export type SetFinder = (name: string) => BundleSet | undefined;
 
-/** A deployment as it is to be written. */
+/** A BundleDeployment as the set wants to write it. */
 export type DesiredDeployment = Omit<BundleDeployment, "metadata" | "status"> & {
   metadata: ObjectHeader["metadata"];
 };
 
-/** The Cluster of a deployment that a set of this name made. */
+/**
+ * Returns the name of the deployment's Cluster, or undefined if the set with this name did not create the
+ * deployment.
+ */
 export function clusterOf({ metadata, spec }: BundleDeployment, set: string): string | undefined {
   const cluster = spec.target.cluster?.name;
   return cluster && metadata.labels?.[SET_LABEL] === set && metadata.name === deploymentName(set, cluster)
@@ -29,17 +32,14 @@ export function clusterOf({ metadata, spec }: BundleDeployment, set: string): st
 }
 
 export function assignmentOf({ metadata: { annotations = {} } }: ObjectHeader): Assignment {
-  const [release, version, previous] = [
-    ANNOTATIONS.release,
-    ANNOTATIONS.kubernetesVersion,
-    ANNOTATIONS.previousRelease,
-  ].map(({ key }) => annotations[key]);
-  const [earlier, earlierVersion = ""] = previous?.split("@") ?? [];
-  // One that has lost them still runs something, so it is not taken for a first install.
+  const [previousRelease, previousVersion = ""] =
+    annotations[ANNOTATIONS.previousRelease.key]?.split("@") ?? [];
+  // A deployment that has lost these annotations still runs something. It gets an empty assignment, not undefined,
+  // so that it is not treated as a first install.
   return {
-    release: release ?? "",
-    version: version ?? "",
-    previous: earlier ? { release: earlier, version: earlierVersion } : undefined,
+    release: annotations[ANNOTATIONS.release.key] ?? "",
+    version: annotations[ANNOTATIONS.kubernetesVersion.key] ?? "",
+    previous: previousRelease ? { release: previousRelease, version: previousVersion } : undefined,
   };
 }
 
@@ -51,7 +51,10 @@ export function ownerReferenceTo({
   return { apiVersion, kind, name, uid };
 }
 
-/** An optional set that selects the cluster is waited for, although its deployment may not exist yet. */
+/**
+ * Converts dependencies on sets to dependencies on their deployments for this cluster. An optional dependency
+ * becomes required if its set selects the cluster, so that it is waited for even before its deployment exists.
+ */
 export function dependenciesIn(
   cluster: ObjectHeader,
   { spec }: ClusterSpec,
@@ -59,23 +62,26 @@ export function dependenciesIn(
 ): Dependency[] | undefined {
   return spec.dependsOn?.map((dependency) => {
     const other = findSet(dependency.name);
-    const isComing =
+    const isExpected =
       other &&
       !other.metadata.deletionTimestamp &&
       selects(other.spec.clusterSelector, cluster.metadata.labels);
     return {
       ...dependency,
       name: deploymentName(dependency.name, cluster.metadata.name),
-      optional: dependency.optional && !isComing,
+      optional: dependency.optional && !isExpected,
     };
   });
 }
 
-const CHECKED = new WeakMap<ClusterSpec, BundleDeploymentSpec>();
+const VALIDATED_SPECS = new WeakMap<ClusterSpec, BundleDeploymentSpec>();
 
-/** With the defaults that the API server would add, so that an unchanged deployment compares equal. */
+/**
+ * Validates the spec and adds the defaults that the API server would add, so that an unchanged deployment compares
+ * equal.
+ */
 function specOf(clusterSpec: ClusterSpec): BundleDeploymentSpec {
-  const known = CHECKED.get(clusterSpec);
+  const known = VALIDATED_SPECS.get(clusterSpec);
   if (known) return known;
   const { data, error } = BundleDeploymentSpec.safeParse({
     ...clusterSpec.spec,
@@ -86,13 +92,16 @@ function specOf(clusterSpec: ClusterSpec): BundleDeploymentSpec {
   if (error)
     throw new Failure(
       "InvalidSpec",
-      `the template and its overrides give no valid deployment (${describeIssues(error)}); mend them`,
+      `the template and its overrides do not produce a valid deployment (${describeIssues(error)}); fix spec.template or spec.overrides`,
     );
-  CHECKED.set(clusterSpec, data);
+  VALIDATED_SPECS.set(clusterSpec, data);
   return data;
 }
 
-/** A set's deployment for one cluster. Undefined if the release has nothing for it. */
+/**
+ * Returns a set's deployment for one cluster, or undefined if the release has no deployable bundle for that
+ * cluster.
+ */
 export function desiredDeployment(
   set: BundleSet,
   cluster: KubeObject,
@@ -120,7 +129,8 @@ export function desiredDeployment(
         ...(previous && { [ANNOTATIONS.previousRelease.key]: `${previous.release}@${previous.version}` }),
         ...(soakRequest && !hasExternalProvisioner({ spec }) && { [ANNOTATIONS.soak.key]: soakRequest }),
       },
-      // With the Cluster as an owner, a move brings that first, and the deployment is never taken for one of a deleted Cluster.
+      // The Cluster is an owner too, so that `clusterctl move` moves it first. Otherwise the moved deployment could
+      // look as if its Cluster had been deleted.
       ownerReferences: [{ ...ownerReferenceTo(set), controller: true }, ownerReferenceTo(cluster)],
     },
     spec: {
@@ -133,59 +143,63 @@ export function desiredDeployment(
   };
 }
 
-/** The draft on top of the present deployment. What others added stays, and what the earlier release's template gave goes. */
+/**
+ * Merges the desired deployment into the current one. Labels, annotations and owners that others added are kept.
+ * Those from the previous release's template are removed.
+ */
 export function mergeDeployment(
-  draft: DesiredDeployment,
-  present: BundleDeployment,
-  earlier: Release | undefined,
+  desired: DesiredDeployment,
+  current: BundleDeployment,
+  previousRelease: Release | undefined,
   approved: string[],
 ): DesiredDeployment {
   const merged = (field: "labels" | "annotations"): Record<string, string> => {
     const isOurs = (key: string): boolean =>
       key === ANNOTATIONS.previousRelease.key ||
       key === ANNOTATIONS.soak.key ||
-      Object.hasOwn(earlier?.document.metadata?.[field] ?? {}, key);
+      Object.hasOwn(previousRelease?.document.metadata?.[field] ?? {}, key);
     return {
-      ...Object.fromEntries(Object.entries(present.metadata[field] ?? {}).filter(([key]) => !isOurs(key))),
-      ...draft.metadata[field],
+      ...Object.fromEntries(Object.entries(current.metadata[field] ?? {}).filter(([key]) => !isOurs(key))),
+      ...desired.metadata[field],
     };
   };
-  const owners = draft.metadata.ownerReferences ?? [];
-  const foreign =
-    present.metadata.ownerReferences?.filter(({ kind }) => !owners.some((owner) => owner.kind === kind)) ??
+  const owners = desired.metadata.ownerReferences ?? [];
+  const otherOwners =
+    current.metadata.ownerReferences?.filter(({ kind }) => !owners.some((owner) => owner.kind === kind)) ??
     [];
   const granted =
-    present.status?.pendingApprovals?.map(({ id }) => id).filter((id) => approved.includes(id)) ?? [];
+    current.status?.pendingApprovals?.map(({ id }) => id).filter((id) => approved.includes(id)) ?? [];
   return {
-    ...draft,
+    ...desired,
     metadata: {
-      ...present.metadata,
+      ...current.metadata,
       labels: merged("labels"),
       annotations: {
         ...merged("annotations"),
         ...(granted.length > 0 && { [ANNOTATIONS.approved.key]: granted.join() }),
       },
-      ownerReferences: [...owners, ...foreign],
+      ownerReferences: [...owners, ...otherOwners],
     },
-    spec: { ...draft.spec, suspend: present.spec.suspend },
+    spec: { ...desired.spec, suspend: current.spec.suspend },
   };
 }
 
 /**
- * A new deployment remembers only as much as its release: if the target has had a later one, the set was restored from a
- * backup without this deployment.
+ * Sets a new deployment's last-write annotation to the time when its release's rollout started. If the target
+ * cluster has a later write, the set was restored from a backup that did not contain this deployment.
  */
-export function withReleaseTime(draft: DesiredDeployment, record: RolloutRecord): DesiredDeployment {
-  // A record from an earlier version of kubebundle has no times, and is older than any inventory that has one.
-  const time = assignmentOf(draft).release === record.target ? record.startedAt : record.stableStartedAt;
+export function withReleaseTime(desired: DesiredDeployment, record: RolloutRecord): DesiredDeployment {
+  // A record from an older kubebundle version has no times. It is older than any inventory that has a time, so 0 is
+  // used.
+  const time = assignmentOf(desired).release === record.target ? record.startedAt : record.stableStartedAt;
   const annotations = {
-    ...draft.metadata.annotations,
+    ...desired.metadata.annotations,
     [ANNOTATIONS.lastWrite.key]: time ?? new Date(0).toISOString(),
   };
-  return { ...draft, metadata: { ...draft.metadata, annotations } };
+  return { ...desired, metadata: { ...desired.metadata, annotations } };
 }
 
-/** For rendering what does not exist yet. */
-export function asDeployment(draft: DesiredDeployment): BundleDeployment {
-  return { ...draft, metadata: { namespace: "", uid: "", ...draft.metadata } };
+/** Converts a desired deployment to a BundleDeployment, so that it can be rendered before it exists. */
+export function asDeployment(desired: DesiredDeployment): BundleDeployment {
+  return { ...desired, metadata: { namespace: "", uid: "", ...desired.metadata } };
 }

@@ -4,7 +4,8 @@ import { durationMs } from "../../schemas/api/duration.ts";
 import { compareText } from "../../schemas/file-tree.ts";
 import { isJsonObject } from "../../schemas/json.ts";
 
-// These forms are only compared, and never stored: two spellings of one meaning must start no rollout.
+// Normalizes releases and specs, so that writing the same settings in a different way starts no rollout. The
+// normalized forms are only compared, and never stored.
 
 type Spec = ReleaseDocument["spec"];
 
@@ -30,7 +31,7 @@ export function normalRelease({ bundles, metadata, spec, overrides }: ReleaseDoc
   };
 }
 
-/** For a whole spec, in which an absent field has its default. */
+/** Normalizes a complete spec, in which a missing field has its default value. */
 export function normalSpec(spec: Spec): object {
   const isOwn = (spec.provisioner ?? OWN_PROVISIONER) === OWN_PROVISIONER;
   return normalChange({
@@ -41,7 +42,10 @@ export function normalSpec(spec: Spec): object {
   });
 }
 
-/** For an override, in which a default value still replaces the template's. */
+/**
+ * Normalizes an override. Defaults are not filled in, because a default value in an override replaces the
+ * template's.
+ */
 function normalChange(spec: Spec): object {
   const withOptional = <T extends { optional?: boolean | undefined }>(item: T): T => ({
     ...item,
@@ -62,7 +66,10 @@ function normalChange(spec: Spec): object {
   });
 }
 
-/** Only at the top level: inside values and variables, an empty list or mapping is a value. */
+/**
+ * Removes empty fields at the top level only. Inside Helm values and variables, an empty list or mapping has a
+ * meaning.
+ */
 export function withoutEmpty<T extends object>(fields: T | undefined): Partial<T> {
   const isEmpty = (value: unknown): boolean =>
     value === undefined || ((Array.isArray(value) || isJsonObject(value)) && Object.keys(value).length === 0);

@@ -1,3 +1,8 @@
+// Pure decisions for a BundleSet. The set's template, overrides and Bundle revisions are frozen into a Release
+// (this file). `rollout/` decides which release each cluster gets, `desired-deployment.ts` builds the cluster's
+// BundleDeployment from that release, and `set-status.ts` summarizes the result. `controller/set` does all reads
+// and writes.
+
 import type { BundleSetSpec, OverrideSpec, ReleaseDocument } from "../../schemas/api/bundle-set.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import { shortHash } from "../base/digest.ts";
@@ -6,22 +11,24 @@ import { parseRange } from "../base/semver-range.ts";
 import { normalRelease, normalSpec, withoutEmpty } from "./normal-form.ts";
 import { type Labels, selects } from "./selection.ts";
 
-/** What is known of one entry of `spec.bundles`. */
+/** The resolved revision of one entry of `spec.bundles`. */
 export interface BundleRevision {
   revision: string;
-  /** Its Bundlefile's range. */
+  /** The Kubernetes version range in the Bundlefile. */
   kubernetes: string | undefined;
-  /** Its chart's `kubeVersion`, which holds whatever the set says. */
+  /** The chart's `kubeVersion`. Unlike the Bundlefile's range, the set cannot override it. */
   chartKubernetes?: string | undefined;
 }
 
-/** What a release gives a group of clusters, less what is particular to each. */
+/**
+ * The deployment spec that a release has for a group of clusters, without the fields that differ for each cluster.
+ */
 export interface ClusterSpec {
   bundle: string;
   /** Undefined while that Bundle has no artifact. */
   revision: string | undefined;
   spec: ReleaseDocument["spec"];
-  /** Equal if nothing would change. */
+  /** Two specs with the same digest have the same effect on a cluster. */
   digest: string;
 }
 
@@ -36,14 +43,20 @@ const APPENDED = [
 ] as const;
 const MERGED_BY_NAME = ["variables", "dependsOn"] as const;
 
-/** A set's template, overrides and revisions at one moment. */
+/**
+ * A snapshot of a set's template, overrides and revisions. The id is a hash of the document, so any change to the
+ * document's keys starts a rollout in every fleet.
+ */
 export class Release {
   readonly id: string;
   readonly document: ReleaseDocument;
   readonly #ranges: ((version: string) => boolean)[];
   readonly #specs = new Map<string, ClusterSpec>();
-  /** By version, since a fleet has many clusters and few versions. */
-  readonly #firstFits = new Map<string, number>();
+  /**
+   * Caches the index of the first matching bundle for each version, because a fleet has many clusters and few
+   * versions.
+   */
+  readonly #bundleIndexByVersion = new Map<string, number>();
 
   constructor(document: ReleaseDocument) {
     this.document = document;
@@ -52,51 +65,60 @@ export class Release {
       const ranges = [kubernetes, chartKubernetes].map((range) =>
         parseRange(range, `the Kubernetes range of the bundle ${name}`),
       );
-      return (version) => ranges.every((fits) => fits(version));
+      return (version) => ranges.every((isInRange) => isInRange(version));
     });
   }
 
   static of(
     { bundles, template, overrides = [] }: BundleSetSpec,
-    offers: (BundleRevision | undefined)[],
+    revisions: (BundleRevision | undefined)[],
   ): Release {
-    const staged = <T extends OverrideSpec>({ deletionPolicy, ...rest }: T): Omit<T, "deletionPolicy"> =>
-      rest;
+    const withoutDeletionPolicy = <T extends OverrideSpec>({
+      deletionPolicy,
+      ...rest
+    }: T): Omit<T, "deletionPolicy"> => rest;
     return new Release({
       version: 1,
       bundles: bundles.map((choice, index) => ({
         ...choice,
-        revision: offers[index]?.revision,
-        kubernetes: choice.kubernetes ?? offers[index]?.kubernetes,
-        chartKubernetes: offers[index]?.chartKubernetes,
+        revision: revisions[index]?.revision,
+        kubernetes: choice.kubernetes ?? revisions[index]?.kubernetes,
+        chartKubernetes: revisions[index]?.chartKubernetes,
       })),
       metadata: template?.metadata,
-      spec: staged<OverrideSpec>(template?.spec ?? {}),
+      spec: withoutDeletionPolicy<OverrideSpec>(template?.spec ?? {}),
       overrides: overrides
-        .map(({ clusterSelector, spec = {} }) => ({ clusterSelector, spec: staged(spec) }))
+        .map(({ clusterSelector, spec = {} }) => ({ clusterSelector, spec: withoutDeletionPolicy(spec) }))
         .filter(({ spec }) => Object.keys(spec).length > 0),
     });
   }
 
-  /** The id hashes the document as it is written, so two releases with different ids may mean the same. */
+  /**
+   * Compares the normalized documents. The id hashes the document as written, so different ids can have the same
+   * meaning.
+   */
   meansTheSameAs(other: Release): boolean {
     return other.id === this.id || isSameJson(normalRelease(other.document), normalRelease(this.document));
   }
 
-  /** Undefined if no bundle fits the version. */
+  /**
+   * Returns the spec for a cluster with this Kubernetes version and these labels, or undefined if no bundle
+   * matches.
+   */
   specFor(version: string, labels: Labels): ClusterSpec | undefined {
     const { bundles, overrides, spec, metadata } = this.document;
-    const index = this.#firstFits.get(version) ?? this.#ranges.findIndex((fits) => fits(version));
-    this.#firstFits.set(version, index);
+    const index =
+      this.#bundleIndexByVersion.get(version) ?? this.#ranges.findIndex((isInRange) => isInRange(version));
+    this.#bundleIndexByVersion.set(version, index);
     if (!bundles[index]) return undefined;
     const matches = overrides.map(({ clusterSelector }) => selects(clusterSelector, labels));
     const key = `${index} ${matches.map(Number).join("")}`;
     const known = this.#specs.get(key);
     if (known) return known;
 
-    const { name, revision, kubernetes, chartKubernetes, ...own } = bundles[index];
+    const { name, revision, kubernetes, chartKubernetes, ...bundleSpec } = bundles[index];
     const merged = [
-      own,
+      bundleSpec,
       ...overrides.flatMap((override, at) => (matches[at] ? (override.spec ?? []) : [])),
     ].reduce<ClusterSpec["spec"]>(mergeSpecs, spec);
     const clusterSpec = {
@@ -109,7 +131,7 @@ export class Release {
     return clusterSpec;
   }
 
-  /** The same, if it can be applied. */
+  /** Like `specFor`, but also returns undefined while the Bundle has no artifact. */
   deployableSpecFor(version: string, labels: Labels): ClusterSpec | undefined {
     const clusterSpec = this.specFor(version, labels);
     return clusterSpec?.revision ? clusterSpec : undefined;

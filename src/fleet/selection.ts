@@ -10,26 +10,32 @@ export function selects(
   return (
     Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
     matchExpressions.every(({ key, operator, values }) => {
-      const isThere = values?.length
+      const isPresent = values?.length
         ? values.some((value) => labels[key] === value)
         : Object.hasOwn(labels, key);
-      return isThere === (operator === "In" || operator === "Exists");
+      return isPresent === (operator === "In" || operator === "Exists");
     })
   );
 }
 
-/** The hash keeps `a-b` with `c` apart from `a` with `b-c`. It fits a label, and holds no UID, so a move finds the same name. */
+/**
+ * Returns the name of a set's deployment for a cluster. The hash distinguishes set `a-b` with cluster `c` from set
+ * `a` with cluster `b-c`. The name fits in a label value, and contains no UID, so it stays the same after a move.
+ */
 export function deploymentName(set: string, cluster: string): string {
   return `${`${set}-${cluster}`.slice(0, 52).replace(/[.-]+$/, "")}-${shortHash(`${set}/${cluster}`).slice(0, 10)}`;
 }
 
-/** How many of these clusters may be disturbed at once. */
+/** Returns how many of this number of clusters may be unavailable at the same time. The result is at least 1. */
 export function maxUnavailable({ rollout }: BundleSetSpec, clusters: number): number {
   const budget = rollout?.maxUnavailable ?? "10%";
   return Math.max(1, typeof budget === "number" ? budget : Math.floor((clusters * parseInt(budget)) / 100));
 }
 
-/** The last override that says so wins. These two act at once and are no part of a release. */
+/**
+ * Returns the two settings that take effect immediately and are not part of a release. The last matching override
+ * that sets a field wins.
+ */
 export function immediateSettings(
   { template, overrides = [] }: BundleSetSpec,
   labels: Labels,
@@ -37,9 +43,9 @@ export function immediateSettings(
   return overrides
     .filter(({ clusterSelector }) => selects(clusterSelector, labels))
     .reduce<ReturnType<typeof immediateSettings>>(
-      (present, { hold, spec }) => ({
-        hold: hold ?? present.hold,
-        deletionPolicy: spec?.deletionPolicy ?? present.deletionPolicy,
+      (current, { hold, spec }) => ({
+        hold: hold ?? current.hold,
+        deletionPolicy: spec?.deletionPolicy ?? current.deletionPolicy,
       }),
       { hold: false, deletionPolicy: template?.spec?.deletionPolicy ?? "Delete" },
     );

@@ -1,7 +1,7 @@
 import lessThan from "semver/functions/lt.js";
 import valid from "semver/functions/valid.js";
 
-/** What an API server has answered, and since when it has answered nothing else. */
+/** The version that an API server reports, and since when it has reported only that version. */
 export interface ObservedVersion {
   version: string;
   sinceMs: number;
@@ -9,7 +9,11 @@ export interface ObservedVersion {
 
 const STEADY_MS = 10 * 60_000;
 
-/** While a control plane is upgraded, old and new API servers answer in turn. So a step back must last to be believed. */
+/**
+ * Returns the Kubernetes version to use for a cluster. During a control plane upgrade, old and new API servers
+ * answer in turn, so a version lower than the recorded one is accepted only after it has been reported for
+ * `STEADY_MS`.
+ */
 export function debouncedVersion(
   observed: ObservedVersion | undefined,
   recorded: string | undefined,

@@ -11,37 +11,40 @@ interface ClusterProblem extends ClusterSample {
 
 export interface Summary {
   clusters: NonNullable<BundleSetStatus["clusters"]>;
-  /** The worst thing that keeps the set from being Ready. */
+  /** The most serious problem that keeps the set from being Ready. */
   worstProblem: { reason: Reason; message: string } | undefined;
 }
 
-/** Counts and a short sample, so that the status stays small however large the fleet. */
-export function summarise(members: ClusterState[], releases: Releases): Summary {
-  const findings = members
-    .flatMap((member) => problemOf(member, releases) ?? [])
+/**
+ * Summarizes the clusters as counts and a short sample of problems, so that the status stays small for any fleet
+ * size.
+ */
+export function summarise(clusters: ClusterState[], releases: Releases): Summary {
+  const problems = clusters
+    .flatMap((cluster) => problemOf(cluster, releases) ?? [])
     .sort((left, right) => Number(right.isFailure) - Number(left.isFailure));
-  const count = (test: (member: ClusterState) => unknown): number => members.filter(test).length;
-  const sample = findings.slice(0, SAMPLE_SIZE).map(({ name, reason, message }) => ({
+  const count = (test: (cluster: ClusterState) => unknown): number => clusters.filter(test).length;
+  const sample = problems.slice(0, SAMPLE_SIZE).map(({ name, reason, message }) => ({
     name,
     reason,
     message: Array.from(message.slice(0, 2 * MAX_MESSAGE_LENGTH))
       .slice(0, MAX_MESSAGE_LENGTH)
       .join(""),
   }));
-  const [worst] = findings;
-  const others = findings.length > 1 ? ` (and ${findings.length - 1} more)` : "";
+  const [worst] = problems;
+  const others = problems.length > 1 ? ` (and ${problems.length - 1} more)` : "";
   return {
     clusters: {
-      matched: members.length,
-      ready: count(({ deployment: status }) => status.state === "healthy"),
+      matched: clusters.length,
+      ready: count(({ deployment }) => deployment.state === "healthy"),
       updated: count(
-        (member) =>
-          member.assigned &&
-          fitsTarget(member, releases) &&
-          !isOutdated(member, releases) &&
-          member.deployment.state !== "unknown",
+        (cluster) =>
+          cluster.assigned &&
+          fitsTarget(cluster, releases) &&
+          !isOutdated(cluster, releases) &&
+          cluster.deployment.state !== "unknown",
       ),
-      failed: findings.filter(({ isFailure }) => isFailure).length,
+      failed: problems.filter(({ isFailure }) => isFailure).length,
       sample: sample.length > 0 ? sample : undefined,
     },
     worstProblem: worst && {
@@ -58,32 +61,35 @@ function fitsTarget({ version, labels }: ClusterState, { target }: Releases): bo
   return version !== undefined && target.deployableSpecFor(version, labels) !== undefined;
 }
 
-function problemOf(member: ClusterState, releases: Releases): ClusterProblem | undefined {
-  const { name, version, labels, assigned, deployment: status, isPaused, isHeld, isBlocked } = member;
-  const note = (reason: string, message: string): ClusterProblem => ({
+function problemOf(cluster: ClusterState, releases: Releases): ClusterProblem | undefined {
+  const { name, version, labels, assigned, deployment, isPaused, isHeld, isBlocked } = cluster;
+  const problem = (reason: string, message: string): ClusterProblem => ({
     name,
     reason,
     message,
     isFailure: false,
   });
   if (
-    ["failed", "retrying", "unreachable"].includes(status.state) &&
-    status.reason !== "ClusterNotReady" &&
+    ["failed", "retrying", "unreachable"].includes(deployment.state) &&
+    deployment.reason !== "ClusterNotReady" &&
     !isPaused
   )
-    return { ...note(status.reason, status.message), isFailure: true };
-  if (version && !fitsTarget(member, releases) && !(isHeld && assigned?.version === version)) {
-    const kept = assigned ? "; what runs there is kept" : "";
+    return { ...problem(deployment.reason, deployment.message), isFailure: true };
+  if (version && !fitsTarget(cluster, releases) && !(isHeld && assigned?.version === version)) {
+    const kept = assigned ? "; the cluster keeps its current deployment" : "";
     const bundle = releases.target.specFor(version, labels)?.bundle;
     return bundle
-      ? note("BundleNotReady", `its Bundle ${bundle} is missing, or has no artifact that can be read${kept}`)
-      : note("NoBundleFits", `no bundle is for Kubernetes ${version}${kept}; add one to spec.bundles`);
+      ? problem(
+          "BundleNotReady",
+          `the Bundle ${bundle} is missing, or has no artifact that can be read${kept}`,
+        )
+      : problem("NoBundleFits", `no bundle supports Kubernetes ${version}${kept}; add one to spec.bundles`);
   }
-  const isWaiting = !isHeld && isOutdated(member, releases);
-  if (status.state === "healthy" && !isWaiting) return undefined;
-  if (isPaused) return note("Paused", "it is paused, or its deployment is suspended");
-  if (status.state !== "healthy") return note(status.reason, status.message);
+  const isAwaitingUpdate = !isHeld && isOutdated(cluster, releases);
+  if (deployment.state === "healthy" && !isAwaitingUpdate) return undefined;
+  if (isPaused) return problem("Paused", "the Cluster is paused, or its deployment is suspended");
+  if (deployment.state !== "healthy") return problem(deployment.reason, deployment.message);
   return isBlocked
-    ? note("DependencyNotReady", "its update waits for a set in dependsOn")
-    : note("Progressing", `it has yet to get release ${releases.target.id}`);
+    ? problem("DependencyNotReady", "the update is waiting for a set in dependsOn")
+    : problem("Progressing", `waiting to be updated to release ${releases.target.id}`);
 }

@@ -3,10 +3,13 @@ import type { ObjectHeader } from "../../schemas/external/object.ts";
 import { shortHash } from "../base/digest.ts";
 import type { Labels } from "./selection.ts";
 
-/** The controller that runs without `--shard`. */
+/** The shard of the controller that runs without `--shard`. */
 export const DEFAULT_SHARD = "default";
 
-/** Who is to reconcile a deployment, and who does. The holder is empty once it has been released. */
+/**
+ * Returns the shard that should reconcile a deployment and the shard that holds it. `holder` is empty if the
+ * previous holder has given the deployment up and no shard has claimed it yet.
+ */
 export function shardsOf({ metadata }: ObjectHeader): { wanted: string; holder: string } {
   return {
     wanted: metadata.labels?.[SHARD_LABEL] || DEFAULT_SHARD,
@@ -14,22 +17,26 @@ export function shardsOf({ metadata }: ObjectHeader): { wanted: string; holder: 
   };
 }
 
-/** What a shard has to do about a deployment. `await` means claiming it only if its holder has lost its Lease. */
+/**
+ * Decides what the shard `own` must do with a deployment. `await` means: claim it only if its holder has lost its
+ * Lease.
+ */
 export function shardAction(
   deployment: ObjectHeader,
   own: string,
 ): "work" | "release" | "claim" | "await" | "none" {
   const { wanted, holder } = shardsOf(deployment);
-  // Nothing is written to a target before the finalizer, so without it there is nobody to wait for.
-  const isBegun = deployment.metadata.finalizers?.includes(FINALIZER) ?? false;
-  if (wanted !== own) return holder === own && isBegun ? "release" : "none";
+  // The finalizer is added before the first write to a target cluster. Without it, there is no holder to wait for.
+  const hasFinalizer = deployment.metadata.finalizers?.includes(FINALIZER) ?? false;
+  if (wanted !== own) return holder === own && hasFinalizer ? "release" : "none";
   if (holder === own) return "work";
-  return holder && isBegun ? "await" : "claim";
+  return holder && hasFinalizer ? "await" : "claim";
 }
 
 /**
- * The shard for all deployments of one Cluster, so that they share a connection: the one that its label names, or else
- * the one that scores highest for it. Adding or removing a shard thus moves only that shard's share.
+ * Returns the shard for all deployments of one Cluster, so that they share a connection. This is the shard in the
+ * Cluster's label, or else the shard with the highest hash for that Cluster (rendezvous hashing). Adding or
+ * removing a shard therefore moves only that shard's clusters.
  */
 export function shardFor({ metadata }: ObjectHeader, shards: readonly string[]): string | undefined {
   const scoreOf = (shard: string): string =>
@@ -43,13 +50,16 @@ export function shardFor({ metadata }: ObjectHeader, shards: readonly string[]):
   );
 }
 
-/** One that a label names may be the only one with a route to the cluster, although sets do not spread over it. */
+/**
+ * Whether a shard is in the list or is named by a label. Sets do not distribute clusters to a shard that is only
+ * named by a label, but it may be the only shard with a route to its cluster.
+ */
 export function isShardInUse(shard: string, shards: readonly string[], labelled: Labels[]): boolean {
   return shards.includes(shard) || labelled.some((labels) => labels?.[SHARD_LABEL] === shard);
 }
 
 export function inShard<T extends ObjectHeader>(deployment: T, shard: string | undefined): T {
-  const { [SHARD_LABEL]: _earlier, ...labels } = deployment.metadata.labels ?? {};
+  const { [SHARD_LABEL]: _previous, ...labels } = deployment.metadata.labels ?? {};
   return {
     ...deployment,
     metadata: { ...deployment.metadata, labels: shard ? { ...labels, [SHARD_LABEL]: shard } : labels },

@@ -1,3 +1,7 @@
+// Pure decisions about lifecycle holds, which block a Cluster API operation until the add-ons are ready for it.
+// This file handles the holds on a Cluster's upgrade and deletion, `machine-hooks.ts` handles those on a Machine's
+// deletion, and `node-lease.ts` reads a node's maintenance Lease. `controller/lifecycle` acts on the results.
+
 import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import type { BundleSet } from "../../schemas/api/bundle-set.ts";
 import { durationMs } from "../../schemas/api/duration.ts";
@@ -15,12 +19,18 @@ export function parseHold(text: string | undefined): HoldRecord | undefined {
   return HoldRecord.safeParse(tryParseJson(text ?? "")).data;
 }
 
-/** What a hold on this Cluster can be about now. One about anything else is left over. */
+/**
+ * Returns the operation that a lifecycle hold on this Cluster can block: its deletion, or the upgrade to its
+ * topology version. A hold with any other subject is stale.
+ */
 export function subjectOf(cluster: KubeObject): string | undefined {
   return cluster.metadata.deletionTimestamp ? DELETION : topologyVersion(cluster);
 }
 
-/** It names what it lifts, so that it does not lift the next upgrade's holds too. */
+/**
+ * Whether the user has lifted the Cluster's lifecycle holds. The annotation must name the current operation, so
+ * that it does not also lift the holds of the next upgrade.
+ */
 export function isLifted(cluster: KubeObject): boolean {
   const lifted = cluster.metadata.annotations?.[ANNOTATIONS.liftHolds.key];
   return lifted !== undefined && (toKubernetesVersion(lifted) ?? lifted) === subjectOf(cluster);
@@ -39,17 +49,17 @@ export function isPastTimeout(
   return since !== undefined && nowMs - Date.parse(since) >= durationMs(timeout);
 }
 
-/** A hold's next record. Its clock runs from when this hook first held this subject. */
+/** Returns a lifecycle hold's updated record. The timeout counts from when this hook first blocked this subject. */
 export function nextHoldRecord(
-  earlier: HoldRecord | undefined,
+  previous: HoldRecord | undefined,
   hold: Pick<HoldRecord, "hook" | "subject" | "step" | "isQueued" | "message">,
   policy: HoldPolicy,
   nowMs: number,
 ): HoldRecord {
   const isSame = (["hook", "subject", "step", "isQueued"] as const).every(
-    (field) => earlier?.[field] === hold[field],
+    (field) => previous?.[field] === hold[field],
   );
-  const since = isSame ? earlier?.since : undefined;
+  const since = isSame ? previous?.since : undefined;
   const record: HoldRecord = {
     version: 1,
     ...hold,
@@ -61,25 +71,37 @@ export function nextHoldRecord(
     : record;
 }
 
-/** Each minor after `from`, up to `to`. A hint gives the patch version of one that is on the way. */
-export function versionsOnTheWay(from: string | undefined, to: string, hints: string[] = []): string[] {
-  const [[major = "", first = ""], [goalMajor, last = ""]] = [(from ?? to).split("."), to.split(".")];
-  const count = major === goalMajor ? Math.max(0, Number(last) - Number(first) - 1) : 0;
+/**
+ * Returns one version for each minor version after `from`, ending with `to`. An intermediate minor version takes
+ * its patch version from `knownVersions`, or else uses 0.
+ */
+export function versionsOnTheWay(
+  from: string | undefined,
+  to: string,
+  knownVersions: string[] = [],
+): string[] {
+  const [major = "", first = ""] = (from ?? to).split(".");
+  const [targetMajor, last = ""] = to.split(".");
+  const count = major === targetMajor ? Math.max(0, Number(last) - Number(first) - 1) : 0;
   const minors = Array.from({ length: count }, (_, index) => `${major}.${Number(first) + index + 1}.`);
   return [
     ...minors.map(
-      (minor) => hints.map(toKubernetesVersion).find((hint) => hint?.startsWith(minor)) ?? `${minor}0`,
+      (minor) =>
+        knownVersions.map(toKubernetesVersion).find((known) => known?.startsWith(minor)) ?? `${minor}0`,
     ),
     to,
   ];
 }
 
-/** Those of these sets that none of the others depends on, directly or through any set. Sets in a cycle go together. */
+/**
+ * Returns the remaining sets that no other remaining set depends on, directly or through any other set. Sets in a
+ * dependency cycle are uninstalled together.
+ */
 export function freeToUninstall(
   remaining: string[],
   findSet: (name: string) => BundleSet | undefined,
 ): string[] {
-  const needs = (start: string): Set<string> => {
+  const dependenciesOf = (start: string): Set<string> => {
     const found = new Set([start]);
     for (const name of found) {
       const { template, overrides = [] } = findSet(name)?.spec ?? {};
@@ -88,8 +110,8 @@ export function freeToUninstall(
     }
     return found;
   };
-  const needed = new Map(remaining.map((name) => [name, needs(name)]));
+  const dependencies = new Map(remaining.map((name) => [name, dependenciesOf(name)]));
   return remaining.filter((name) =>
-    remaining.every((other) => !needed.get(other)?.has(name) || needed.get(name)?.has(other)),
+    remaining.every((other) => !dependencies.get(other)?.has(name) || dependencies.get(name)?.has(other)),
   );
 }

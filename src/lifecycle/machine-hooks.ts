@@ -12,20 +12,20 @@ import { type HoldPolicy, parseHold } from "./holds.ts";
 
 /** One add-on's hook in one cluster. */
 export interface MachineHookRef extends Omit<MachineHook, keyof HoldPolicy>, HoldPolicy {
-  /** Of its annotation on Machines. */
+  /** The key of the hook's annotation on Machines. */
   key: string;
   instance: string;
   deployment: BundleDeployment;
 }
 
 export interface MachinePlan {
-  /** Null removes one. */
+  /** The annotations to set. Null removes an annotation. */
   annotations: Record<string, string | null>;
-  /** The hooks at whose point the Machine stands, each with the add-on that must go first, if any. */
+  /** The hooks whose point the Machine has reached. `after` names the add-on whose hook must run first, if any. */
   due: { hook: MachineHookRef; record: HoldRecord | undefined; after: string | undefined }[];
 }
 
-const OURS = "kubebundle.";
+const KEY_PREFIX = "kubebundle.";
 
 export function hooksOf(deployment: BundleDeployment, policy: HoldPolicy = DEFAULT_HOLD): MachineHookRef[] {
   const { metadata, spec, status } = deployment;
@@ -34,49 +34,50 @@ export function hooksOf(deployment: BundleDeployment, policy: HoldPolicy = DEFAU
     ...hook,
     timeout: hook.timeout ?? policy.timeout,
     onTimeout: hook.onTimeout ?? policy.onTimeout,
-    key: `${hookPrefixOf(hook.point)}${OURS}${instance.slice(0, 40).replace(/[.-]+$/, "")}-${shortHash(`${instance}/${hook.name}`).slice(0, 8)}`,
+    key: `${hookPrefixOf(hook.point)}${KEY_PREFIX}${instance.slice(0, 40).replace(/[.-]+$/, "")}-${shortHash(`${instance}/${hook.name}`).slice(0, 8)}`,
     instance,
     deployment,
   }));
 }
 
-/** Our annotations on a Machine, with what each records. */
+/** Returns kubebundle's hook annotations on a Machine, each with its parsed record. */
 export function holdsOn({
   metadata: { annotations = {} },
 }: KubeObject): [key: string, record: HoldRecord | undefined][] {
   return Object.entries(annotations)
-    .filter(([key]) => MachinePoint.options.some((point) => key.startsWith(hookPrefixOf(point) + OURS)))
+    .filter(([key]) => MachinePoint.options.some((point) => key.startsWith(hookPrefixOf(point) + KEY_PREFIX)))
     .map(([key, text]) => [key, parseHold(text)]);
 }
 
 /**
- * Which annotations a Machine should gain and lose, and which hooks are due. `silent` names the deployments that have not
- * said what hooks they have, as after a move: theirs stay until the Machine goes.
+ * Decides which hook annotations to add to or remove from a Machine, and which hooks are due. `unreported` names
+ * the deployments that have not reported their hooks yet, for example after a move. Their annotations stay until
+ * the Machine is terminating.
  */
 export function planMachine(
   machine: KubeObject,
   hooks: MachineHookRef[],
-  silent: string[],
-  isClusterGoing: boolean,
+  unreported: string[],
+  isClusterTerminating: boolean,
 ): MachinePlan {
-  const present = new Map(holdsOn(machine));
+  const existing = new Map(holdsOn(machine));
   const isTerminating = machine.metadata.deletionTimestamp !== undefined;
   const annotations: MachinePlan["annotations"] = {};
-  for (const [key, record] of present) {
-    const hook = hooks.find((offered) => offered.key === key);
-    // When the whole Cluster goes, there may be no node left to run a Job on.
-    const isPointless = isTerminating && (!nodeNameOf(machine) || isClusterGoing);
-    if (hook ? isPointless : isTerminating || !silent.includes(record?.subject ?? ""))
+  for (const [key, record] of existing) {
+    const hook = hooks.find((candidate) => candidate.key === key);
+    // A hook cannot run without a node. When the whole Cluster is terminating, no node may be left to run a Job on.
+    const isNodeGone = isTerminating && (!nodeNameOf(machine) || isClusterTerminating);
+    if (hook ? isNodeGone : isTerminating || !unreported.includes(record?.subject ?? ""))
       annotations[key] = null;
   }
-  // One that is going gets none again, so that removing it by hand lifts the hold.
+  // A terminating Machine gets no new annotations, so that a user can unblock it by removing one.
   for (const { key, point, deployment } of isTerminating ? [] : hooks) {
     const record: HoldRecord = { version: 1, hook: point, subject: deployment.metadata.name };
-    if (!present.has(key)) annotations[key] = JSON.stringify(record);
+    if (!existing.has(key)) annotations[key] = JSON.stringify(record);
   }
 
   const due = hooks.filter(
-    ({ key, point }) => present.has(key) && annotations[key] !== null && hasReached(machine, point),
+    ({ key, point }) => existing.has(key) && annotations[key] !== null && hasReached(machine, point),
   );
   const predecessorOf = (hook: MachineHookRef): MachineHookRef | undefined =>
     due.find(
@@ -85,8 +86,9 @@ export function planMachine(
         other.instance !== hook.instance &&
         hook.after?.includes(other.instance),
     );
-  // Hooks that each ask to follow another would all wait for ever.
-  const opensCycle = (hook: MachineHookRef): boolean => {
+  // Hooks whose `after` fields form a cycle would wait forever, so the first hook in the cycle runs without
+  // waiting.
+  const isFirstInCycle = (hook: MachineHookRef): boolean => {
     const chain = new Set([hook]);
     for (const link of chain) chain.add(predecessorOf(link) ?? link);
     return (
@@ -98,8 +100,8 @@ export function planMachine(
     annotations,
     due: due.map((hook) => ({
       hook,
-      record: present.get(hook.key),
-      after: opensCycle(hook) ? undefined : predecessorOf(hook)?.instance,
+      record: existing.get(hook.key),
+      after: isFirstInCycle(hook) ? undefined : predecessorOf(hook)?.instance,
     })),
   };
 }

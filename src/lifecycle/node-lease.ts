@@ -1,12 +1,15 @@
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { numberAt, textAt } from "../base/json.ts";
 
-/** All our hooks on one node share its lease. */
+/** All kubebundle hooks on one node share the node's Lease, so they use one holder identity. */
 export const LEASE_HOLDER = "kubebundle";
 export const LEASE_SECONDS = 600;
 const LONGEST_SECONDS = 3600;
 
-/** Who holds a node's lease now, and until when. An administrator's never ends. */
+/**
+ * Returns the current holder of a node's Lease and when it expires. An administrator's Lease (`kubeadm…`) never
+ * expires.
+ */
 export function holderOf(
   lease: KubeObject | undefined,
   nowMs: number,

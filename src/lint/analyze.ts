@@ -15,7 +15,10 @@ export interface Analysis {
   warnings: string[];
 }
 
-/** All that packing must learn by parsing the files. With `lints`, an error in them fails it. */
+/**
+ * Parses the files and returns what packing needs to know. If `lints` is true, also lints them and throws on an
+ * error.
+ */
 export async function analyze(
   tree: FileTree,
   limits: Limits,
@@ -26,18 +29,22 @@ export async function analyze(
   const bundlefile = readBundlefile(tree, problems);
   let images: string[] = [];
   try {
-    const found = parseBundle(lints ? tree : withoutImagelessDocuments(tree), {}, limits);
-    images = listImages(found).images;
-    if (lints) problems = await lintAndBuild(tree, found, limits, signal);
+    const parsed = parseBundle(lints ? tree : withoutImagelessDocuments(tree), {}, limits);
+    images = listImages(parsed).images;
+    if (lints) problems = await lintAndBuild(tree, parsed, limits, signal);
   } catch (error) {
-    // Without lint, a file that is past the reader's limits is packed like any other that cannot be read.
+    // Without lint, a file that exceeds the parser's limits is still packed, like any other file that cannot be
+    // parsed.
     if (lints || !(error instanceof Failure)) throw error;
   }
   failOnErrors(problems);
   return { bundlefile, images, warnings: problems.map(formatProblem) };
 }
 
-/** CRDs are most of the bytes of most bundles. A document whose layout leaves any doubt about its kind is kept. */
+/**
+ * Removes the documents whose kind has no images, to save parsing time: CRDs make up most of a typical bundle. A
+ * document is kept if its kind is not certain from the text layout.
+ */
 function withoutImagelessDocuments(tree: FileTree): FileTree {
   const mayNameImages = (document: string): boolean => {
     const [kind = "", ...others] = document.match(/^(kind:.*|\.\.\.|[^\w\s#-])/gm) ?? [];

@@ -6,20 +6,20 @@ import { MissingVariables, type ParsedBundle } from "../render/load.ts";
 import { EmptyBuild, render } from "../render/render.ts";
 import { lint } from "./lint.ts";
 
-/** What only a deployment can cure: a chart's own demand for a value, or for a Kubernetes version. */
-const WANTS_INPUT = /execution error at|don't meet the specifications|requires kubeVersion/;
+/** Matches Helm errors that only a deployment can fix: the chart requires a value or a Kubernetes version. */
+const NEEDS_DEPLOYMENT_INPUT = /execution error at|don't meet the specifications|requires kubeVersion/;
 
-/** `lint`, and then each chart and kustomization is built as a deployment would build it. */
+/** Runs `lint`, and then builds each chart and kustomization in the same way as a deployment. */
 export async function lintAndBuild(
   tree: FileTree,
-  found: ParsedBundle,
+  parsed: ParsedBundle,
   limits: Limits,
   signal?: AbortSignal,
 ): Promise<Problem[]> {
-  const problems = lint(tree, found, limits);
+  const problems = lint(tree, parsed, limits);
   if (problems.some(isError)) return problems;
-  const faults = await Promise.all(
-    found.builds
+  const buildProblems = await Promise.all(
+    parsed.builds
       .filter(({ isBase }) => !isBase)
       .map(async ({ folder }): Promise<Problem[]> => {
         try {
@@ -29,15 +29,15 @@ export async function lintAndBuild(
           // An abort is thrown below, after every build has removed its temporary files.
           if (signal?.aborted) return [];
           if (!(error instanceof Failure)) throw error;
-          // Lint needs no values, so a build that does is passed over.
+          // Lint must work without values, so a build that needs a variable's value is skipped.
           if (error instanceof MissingVariables) return [];
-          const isCertain =
+          const isBundleError =
             error.reason !== "ProgramMissing" &&
             !(error instanceof EmptyBuild) &&
-            !WANTS_INPUT.test(error.message);
+            !NEEDS_DEPLOYMENT_INPUT.test(error.message);
           return [
             {
-              severity: isCertain ? "error" : "warning",
+              severity: isBundleError ? "error" : "warning",
               rule: "build",
               file: folder || ".",
               message: error.message,
@@ -47,5 +47,5 @@ export async function lintAndBuild(
       }),
   );
   signal?.throwIfAborted();
-  return [...problems, ...faults.flat()];
+  return [...problems, ...buildProblems.flat()];
 }

@@ -18,30 +18,31 @@ const INTEGER_FIELDS = /^(replicas|(min|max)Replicas|port|(container|host|node|t
 
 export interface Draft {
   bundlefile: Bundlefile;
-  /** Placeholders that look like a script's own, and were not declared. */
+  /** The placeholders that were not declared, because they seem to belong to a script. */
   leftAlone: string[];
   problems: Problem[];
 }
 
 type Use = ScalarUse & { placeholder: Placeholder };
 
-/** A first Bundlefile for existing manifests, with the placeholders that look like variables declared. */
+/** Creates an initial Bundlefile for existing manifests, and declares the placeholders that look like variables. */
 export function draftBundlefile(name: string, tree: FileTree, limits: Limits): Draft {
   const scalars: ScalarUse[] = [];
-  const reading = { ...newParseContext(limits), substitute: (use: ScalarUse) => void scalars.push(use) };
+  const context = { ...newParseContext(limits), substitute: (use: ScalarUse) => void scalars.push(use) };
   const { manifests, buildInputs } = classify(tree, limits);
   for (const path of [...manifests, ...buildInputs])
-    readDocuments(path, tree.get(path)?.data ?? new Uint8Array(), reading);
+    readDocuments(path, tree.get(path)?.data ?? new Uint8Array(), context);
 
   const uses = new Map<string, Use[]>();
   const declared = new Set(scalars.flatMap(({ text }) => findUndeclared(text, new Set())));
   for (const scalar of scalars) {
     for (const placeholder of placeholdersIn(scalar.text)) {
-      if (!uses.get(placeholder.name)?.push({ ...scalar, placeholder }))
-        uses.set(placeholder.name, [{ ...scalar, placeholder }]);
+      const usesOfName = uses.get(placeholder.name) ?? [];
+      usesOfName.push({ ...scalar, placeholder });
+      uses.set(placeholder.name, usesOfName);
     }
   }
-  // One inside the default of a variable is a variable too.
+  // A placeholder inside the default of a variable is a variable too.
   for (const variable of declared) {
     for (const { placeholder } of uses.get(variable) ?? [])
       for (const inner of placeholdersIn(placeholder.source)) declared.add(inner.name);
@@ -56,7 +57,7 @@ export function draftBundlefile(name: string, tree: FileTree, limits: Limits): D
       ...(variables.length > 0 && { variables: Object.fromEntries(variables) }),
     },
     leftAlone: [...uses.keys()].filter((other) => !declared.has(other)).sort(),
-    problems: reading.problems,
+    problems: context.problems,
   };
 }
 
@@ -73,7 +74,10 @@ function placeholdersIn(text: string): Placeholder[] {
   }
 }
 
-/** A default is lifted only if every use has the same one, so that the result renders as before. */
+/**
+ * A default is copied to the Bundlefile only if every use has the same one, so that the rendered objects do not
+ * change.
+ */
 function guessVariable(uses: Use[]): NonNullable<Bundlefile["variables"]>[string] {
   const defaults = new Set(
     uses.map(({ placeholder: { operator, operands } }) =>
@@ -82,14 +86,16 @@ function guessVariable(uses: Use[]): NonNullable<Bundlefile["variables"]>[string
   );
   const [fallback] = defaults;
   const text = defaults.size === 1 && typeof fallback === "string" ? fallback : undefined;
-  const bare = uses.filter((use) => use.mayBeTyped && use.text === use.placeholder.source);
-  const read = text !== undefined && bare.length > 0 ? readAsYaml(text) : undefined;
-  // 1.10 is not the number 1.1, and the value of an environment variable is always text.
-  const isFaithful =
-    typeof read === "object" || (toText(read ?? "") === text && !bare.some(({ field }) => field === "value"));
-  const value = typeof read === "string" || isFaithful ? (read ?? text) : text;
+  const unquotedUses = uses.filter((use) => use.mayBeTyped && use.text === use.placeholder.source);
+  const parsed = text !== undefined && unquotedUses.length > 0 ? readAsYaml(text) : undefined;
+  // Keep the default as text if parsing changes it (1.10 is not 1.1), or if it is the value of an environment
+  // variable.
+  const isLossless =
+    typeof parsed === "object" ||
+    (toText(parsed ?? "") === text && !unquotedUses.some(({ field }) => field === "value"));
+  const value = typeof parsed === "string" || isLossless ? (parsed ?? text) : text;
   const type =
-    value === undefined && bare.some(({ field }) => INTEGER_FIELDS.test(field))
+    value === undefined && unquotedUses.some(({ field }) => INTEGER_FIELDS.test(field))
       ? "integer"
       : typeOf(value ?? "");
   return {

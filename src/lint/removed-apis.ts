@@ -2,7 +2,7 @@ import { parseKubernetesRange } from "../manifest/bundlefile.ts";
 import type { ParsedObject } from "../manifest/objects.ts";
 import type { Problem } from "../manifest/problem.ts";
 
-/** The minor release that stopped serving an API version, or some kinds of it, and what took its place. */
+/** The Kubernetes minor version that stopped serving an API version or some of its kinds, and the replacement. */
 const REMOVALS: [minor: number, apiVersion: string, kinds: string[] | "all", successor?: string][] = [
   [16, "extensions/v1beta1", ["DaemonSet", "Deployment", "ReplicaSet"], "apps/v1"],
   [16, "extensions/v1beta1", ["NetworkPolicy"], "networking.k8s.io/v1"],
@@ -50,8 +50,10 @@ export function findRemovedApis(objects: ParsedObject[], kubernetes: string | un
         ([, version, kinds]) => version === apiVersion && (kinds === "all" || kinds.includes(kind)),
       ) ?? [];
     if (!minor || (kubernetes && !includesVersionFrom(kubernetes, minor))) return [];
-    const within = kubernetes ? `, within the Bundlefile's range "${kubernetes}"` : "";
-    const message = `${kind} in ${apiVersion} is gone from Kubernetes 1.${minor} on${within}; ${successor ? `use ${successor}` : "remove it"}, or set kubernetes: "<1.${minor}"`;
+    const within = kubernetes
+      ? `, and the Bundlefile's range "${kubernetes}" includes versions without it`
+      : "";
+    const message = `${kind} in ${apiVersion} was removed in Kubernetes 1.${minor}${within}; ${successor ? `use ${successor}` : "remove it"}, or set kubernetes: "<1.${minor}"`;
     return [{ severity: kubernetes ? "error" : "warning", rule: "removed-api", ...place, message }];
   });
 }
@@ -65,7 +67,12 @@ function includesVersionFrom(range: string, firstMinor: number): boolean {
   const candidates: [number, number, number][] = [[1, firstMinor, 0]];
   for (const [version] of range.matchAll(/\d+(\.\d+){0,2}/g)) {
     const [major = 0, minor = 0, patch = 0] = version.split(".").map(Number);
-    candidates.push([major, minor, patch], [major, minor, patch + 1], [major, minor + 1, 0], [major + 1, 0, 0]);
+    candidates.push(
+      [major, minor, patch],
+      [major, minor, patch + 1],
+      [major, minor + 1, 0],
+      [major + 1, 0, 0],
+    );
   }
   return candidates
     .filter(([major, minor]) => major > 1 || (major === 1 && minor >= firstMinor))

@@ -7,7 +7,7 @@ import type { Problem } from "../manifest/problem.ts";
 
 const ENV_FILE = /^\.env(rc|\.(?!example$|sample$|template$|dist$).+)?$/i;
 const KEY_STORE = /\.(p12|pfx|jks)$/i;
-// With a body, so that a description of the format is not taken for a key.
+// The pattern requires key data after the header, so that documentation of the format does not match.
 const PRIVATE_KEY =
   /-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY( BLOCK)?-----[^]{0,200}?[A-Za-z0-9+/]{40}|AGE-SECRET-KEY-1[A-Z0-9]{50}/;
 
@@ -20,28 +20,33 @@ function keyLine(data: Uint8Array): number | undefined {
   return at < 0 ? undefined : text.slice(0, at).split("\n").length;
 }
 
-/** A key in a manifest may be meant, as some add-ons ship a dummy one. A file of its own hardly ever is. */
+/**
+ * Reports files that may contain secrets. A private key in a manifest is only a warning, because some add-ons ship
+ * a dummy key on purpose. A separate key file is almost always a mistake, so it is an error.
+ */
 export function findSecretFiles(tree: FileTree, objects: ParsedObject[]): Problem[] {
-  const remedy = "anyone who can pull the bundle could read it, so";
+  const risk = "anyone who can pull the bundle could read it, so";
   const manifests = new Set(objects.map(({ place }) => place.file));
   const inFiles = sortedFiles(tree).flatMap(([file, { data }]): Problem[] => {
-    const [name, line] = [posix.basename(file), keyLine(data)];
+    const name = posix.basename(file);
+    const line = keyLine(data);
     if (line === undefined && !ENV_FILE.test(name) && !KEY_STORE.test(name)) {
-      // Kustomize reads harmless settings from such files too.
+      // A file such as `prod.env` is only a warning, because Kustomize also reads harmless settings from such
+      // files.
       return /\.env$/i.test(name)
         ? [
             {
               severity: "warning",
               rule: "secret-file",
               file,
-              message: `this may hold secrets; ${remedy} check it`,
+              message: `this file may contain secrets; ${risk} check it`,
             },
           ]
         : [];
     }
     const isManifest = isManifestPath(file) && manifests.has(file);
-    const finding = ENV_FILE.test(name) ? "this is a .env file" : "this holds a private key";
-    const message = `${finding}; ${remedy} ${isManifest ? "make it a variable" : "list it in .bundleignore"}`;
+    const finding = ENV_FILE.test(name) ? "this is a .env file" : "this file contains a private key";
+    const message = `${finding}; ${risk} ${isManifest ? "make it a variable" : "list it in .bundleignore"}`;
     return [{ severity: isManifest ? "warning" : "error", rule: "secret-file", file, line, message }];
   });
   const inSecrets = objects
@@ -55,7 +60,7 @@ export function findSecretFiles(tree: FileTree, objects: ParsedObject[]): Proble
       severity: "warning",
       rule: "secret-file",
       ...place,
-      message: `this Secret holds a private key; ${remedy} make it a variable`,
+      message: `this Secret contains a private key; ${risk} make it a variable`,
     }));
   return [...inFiles, ...inSecrets];
 }

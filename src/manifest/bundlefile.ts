@@ -12,7 +12,7 @@ import { resolvePlainScalar } from "./yaml/scalar.ts";
 
 const MAX_BYTES = 256 * 1024;
 
-/** A path inside a bundle without `./` and a last slash. It is empty for the root. */
+/** Normalizes a path inside a bundle: no leading `./` and no trailing slash. The root is the empty string. */
 export function normalPath(path: string): string {
   return posix.normalize(`./${path}/`).replace(/^\.\//, "").replace(/\/$/, "");
 }
@@ -21,51 +21,51 @@ export function isWithin(path: string, folder: string): boolean {
   return folder === "" || path === folder || path.startsWith(`${folder}/`);
 }
 
-/** Undefined if there is none, or if it has errors, which go to `problems`. */
+/** Returns undefined if the bundle has no Bundlefile or if the file has errors. Errors are added to `problems`. */
 export function readBundlefile(tree: FileTree, problems: Problem[]): Bundlefile | undefined {
-  const refuse = (place: SourceLocation, message: string): void =>
+  const report = (place: SourceLocation, message: string): void =>
     void problems.push({ severity: "error", rule: "bundlefile", ...place, message });
   const file = tree.get(BUNDLEFILE);
   const misnamed = [...tree.keys()].find(
     (path) => path !== BUNDLEFILE && /^bundlefile(\.(ya?ml|txt))?$/i.test(path),
   );
   if (misnamed && !file)
-    refuse({ file: misnamed }, `this file is not read under that name; rename it to ${BUNDLEFILE}`);
+    report({ file: misnamed }, `this file is ignored because of its name; rename it to ${BUNDLEFILE}`);
   if (file && file.data.length > MAX_BYTES)
-    refuse({ file: BUNDLEFILE }, "it is over 256 KiB; move long values into manifests");
+    report({ file: BUNDLEFILE }, "the Bundlefile is larger than 256 KiB; move long values into manifests");
   const text =
     file && file.data.length <= MAX_BYTES
       ? collecting(problems, () => decodeText(BUNDLEFILE, file.data))
       : undefined;
   if (text === undefined) return undefined;
 
-  const before = problems.length;
-  const { value, placeOf } = parseSettings(text, refuse);
-  const parsed = problems.length === before ? Bundlefile.safeParse(value) : undefined;
+  const problemCount = problems.length;
+  const { value, placeOf } = parseSettings(text, report);
+  const parsed = problems.length === problemCount ? Bundlefile.safeParse(value) : undefined;
   for (const issue of parsed?.error?.issues ?? []) {
     const path = [
       ...issue.path.map(String),
       ...(issue.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : []),
     ];
     const message = issue.code === "invalid_key" ? issue.issues[0]?.message : issue.message;
-    refuse(
+    report(
       placeOf(path),
       `${path.join(".") || "the file"}: ${issue.code === "unrecognized_keys" ? "there is no such field; check its spelling" : (message ?? "")}`,
     );
   }
   const { kubernetes, parts = {} } = parsed?.data ?? {};
   if (kubernetes !== undefined && !parseKubernetesRange(kubernetes))
-    refuse(placeOf(["kubernetes"]), 'kubernetes: write a range of versions, such as ">=1.31 <1.35"');
+    report(placeOf(["kubernetes"]), 'kubernetes: write a range of versions, such as ">=1.31 <1.35"');
   for (const [name, { path }] of Object.entries(parts)) {
     const folder = normalPath(path);
     if (![...tree.keys()].some((candidate) => isWithin(candidate, folder))) {
-      refuse(
+      report(
         placeOf(["parts", name, "path"]),
-        `the part "${name}" has no files at ${path}; mend the path, or the ignore files`,
+        `the part "${name}" has no files at ${path}; fix the path, or check the ignore files`,
       );
     }
   }
-  return problems.length === before ? parsed?.data : undefined;
+  return problems.length === problemCount ? parsed?.data : undefined;
 }
 
 /** Parses the Bundlefile's `kubernetes` field with `parseRange`. Returns undefined if the text is not a range. */
@@ -82,10 +82,13 @@ export function parseKubernetesRange(text: string): ((version: string) => boolea
   }
 }
 
-/** Every scalar is text, so that `version: 1.10` stays 1.10, except in the default of a variable of another type. */
+/**
+ * Parses every scalar as a string, so that `version: 1.10` stays "1.10". The exception is the default of a variable
+ * whose type is not string.
+ */
 function parseSettings(
   text: string,
-  refuse: (place: SourceLocation, message: string) => void,
+  report: (place: SourceLocation, message: string) => void,
 ): { value: unknown; placeOf: (path: string[]) => SourceLocation } {
   const lineCounter = new LineCounter();
   const document = parseDocument(text.replace(/\n---\s*$/, "\n"), {
@@ -104,7 +107,7 @@ function parseSettings(
     return offset !== undefined || path.length === 0 ? placeAt(offset ?? 0) : placeOf(path.slice(0, -1));
   };
   const [error] = document.errors;
-  if (error) refuse(placeAt(error.pos[0]), `this is not valid YAML: ${error.message}`);
+  if (error) report(placeAt(error.pos[0]), `this is not valid YAML: ${error.message}`);
 
   const read = (resolve: (plain: string) => unknown): unknown => {
     const copy = document.clone();
@@ -116,7 +119,8 @@ function parseSettings(
   };
   try {
     const value = error ? {} : (read((plain) => (resolvePlainScalar(plain) === null ? null : plain)) ?? {});
-    const [variables, typed] = [valueAt(value, "variables"), error ? {} : read(resolvePlainScalar)];
+    const variables = valueAt(value, "variables");
+    const typed = error ? {} : read(resolvePlainScalar);
     for (const [name, variable] of Object.entries(isJsonObject(variables) ? variables : {})) {
       if (!isJsonObject(variable)) continue;
       if (variable.default === null) delete variable.default;
@@ -130,7 +134,7 @@ function parseSettings(
       placeOf,
     };
   } catch (thrown) {
-    refuse({ file: BUNDLEFILE }, `this is not valid YAML: ${messageOf(thrown)}`);
+    report({ file: BUNDLEFILE }, `this is not valid YAML: ${messageOf(thrown)}`);
     return { value: {}, placeOf };
   }
 }

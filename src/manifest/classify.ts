@@ -4,31 +4,32 @@ import { isJsonObject, type Json } from "../../schemas/json.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import { newParseContext, readDocuments } from "./yaml/documents.ts";
 
-/** A folder that another program turns into objects. */
+/** A folder that helm or kustomize turns into objects. */
 export interface Build {
   kind: "Helm chart" | "kustomization";
-  /** Empty for the root. */
+  /** Empty for the bundle's root. */
   folder: string;
-  /** A base or a component, which is built through others unless it is asked for. */
+  /** The folder is a Kustomize base or component. It is built on its own only if it is selected explicitly. */
   isBase?: boolean;
 }
 
 export interface FileClasses {
-  /** Files of whole objects, in order. */
+  /** The files that contain complete objects, sorted by path. */
   manifests: string[];
   builds: Build[];
-  /** YAML that belongs to a build, such as values and patches. It must parse, but need not be objects. */
+  /** YAML files that belong to a build, such as values and patches. They must parse, but need not contain objects. */
   buildInputs: string[];
 }
 
 export const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
-/** Tells plain manifests from charts, kustomizations and other tools' own files. */
+/** Separates plain manifests from charts, kustomizations and the metadata files of other tools. */
 export function classify(tree: FileTree, limits: Limits): FileClasses {
   const kinds = new Map<string, Build["kind"]>();
   const referenced = new Set<string>();
   for (const [path, { data }] of sortedFiles(tree)) {
-    const [folder, name] = [parentsOf(path).at(-1) ?? "", posix.basename(path)];
+    const folder = parentsOf(path).at(-1) ?? "";
+    const name = posix.basename(path);
     if (name === "Chart.yaml") kinds.set(folder, "Helm chart");
     if (!KUSTOMIZATION_NAMES.includes(name)) continue;
     const documents = readDocuments(path, data, newParseContext(limits));
@@ -43,15 +44,15 @@ export function classify(tree: FileTree, limits: Limits): FileClasses {
       referenced.add(folder);
   }
 
-  const around = (path: string): (Build["kind"] | undefined)[] =>
+  const enclosingKinds = (path: string): (Build["kind"] | undefined)[] =>
     ["", ...parentsOf(path)].map((folder) => kinds.get(folder));
   const isOperatorBundle = Buffer.from(tree.get("metadata/annotations.yaml")?.data ?? []).includes(
     "operators.operatorframework.io",
   );
-  const contents: FileClasses = { manifests: [], buildInputs: [], builds: [] };
+  const classes: FileClasses = { manifests: [], buildInputs: [], builds: [] };
   for (const [folder, kind] of kinds)
-    if (folder === "" || !around(folder).includes("Helm chart"))
-      contents.builds.push({
+    if (folder === "" || !enclosingKinds(folder).includes("Helm chart"))
+      classes.builds.push({
         kind,
         folder,
         ...(kind === "kustomization" && referenced.has(folder) && { isBase: true }),
@@ -63,18 +64,18 @@ export function classify(tree: FileTree, limits: Limits): FileClasses {
       (isOperatorBundle && !path.startsWith("manifests/"))
     )
       continue;
-    const within = around(path);
-    if (within.includes("Helm chart")) {
+    const enclosing = enclosingKinds(path);
+    if (enclosing.includes("Helm chart")) {
       if (/(^|\/)(Chart|values)\.yaml$/.test(path) && kinds.has(parentsOf(path).at(-1) ?? ""))
-        contents.buildInputs.push(path);
+        classes.buildInputs.push(path);
     } else {
-      (within.includes("kustomization") || referenced.has(path)
-        ? contents.buildInputs
-        : contents.manifests
+      (enclosing.includes("kustomization") || referenced.has(path)
+        ? classes.buildInputs
+        : classes.manifests
       ).push(path);
     }
   }
-  return contents;
+  return classes;
 }
 
 function stringsIn(value: Json | undefined): string[] {

@@ -6,9 +6,9 @@ import { isSameJson, textAt } from "../base/json.ts";
 export type ChangeKind = "added" | "removed" | "changed";
 
 export interface FieldChange {
-  /** As in `spec.containers[name=app].image`. */
+  /** For example `spec.containers[name=app].image`. */
   path: string;
-  /** Absent where the field is. */
+  /** `before` and `after` are undefined on the side that does not have the field. */
   before?: Json | undefined;
   after?: Json | undefined;
 }
@@ -17,12 +17,17 @@ export interface ObjectChange extends ObjectId {
   change: ChangeKind;
   /** Empty for an object that is added or removed. */
   fields: FieldChange[];
-  /** For an object that would be taken over: the fields that only its installer set, which go or return to their defaults. */
+  /**
+   * Set if the object would be adopted. `resets` lists the fields that only its previous installer set; they will
+   * be removed or return to their defaults.
+   */
   adoption?: { resets: string[] };
 }
 
 export const MASK = "***";
-/** Annotations can hold a copy of the data, so everything but these is masked in a Secret. */
+/**
+ * In a Secret, all fields except these are masked. That includes annotations, which can contain a copy of the data.
+ */
 const PUBLIC_IN_SECRET = /^(apiVersion|type|immutable|metadata\.labels)\b/;
 
 /** Pairs the items of two collections by key, in the order of the keys. */
@@ -64,18 +69,17 @@ function diffValues(path: string, before: Json | undefined, after: Json | undefi
   return before === after ? [] : [{ path, before, after }];
 }
 
-/** Items that have names are matched by them, so that one new container does not look like a change to all. */
+/** Matches items by name if they have one, so that adding a container does not show all containers as changed. */
 function diffLists(path: string, before: Json[], after: Json[]): FieldChange[] {
-  const [old, next] = [byName(before), byName(after)];
+  const old = byName(before);
+  const next = byName(after);
   if (!old || !next) {
     if (before.length === after.length && before.every(isJsonObject))
       return before.flatMap((item, index) => diffValues(`${path}[${index}]`, item, after[index]));
     return isSameJson(before, after) ? [] : [{ path, before, after }];
   }
-  const [oldOrder, nextOrder] = [
-    [...old.keys()].filter((name) => next.has(name)),
-    [...next.keys()].filter((name) => old.has(name)),
-  ];
+  const oldOrder = [...old.keys()].filter((name) => next.has(name));
+  const nextOrder = [...next.keys()].filter((name) => old.has(name));
   return [
     ...diffLists(`${path}[*].name`, oldOrder, nextOrder),
     ...pairUp(old, next).flatMap(([name, left, right]) => diffValues(`${path}[name=${name}]`, left, right)),

@@ -11,7 +11,7 @@ export function isHook({ metadata }: KubeObject): boolean {
   return HOOK in (metadata.annotations ?? {});
 }
 
-/** The points at which it is run. Tests and rollbacks are not among them. */
+/** Returns the events on which a Helm hook runs. Test and rollback events are excluded. */
 export function hookEventsOf(object: KubeObject): string[] {
   return listIn(object, HOOK).filter((event) => RUN_EVENTS.test(event));
 }

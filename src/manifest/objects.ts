@@ -1,3 +1,8 @@
+// This folder reads a bundle's files without running any program. `classify.ts` sorts the files into plain
+// manifests, charts and kustomizations, `bundlefile.ts` reads the Bundlefile, `yaml/` parses documents, and this
+// file checks that each document is a Kubernetes object. Errors are collected as Problems (`problem.ts`), so that
+// one run reports all of them.
+
 import { describeId, idKey, idOf, type KubeObject } from "../../schemas/external/object.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
 import { textAt, valueAt } from "../base/json.ts";
@@ -9,11 +14,11 @@ export interface ParsedObject {
   place: SourceLocation;
 }
 
-/** The objects of one file, with lists flattened. What is wrong goes to `reading.problems`. */
-export function readObjects(file: string, bytes: Uint8Array, reading: ParseContext): ParsedObject[] {
-  return readDocuments(file, bytes, reading).flatMap(({ value, place }) =>
+/** Returns the objects of one file, with Lists flattened. Errors and warnings are added to `context.problems`. */
+export function readObjects(file: string, bytes: Uint8Array, context: ParseContext): ParsedObject[] {
+  return readDocuments(file, bytes, context).flatMap(({ value, place }) =>
     flatten(value).flatMap((item) => {
-      const object = collecting(reading.problems, () => toObject(item, place, reading.keepsPlaceholders));
+      const object = collecting(context.problems, () => toObject(item, place, context.keepsPlaceholders));
       return object ? [{ object, place }] : [];
     }),
   );
@@ -24,15 +29,15 @@ function flatten(value: Json): Json[] {
   const items = valueAt(value, "items");
   const isList = Array.isArray(items) || textAt(value, "metadata", "name") === undefined;
   if (!kind.endsWith("List") || !isList || !(Array.isArray(items) || items === null)) return [value];
-  // The items of a typed list, as an API server returns it, leave their type to the list.
+  // In a typed list from an API server, such as a PodList, the items have no apiVersion and kind of their own.
   const implied = kind === "List" ? {} : { apiVersion: textAt(value, "apiVersion"), kind: kind.slice(0, -4) };
   return (items ?? []).flatMap((item) => flatten(isJsonObject(item) ? { ...implied, ...item } : item));
 }
 
 export function toObject(value: Json, place: SourceLocation, keepsPlaceholders = false): KubeObject {
-  const refuse = (message: string): ProblemError => new ProblemError("incomplete-object", place, message);
+  const invalid = (message: string): ProblemError => new ProblemError("incomplete-object", place, message);
   if (!isJsonObject(value) || (value.apiVersion === undefined && value.kind === undefined)) {
-    throw refuse(
+    throw invalid(
       "this is not a Kubernetes object: it has no apiVersion and kind; add them, or list the file in .bundleignore",
     );
   }
@@ -40,24 +45,24 @@ export function toObject(value: Json, place: SourceLocation, keepsPlaceholders =
   for (const path of [["apiVersion"], ["kind"], ["metadata", "name"]]) {
     if (textAt(value, ...path)) continue;
     const found = valueAt(value, ...path) ?? "";
-    if (found !== "") throw refuse(`${path.join(".")} of this ${kind} is not a string; put it in quotes`);
+    if (found !== "") throw invalid(`${path.join(".")} of this ${kind} is not a string; put it in quotes`);
     const generated = path.length > 1 && valueAt(value, "metadata", "generateName") !== undefined;
-    throw refuse(
-      `this ${kind} has no ${path.join(".")}; add one${generated ? ", as generateName cannot be applied" : ""}`,
+    throw invalid(
+      `this ${kind} has no ${path.join(".")}; add one${generated ? ", because an object with only generateName cannot be applied" : ""}`,
     );
   }
-  const isSettled = (field: Json | undefined): boolean =>
+  const isResolved = (field: Json | undefined): boolean =>
     !(keepsPlaceholders && typeof field === "string" && field.includes("${"));
   if (
-    isSettled(value.apiVersion) &&
+    isResolved(value.apiVersion) &&
     !/^([a-z0-9][a-z0-9.-]*\/)?[a-zA-Z0-9][a-zA-Z0-9-]*$/.test(value.apiVersion as string)
   ) {
-    throw refuse(`the apiVersion of this ${kind} must be a version or group/version, such as apps/v1`);
+    throw invalid(`the apiVersion of this ${kind} must be a version or group/version, such as apps/v1`);
   }
   const problem = metadataProblem(
-    Object.fromEntries(Object.entries(value.metadata as JsonObject).filter(([, field]) => isSettled(field))),
+    Object.fromEntries(Object.entries(value.metadata as JsonObject).filter(([, field]) => isResolved(field))),
   );
-  if (problem) throw refuse(`in this ${kind}, ${problem}`);
+  if (problem) throw invalid(`in this ${kind}, ${problem}`);
   return value as KubeObject;
 }
 
@@ -65,18 +70,18 @@ function metadataProblem(metadata: JsonObject): string | undefined {
   for (const field of ["name", "namespace"]) {
     const value = metadata[field] ?? "";
     if (typeof value !== "string") return `metadata.${field} is not a string; put it in quotes`;
-    if (/[/%]|^\.\.?$/.test(value)) return `metadata.${field} may not be "." or "..", or hold "/" or "%"`;
+    if (/[/%]|^\.\.?$/.test(value)) return `metadata.${field} may not be "." or "..", or contain "/" or "%"`;
   }
   for (const field of ["labels", "annotations"]) {
     const entries = metadata[field] ?? {};
     if (!isJsonObject(entries)) return `metadata.${field} must be a mapping`;
-    const untyped = Object.keys(entries).find((key) => typeof (entries[key] ?? "") !== "string");
-    if (untyped) return `metadata.${field}["${untyped}"] is not a string; put it in quotes`;
+    const nonString = Object.keys(entries).find((key) => typeof (entries[key] ?? "") !== "string");
+    if (nonString) return `metadata.${field}["${nonString}"] is not a string; put it in quotes`;
   }
   return undefined;
 }
 
-/** Where `mayRepeat` allows it for two files, it is only a warning. */
+/** Reports objects that are defined twice. If `mayRepeat` returns true for the two files, this is only a warning. */
 export function findRepeatedObjects(
   objects: ParsedObject[],
   mayRepeat: (one: string, other: string) => boolean = () => false,

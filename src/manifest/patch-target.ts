@@ -3,23 +3,24 @@ import { idOf, type KubeObject } from "../../schemas/external/object.ts";
 import { compilePattern } from "../base/regexp.ts";
 import { parseSelector } from "./selector.ts";
 
-/** Selects objects as the target of a kustomization's patch does. */
+/** Returns a function that matches objects in the same way as the `target` of a Kustomize patch. */
 export function matcherFor({
   labelSelector = "",
   annotationSelector = "",
   ...patterns
 }: PatchTarget): (object: KubeObject) => boolean {
-  const [hasLabels, hasAnnotations] = [parseSelector(labelSelector), parseSelector(annotationSelector)];
+  const hasLabels = parseSelector(labelSelector);
+  const hasAnnotations = parseSelector(annotationSelector);
   const tests = Object.entries(patterns)
     .filter(([, pattern]) => pattern)
     .map(([field, pattern]) => ({
       field: field as keyof typeof patterns,
-      fits: compilePattern(`^(?:${pattern})$`, `a target's ${field}`),
+      matches: compilePattern(`^(?:${pattern})$`, `a target's ${field}`),
     }));
   return (object) => {
-    const facts = { ...idOf(object), version: object.apiVersion.replace(/.*\//, "") };
+    const identity = { ...idOf(object), version: object.apiVersion.replace(/.*\//, "") };
     return (
-      tests.every(({ field, fits }) => fits(facts[field])) &&
+      tests.every(({ field, matches }) => matches(identity[field])) &&
       hasLabels(object.metadata.labels) &&
       hasAnnotations(object.metadata.annotations)
     );

@@ -3,7 +3,7 @@ import { Failure, listSome } from "../base/failure.ts";
 
 export interface SourceLocation {
   file: string;
-  /** From 1, as is the column. */
+  /** Lines and columns start at 1. */
   line?: number | undefined;
   column?: number | undefined;
 }
@@ -14,7 +14,7 @@ export interface Problem extends SourceLocation {
   message: string;
 }
 
-/** Ends the reading of a file or document; whoever catches it reports `problem` and goes on to the next. */
+/** Stops the parsing of one file or document. The caller reports `problem` and continues with the next one. */
 export class ProblemError extends Error {
   readonly problem: Problem;
 
@@ -24,7 +24,7 @@ export class ProblemError extends Error {
   }
 }
 
-/** Runs `work`, and turns a ProblemError into an entry of `problems`. */
+/** Runs `work`. If it throws a ProblemError, adds the problem to `problems` and returns undefined. */
 export function collecting<T>(problems: Problem[], work: () => T): T | undefined {
   try {
     return work();

@@ -9,12 +9,12 @@ import { newParseContext, readDocuments, type ScalarUse } from "../manifest/yaml
 import { type Conversion, plainMetadata } from "./conversion.ts";
 
 export interface ProxyOptions {
-  /** Where charts from a classic repository will be pushed. */
+  /** The OCI registry to which the user will push charts from an HTTP Helm repository. */
   registry: string | undefined;
   limits: Limits;
 }
 
-/** The template expressions that have a built-in variable, without their spaces. */
+/** The template expressions that have a matching built-in variable. The keys are written without spaces. */
 const BUILT_INS: Record<string, string | undefined> = {
   ".Cluster.metadata.name": "CLUSTER_NAME",
   ".Cluster.metadata.namespace": "CLUSTER_NAMESPACE",
@@ -27,7 +27,7 @@ const ROOTS: Record<string, string | undefined> = {
   ControlPlane: "controlPlane",
   InfraCluster: "infrastructure",
 };
-/** What a deployment does anyway, or what is translated. */
+/** The options that need no note, because they are converted or a deployment already behaves that way. */
 const COVERED_OPTIONS = [
   "wait",
   "waitForJobs",
@@ -42,67 +42,68 @@ const COVERED_OPTIONS = [
 
 export function convertHelmChartProxy(proxy: KubeObject, { registry, limits }: ProxyOptions): Conversion {
   const field = (...path: string[]): string | undefined => textAt(proxy, "spec", ...path) || undefined;
-  const [repository = "", chart = "", version, releaseName] = [
-    "repoURL",
-    "chartName",
-    "version",
-    "releaseName",
-  ].map((name) => field(name));
+  const repository = field("repoURL") ?? "";
+  const chart = field("chartName") ?? "";
+  const version = field("version");
+  const releaseName = field("releaseName");
   const isOci = repository.startsWith("oci://");
-  const home = (isOci ? repository : registry)?.replace(/\/+$/, "");
-  if (!home)
+  const ociRepository = (isOci ? repository : registry)?.replace(/\/+$/, "");
+  if (!ociRepository)
     return {
       resources: [],
       notes: [
-        `it is not converted: ${repository} is no OCI registry; say with --registry where you will push the chart`,
+        `the HelmChartProxy is not converted: ${repository} is not an OCI registry; set --registry to the registry to which you will push the chart`,
       ],
     };
   const { values, variables, untranslated } = translateValues(field("valuesTemplate") ?? "", limits);
   const clusterSelector = valueAt(proxy, "spec", "clusterSelector");
   const isOnce = field("reconcileStrategy") === "InstallOnce";
 
-  const candidates: [isDue: unknown, note: string][] = [
+  const possibleNotes: [applies: unknown, note: string][] = [
     [
       !isOci,
-      `push the chart first: helm pull ${chart} --repo ${repository}${version ? ` --version ${version}` : ""}, then helm push to ${home}`,
+      `push the chart first: helm pull ${chart} --repo ${repository}${version ? ` --version ${version}` : ""}, then helm push to ${ociRepository}`,
     ],
     [
       untranslated,
       `valuesTemplate is not translated (${untranslated ?? ""}), so the set is suspended; write spec.template.spec.helm.values, with an expression for each list or condition`,
     ],
-    [!version, "it names no version, so the Bundle follows the newest; give it a range"],
+    [
+      !version,
+      "the HelmChartProxy has no version, so the Bundle follows the newest one; set a range in spec.ref.semver",
+    ],
     [
       field("valuesTemplate")?.includes("${"),
-      "its values hold a literal ${…}, which is now a variable if one has that name; write $${…} to keep it",
+      "the values contain a literal ${…}, which will be replaced if a variable has that name; write $${…} to keep it",
     ],
     [
       !releaseName,
-      "its releases have generated names, which cannot be adopted, so the set is suspended; uninstall them first",
+      "the Helm releases have generated names and cannot be adopted, so the set is suspended; uninstall them first",
     ],
     [
       !BundleSetSpec.shape.clusterSelector.safeParse(clusterSelector).success,
-      "a BundleSet's clusterSelector may not be empty; give it a label that the clusters share",
+      "a BundleSet's clusterSelector may not be empty; select a label that the clusters share",
     ],
     [
       field("credentials", "secret", "name"),
-      'its credentials must be in the same namespace, under the key ".dockerconfigjson"',
+      'the credentials Secret must be in the same namespace as the Bundle, with the credentials under the key ".dockerconfigjson"',
     ],
     [
       valueAt(proxy, "spec", "tlsConfig", "insecureSkipTLSVerify"),
-      "tlsConfig.insecureSkipTLSVerify is not translated; give the Bundle a certSecretRef",
+      "tlsConfig.insecureSkipTLSVerify is not translated; set spec.certSecretRef in the Bundle",
     ],
-    ...setOptions(valueAt(proxy, "spec", "options"), "")
+    ...enabledOptions(valueAt(proxy, "spec", "options"), "")
       .filter((name) => !COVERED_OPTIONS.includes(name))
       .map((name): [boolean, string] => [true, `options.${name} is not translated`]),
     [
       true,
-      "deleting it uninstalls its releases; once the set is Ready, first delete their sh.helm.release.v1 Secrets in each cluster, with the Helm add-on provider stopped",
+      "deleting the HelmChartProxy uninstalls its releases; before you delete it, wait until the set is Ready, stop the Helm add-on provider, and delete the sh.helm.release.v1 Secrets of these releases in each cluster",
     ],
   ];
   const named = (name: string | undefined): JsonObject | undefined => (name ? { name } : undefined);
   const metadata = plainMetadata(proxy);
   const source = {
-    url: `${home}/${chart}`,
+    url: `${ociRepository}/${chart}`,
     ref: { semver: version ?? "*" },
     secretRef: named(field("credentials", "secret", "name")),
     certSecretRef: named(field("tlsConfig", "caSecret", "name")),
@@ -127,44 +128,47 @@ export function convertHelmChartProxy(proxy: KubeObject, { registry, limits }: P
       { apiVersion: BUNDLE.apiVersion, kind: BUNDLE.kind, metadata, spec: source },
       { apiVersion: BUNDLE_SET.apiVersion, kind: BUNDLE_SET.kind, metadata, spec: set },
     ],
-    notes: candidates.filter(([isDue]) => isDue).map(([, note]) => note),
+    notes: possibleNotes.filter(([applies]) => applies).map(([, note]) => note),
   };
 }
 
-function setOptions(value: Json | undefined, path: string): string[] {
+function enabledOptions(value: Json | undefined, path: string): string[] {
   if (!isJsonObject(value)) return value ? [path] : [];
-  return Object.entries(value).flatMap(([key, item]) => setOptions(item, path ? `${path}.${key}` : key));
+  return Object.entries(value).flatMap(([key, item]) => enabledOptions(item, path ? `${path}.${key}` : key));
 }
 
-/** Only a template whose actions each read one field is translated: half of one would give a chart wrong values. */
+/**
+ * Converts `valuesTemplate` to Helm values and variables, but only if each template action reads a single field. A
+ * partly converted template would give the chart wrong values.
+ */
 function translateValues(
   template: string,
   limits: Limits,
 ): { values?: JsonObject | undefined; variables: JsonObject[]; untranslated?: string | undefined } {
   const expressions = new Map<string, string>();
-  const others: string[] = [];
+  const unsupported: string[] = [];
   const text = template.replaceAll(/\{\{(.*?)\}\}/gs, (action, inside: string) => {
     const [pipeline = "", filter] = inside.split("|").map((part) => part.trim());
     const [, root = "", path = ""] = /^\.(\w+)((?:\.[A-Za-z_]\w*)+)$/.exec(pipeline) ?? [];
     const builtIn = BUILT_INS[pipeline.replaceAll(/\s/g, "")];
     const name = builtIn ?? (root + path).replaceAll(".", "_").toUpperCase();
     if ((!builtIn && !ROOTS[root]) || inside.split("|").length > 2 || (filter ?? "quote") !== "quote")
-      others.push(action);
+      unsupported.push(action);
     else if (!builtIn) expressions.set(name, `${ROOTS[root] ?? ""}${path}`);
     return filter ? `"\${${name}}"` : `\${${name}}`;
   });
-  if (others[0]) return { variables: [], untranslated: others[0].replaceAll(/\s+/g, " ") };
+  if (unsupported[0]) return { variables: [], untranslated: unsupported[0].replaceAll(/\s+/g, " ") };
 
-  // The values lose their quotes, so a quoted field is made text by its expression.
+  // Quotes are lost when the values become JSON, so the expression of a quoted field converts it with `string()`.
   const quoted = new Set<string>();
-  const reading = {
+  const context = {
     ...newParseContext(limits),
     substitute: (use: ScalarUse) => void quoted.add(use.mayBeTyped ? "" : use.text),
   };
-  const [document] = readDocuments("valuesTemplate", Buffer.from(text), reading);
-  const error = reading.problems.find(isError);
+  const [document] = readDocuments("valuesTemplate", Buffer.from(text), context);
+  const error = context.problems.find(isError);
   if (error || (document && !isJsonObject(document.value)))
-    return { variables: [], untranslated: error?.message ?? "it is no mapping" };
+    return { variables: [], untranslated: error?.message ?? "the template is not a YAML mapping" };
   const variables = [...expressions].map(([name, expression]) => ({
     name,
     expression: quoted.has(`\${${name}}`) ? `string(${expression})` : expression,

@@ -5,23 +5,29 @@ import { describeIssues } from "../base/failure.ts";
 import { textAt } from "../base/json.ts";
 import { type Conversion, plainMetadata } from "./conversion.ts";
 
-/** A Bundle has an OCIRepository's fields, so this is mostly a check. One that cannot keep its guarantees is not converted. */
+/**
+ * A Bundle has the same fields as an OCIRepository, so this function mostly validates. A source is not converted if
+ * the Bundle could not give the same guarantees.
+ */
 export function convertOciRepository(source: KubeObject): Conversion {
   const spec: JsonObject = isJsonObject(source.spec) ? source.spec : {};
   if (textAt(spec, "verify", "provider") === "notation")
     return {
       resources: [],
       notes: [
-        "it is not converted: Notation's signatures cannot be verified; sign with cosign, or take spec.verify out",
+        "the OCIRepository is not converted: Notation signatures cannot be verified; sign with cosign, or remove spec.verify",
       ],
     };
   const { error } = BUNDLE.spec.safeParse(spec);
-  if (error) return { resources: [], notes: [`it is not converted: ${describeIssues(error)}`] };
+  if (error)
+    return { resources: [], notes: [`the OCIRepository is not converted: ${describeIssues(error)}`] };
   const notes = [
     ...((textAt(spec, "provider") ?? "generic") === "generic"
       ? []
-      : ["spec.provider needs the controller's --cloud-identity-namespace, and its own cloud identity"]),
-    `point its consumers at the ExternalArtifact ${source.metadata.name} before you delete it`,
+      : [
+          "spec.provider works only if the controller runs with --cloud-identity-namespace and has its own cloud identity",
+        ]),
+    `before you delete the OCIRepository, point its consumers at the ExternalArtifact ${source.metadata.name}`,
   ];
   return {
     resources: [{ apiVersion: BUNDLE.apiVersion, kind: BUNDLE.kind, metadata: plainMetadata(source), spec }],

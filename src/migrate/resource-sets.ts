@@ -23,24 +23,27 @@ export interface MigrationOptions {
   /** Where the bundles will be pushed, as `oci://HOST/PREFIX`. */
   registry: string;
   includeSecrets: boolean;
-  /** clusterctl has yet to replace the placeholders. Otherwise any that there are are text. */
+  /** The input is a clusterctl template, so its placeholders are variables. Otherwise they are literal text. */
   isTemplate: boolean;
   limits: Limits;
 }
 
-/** What one ClusterResourceSet becomes. */
+/** The result of converting one ClusterResourceSet. */
 export interface Migration {
-  /** Of the ClusterResourceSet. */
+  /** The namespace and name of the ClusterResourceSet. */
   source: { namespace: string | undefined; name: string };
   name: string;
   url: string;
   files: FileTree;
   resources: JsonObject[];
-  /** What needs a person's eye. */
+  /** Messages about what the user must check or do. */
   notes: string[];
 }
 
-/** `objects` holds the ConfigMaps and Secrets that the set refers to. With nothing left to ship, there are no files and no resources. */
+/**
+ * Converts a ClusterResourceSet. `objects` contains the ConfigMaps and Secrets that it refers to. If all of them
+ * are skipped, the result has no files and no resources.
+ */
 export function migrateResourceSet(
   set: KubeObject,
   objects: KubeObject[],
@@ -55,12 +58,12 @@ export function migrateResourceSet(
       ({ kind, metadata }) =>
         kind === reference.kind && metadata.name === reference.name && metadata.namespace === namespace,
     );
-    const obstacle = obstacleTo(found, options);
-    if (obstacle)
+    const skipReason = skipReasonFor(found, options);
+    if (skipReason)
       notes.push(
-        `the ${textAt(reference, "kind") ?? ""} ${textAt(reference, "name") ?? ""} is left out: ${obstacle}`,
+        `the ${textAt(reference, "kind") ?? ""} ${textAt(reference, "name") ?? ""} is skipped: ${skipReason}`,
       );
-    if (!found || obstacle) continue;
+    if (!found || skipReason) continue;
     for (const [key, text] of dataOf(found).sort(([left], [right]) => compareText(left, right))) {
       const path = `${String(index + 1).padStart(2, "0")}-${plainName(found.metadata.name)}/${plainName(key)}${isManifestPath(key) ? "" : ".yaml"}`;
       const content = toFile(path, text, options, notes);
@@ -95,7 +98,7 @@ export function migrateResourceSet(
     notes.push(
       options.isTemplate
         ? "the file is a clusterctl template, so its placeholders stay variables"
-        : "its placeholders are kept as text; if they are variables, set substitution: all in its Bundlefile",
+        : "the placeholders in the manifests are kept as text; if they are variables, set substitution: all in the Bundlefile",
     );
   if (files.size > 0) {
     const bundlefile = {
@@ -117,7 +120,7 @@ export function migrateResourceSet(
   };
 }
 
-function obstacleTo(
+function skipReasonFor(
   object: KubeObject | undefined,
   { includeSecrets }: MigrationOptions,
 ): string | undefined {
@@ -130,7 +133,10 @@ function obstacleTo(
     : "anyone who can pull a bundle can read it; copy Secrets with spec.template.spec.secrets, or add --include-secrets";
 }
 
-/** The text is kept as it is, comments and all, unless something in it has to change. */
+/**
+ * Converts one key of a ConfigMap or Secret to a file. The text keeps its formatting and comments unless it must
+ * change.
+ */
 function toFile(
   path: string,
   text: string,
@@ -138,23 +144,28 @@ function toFile(
   notes: string[],
 ): { text: string; objects: KubeObject[] } {
   const items = tryParseJson(text);
-  const whole = Array.isArray(items) ? toJson({ apiVersion: "v1", kind: "List", items }, 2) : text;
-  const reading = { ...newParseContext(limits), keepsPlaceholders: true };
-  const objects = readObjects(path, Buffer.from(whole), reading).map(({ object }) => object);
-  const error = reading.problems.find(({ severity }) => severity === "error");
-  // It might hold a Secret that could not be told from the rest.
+  const manifest = Array.isArray(items) ? toJson({ apiVersion: "v1", kind: "List", items }, 2) : text;
+  const context = { ...newParseContext(limits), keepsPlaceholders: true };
+  const objects = readObjects(path, Buffer.from(manifest), context).map(({ object }) => object);
+  const error = context.problems.find(({ severity }) => severity === "error");
+  // A file that cannot be parsed is an error, because it might contain a Secret that would be published unnoticed.
   if (error) throw new Failure("InvalidManifest", `${path}, line ${error.line ?? 1}: ${error.message}`);
-  const withheld = includeSecrets ? [] : objects.filter((object) => isSecret(object) && holdsValues(object));
-  for (const secret of withheld)
+  const skippedSecrets = includeSecrets
+    ? []
+    : objects.filter((object) => isSecret(object) && hasSecretData(object));
+  for (const secret of skippedSecrets)
     notes.push(
-      `${describeId(idOf(secret))} is left out; copy it with spec.template.spec.secrets, or add --include-secrets`,
+      `${describeId(idOf(secret))} is skipped; copy it with spec.template.spec.secrets, or add --include-secrets`,
     );
-  const kept = objects.filter((object) => !withheld.includes(object));
-  return { text: kept.length === 0 ? "" : withheld.length > 0 ? writeYaml(kept) : whole, objects: kept };
+  const kept = objects.filter((object) => !skippedSecrets.includes(object));
+  return {
+    text: kept.length === 0 ? "" : skippedSecrets.length > 0 ? writeYaml(kept) : manifest,
+    objects: kept,
+  };
 }
 
-/** An empty value, or a placeholder, gives nothing away. */
-function holdsValues({ data, stringData }: KubeObject): boolean {
+/** Whether a Secret contains real data. An empty value or a placeholder reveals nothing. */
+function hasSecretData({ data, stringData }: KubeObject): boolean {
   return [data, stringData]
     .flatMap((values) => Object.values<Json>((values ?? {}) as Record<string, Json>))
     .some((value) => !/^(null|"(\$\{\w+\})?")$/.test(toJson(value)));
@@ -175,9 +186,9 @@ function resourcesFor(
     toJson(clusterSelector).includes("${")
   )
     notes.push(
-      "its clusterSelector is empty or holds a placeholder; give the BundleSet a label that its clusters share",
+      "the clusterSelector is empty or contains a placeholder; in the BundleSet, select a label that the clusters share",
     );
-  // Under ApplyOnce people fill in such Secrets by hand afterwards, and a repair would undo that.
+  // With the ApplyOnce strategy, users often fill in Secrets by hand afterwards, and drift repair would undo that.
   const keepsSecrets = textAt(set, "spec", "strategy") !== "Reconcile" && shipped.some(isSecret);
   const patch = writeYaml([{ metadata: { annotations: { [ANNOTATIONS.apply.key]: "IfAbsent" } } }]);
   const spec: JsonObject = {
@@ -195,7 +206,7 @@ function resourcesFor(
   ];
 }
 
-/** Fit for a file and for a resource, without the placeholders of a template. */
+/** Converts text to a name for a file or a resource, and removes template placeholders from it. */
 function plainName(text: string): string {
   return (
     text

@@ -14,10 +14,10 @@ export type ProgramName = "helm" | "kustomize";
 
 export interface Run {
   program: ProgramName;
-  /** Paths in them are relative to the files. */
+  /** Paths in the arguments are relative to the root of `files`. */
   args: string[];
   files: FileTree;
-  /** What is being built, for messages. */
+  /** A description of what is being built, for messages. */
   subject: string;
 }
 
@@ -59,9 +59,9 @@ function inProcessSlot<T>(signal: AbortSignal | undefined, work: () => Promise<T
 
 async function locate({ program, subject }: Run): Promise<string> {
   const variable = `KUBEBUNDLE_${program.toUpperCase()}`;
-  const named = process.env[variable];
+  const configuredPath = process.env[variable];
   const folders = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
-  for (const path of named ? [named] : folders.map((folder) => join(folder, program))) {
+  for (const path of configuredPath ? [configuredPath] : folders.map((folder) => join(folder, program))) {
     if (
       await access(path, constants.X_OK).then(
         () => true,
@@ -70,7 +70,7 @@ async function locate({ program, subject }: Run): Promise<string> {
     )
       return resolve(path);
   }
-  const where = named ? `is not at ${named}` : "is not on PATH";
+  const where = configuredPath ? `is not at ${configuredPath}` : "is not on PATH";
   throw new Failure(
     "ProgramMissing",
     `${subject} needs the program ${program}, which ${where}; install it, or set ${variable} to its path`,
@@ -92,17 +92,17 @@ function capture(
       env: { HOME: scratch, TMPDIR: scratch },
       stdio: ["ignore", "pipe", "pipe"],
     });
-    let stoppedFor: Error | undefined;
+    let stopReason: Error | undefined;
     const stop = (reason: Error): void => {
-      stoppedFor ??= reason;
+      stopReason ??= reason;
       child.kill("SIGKILL");
-      // A child of its own could keep these open.
+      // A subprocess of the program could keep these pipes open.
       child.stdout.destroy();
       child.stderr.destroy();
     };
     const abort = (): void => stop(signal?.reason as Error);
     signal?.addEventListener("abort", abort);
-    // A busy machine may be the cause, so this one is tried again.
+    // A timeout is not a permanent failure, because a busy machine may be the cause.
     const timer = startTimer(limits.buildTime * 1000, () =>
       stop(new Failure("LimitExceeded", limitExceeded(limits, "buildTime", `building ${subject}`).message)),
     );
@@ -123,9 +123,9 @@ function capture(
     child.on("close", (code, exitSignal) => {
       clearTimeout(timer);
       signal?.removeEventListener("abort", abort);
-      if (stoppedFor) return fail(stoppedFor);
+      if (stopReason) return fail(stopReason);
       if (code === 0) return done(Buffer.concat(output).toString());
-      const words = errors
+      const details = errors
         .replace(/^[^]*?^Error: /m, "")
         .replace(/^Use --debug.*/m, "")
         .replaceAll(`${cwd}/`, "")
@@ -134,7 +134,7 @@ function capture(
       fail(
         new Failure(
           "InvalidManifest",
-          `${program} cannot build ${subject}: ${words || `it ended with ${exitSignal ?? code ?? ""}`}`,
+          `${program} cannot build ${subject}: ${details || `the process exited with ${exitSignal ?? code ?? ""}`}`,
           { permanent: !exitSignal },
         ),
       );

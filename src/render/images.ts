@@ -6,21 +6,25 @@ import { describeBuild } from "../manifest/classify.ts";
 import type { ParsedBundle } from "./load.ts";
 
 const IMAGE = /^[a-zA-Z0-9][\w.:-]*(\/[\w.-]+)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$/;
+/** The kinds that are not searched for images. */
 export const WITHOUT_IMAGES = ["CustomResourceDefinition", "ConfigMap", "Secret"];
 
 export interface ImageList {
   images: string[];
-  /** Names that are not in `images` because they are not whole or not valid. */
+  /** Messages about names that are not in `images`, because they contain a placeholder or are invalid. */
   unresolved: string[];
-  /** Other reasons why the list may be short. */
+  /** Other reasons why the list may be incomplete. */
   warnings: string[];
 }
 
-/** The container images that a bundle names, as they are written. */
+/** Lists the container images that a bundle refers to, exactly as they are written. */
 export function listImages({ bundlefile, objects, unbuiltObjects, builds }: ParsedBundle): ImageList {
   const named: string[] = [];
   for (const { object } of [...objects, ...unbuiltObjects])
-    renameImages(object, (image) => (named.push(image), image));
+    renameImages(object, (image) => {
+      named.push(image);
+      return image;
+    });
   const all = [...new Set([...named, ...(bundlefile?.images ?? [])])].sort(compareText);
   return {
     images: all.filter((image) => IMAGE.test(image)),
@@ -28,7 +32,7 @@ export function listImages({ bundlefile, objects, unbuiltObjects, builds }: Pars
       .filter((image) => !IMAGE.test(image))
       .map(
         (image) =>
-          `the image "${image}" is ${image.includes("${") ? "not settled; declare or --set its variables" : "not a valid name"}`,
+          `the image "${image}" is ${image.includes("${") ? "incomplete; declare its variables, or give them values with --set" : "not a valid name"}`,
       ),
     warnings: builds.map(
       (build) =>
@@ -37,14 +41,17 @@ export function listImages({ bundlefile, objects, unbuiltObjects, builds }: Pars
   };
 }
 
-/** A copy of the object with each image renamed. Listing and mirroring share it, so that they find the same ones. */
+/**
+ * Returns a copy of the object with each image renamed. Listing and mirroring both use it, so they find the same
+ * images.
+ */
 function renameImages(object: KubeObject, rename: (image: string) => string): KubeObject {
-  // Outside a container, only what has a tag, a digest or a placeholder is taken for an image.
-  const ifLikely = (text: string): string =>
+  // Outside a container, a string counts as an image only if it has a tag, a digest or a placeholder.
+  const renameIfImage = (text: string): string =>
     text.includes("${") || (IMAGE.test(text) && /[:@][^/]*$/.test(text)) ? rename(text) : text;
 
-  function visit(value: Json | undefined, path: string[], holder: Json): Json | undefined {
-    if (Array.isArray(value)) return value.map((item) => visit(item, path, holder) ?? null);
+  function visit(value: Json | undefined, path: string[], owner: Json): Json | undefined {
+    if (Array.isArray(value)) return value.map((item) => visit(item, path, owner) ?? null);
     if (isJsonObject(value))
       return Object.fromEntries(
         Object.entries(value).map(([key, child]) => [key, visit(child, [key, ...path.slice(0, 2)], value)]),
@@ -52,14 +59,14 @@ function renameImages(object: KubeObject, rename: (image: string) => string): Ku
     if (typeof value !== "string" || value === "") return value;
     const [field, parent = "", grandparent] = path;
     if (field === "image")
-      return /^(init|ephemeral)?containers$/i.test(parent) ? rename(value) : ifLikely(value);
+      return /^(init|ephemeral)?containers$/i.test(parent) ? rename(value) : renameIfImage(value);
     if (field === "reference" && parent === "image" && grandparent === "volumes") return rename(value);
-    // Operators are also told of their operands' images through the environment and arguments.
-    if (field === "value" && parent === "env" && /(^|_)IMAGE(_|$)/.test(textAt(holder, "name") ?? ""))
-      return ifLikely(value);
+    // Operators often get the images that they deploy from environment variables and arguments.
+    if (field === "value" && parent === "env" && /(^|_)IMAGE(_|$)/.test(textAt(owner, "name") ?? ""))
+      return renameIfImage(value);
     const [, flag, image] =
       field === "args" || field === "command" ? (/^(--?(?=[\w-]*image)[\w-]+=)(.+)$/i.exec(value) ?? []) : [];
-    return flag && image ? flag + ifLikely(image) : value;
+    return flag && image ? flag + renameIfImage(image) : value;
   }
   return WITHOUT_IMAGES.includes(object.kind) ? object : (visit(object, [], null) as KubeObject);
 }
@@ -70,7 +77,7 @@ export function withMirroredImages(object: KubeObject, mirrors: ImageMirror[]): 
     : renameImages(object, (image) => mirroredImage(image, mirrors) ?? image);
 }
 
-/** An image's name as a container runtime completes it: `nginx` is `docker.io/library/nginx:latest`. */
+/** Expands an image name as a container runtime does: `nginx` becomes `docker.io/library/nginx:latest`. */
 export function fullImageName(image: string): string {
   const [first = "", ...rest] = image.split("/");
   const hasHost = rest.length > 0 && (/[.:]/.test(first) || first === "localhost");
@@ -86,7 +93,10 @@ export interface ImageMirror {
   to: string;
 }
 
-/** The image under the mirror with the longest `from` that fits whole segments of its name; undefined if none does. */
+/**
+ * Returns the image's name in the mirror with the longest matching `from`, or undefined if no mirror matches. A
+ * `from` must match whole segments of the name.
+ */
 export function mirroredImage(image: string, mirrors: ImageMirror[]): string | undefined {
   const full = fullImageName(image);
   const [mirror] = mirrors

@@ -10,18 +10,24 @@ import { newParseContext, type ParseContext } from "../manifest/yaml/documents.t
 import { runProgram } from "./exec.ts";
 import { putYaml, substituteInFile } from "./substitute-file.ts";
 
-/** `source` is a file of objects or another kustomization; `data` is taken as it is. */
-type Role = "source" | "yaml" | "data" | "transformer";
+/**
+ * How kustomize uses a referenced path. A `source` is a manifest or another kustomization; `data` is copied
+ * unchanged.
+ */
+type PathRole = "source" | "yaml" | "data" | "transformer";
 
-/** The fields that name files, in lower case: kustomize does not mind the case. A dot leads into each item. */
-const PATH_FIELDS: [string, Role][] = [
-  ...["resources", "bases", "components"].map((field): [string, Role] => [field, "source"]),
+/**
+ * The fields that refer to files, in lower case because kustomize ignores case. In `a.b`, `b` is a field of each
+ * item of `a`.
+ */
+const PATH_FIELDS: [string, PathRole][] = [
+  ...["resources", "bases", "components"].map((field): [string, PathRole] => [field, "source"]),
   ...["patchesstrategicmerge", "patches.path", "patchesjson6902.path", "replacements.path"].map(
-    (field): [string, Role] => [field, "yaml"],
+    (field): [string, PathRole] => [field, "yaml"],
   ),
-  ...["crds", "configurations", "openapi.path"].map((field): [string, Role] => [field, "data"]),
+  ...["crds", "configurations", "openapi.path"].map((field): [string, PathRole] => [field, "data"]),
   ...["configmapgenerator", "secretgenerator"].flatMap((generator) =>
-    ["files", "envs", "env"].map((field): [string, Role] => [`${generator}.${field}`, "data"]),
+    ["files", "envs", "env"].map((field): [string, PathRole] => [`${generator}.${field}`, "data"]),
   ),
   ["transformers", "transformer"],
 ];
@@ -39,55 +45,61 @@ const PLAIN_FIELDS = [
   ],
   ...["images", "imagetags", "replicas", "vars", "sortoptions", "generatoroptions", "buildmetadata"],
 ];
-/** The built-in transformers that read no file, unless they are given a path. */
+/** The built-in transformers that read no file unless their `path` is set. */
 const HARMLESS_TRANSFORMER =
   /^(Label|Annotations|Prefix|Suffix|PrefixSuffix|Namespace|ImageTag|ReplicaCount|Patch|PatchJson6902)Transformer$/;
 const REMOTE = /:[:/]|^(https?|ssh|git|gh|file):|^[\w.-]+@|^github\.com/i;
 
-/** The files for `kustomize build`, with variables replaced in all that it will read. What may not be built goes to the problems. */
-export function prepareKustomization(tree: FileTree, { folder }: Build, reading: ParseContext): FileTree {
+/**
+ * Returns the files that `kustomize build` will read, with their variables replaced. Forbidden features, such as
+ * remote bases and plugins, are added to `context.problems`.
+ */
+export function prepareKustomization(tree: FileTree, { folder }: Build, context: ParseContext): FileTree {
   const files: FileTree = new Map();
-  const take = (path: string): void =>
+  const include = (path: string): void =>
     void files.set(path, tree.get(path) ?? { data: new Uint8Array(), executable: false });
   const kustomizationsIn = (at: string): string[] =>
     KUSTOMIZATION_NAMES.map((name) => posix.join(at, name)).filter((path) => tree.has(path));
   const pending = new Set(kustomizationsIn(folder));
   for (const file of pending) {
-    take(file);
-    const [kustomization = {}] = substituteInFile(files, file, reading);
-    // What was checked is what kustomize reads, however its parser might differ from ours.
+    include(file);
+    const [kustomization = {}] = substituteInFile(files, file, context);
+    // Always rewrite the file, so that kustomize reads exactly what was checked here, even if its parser differs
+    // from ours.
     putYaml(files, file, [kustomization]);
-    collecting(reading.problems, () => {
-      const refuse = (message: string): ProblemError => new ProblemError("build", { file }, message);
-      refuseOtherFields(kustomization, refuse);
+    collecting(context.problems, () => {
+      const invalid = (message: string): ProblemError => new ProblemError("build", { file }, message);
+      assertKnownFields(kustomization, invalid);
       for (const [field, role] of PATH_FIELDS) {
         for (const entry of stringsAt(kustomization, field.split("."))) {
           if (field === "patchesstrategicmerge" && /:\s/.test(entry)) continue;
           const name = field.endsWith(".files") ? entry.replace(/^[^=]*=/, "") : entry;
           const path = posix.join(posix.dirname(file), name).replace(/\/$/, "");
           if (name.includes(":") && role === "transformer")
-            throw refuse("a transformer must be a file of the bundle; move it into one");
+            throw invalid(
+              "a transformer must be a file in the bundle; move the inline transformer into a file",
+            );
           if (REMOTE.test(name))
-            throw refuse(
-              `${name.replace(/\/\/[^/]*@/, "//")} is remote, and a bundle must hold all that it applies; copy it in, as kustomize localize does`,
+            throw invalid(
+              `${name.replace(/\/\/[^/]*@/, "//")} is remote, and a bundle must contain everything that it applies; copy it into the bundle, for example with kustomize localize`,
             );
           if (posix.isAbsolute(name) || /^\.\.(\/|$)/.test(path))
-            throw refuse(
-              `${name} is outside the bundle; push a folder that holds it, and select this one with a path`,
+            throw invalid(
+              `${name} is outside the bundle; push a parent folder that contains it, and select this kustomization with spec.path or --path`,
             );
           const nested = role === "source" ? kustomizationsIn(path) : [];
           for (const next of nested) pending.add(next);
           if (nested.length > 0) continue;
           if (!tree.has(path))
-            throw refuse(
+            throw invalid(
               `${name} is neither a file of the bundle nor a folder with a kustomization; check the name and the ignore files`,
             );
           if (files.has(path) && role !== "transformer") continue;
-          take(path);
-          const documents = role === "data" ? [] : substituteInFile(files, path, reading);
+          include(path);
+          const documents = role === "data" ? [] : substituteInFile(files, path, context);
           if (role === "transformer" && !documents.every(isHarmlessTransformer))
-            throw refuse(
-              `${name} is a plugin or reads other files, and is never run; use the kustomization's own fields`,
+            throw invalid(
+              `${name} is a plugin or reads other files, so kubebundle does not run it; use the kustomization's own fields`,
             );
           if (role === "transformer") putYaml(files, path, documents);
         }
@@ -97,8 +109,8 @@ export function prepareKustomization(tree: FileTree, { folder }: Build, reading:
   return files;
 }
 
-function refuseOtherFields(kustomization: Json, refuse: (message: string) => ProblemError): void {
-  if (!isJsonObject(kustomization)) throw refuse("a kustomization must be a mapping");
+function assertKnownFields(kustomization: Json, invalid: (message: string) => ProblemError): void {
+  if (!isJsonObject(kustomization)) throw invalid("a kustomization must be a mapping");
   const known = [...PLAIN_FIELDS, ...PATH_FIELDS.map(([field]) => field.replace(/\..*/, ""))];
   const isEmpty = (value: Json | undefined): boolean =>
     value === null || (Array.isArray(value) && value.length === 0);
@@ -107,8 +119,8 @@ function refuseOtherFields(kustomization: Json, refuse: (message: string) => Pro
   );
   if (other === undefined) return;
   if (/^helm/i.test(other))
-    throw refuse(`${other} would fetch and run a chart; ship the chart as a Bundle of its own`);
-  throw refuse(
+    throw invalid(`${other} would fetch and run a chart; ship the chart as a separate Bundle`);
+  throw invalid(
     /^(generators|validators)$/i.test(other)
       ? `${other} are plugins, which are never run; push their output instead`
       : `the field ${other} is not known; check its spelling`,
@@ -124,7 +136,8 @@ function stringsAt(value: Json | undefined, [field, ...rest]: string[]): string[
       : typeof value === "number" || typeof value === "boolean"
         ? [String(value)]
         : [];
-  // Go folds the long s and the Kelvin sign too, which only this round trip does.
+  // Go's case folding also matches the long s and the Kelvin sign. Converting to upper and then lower case does the
+  // same.
   return isJsonObject(value)
     ? Object.entries(value).flatMap(([key, item]) =>
         key.toUpperCase().toLowerCase() === field ? stringsAt(item, rest) : [],
@@ -152,8 +165,8 @@ export async function buildKustomization(
     limits,
     signal,
   );
-  const reading = newParseContext(limits);
-  const objects = readObjects(`the output of ${describeBuild(build)}`, Buffer.from(output), reading);
-  failOnErrors(reading.problems);
+  const context = newParseContext(limits);
+  const objects = readObjects(`the output of ${describeBuild(build)}`, Buffer.from(output), context);
+  failOnErrors(context.problems);
   return objects;
 }

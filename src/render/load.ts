@@ -18,7 +18,10 @@ import { buildsToRun, partRootsOf, selectedRoots, type Selection } from "./selec
 import { type VariableInputs, Variables } from "./variables/variables.ts";
 
 export interface RenderInputs extends VariableInputs, Selection {
-  /** More objects. Their strings have lost their quotes, so a placeholder in one always gives a string. */
+  /**
+   * Extra objects from `spec.objects`. They are JSON, where every string is quoted, so a placeholder always becomes
+   * a string.
+   */
   objects?: object[] | undefined;
   patches?: Patch[] | undefined;
   imageMirrors?: ImageMirror[] | undefined;
@@ -29,44 +32,49 @@ export interface ParsedBundle {
   bundlefile: Bundlefile | undefined;
   /** The selected files that are not plain manifests. */
   otherFiles: Set<string>;
-  /** With their variables replaced where these have values. */
+  /** The objects of the plain manifests and `spec.objects`. Variables that have a value are replaced. */
   objects: ParsedObject[];
-  /** Not yet applied. */
+  /** The parsed patches, which are not applied yet. */
   patches: ReadPatch[];
   roots: string[];
   builds: Build[];
-  /** The whole objects among a kustomization's inputs, as they are before it is built. */
+  /** The complete objects in a kustomization's input files, before kustomize changes them. */
   unbuiltObjects: ParsedObject[];
   variables: Variables;
   problems: Problem[];
 }
 
-/** Stands for a file name in the places of `inputs.objects`. */
+/** Used as the file name in the locations of `inputs.objects`. */
 export const INLINE_OBJECTS = "spec.objects";
 
-/** Of any other file only the name matters, unless the bundle has something to build. */
+/**
+ * Whether rendering needs a file's content. For other files it needs only the name, unless the bundle has a build.
+ */
 export function isReadByRender(path: string): boolean {
   return isManifestPath(path) || path === BUNDLEFILE || path.endsWith("Kustomization");
 }
 
-/** Reads a bundle as far as it can be read. Rendering, lint, diff and the list of images all start from this. */
+/**
+ * Parses as much of a bundle as possible and collects its problems. Render, lint, diff and image listing all start
+ * here.
+ */
 export function parseBundle(
   tree: FileTree,
   inputs: RenderInputs,
   limits: Limits,
   { isForBuilding = false } = {},
 ): ParsedBundle {
-  const reading: ParseContext = { ...newParseContext(limits), keepsPlaceholders: !isForBuilding };
-  const bundlefile = readBundlefile(tree, reading.problems);
+  const context: ParseContext = { ...newParseContext(limits), keepsPlaceholders: !isForBuilding };
+  const bundlefile = readBundlefile(tree, context.problems);
   const variables = new Variables(bundlefile, inputs, limits);
-  reading.substitute = variables.substitute;
-  const roots = reading.problems.length === 0 ? selectedRoots(tree, bundlefile, inputs) : [""];
+  context.substitute = variables.substitute;
+  const roots = context.problems.length === 0 ? selectedRoots(tree, bundlefile, inputs) : [""];
   const isSelected = (path: string): boolean => roots.some((root) => isWithin(path, root));
   const read = (path: string, into: ParseContext): ParsedObject[] =>
     readObjects(path, tree.get(path)?.data ?? new Uint8Array(), into);
 
   const { manifests, builds, buildInputs } = classify(tree, limits);
-  // A path to a file or plain folder among a kustomization's own means those files as they are.
+  // If the path selects a file or a plain folder inside a kustomization, those files are used as plain manifests.
   const plainRoots = roots.filter((root) =>
     builds.every(
       ({ kind, folder }) => !isWithin(folder, root) && (kind === "kustomization" || !isWithin(root, folder)),
@@ -76,21 +84,21 @@ export function parseBundle(
     ...manifests,
     ...buildInputs.filter((path) => plainRoots.some((root) => isWithin(path, root))),
   ]);
-  const ofBundle = [...plain].filter(isSelected).flatMap((path) => read(path, reading));
-  const own: ParseContext = { ...reading, substitute: variables.substituteInOwnField };
+  const bundleObjects = [...plain].filter(isSelected).flatMap((path) => read(path, context));
+  const specContext: ParseContext = { ...context, substitute: variables.substituteInOwnField };
   const objects = [
-    ...ofBundle,
+    ...bundleObjects,
     ...(inputs.objects ?? []).flatMap((object, index) =>
-      readObjects(`${INLINE_OBJECTS}[${index}]`, Buffer.from(escapeForYaml(toJson(object))), own),
+      readObjects(`${INLINE_OBJECTS}[${index}]`, Buffer.from(escapeForYaml(toJson(object))), specContext),
     ),
   ];
   const patches = (inputs.patches ?? []).flatMap(({ patch, target }, index) =>
-    readDocuments(`spec.patches[${index}]`, Buffer.from(patch), own).map((document) => ({
+    readDocuments(`spec.patches[${index}]`, Buffer.from(patch), specContext).map((document) => ({
       ...document,
       target,
     })),
   );
-  const lenient: ParseContext = { ...reading, problems: [] };
+  const lenient: ParseContext = { ...context, problems: [] };
   const unbuiltObjects = buildInputs
     .filter((path) => !isForBuilding && isSelected(path) && !plain.has(path))
     .flatMap((path) => read(path, lenient));
@@ -106,7 +114,7 @@ export function parseBundle(
     unbuiltObjects,
     variables,
     problems: [
-      ...reading.problems,
+      ...context.problems,
       ...lenient.problems.filter(({ rule }) => rule !== "incomplete-object"),
       ...variables.problems,
       ...findEmptyFiles(tree, [...manifests, ...buildInputs].filter(isSelected)),
@@ -114,7 +122,7 @@ export function parseBundle(
   };
 }
 
-/** A bundle with its variables replaced, before any program has run. */
+/** A bundle with its variables replaced, before helm or kustomize has run. */
 export interface Prepared extends ParsedBundle {
   chart: Chart | undefined;
   kustomizations: { build: Build; files: FileTree }[];
@@ -123,16 +131,16 @@ export interface Prepared extends ParsedBundle {
 export class MissingVariables extends Failure {}
 
 export function prepareBundle(tree: FileTree, inputs: RenderInputs, limits: Limits): Prepared {
-  const found = parseBundle(tree, inputs, limits, { isForBuilding: true });
-  const { variables, bundlefile, roots } = found;
-  const builds = buildsToRun(found.builds, roots, partRootsOf(bundlefile));
-  const reading: ParseContext = { ...newParseContext(limits), substitute: variables.substitute };
-  const own: ParseContext = { ...reading, substitute: variables.substituteInOwnField };
+  const parsed = parseBundle(tree, inputs, limits, { isForBuilding: true });
+  const { variables, bundlefile, roots } = parsed;
+  const builds = buildsToRun(parsed.builds, roots, partRootsOf(bundlefile));
+  const context: ParseContext = { ...newParseContext(limits), substitute: variables.substitute };
+  const specContext: ParseContext = { ...context, substitute: variables.substituteInOwnField };
   const chartBuild = builds.find(({ kind }) => kind === "Helm chart");
-  const chart = chartBuild && prepareChart(tree, chartBuild, inputs.helm ?? {}, reading, own);
+  const chart = chartBuild && prepareChart(tree, chartBuild, inputs.helm ?? {}, context, specContext);
   const kustomizations = builds
     .filter((build) => build !== chartBuild)
-    .map((build) => ({ build, files: prepareKustomization(tree, build, reading) }));
+    .map((build) => ({ build, files: prepareKustomization(tree, build, context) }));
 
   if (variables.missing.size > 0) {
     const names = [...variables.missing].map(
@@ -142,13 +150,13 @@ export function prepareBundle(tree: FileTree, inputs: RenderInputs, limits: Limi
     const message = `these variables have no value: ${listSome(names, 100)}; give them with --set NAME=VALUE or in spec.variables`;
     throw new MissingVariables("InvalidManifest", message, { permanent: true });
   }
-  const problems = [...new Set([...found.problems, ...reading.problems, ...variables.problems])];
+  const problems = [...new Set([...parsed.problems, ...context.problems, ...variables.problems])];
   failOnErrors(problems);
   if (inputs.helm && !chart)
     throw new Failure(
       "InvalidSpec",
-      "Helm's settings are given, but no chart is selected; remove them, or check the path",
+      "Helm settings are given, but no chart is selected; remove the settings, or check the path",
       { permanent: true },
     );
-  return { ...found, problems, chart, kustomizations };
+  return { ...parsed, problems, chart, kustomizations };
 }

@@ -1,3 +1,7 @@
+// Turns a bundle's files into the objects to apply. `load.ts` selects and parses the files and replaces variables.
+// Then helm (`helm/`) and kustomize (`kustomize.ts`) build the charts and kustomizations, and last the deployment's
+// patches (`patch/`) and image mirrors (`images.ts`) are applied.
+
 import type { KubeObject, Role } from "../../schemas/external/object.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
@@ -27,19 +31,23 @@ import { applyPatches } from "./patch/patches.ts";
 
 export interface Rendering {
   objects: KubeObject[];
-  /** Of each object. */
+  /** The role of each entry of `objects`, in the same order. */
   roles: Role[];
   bundlefile: Bundlefile | undefined;
-  /** The Bundlefile's, or else the chart's. */
+  /** The version in the Bundlefile, or else the version of the chart. */
   version: string | undefined;
-  /** Undefined without a chart. */
+  /** The Helm release name. Undefined if no chart is selected. */
   releaseName: string | undefined;
   chart: Pick<BuiltChart, "readsClock" | "valuesDigest" | "passwords"> | undefined;
   usedBuiltIns: string[];
   warnings: string[];
 }
 
-/** A bundle's files as the objects to apply. It fails as a whole: a partial result would prune the rest. */
+/**
+ * Renders a bundle's files into the objects to apply. Any error fails the whole rendering, because applying a
+ * partial result would prune the missing objects. If `signal` aborts, helm and kustomize are killed and the promise
+ * rejects with the signal's reason.
+ */
 export async function render(
   tree: FileTree,
   inputs: RenderInputs,
@@ -65,25 +73,29 @@ export async function render(
     ),
     ...kustomizations.map(({ build, files }) => buildKustomization(files, build, limits, signal)),
   ] as const;
-  // Each must have removed its files, which hold values, before a failure ends this thread.
+  // Wait for every build before throwing. A failure ends a worker thread, and each build must first remove its
+  // temporary files, which contain values.
   await Promise.allSettled(builds);
   signal?.throwIfAborted();
-  const [ofChart, ...built] = await Promise.all(builds);
-  const warnings = [...withoutIgnored(problems, bundlefile).map(formatProblem), ...(ofChart?.warnings ?? [])];
+  const [builtChart, ...built] = await Promise.all(builds);
+  const warnings = [
+    ...withoutIgnored(problems, bundlefile).map(formatProblem),
+    ...(builtChart?.warnings ?? []),
+  ];
   const hooks = new Set<SourceLocation>(
-    ofChart?.objects.filter(({ object }) => isHook(object)).map(({ place }) => place),
+    builtChart?.objects.filter(({ object }) => isHook(object)).map(({ place }) => place),
   );
-  const faults: Problem[] = [];
+  const patchProblems: Problem[] = [];
   const warn = (place: SourceLocation, message: string): void =>
     void warnings.push(`${formatLocation(place)}: ${message}`);
   const objects =
-    collecting(faults, () =>
-      applyPatches([...(ofChart?.objects ?? []), ...built.flat(), ...plain], patches, warn),
+    collecting(patchProblems, () =>
+      applyPatches([...(builtChart?.objects ?? []), ...built.flat(), ...plain], patches, warn),
     ) ?? [];
-  // A patch may make a hook an ordinary object.
-  const isRun = ({ object, place }: ParsedObject): boolean => hooks.has(place) && isHook(object);
-  const lasting = objects.filter((placed) => !isRun(placed));
-  failOnErrors([...faults, ...findRepeatedObjects(lasting)]);
+  // A patch can turn a hook into an ordinary object.
+  const isChartHook = ({ object, place }: ParsedObject): boolean => hooks.has(place) && isHook(object);
+  const nonHooks = objects.filter((parsed) => !isChartHook(parsed));
+  failOnErrors([...patchProblems, ...findRepeatedObjects(nonHooks)]);
   checkLimit(limits, "objects", objects.length, "the bundle");
   if (objects.length === 0) throw noObjects(tree, Boolean(chart) || built.length > 0);
 
@@ -92,16 +104,16 @@ export async function render(
   );
   return {
     objects: objects.map(({ object }) => withMirroredImages(object, inputs.imageMirrors ?? [])),
-    roles: objects.map((placed) =>
-      isRun(placed) ? "hook" : placed.place.file.startsWith(INLINE_OBJECTS) ? "extra" : "bundle",
+    roles: objects.map((parsed) =>
+      isChartHook(parsed) ? "hook" : parsed.place.file.startsWith(INLINE_OBJECTS) ? "extra" : "bundle",
     ),
     bundlefile,
     version: bundlefile?.version ?? (chart && chartMetadataOf(tree, chart.build).version),
     releaseName: chart && releaseName,
-    chart: ofChart && {
-      readsClock: ofChart.readsClock,
-      valuesDigest: ofChart.valuesDigest,
-      passwords: ofChart.passwords,
+    chart: builtChart && {
+      readsClock: builtChart.readsClock,
+      valuesDigest: builtChart.valuesDigest,
+      passwords: builtChart.passwords,
     },
     usedBuiltIns: [...new Set([...variables.usedBuiltIns, ...(chart ? ["KUBERNETES_VERSION"] : [])])],
     warnings: [
@@ -111,7 +123,7 @@ export async function render(
   };
 }
 
-/** A chart or kustomization gave no objects, which other values may change. */
+/** A chart or kustomization produced no objects. With other values it might produce some. */
 export class EmptyBuild extends Failure {}
 
 function noObjects(tree: FileTree, isBuilt: boolean): Failure {
@@ -123,18 +135,22 @@ function noObjects(tree: FileTree, isBuilt: boolean): Failure {
       options,
     );
   const hasTarball = [...tree.keys()].some((path) => /\.(tgz|tar(\.gz)?)$/.test(path));
-  const message = `the bundle holds no objects; it needs .yaml, .yml or .json files${hasTarball ? ", and if they are in its tarball, the format flux unpacks that" : ""}`;
+  const message = `the bundle contains no objects; it needs .yaml, .yml or .json files${hasTarball ? "; if they are inside the tarball that it contains, use the format flux, which unpacks it" : ""}`;
   return new Failure("InvalidManifest", message, options);
 }
 
 export interface SampledRendering extends Rendering {
-  /** Where a chart makes up values. Those in `objects` must reach no cluster. */
+  /** The fields in which the chart generates values. The samples in `objects` must never be applied to a cluster. */
   generated: GeneratedField[];
-  /** The keys of those among them that are hashes of given passwords. */
+  /** The keys of the generated fields that contain hashes of passwords from the chart's values. */
   hashKeys: string[];
 }
 
-/** Renders a chart more than once, to learn what it makes up. A third run keeps chance from passing for fixed text. */
+/**
+ * Renders a chart several times to find the values that it generates, such as random passwords. If two runs differ,
+ * a third run makes it unlikely that random text which matched by chance is treated as fixed. `signal` stops the
+ * sampling between runs; `renderOnce` must pass it to `render` itself.
+ */
 export async function renderAndSample(
   renderOnce: () => Promise<Rendering>,
   signal?: AbortSignal,
@@ -144,7 +160,7 @@ export async function renderAndSample(
     return renderOnce();
   };
   const first = await sample();
-  // A timestamp shows only once its second has passed.
+  // A timestamp differs between two runs only if they are at least a second apart.
   if (first.chart?.readsClock) await sleep(1000, signal);
   const samples = first.releaseName === undefined ? [] : [(await sample()).objects];
   if (findGenerated(first.objects, samples).length > 0) samples.push((await sample()).objects);

@@ -5,65 +5,68 @@ import { isWithin, normalPath } from "../manifest/bundlefile.ts";
 import { type Build, describeBuild } from "../manifest/classify.ts";
 
 export interface Selection {
-  /** Only these parts of the Bundlefile. */
+  /** Selects only these parts of the Bundlefile. */
   parts?: string[] | undefined;
-  /** Only this folder or file. */
+  /** Selects only this folder or file. */
   path?: string | undefined;
 }
 
-function refuse(message: string): Failure {
+function invalid(message: string): Failure {
   return new Failure("InvalidManifest", message, { permanent: true });
 }
 
-/** The folders and files that are selected. The bundle's own root is the empty one. */
+/** Returns the selected folders and files. The empty string is the bundle's root. */
 export function selectedRoots(
   tree: FileTree,
   bundlefile: Bundlefile | undefined,
   { parts = [], path = "" }: Selection,
 ): string[] {
   const defined = new Map(Object.entries(bundlefile?.parts ?? {}));
-  const ofParts = parts.map((name) => {
+  const partRoots = parts.map((name) => {
     const part = defined.get(name);
     if (!part)
-      throw refuse(
+      throw invalid(
         `the bundle has no part "${name}"; its parts are: ${listSome([...defined.keys()], 20) || "none"}`,
       );
     return normalPath(part.path);
   });
   const chosen = path && normalPath(path);
   if (chosen && ![...tree.keys()].some((file) => isWithin(file, chosen)))
-    throw refuse(`the bundle has no files at ${path}; check the path`);
+    throw invalid(`the bundle has no files at ${path}; check the path`);
   if (parts.length === 0) return [chosen];
   return [
     ...new Set(
-      ofParts.flatMap((root) => (isWithin(root, chosen) ? [root] : isWithin(chosen, root) ? [chosen] : [])),
+      partRoots.flatMap((root) => (isWithin(root, chosen) ? [root] : isWithin(chosen, root) ? [chosen] : [])),
     ),
   ];
 }
 
-/** The one thing to build under each root. Several may be overlays of which only one is meant, so that is never guessed. */
+/**
+ * Returns the chart and the kustomizations to build under the selected roots. Several kustomizations under one root
+ * are an error, because they may be alternative overlays and only the user knows which one to apply.
+ */
 export function buildsToRun(builds: Build[], roots: string[], partRoots: string[]): Build[] {
   const chosen = roots.flatMap((root) => {
     const chart = builds.find(
       ({ kind, folder }) => kind === "Helm chart" && folder !== root && isWithin(root, folder),
     );
-    if (chart) throw refuse(`${root} is inside ${describeBuild(chart)}; select the whole chart`);
+    if (chart) throw invalid(`${root} is inside ${describeBuild(chart)}; select the whole chart`);
     const exact = builds.filter(({ folder }) => folder === root);
     const below = builds.filter(({ folder, isBase }) => !isBase && isWithin(folder, root));
     if (exact.length > 0) return exact;
-    // Parts are pieces of one whole, so each may have its own.
-    const rivals = below.filter(
+    // Parts are applied together, so each part may have its own kustomization.
+    const alternatives = below.filter(
       ({ kind, folder }) => kind === "kustomization" && !partRoots.includes(folder),
     );
-    if (rivals.length > 1)
-      throw refuse(
-        `there are several kustomizations (${listSome(rivals.map(({ folder }) => folder))}); choose one with spec.path or --path`,
+    if (alternatives.length > 1)
+      throw invalid(
+        `there are several kustomizations (${listSome(alternatives.map(({ folder }) => folder))}); choose one with spec.path or --path`,
       );
     return below;
   });
   const charts = [...new Set(chosen)].filter(({ kind }) => kind === "Helm chart");
   if (charts.length > 1)
-    throw refuse(
+    throw invalid(
       `there are several charts (${listSome(charts.map(({ folder }) => folder))}); choose one with spec.path or --path`,
     );
   return [...new Set(chosen)];

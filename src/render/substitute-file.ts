@@ -4,19 +4,21 @@ import { type ParseContext, readDocuments, type ScalarUse } from "../manifest/ya
 import { writeYaml } from "../manifest/yaml/write.ts";
 
 /**
- * Reads a YAML file that another program will read too, and replaces its variables in `files`. It keeps its bytes
- * if it has none, so that the result is what that program gives by itself.
+ * Replaces the variables in a YAML file that helm or kustomize will read, updates it in `files`, and returns its
+ * documents. A file without variables keeps its bytes, so that the result is the same as running the program
+ * directly.
  */
-export function substituteInFile(files: FileTree, path: string, reading: ParseContext): Json[] {
+export function substituteInFile(files: FileTree, path: string, context: ParseContext): Json[] {
   const data = files.get(path)?.data ?? new Uint8Array();
-  // The programs do not all read UTF-16 or a byte order mark.
+  // A file that starts with a byte order mark is rewritten too, because not every program can read a mark or
+  // UTF-16.
   const state = { isChanged: (data[0] ?? 0) >= 0xef };
   const substitute = (use: ScalarUse): Json | undefined => {
-    const value = reading.substitute?.(use);
+    const value = context.substitute?.(use);
     state.isChanged ||= value !== undefined;
     return value;
   };
-  const values = readDocuments(path, data, { ...reading, substitute }).map(({ value }) => value);
+  const values = readDocuments(path, data, { ...context, substitute }).map(({ value }) => value);
   if (state.isChanged) putYaml(files, path, values);
   return values;
 }

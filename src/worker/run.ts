@@ -1,3 +1,6 @@
+// Runs rendering and linting in a worker thread, so that parsing a large bundle does not block the main thread.
+// `inThread` sends a Request, the thread runs it with `runTask` (`tasks.ts`) and replies with an Answer.
+
 import { deserialize } from "node:v8";
 import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 import type { Reason } from "../../schemas/api/reasons.ts";
@@ -14,7 +17,9 @@ export interface Request {
   abortPort?: MessagePort;
 }
 
-/** A result's objects come one by one, since taking in all at once would stall the receiver. */
+/**
+ * The objects of a result are serialized one by one, because deserializing all at once would block the main thread.
+ */
 export type Answer =
   | { result: object; objects: Uint8Array[] | undefined }
   | { failure: { reason: Reason; message: string; permanent: boolean } };
@@ -22,12 +27,12 @@ export type Answer =
 let entry: URL | undefined;
 let spare: Worker | undefined;
 
-/** Only the CLI knows where its thread's file is. As a library, all work stays on the caller's thread. */
+/** Sets the thread's entry file, which only the CLI knows. Without this call, tasks run on the caller's thread. */
 export function enableThreads(file: URL): void {
   entry = file;
 }
 
-/** Lets a thread load its code while this one loads its own. */
+/** Starts a thread early, so that it loads its code while the main thread is still loading. */
 export function warmThread(): void {
   if (!entry || spare) return;
   spare = new Worker(entry).once("error", () => (spare = undefined));
@@ -70,7 +75,7 @@ export async function inThread<Name extends keyof Tasks>(
 
 function answerOf(worker: Worker): Promise<Answer> {
   const noMemory =
-    "there is not enough memory to parse the bundle; give the process more, or split the bundle";
+    "there is not enough memory to parse the bundle; give the process more memory, or split the bundle";
   return new Promise((resolve, reject) => {
     worker
       .once("message", resolve)
@@ -78,6 +83,8 @@ function answerOf(worker: Worker): Promise<Answer> {
       .once("error", (error: Error) =>
         reject(codeOf(error) === "ERR_WORKER_OUT_OF_MEMORY" ? new Failure("LimitExceeded", noMemory) : error),
       )
-      .once("exit", (code) => reject(new Error(`the parsing thread ended with ${code} and no answer`)));
+      .once("exit", (code) =>
+        reject(new Error(`the parsing thread exited with code ${code} before it returned a result`)),
+      );
   });
 }

@@ -3,26 +3,29 @@ import type { PendingApproval } from "../../../schemas/api/resource.ts";
 import { shortHash } from "../../base/digest.ts";
 import { type ClusterState, isOutdated, type Releases } from "./assignment.ts";
 
-/** One question of a set, which stands for the same question of several of its deployments. */
+/** One pending approval of a set, which represents the same pending approval in several of its deployments. */
 export interface SharedApproval extends PendingApproval {
+  /** The ids of the deployments' pending approvals. */
   deploymentIds: string[];
 }
 
 /**
- * Gathers what a set's deployments wait for, so that one approval of the set answers all of them. An id of the form
- * `STEP-CLUSTER` is particular to one cluster's state. The set's id then covers exactly those that ask now.
+ * Groups the pending approvals of a set's deployments by step, so that one approval of the set approves all of
+ * them. An id of the form `STEP-CLUSTER` depends on one cluster's state. For those, the set's id is a hash of the
+ * ids, so it covers exactly the approvals that are pending now.
  */
 export function sharedApprovals(
-  members: ClusterState[],
+  clusters: ClusterState[],
   deployments: Map<string, BundleDeployment>,
   releases: Releases,
 ): SharedApproval[] {
-  // A question about content that the rollout is going to replace must not be answered along with the rollout's own.
-  const questions = members
-    .filter((member) => member.isHeld || !isOutdated(member, releases))
+  // Skip clusters that the rollout will still update. Their pending approvals are for the previous release, and
+  // must not be approved together with those for the target release.
+  const pending = clusters
+    .filter((cluster) => cluster.isHeld || !isOutdated(cluster, releases))
     .flatMap(({ name }) => deployments.get(name)?.status?.pendingApprovals ?? []);
   const byStep = new Map<string, { message: string; ids: Set<string> }>();
-  for (const { id, message } of questions) {
+  for (const { id, message } of pending) {
     const [step = ""] = id.split("-");
     const group = byStep.get(step) ?? { message, ids: new Set<string>() };
     byStep.set(step, group);

@@ -3,116 +3,146 @@ import type { DeploymentState } from "../deployment-state.ts";
 import type { Release } from "../release.ts";
 import type { Labels } from "../selection.ts";
 
-/** Which release a cluster has. It is kept in the annotations of its deployment. */
+/** The release that a cluster has. It is stored in the annotations of the cluster's deployment. */
 export interface Assignment {
   release: string;
   /** The Kubernetes version for which the release's bundle was chosen. */
   version: string;
-  /** Present while the cluster is on trial: a rollout gave it this release, which is not yet stable and healthy there. */
+  /**
+   * The rollback target. It is set when a rollout updates the cluster, and removed when the release is stable and
+   * the cluster is healthy. While it is set, the cluster is "in the rollout".
+   */
   previous?: Omit<Assignment, "previous"> | undefined;
 }
 
-/** A selected cluster. */
+/** The state of a cluster that the set selects. */
 export interface ClusterState {
   name: string;
   labels: Labels;
-  /** What its control plane runs. Undefined while that is not known. */
+  /** The Kubernetes version of the control plane. Undefined while it is unknown. */
   version: string | undefined;
   isPaused: boolean;
+  /** An override with `hold` keeps the cluster on its current release. */
   isHeld: boolean;
-  /** An add-on that the target release depends on is not ready there. */
+  /** An add-on that the target release depends on is not ready in this cluster. */
   isBlocked: boolean;
+  /** Undefined before the first install. */
   assigned: Assignment | undefined;
   deployment: DeploymentState;
-  /** The soak annotation that its deployment is to have. */
+  /** The soak annotation that the cluster's deployment should have. */
   soakRequest?: string | undefined;
 }
 
 export interface Releases {
+  /** The release that the set's current spec describes. */
   target: Release;
-  /** Undefined if its ConfigMap is gone. */
+  /** Returns undefined if the release's ConfigMap no longer exists. */
   find(id: string | undefined): Release | undefined;
 }
 
+/** Whether the cluster has the target release and still has a rollback target. */
 export function isInRollout({ assigned }: ClusterState, { target }: Releases): boolean {
   return assigned?.release === target.id && assigned.previous !== undefined;
 }
 
-/** Whether the target release has something else for the cluster than it has. */
+/** Whether the target release would change the cluster's deployment. */
 export function isOutdated({ labels, version, assigned }: ClusterState, releases: Releases): boolean {
-  const wanted = version && releases.target.deployableSpecFor(version, labels);
+  const targetSpec = version && releases.target.deployableSpecFor(version, labels);
   return Boolean(
     assigned &&
-    wanted &&
-    wanted.digest !== releases.find(assigned.release)?.specFor(assigned.version, labels)?.digest,
+    targetSpec &&
+    targetSpec.digest !== releases.find(assigned.release)?.specFor(assigned.version, labels)?.digest,
   );
 }
 
-/** What a cluster gets without waiting for the rollout: a first install, a switch of version, or a way back. */
+/**
+ * Returns a cluster's assignment after the changes that do not wait for stages, windows or `maxUnavailable`: a
+ * first install, a switch to the bundle for another Kubernetes version, and a rollback.
+ */
 export function assignImmediately(
-  member: ClusterState,
+  cluster: ClusterState,
   releases: Releases,
   record: RolloutRecord,
-  rollsBack: boolean,
+  isRollbackEnabled: boolean,
 ): Assignment | undefined {
-  const { labels, version, assigned, deployment: status, isHeld } = member;
-  if (member.isPaused || !version) return assigned;
-  const [stable, present] = [releases.find(record.stable), releases.find(assigned?.release)];
-  const candidate = record.failure ? undefined : releases.target;
-  const firstFit = (...candidates: (Release | undefined)[]): Assignment | undefined => {
-    const release = candidates.find((candidate) => candidate?.deployableSpecFor(version, labels));
+  const { labels, version, assigned, deployment, isHeld } = cluster;
+  if (cluster.isPaused || !version) return assigned;
+  const stable = releases.find(record.stable);
+  const current = releases.find(assigned?.release);
+  const targetUnlessFailed = record.failure ? undefined : releases.target;
+  const firstDeployable = (...choices: (Release | undefined)[]): Assignment | undefined => {
+    const release = choices.find((choice) => choice?.deployableSpecFor(version, labels));
     return release && { release: release.id, version };
   };
-  if (!assigned) return firstFit(stable, candidate);
+  // First install.
+  if (!assigned) return firstDeployable(stable, targetUnlessFailed);
 
-  if (present?.specFor(version, labels)?.digest !== present?.specFor(assigned.version, labels)?.digest) {
-    const own = present === releases.target ? candidate : present;
-    const next = isHeld ? firstFit(present, stable, candidate) : firstFit(stable, own, candidate);
-    // A switch does not wait, but one to a release that is not stable is a trial like any other.
+  // The cluster's Kubernetes version has changed, and its release has a different bundle, or none, for the new
+  // version.
+  if (current?.specFor(version, labels)?.digest !== current?.specFor(assigned.version, labels)?.digest) {
+    const currentUnlessFailed = current === releases.target ? targetUnlessFailed : current;
+    const next = isHeld
+      ? firstDeployable(current, stable, targetUnlessFailed)
+      : firstDeployable(stable, currentUnlessFailed, targetUnlessFailed);
+    // The switch does not wait. But if the new release is not stable, the cluster joins the rollout and can be
+    // rolled back.
     return next && next.release !== record.stable
-      ? withRollbackTarget(next, member, record)
+      ? withRollbackTarget(next, cluster, record)
       : (next ?? assigned);
   }
-  const kept = present ? { ...assigned, version } : assigned;
-  if (isHeld) return kept;
-  const isStable = record.stable === releases.target.id;
+  const unchanged = current ? { ...assigned, version } : assigned;
+  if (isHeld) return unchanged;
+  const isTargetStable = record.stable === releases.target.id;
   const isSuperseded = assigned.release !== releases.target.id;
-  const isUndone = isSuperseded
-    ? status.state === "failed" && (rollsBack || isStable)
-    : rollsBack && record.failure;
-  if (assigned.previous && isUndone) {
-    const earlier = releases.find(assigned.previous.release);
+  // Roll back if the rollout has failed, or if the cluster fails on a release that a newer target has replaced.
+  const shouldRollBack = isSuperseded
+    ? deployment.state === "failed" && (isRollbackEnabled || isTargetStable)
+    : isRollbackEnabled && record.failure;
+  if (assigned.previous && shouldRollBack) {
+    const previousRelease = releases.find(assigned.previous.release);
     return (
-      firstFit(...(isStable && isSuperseded ? [stable] : []), earlier, stable) ??
-      (earlier ? assigned.previous : kept)
+      firstDeployable(...(isTargetStable && isSuperseded ? [stable] : []), previousRelease, stable) ??
+      (previousRelease ? assigned.previous : unchanged)
     );
   }
 
-  // An install that has never worked has nothing to protect, and one that has failed may have the stable release.
+  // A broken first install does not wait for the rollout. If there is a stable release, a failed install gets that
+  // one. If there is none, an install that has never been Ready gets the target release, because it has nothing to
+  // lose.
   const isBroken = stable
-    ? status.state === "failed"
-    : !status.wasReady && ["failed", "retrying", "progressing"].includes(status.state);
-  if (isBroken && !assigned.previous && assigned.release !== record.stable && !(isStable && record.failure))
-    return firstFit(stable, candidate) ?? kept;
+    ? deployment.state === "failed"
+    : !deployment.wasReady && ["failed", "retrying", "progressing"].includes(deployment.state);
+  if (
+    isBroken &&
+    !assigned.previous &&
+    assigned.release !== record.stable &&
+    !(isTargetStable && record.failure)
+  )
+    return firstDeployable(stable, targetUnlessFailed) ?? unchanged;
 
-  if (isOutdated(member, releases) || !releases.target.deployableSpecFor(version, labels)) return kept;
-  // It has the target's content already. One that is on trial stays so, or a failed canary would drop out of sight.
-  const previous = isStable && status.state === "healthy" ? undefined : assigned.previous;
-  return isStable || previous ? { release: releases.target.id, version, previous } : kept;
+  if (isOutdated(cluster, releases) || !releases.target.deployableSpecFor(version, labels)) return unchanged;
+  // The cluster already has the same content as the target release. If it is in a rollout, it keeps its rollback
+  // target until the release is stable and the cluster is healthy. Otherwise the rollout would ignore a failed
+  // canary.
+  const previous = isTargetStable && deployment.state === "healthy" ? undefined : assigned.previous;
+  return isTargetStable || previous ? { release: releases.target.id, version, previous } : unchanged;
 }
 
-/** The assignment, with a way back to the cluster's last healthy one. */
+/**
+ * Returns `next` with a rollback target: the cluster's current assignment if that is healthy or stable, or else its
+ * existing rollback target, or else the stable release.
+ */
 export function withRollbackTarget(
   next: Assignment,
-  { assigned, deployment: status }: ClusterState,
+  { assigned, deployment }: ClusterState,
   { stable }: RolloutRecord,
 ): Assignment {
-  const present = assigned && { release: assigned.release, version: assigned.version };
-  const isGood = status.state === "healthy" || assigned?.release === stable;
+  const current = assigned && { release: assigned.release, version: assigned.version };
+  const isSafe = deployment.state === "healthy" || assigned?.release === stable;
   return {
     ...next,
-    previous: isGood
-      ? present
-      : (assigned?.previous ?? (stable ? { release: stable, version: next.version } : present)),
+    previous: isSafe
+      ? current
+      : (assigned?.previous ?? (stable ? { release: stable, version: next.version } : current)),
   };
 }

@@ -1,3 +1,10 @@
+// Plans the next step of a set's rollout, as a pure function:
+// - The rollout record is updated for a new target release, a failure or an approved retry.
+// - `assignment.ts` makes the changes that never wait: first installs, Kubernetes version switches and rollbacks.
+// - `stages.ts` finds the clusters that are due for an update, after approvals and soaks (`soak.ts`).
+// - The windows (`windows.ts`) and `maxUnavailable` limit which of those clusters are updated now.
+// - When nothing is left to wait for, the target release becomes the stable release.
+
 import type { BundleSetSpec, RolloutRecord } from "../../../schemas/api/bundle-set.ts";
 import type { Reason } from "../../../schemas/api/reasons.ts";
 import type { PendingApproval } from "../../../schemas/api/resource.ts";
@@ -22,13 +29,14 @@ export interface RolloutInput {
   members: ClusterState[];
   releases: Releases;
   record: RolloutRecord;
+  /** The ids that the user has approved. */
   approvals: string[];
   nowMs: number;
-  /** Why no cluster may be updated now. First installs, switches of version and rollbacks go on. */
+  /** Why no cluster may be updated now. First installs, version switches and rollbacks still happen. */
   halt?: RolloutWait | undefined;
 }
 
-/** Why the rollout stands where it does. */
+/** What the rollout is waiting for. */
 export interface RolloutWait {
   reason: Reason;
   message: string;
@@ -38,46 +46,52 @@ export interface RolloutWait {
 
 export interface RolloutPlan {
   record: RolloutRecord;
-  /** Each with the assignment that it is to have now. */
+  /** The clusters, each with the assignment that it should have now. */
   members: ClusterState[];
-  /** Undefined once the rollout has done all that it can. */
+  /** Undefined when the rollout has nothing left to do. */
   wait: RolloutWait | undefined;
 }
 
 const MAX_FAILURE_LENGTH = 1000;
 
-/** The next step of a set. It needs nothing but the record and the deployments, so it resumes after a restart or a move. */
+/**
+ * Plans the next step of a set's rollout. All state is in the record and the deployments, so a rollout continues
+ * after a restart or a move.
+ */
 export function planRollout(input: RolloutInput): RolloutPlan {
   const { spec, releases, nowMs } = input;
-  const step = assignReleases(input);
-  const members = step.members.map((member) => ({
-    ...member,
+  const plan = assignReleases(input);
+  const members = plan.members.map((cluster) => ({
+    ...cluster,
     soakRequest:
-      isInRollout(member, releases) && !member.isHeld
-        ? soakRequest(stageOf(member, spec), step.record, nowMs)
+      isInRollout(cluster, releases) && !cluster.isHeld
+        ? soakRequest(stageOf(cluster, spec), plan.record, nowMs)
         : undefined,
   }));
-  return { ...step, members };
+  return { ...plan, members };
 }
 
 function assignReleases(input: RolloutInput): RolloutPlan {
   const { spec, releases, nowMs } = input;
   const opensAtMs = nextOpeningMs(spec.rollout?.windows ?? [], nowMs);
-  const record = withFailure(retargeted(input), input);
-  const members = input.members.map((member) =>
-    reassigned(
-      member,
-      assignImmediately(member, releases, record, spec.rollout?.rollback ?? false),
+  const record = withFailure(recordForTarget(input), input);
+  const members = input.members.map((cluster) =>
+    withAssignment(
+      cluster,
+      assignImmediately(cluster, releases, record, spec.rollout?.rollback ?? false),
       releases,
     ),
   );
   if (record.failure) return { record, members, wait: failureWait(record.failure, input) };
   if (input.halt) return { record, members, wait: input.halt };
-  return throughStages({ ...input, record, members }, opensAtMs);
+  return updateDueClusters({ ...input, record, members }, opensAtMs);
 }
 
-/** A newer release starts afresh. A return to the stable one has been through the stages before. */
-function retargeted({ record, releases: { target }, spec, nowMs }: RolloutInput): RolloutRecord {
+/**
+ * Starts a new record if the target release has changed. If the new target is the stable release, all stages count
+ * as passed, because that release has been through them before.
+ */
+function recordForTarget({ record, releases: { target }, spec, nowMs }: RolloutInput): RolloutRecord {
   if (record.target === target.id) return record;
   const passed = target.id === record.stable ? stagesOf(spec).map(({ name }) => name) : undefined;
   return {
@@ -95,17 +109,18 @@ function retryId(release: string, { at }: { at: string }): string {
   return shortHash(`retry ${release} ${at}`);
 }
 
+/** Records the first failed cluster in the rollout. A recorded failure stays until the user approves a retry. */
 function withFailure(
   record: RolloutRecord,
   { members, releases, approvals, nowMs }: RolloutInput,
 ): RolloutRecord {
   if (record.failure && !approvals.includes(retryId(releases.target.id, record.failure))) return record;
   const failed = members.find(
-    (member) =>
-      isInRollout(member, releases) &&
-      !member.isPaused &&
-      !member.isHeld &&
-      member.deployment.state === "failed",
+    (cluster) =>
+      isInRollout(cluster, releases) &&
+      !cluster.isPaused &&
+      !cluster.isHeld &&
+      cluster.deployment.state === "failed",
   );
   const retries = record.failure ? (record.retries ?? 0) + 1 : record.retries;
   if (!failed) return { ...record, retries, failure: undefined };
@@ -114,7 +129,7 @@ function withFailure(
     message: failed.deployment.message.slice(0, MAX_FAILURE_LENGTH),
     at: new Date(nowMs).toISOString(),
   };
-  // Another try is soaked again, unless the release has been stable.
+  // A retry must pass the stages and their soaks again, unless the target is already the stable release.
   return {
     ...record,
     retries,
@@ -128,98 +143,104 @@ function failureWait(
   failure: NonNullable<RolloutRecord["failure"]>,
   { spec, releases: { target } }: RolloutInput,
 ): RolloutWait {
-  const outcome = spec.rollout?.rollback ? "is rolled back" : "goes no further";
+  const outcome = spec.rollout?.rollback ? "is rolled back" : "is stopped";
   return {
     reason: "RolloutFailed",
-    message: `release ${target.id} failed in the cluster ${failure.cluster} and ${outcome}: ${failure.message}; ship a fix, or approve another try`,
+    message: `release ${target.id} failed in the cluster ${failure.cluster} and ${outcome}: ${failure.message}; publish a fix, or approve a retry`,
     approval: { id: retryId(target.id, failure), message: `try release ${target.id} again` },
   };
 }
 
-/** What a deployment last reported says nothing about content that it has yet to get. */
-function reassigned(
-  member: ClusterState,
+/**
+ * Sets a cluster's assignment. If that changes the deployment, its state becomes unknown: its status is for the old
+ * spec.
+ */
+function withAssignment(
+  cluster: ClusterState,
   assigned: Assignment | undefined,
   releases: Releases,
 ): ClusterState {
   const digestOf = (assignment: Assignment | undefined): string | undefined =>
-    assignment && releases.find(assignment.release)?.specFor(assignment.version, member.labels)?.digest;
-  if (digestOf(assigned) === digestOf(member.assigned)) return { ...member, assigned };
+    assignment && releases.find(assignment.release)?.specFor(assignment.version, cluster.labels)?.digest;
+  if (digestOf(assigned) === digestOf(cluster.assigned)) return { ...cluster, assigned };
   return {
-    ...member,
+    ...cluster,
     assigned,
     deployment: {
       state: "unknown",
       reason: "Progressing",
-      message: `it is getting release ${assigned?.release ?? ""}`,
+      message: `updating to release ${assigned?.release ?? ""}`,
     },
   };
 }
 
-function throughStages(input: RolloutInput, opensAtMs: number): RolloutPlan {
+/** Updates the clusters that are due, as far as the windows and `maxUnavailable` allow. */
+function updateDueClusters(input: RolloutInput, opensAtMs: number): RolloutPlan {
   const { spec, members, releases, nowMs } = input;
   const { id } = releases.target;
   const { record, due, wait: stageWait } = walkStages(input);
-  // Undoing a trial needs no window.
+  // Returning a cluster from an unfinished rollout to the stable release does not wait for a window.
   const allowed = due.filter(
     ({ assigned }) => opensAtMs <= nowMs || (record.stable === id && assigned?.previous),
   );
-  // A cluster that went out of reach after an update counts, whichever release that was: the update may be why.
+  // A cluster that became unreachable after an update to any release counts as unavailable, because the update may
+  // be the cause.
   const unavailable = members.filter(
-    ({ assigned, isPaused, isHeld, deployment: status }) =>
-      assigned?.previous && !isPaused && !isHeld && !["healthy", "waiting"].includes(status.state),
+    ({ assigned, isPaused, isHeld, deployment }) =>
+      assigned?.previous && !isPaused && !isHeld && !["healthy", "waiting"].includes(deployment.state),
   );
-  const ready = allowed.filter(({ deployment: status }) => status.state !== "unknown");
-  const others = ready
-    .filter((member) => !unavailable.includes(member))
+  const reported = allowed.filter(({ deployment }) => deployment.state !== "unknown");
+  // Updating a cluster that is already unavailable does not count towards `maxUnavailable`. Of the others, healthy
+  // clusters are updated first.
+  const others = reported
+    .filter((cluster) => !unavailable.includes(cluster))
     .sort(
       (left, right) =>
         Number(right.deployment.state === "healthy") - Number(left.deployment.state === "healthy"),
     );
   const chosen = new Set([
-    ...ready.filter((member) => unavailable.includes(member)),
+    ...reported.filter((cluster) => unavailable.includes(cluster)),
     ...others.slice(0, Math.max(0, maxUnavailable(spec, members.length) - unavailable.length)),
   ]);
 
-  const lost = unavailable
-    .filter(({ deployment: status }) => status.state === "unreachable")
+  const unreachable = unavailable
+    .filter(({ deployment }) => deployment.state === "unreachable")
     .map(({ name }) => name);
-  const wait: RolloutWait | undefined =
-    allowed.length < due.length
-      ? {
-          reason: "Progressing",
-          message: `release ${id} waits for the window at ${new Date(opensAtMs).toISOString()}`,
-          untilMs: opensAtMs,
-        }
-      : stageWait && lost.length > 0 && chosen.size === 0 && !stageWait.approval
-        ? {
-            ...stageWait,
-            message: `${stageWait.message}; out of reach since an update, and to be mended or held: ${listSome(lost)}`,
-          }
-        : stageWait;
-  const updated = (member: ClusterState): ClusterState =>
-    reassigned(
-      member,
-      withRollbackTarget({ release: id, version: member.version ?? "" }, member, record),
+  let wait = stageWait;
+  if (allowed.length < due.length) {
+    const message = `release ${id} is waiting for the window at ${new Date(opensAtMs).toISOString()}`;
+    wait = { reason: "Progressing", message, untilMs: opensAtMs };
+  } else if (wait && !wait.approval && chosen.size === 0 && unreachable.length > 0) {
+    const message = `${wait.message}; unreachable since their update: ${listSome(unreachable)}. Fix the connection, or skip them with overrides[].hold`;
+    wait = { ...wait, message };
+  }
+  const withTargetRelease = (cluster: ClusterState): ClusterState =>
+    withAssignment(
+      cluster,
+      withRollbackTarget({ release: id, version: cluster.version ?? "" }, cluster, record),
       releases,
     );
   return {
     record:
       !wait && canMarkStable(input) ? { ...record, stable: id, stableStartedAt: record.startedAt } : record,
-    members: members.map((member) => (chosen.has(member) ? updated(member) : member)),
+    members: members.map((cluster) => (chosen.has(cluster) ? withTargetRelease(cluster) : cluster)),
     wait,
   };
 }
 
-/** Some cluster runs it in good health, or it changes nothing for any. One that lacks a Bundle is not whole yet. */
+/**
+ * Whether the target release can become stable. Every one of its Bundles must have an artifact, and at least one
+ * cluster must be healthy on it. If the release changes nothing for any cluster, any healthy cluster that it
+ * supports counts.
+ */
 function canMarkStable({ members, releases }: RolloutInput): boolean {
   const { target } = releases;
   if (target.document.bundles.some(({ revision }) => !revision)) return false;
-  const isNew = members.some(
-    (member) => isOutdated(member, releases) || member.assigned?.release === target.id,
+  const affectsClusters = members.some(
+    (cluster) => isOutdated(cluster, releases) || cluster.assigned?.release === target.id,
   );
   const updatedClusters = members.filter(({ assigned, version = "", labels }) =>
-    isNew ? assigned?.release === target.id : target.deployableSpecFor(version, labels),
+    affectsClusters ? assigned?.release === target.id : target.deployableSpecFor(version, labels),
   );
-  return updatedClusters.some(({ deployment: status, isPaused }) => status.state === "healthy" && !isPaused);
+  return updatedClusters.some(({ deployment, isPaused }) => deployment.state === "healthy" && !isPaused);
 }

@@ -5,46 +5,54 @@ import type { ClusterState } from "./assignment.ts";
 export type SoakState =
   { isOver: true } | { isOver: false; sinceMs: number; untilMs: number | undefined; message: string };
 
-/** Differs for each rollout and for each new try, so that restarts which were counted before count no longer. */
+/**
+ * Identifies a soak. The id differs for each rollout and each retry, so that pod restarts from a previous soak do
+ * not count.
+ */
 function soakId({ target = "", rollout = 0, retries = 0 }: RolloutRecord): string {
   return `${target}.${rollout}.${retries}`;
 }
 
-function endOf(stage: Stage, sinceMs: number): string {
+function soakEnd(stage: Stage, sinceMs: number): string {
   return new Date(sinceMs + durationMs(stage.soak ?? "")).toISOString();
 }
 
-/** The soak annotation for a deployment that has the release in this stage. Once the time is up, it asks for a last check. */
+/**
+ * Returns the soak annotation for a deployment that has the target release in this stage. After the soak time has
+ * ended, the annotation includes the end time, which asks the deployment for a final health check.
+ */
 export function soakRequest(stage: Stage, record: RolloutRecord, nowMs: number): string | undefined {
   if (!stage.soak || record.failure || record.passed?.includes(stage.name)) return undefined;
-  const until = record.soak?.stage === stage.name ? endOf(stage, Date.parse(record.soak.since)) : undefined;
+  const until = record.soak?.stage === stage.name ? soakEnd(stage, Date.parse(record.soak.since)) : undefined;
   return until && Date.parse(until) <= nowMs ? `${soakId(record)}@${until}` : soakId(record);
 }
 
 /**
- * For a stage whose clusters are all healthy. Time alone passes no soak: a Ready condition may be older than a restart
- * of the controller, so each deployment must confirm with a reading that it took after the end.
+ * Returns the state of a stage's soak. All of `clusters` must be healthy. The soak is not over just because its
+ * time has passed, since a Ready condition may be older than a restart of the controller. Each deployment must also
+ * confirm its health with a check after the end time.
  */
 export function soakState(
   stage: Stage,
-  members: ClusterState[],
+  clusters: ClusterState[],
   record: RolloutRecord,
   nowMs: number,
 ): SoakState {
   if (!stage.soak) return { isOver: true };
-  const reports = members.map(({ name, deployment: { soak, externalProvisioner } }) => ({
+  const reports = clusters.map(({ name, deployment: { soak, externalProvisioner } }) => ({
     name,
     externalProvisioner,
     soak: soak?.id === soakId(record) ? soak : undefined,
   }));
+  // The soak starts again from the latest time at which a deployment became healthy.
   const sinceMs = reports.reduce(
     (latest, { soak }) => Math.max(latest, soak?.healthySince ? Date.parse(soak.healthySince) : 0),
     record.soak?.stage === stage.name ? Date.parse(record.soak.since) : nowMs,
   );
-  const until = endOf(stage, sinceMs);
+  const until = soakEnd(stage, sinceMs);
   const [note = ""] = reports.flatMap(({ name, externalProvisioner, soak }) => {
     const text = externalProvisioner
-      ? `restarts could not be checked, since the provisioner ${externalProvisioner} applies it`
+      ? `restarts could not be checked, because the provisioner ${externalProvisioner} applies the deployment`
       : soak?.message;
     return text ? [`; ${name}: ${text}`] : [];
   });

@@ -6,12 +6,12 @@ import { type ClusterState, isInRollout, isOutdated } from "./assignment.ts";
 import type { RolloutInput, RolloutWait } from "./plan.ts";
 import { soakState } from "./soak.ts";
 
-/** No stage can have this name. */
+/** The implicit last stage, for the clusters that no stage selects. A user's stage cannot have this name. */
 const LAST_STAGE: Stage = { name: "(the rest)", clusterSelector: {} };
 
-interface Reached {
+interface StageProgress {
   record: RolloutRecord;
-  /** Undefined once every stage is passed. */
+  /** Undefined when every stage has passed. */
   wait: RolloutWait | undefined;
 }
 
@@ -23,53 +23,64 @@ export function stageOf({ labels }: ClusterState, { rollout }: BundleSetSpec): S
   return rollout?.stages?.find(({ clusterSelector }) => selects(clusterSelector, labels)) ?? LAST_STAGE;
 }
 
-/** How far the release has come, and the clusters whose turn it is. */
-export function walkStages(input: RolloutInput): Reached & { due: ClusterState[] } {
+/**
+ * Goes through the stages in order and stops at the first one that must wait. Returns the updated record, the
+ * reason to wait, and the clusters that are due for an update.
+ */
+export function walkStages(input: RolloutInput): StageProgress & { due: ClusterState[] } {
   const { spec, members, releases } = input;
   const stages = stagesOf(spec);
-  const places = new Map(members.map((member) => [member, stages.indexOf(stageOf(member, spec))]));
-  const concerned = members.filter(
-    (member) => !member.isHeld && (isOutdated(member, releases) || isInRollout(member, releases)),
+  const stageIndexes = new Map(members.map((cluster) => [cluster, stages.indexOf(stageOf(cluster, spec))]));
+  // A cluster takes part in the rollout only if the release changes something for it and it is not held.
+  const affected = members.filter(
+    (cluster) => !cluster.isHeld && (isOutdated(cluster, releases) || isInRollout(cluster, releases)),
   );
   const due: ClusterState[] = [];
-  let reached: Reached = { record: input.record, wait: undefined };
+  let progress: StageProgress = { record: input.record, wait: undefined };
   for (const [index, stage] of stages.entries()) {
-    const now = { ...input, record: reached.record };
-    const own = concerned.filter((member) => places.get(member) === index);
-    const pending = pendingOf(own, now);
-    if (own.length > 0) {
+    const current = { ...input, record: progress.record };
+    const stageClusters = affected.filter((cluster) => stageIndexes.get(cluster) === index);
+    const pending = updatableClusters(stageClusters, current);
+    if (stageClusters.length > 0) {
       const wait =
-        pending.length > 0 && stage.approval === "Manual" ? approvalWait(stage, "start", now) : undefined;
+        pending.length > 0 && stage.approval === "Manual" ? approvalWait(stage, "start", current) : undefined;
       if (!wait) due.push(...pending);
-      reached = wait ? { ...reached, wait } : evaluateStage(stage, own, pending, now);
+      progress = wait ? { ...progress, wait } : evaluateStage(stage, stageClusters, pending, current);
     } else if (
-      concerned.some((member) => (places.get(member) ?? 0) > index && isOutdated(member, releases))
+      affected.some((cluster) => (stageIndexes.get(cluster) ?? 0) > index && isOutdated(cluster, releases))
     ) {
-      const selected = members.filter((member) => places.get(member) === index);
-      // Its clusters have yet to come, as during a rebuild. With no cluster at all, only a Manual stage is asked about.
-      const isMissing =
+      // This stage has no cluster to update, but a later stage has. Skipping it needs an approval in two cases: its
+      // clusters have no deployment yet, as during a rebuild, or it is a Manual stage that selects no cluster.
+      const selected = members.filter((cluster) => stageIndexes.get(cluster) === index);
+      const needsSkipApproval =
         selected.length > 0
           ? selected.every(({ assigned, isHeld }) => !assigned && !isHeld)
           : stage.approval === "Manual";
-      if (isMissing) reached = { ...reached, wait: approvalWait(stage, "skip", now) };
+      if (needsSkipApproval) progress = { ...progress, wait: approvalWait(stage, "skip", current) };
     }
-    if (reached.wait) break;
+    if (progress.wait) break;
   }
-  return { ...reached, due };
+  return { ...progress, due };
 }
 
-/** The others are passed over, use no budget, and get their turn when they are back. */
-function pendingOf(own: ClusterState[], { releases, record }: RolloutInput): ClusterState[] {
-  const reachable = own.filter(
-    ({ isPaused, isBlocked, deployment: status }) =>
-      !isPaused && !isBlocked && status.state !== "unreachable",
+/**
+ * Returns the outdated clusters of a stage that can be updated now. Paused, blocked and unreachable clusters are
+ * skipped without counting towards `maxUnavailable`, and are updated when they are available again.
+ */
+function updatableClusters(
+  stageClusters: ClusterState[],
+  { releases, record }: RolloutInput,
+): ClusterState[] {
+  const reachable = stageClusters.filter(
+    ({ isPaused, isBlocked, deployment }) => !isPaused && !isBlocked && deployment.state !== "unreachable",
   );
-  // One that fails already would blame its troubles on the release. It gets that once it is stable, unless no other can try it.
-  const wasFailing = ({ deployment: status, assigned }: ClusterState): boolean =>
-    status.state === "failed" && assigned?.release === record.stable && !assigned?.previous;
-  return (reachable.every(wasFailing) ? reachable : reachable.filter((member) => !wasFailing(member))).filter(
-    (member) => isOutdated(member, releases),
-  );
+  // A cluster that already fails on the stable release would make the new release look broken. It is updated after
+  // the new release has become stable, unless the stage has no other cluster to test the release on.
+  const wasFailing = ({ deployment, assigned }: ClusterState): boolean =>
+    deployment.state === "failed" && assigned?.release === record.stable && !assigned?.previous;
+  return (
+    reachable.every(wasFailing) ? reachable : reachable.filter((cluster) => !wasFailing(cluster))
+  ).filter((cluster) => isOutdated(cluster, releases));
 }
 
 function approvalWait(
@@ -77,11 +88,12 @@ function approvalWait(
   action: "start" | "skip",
   { record, releases: { target }, approvals }: RolloutInput,
 ): RolloutWait | undefined {
-  // A rollout that an earlier version of kubebundle began has no number, and keeps the ids that were approved for it.
+  // A rollout that an older kubebundle version started has no number. Its ids stay the same, so its approvals stay
+  // valid.
   const id = shortHash(`${action} ${target.id} ${stage.name}${record.rollout ? ` ${record.rollout}` : ""}`);
   if (record.passed?.includes(stage.name) || approvals.includes(id)) return undefined;
   const message = `${action} the stage ${stage.name} of release ${target.id}`;
-  const why = action === "skip" ? `, as none of its clusters can be updated now` : "";
+  const why = action === "skip" ? `, because none of its clusters can be updated now` : "";
   return {
     reason: "ApprovalRequired",
     message: `waiting for approval to ${message}${why}`,
@@ -89,27 +101,32 @@ function approvalWait(
   };
 }
 
-/** A stage is passed once all its clusters within reach have been healthy for its soak time, and at least one has. */
+/**
+ * A stage passes when at least one of its clusters has been updated, no reachable cluster is left to update, and
+ * the updated clusters have been healthy for the soak time.
+ */
 function evaluateStage(
   stage: Stage,
-  own: ClusterState[],
+  stageClusters: ClusterState[],
   pending: ClusterState[],
   input: RolloutInput,
-): Reached {
+): StageProgress {
   const { record, releases, nowMs } = input;
   const waiting = (what: string): RolloutWait => ({
     reason: "Progressing",
     message: `release ${releases.target.id}, stage ${stage.name}: ${what}`,
   });
-  const tried = own.filter(
-    (member) => !isOutdated(member, releases) && !member.isPaused && member.deployment.state !== "waiting",
+  const updated = stageClusters.filter(
+    (cluster) =>
+      !isOutdated(cluster, releases) && !cluster.isPaused && cluster.deployment.state !== "waiting",
   );
-  const unhealthy = tried.filter(({ deployment: status }) => status.state !== "healthy");
+  const unhealthy = updated.filter(({ deployment }) => deployment.state !== "healthy");
   const since = record.soak?.stage === stage.name ? record.soak.since : undefined;
   if (pending.length + unhealthy.length > 0) {
-    // A deployment that has not reported, as after a move, has not been unhealthy.
+    // A deployment that has not reported yet, for example after a move, is not known to be unhealthy and keeps the
+    // soak running.
     const resetsSoak = [...pending, ...unhealthy].some(
-      ({ deployment: status }) => status.state !== "unknown" && status.reason !== "ClusterNotReady",
+      ({ deployment }) => deployment.state !== "unknown" && deployment.reason !== "ClusterNotReady",
     );
     const names = listSome([...unhealthy, ...pending].map(({ name }) => name));
     return {
@@ -120,9 +137,9 @@ function evaluateStage(
     };
   }
   if (record.passed?.includes(stage.name)) return { record, wait: undefined };
-  if (tried.length === 0) {
+  if (updated.length === 0) {
     const wait = waiting(
-      `none of its clusters can be updated now (${listSome(own.map(({ name }) => name))})`,
+      `none of its clusters can be updated now (${listSome(stageClusters.map(({ name }) => name))})`,
     );
     const skip = approvalWait(stage, "skip", input);
     return {
@@ -130,11 +147,11 @@ function evaluateStage(
       wait:
         stage === LAST_STAGE
           ? wait
-          : skip && { ...skip, message: `${wait.message}; wait, or approve going on without it` },
+          : skip && { ...skip, message: `${wait.message}; wait, or approve skipping this stage` },
     };
   }
 
-  const soak = soakState(stage, tried, record, nowMs);
+  const soak = soakState(stage, updated, record, nowMs);
   if (soak.isOver)
     return {
       record: { ...record, soak: undefined, passed: [...(record.passed ?? []), stage.name] },

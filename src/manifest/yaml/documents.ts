@@ -1,3 +1,7 @@
+// Reads YAML and JSON the way kubectl does. `encoding.ts` decodes the bytes, `parse.ts` builds a syntax tree, and
+// this file turns the tree into JSON values: it resolves scalars (`scalar.ts`), merges keys, expands aliases and
+// replaces variables. `write.ts` writes values back as YAML.
+
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import type { Limits } from "../../../schemas/limits.ts";
 import { checkLimit } from "../../base/limits.ts";
@@ -6,24 +10,25 @@ import { decodeText } from "./encoding.ts";
 import { parseSyntax, type Scalar, type Syntax, type SyntaxNode } from "./parse.ts";
 import { resolvePlainScalar, type ScalarValue, toKey } from "./scalar.ts";
 
+/** A key or value that contains a `$`, as passed to `ParseContext.substitute`. */
 export interface ScalarUse {
   text: string;
-  /** An unquoted value, which may take a variable's type. */
+  /** The scalar is an unquoted value, so it may take the type of a variable. */
   mayBeTyped: boolean;
-  /** The key that it stands under. */
+  /** The mapping key that the scalar belongs to. */
   field: string;
   place: SourceLocation;
 }
 
-/** Shared by all the files of one bundle. */
+/** The settings and results that all files of one bundle share while they are parsed. */
 export interface ParseContext {
   limits: Limits;
   problems: Problem[];
-  /** What aliases have added so far. */
+  /** The number of values that expanding aliases has added so far. */
   aliasedValues: number;
-  /** Gives the value of a key or scalar that holds a `$`, or undefined to leave it as it is. */
+  /** Returns the replacement for a key or value that contains a `$`, or undefined to leave it unchanged. */
   substitute?: ((use: ScalarUse) => Json | undefined) | undefined;
-  /** Placeholders that have no value stay in place, so checks must pass over them. */
+  /** Placeholders without a value stay in the text, so validation must skip the fields that contain them. */
   keepsPlaceholders?: boolean;
 }
 
@@ -36,15 +41,15 @@ export interface Document {
   place: SourceLocation;
 }
 
-/** The documents of a file as kubectl reads them, less the empty ones. What is wrong goes to `reading.problems`. */
-export function readDocuments(file: string, bytes: Uint8Array, reading: ParseContext): Document[] {
-  const syntax = collecting(reading.problems, () =>
-    parseSyntax(file, decodeText(file, bytes), reading.limits),
+/** Returns the non-empty documents of a file. Errors and warnings are added to `context.problems`. */
+export function readDocuments(file: string, bytes: Uint8Array, context: ParseContext): Document[] {
+  const syntax = collecting(context.problems, () =>
+    parseSyntax(file, decodeText(file, bytes), context.limits),
   );
   if (!syntax) return [];
-  const composer = new Composer(file, syntax, reading);
+  const composer = new Composer(file, syntax, context);
   return syntax.documents.flatMap((node) => {
-    const value = collecting(reading.problems, () => composer.compose(node, 0));
+    const value = collecting(context.problems, () => composer.compose(node, 0));
     return value === undefined || value === null ? [] : [{ value, place: composer.placeOf(node) }];
   });
 }
@@ -56,24 +61,25 @@ const TYPE_OF_TAG: Record<string, string[] | undefined> = {
   [`${STANDARD_TAG}bool`]: ["boolean"],
   [`${STANDARD_TAG}null`]: ["object"],
 };
-/** A long string counts as several values, since each alias of it is written out in full. */
+/** For the alias limit, a long string counts as several values, because every alias expands to a full copy. */
 const BYTES_PER_VALUE = 64;
 
+/** Turns the syntax nodes of one file into JSON values. The YAML specification calls this step composing. */
 class Composer {
   readonly #file: string;
   readonly #scalars: Scalar[];
-  readonly #reading: ParseContext;
+  readonly #context: ParseContext;
   readonly #seenScalars: Uint8Array;
   readonly #seenCollections = new Set<object>();
 
-  constructor(file: string, syntax: Syntax, reading: ParseContext) {
+  constructor(file: string, syntax: Syntax, context: ParseContext) {
     this.#file = file;
     this.#scalars = syntax.scalars;
-    this.#reading = reading;
+    this.#context = context;
     this.#seenScalars = new Uint8Array(syntax.scalars.length);
   }
 
-  /** Where a node starts, as near as its first scalar tells. */
+  /** Returns the approximate start of a node: the line of its first scalar. */
   placeOf(node: SyntaxNode): SourceLocation {
     const first = Array.isArray(node) ? node[0] : node;
     const index = isJsonObject(first) ? Number(Object.keys(first)[0]) : first;
@@ -83,7 +89,7 @@ class Composer {
   compose(node: SyntaxNode, depth: number, field = ""): Json {
     if (node === null) return null;
     if (typeof node === "number") return this.#value(this.#visit(node), field);
-    checkLimit(this.#reading.limits, "depth", depth + 1, this.#file);
+    checkLimit(this.#context.limits, "depth", depth + 1, this.#file);
     if (this.#seenCollections.has(node)) this.#countAliased(1 + Object.keys(node).length);
     this.#seenCollections.add(node);
     return Array.isArray(node)
@@ -109,10 +115,10 @@ class Composer {
         continue;
       }
       const key = this.#key(scalar);
-      const earlier = lines.get(key);
-      if (earlier !== undefined) {
-        const message = `the key "${key}" is also on line ${earlier}; the last one wins, so remove one of them`;
-        this.#reading.problems.push({
+      const previousLine = lines.get(key);
+      if (previousLine !== undefined) {
+        const message = `the key "${key}" is also on line ${previousLine}; the last one wins, so remove one of them`;
+        this.#context.problems.push({
           severity: "warning",
           rule: "duplicate-key",
           file: this.#file,
@@ -126,7 +132,7 @@ class Composer {
     return result;
   }
 
-  /** As in kubectl, a merge overrides the keys above it, and the first of several sources wins. */
+  /** As in kubectl, a merge key (`<<`) overrides the keys above it, and the first of several sources wins. */
   #merge(target: JsonObject, value: Json, key: Scalar): void {
     for (const source of Array.isArray(value) ? value.toReversed() : [value]) {
       if (!isJsonObject(source)) throw this.#error(key.line, '"<<" needs a mapping or a list of mappings');
@@ -139,13 +145,13 @@ class Composer {
     if (typeof substituted === "string") return substituted;
     const value = this.#resolve(scalar);
     if (value === null)
-      throw this.#error(scalar.line, `the key "${scalar.text}" reads as null; put it in quotes`);
+      throw this.#error(scalar.line, `the key "${scalar.text}" is parsed as null; put it in quotes`);
     return toKey(value, scalar.text);
   }
 
   #substitute({ text, line }: Scalar, mayBeTyped: boolean, field: string): Json | undefined {
     return text.includes("$")
-      ? this.#reading.substitute?.({ text, mayBeTyped, field, place: { file: this.#file, line } })
+      ? this.#context.substitute?.({ text, mayBeTyped, field, place: { file: this.#file, line } })
       : undefined;
   }
 
@@ -166,7 +172,10 @@ class Composer {
     if (!types) return text;
     const value = resolvePlainScalar(text);
     if (!types.includes(typeof value))
-      throw this.#error(line, `the value does not fit its tag, ${tag ?? ""}`);
+      throw this.#error(
+        line,
+        `the value does not match its tag ${tag ?? ""}; fix the value, or remove the tag`,
+      );
     return value;
   }
 
@@ -178,7 +187,8 @@ class Composer {
   }
 
   #countAliased(values: number): void {
-    checkLimit(this.#reading.limits, "aliases", (this.#reading.aliasedValues += values), this.#file);
+    this.#context.aliasedValues += values;
+    checkLimit(this.#context.limits, "aliases", this.#context.aliasedValues, this.#file);
   }
 
   #error(line: number | undefined, message: string): ProblemError {
@@ -187,7 +197,7 @@ class Composer {
 }
 
 function setField(target: JsonObject, key: string, value: Json): void {
-  // Plain assignment to this key would change the object's prototype.
+  // A plain assignment to `__proto__` would change the object's prototype.
   if (key !== "__proto__") target[key] = value;
   else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }

@@ -1,14 +1,14 @@
 import { collecting, failOnErrors, type Problem, ProblemError } from "../problem.ts";
 
-/** The text of a file in UTF-8 or UTF-16, with or without a byte order mark, and with "\n" line ends. */
+/** Decodes a UTF-8 or UTF-16 file, with or without a byte order mark, and converts its line endings to "\n". */
 export function decodeText(file: string, bytes: Uint8Array): string {
-  // Joining files with `cat` leaves their marks at the start of lines.
+  // Files that were joined with `cat` have byte order marks at the start of lines.
   return decode(file, bytes)
     .replaceAll(/\r\n?/g, "\n")
     .replaceAll(/^\uFEFF+/gm, "");
 }
 
-/** The same with the line ends as they are, for a file that is read on its own. */
+/** Decodes a single file and keeps its line endings. Throws a Failure if the encoding is invalid. */
 export function decodeOrFail(file: string, bytes: Uint8Array): string {
   const problems: Problem[] = [];
   const text = collecting(problems, () => decode(file, bytes));

@@ -5,14 +5,14 @@ import { ProblemError } from "../problem.ts";
 
 export interface Scalar {
   text: string;
-  /** Unquoted and untagged, so that its type depends on its text. */
+  /** The scalar has no quotes and no tag, so its type depends on its text. */
   plain: boolean;
   tag: string | undefined;
-  /** The line on which it ends, from 1. */
+  /** The line on which the scalar ends, starting at 1. */
   line: number;
 }
 
-/** A number is an index into `scalars`, and so is each key of a mapping. An alias is the node that it names. */
+/** Numbers and mapping keys are indexes into `scalars`. An alias is the same object as the node that it refers to. */
 export type SyntaxNode = null | number | SyntaxNode[] | { [key: string]: SyntaxNode };
 
 export interface Syntax {
@@ -24,29 +24,30 @@ type Content = string | number | null;
 
 const PLACEHOLDER = /\$\{(?:[^{}\n]|\{[^{}\n]*\}){1,1000}\}/g;
 const PRIVATE_USE = 0xe000;
-const DISGUISED = /[\uE000-\uE07F]/g;
+const MASKED = /[\uE000-\uE07F]/g;
 
 /**
- * Parses YAML or JSON without giving it any meaning. js-yaml 4 is used because it is as lenient about
- * indentation as kubectl; version 5 and `yaml` refuse real manifests. Swapping each scalar for an index keeps
- * it from resolving, merging or comparing keys, all of which kubectl does in its own way.
+ * Parses YAML or JSON into a syntax tree, without interpreting scalars. js-yaml 4 is used because it accepts the
+ * same loose indentation as kubectl; js-yaml 5 and the `yaml` package reject real manifests. Each scalar is
+ * replaced with an index, so that js-yaml cannot resolve, merge or compare keys. kubectl has its own rules for all
+ * three.
  */
 export function parseSyntax(file: string, text: string, limits: Limits): Syntax {
   try {
     return parseText(file, text, limits);
   } catch (error) {
-    if (!(error instanceof ProblemError) || !text.includes("${") || text.search(DISGUISED) >= 0) throw error;
+    if (!(error instanceof ProblemError) || !text.includes("${") || text.search(MASKED) >= 0) throw error;
   }
-  // clusterctl substitutes before it parses, so its files hold things like `[${A}]` that are not YAML.
+  // clusterctl replaces variables before it parses, so its templates contain text such as `[${A}]` that is not
+  // valid YAML. Parse again with the YAML punctuation in placeholders mapped to private-use characters, then map it
+  // back.
   const shift =
     (by: number) =>
     (character: string): string =>
       String.fromCharCode(character.charCodeAt(0) + by);
-  const disguised = text.replaceAll(PLACEHOLDER, (found) =>
-    found.replaceAll(/[{}[\],:#]/g, shift(PRIVATE_USE)),
-  );
-  const syntax = parseText(file, disguised, limits);
-  for (const scalar of syntax.scalars) scalar.text = scalar.text.replaceAll(DISGUISED, shift(-PRIVATE_USE));
+  const masked = text.replaceAll(PLACEHOLDER, (found) => found.replaceAll(/[{}[\],:#]/g, shift(PRIVATE_USE)));
+  const syntax = parseText(file, masked, limits);
+  for (const scalar of syntax.scalars) scalar.text = scalar.text.replaceAll(MASKED, shift(-PRIVATE_USE));
   return syntax;
 }
 
@@ -56,7 +57,7 @@ function parseText(file: string, text: string, limits: Limits): Syntax {
   const aliased = new Map<string, number>();
   let firstLine = 1;
   for (const piece of splitJsonStream(text)) {
-    // A scalar on the line below its tag has become an index by the time the tag is seen.
+    // If a scalar is on the line below its tag, it has already been replaced with an index when the tag is handled.
     const add = (given: Content, plain: boolean, tag?: string): number =>
       scalars.push({
         text: (typeof given === "number" ? scalars[given]?.text : given) ?? "",
@@ -67,8 +68,10 @@ function parseText(file: string, text: string, limits: Limits): Syntax {
     const listener = (event: string, state: State): void => {
       if (event !== "close") return;
       if (typeof state.result === "string") {
-        // An alias has no kind. Those of one quoted text share an index, so that they can be counted.
-        const [quoted, isAlias] = [state.result, !state.kind];
+        // js-yaml sets no kind for an alias. Aliases of the same quoted text share an index, so that they can be
+        // counted.
+        const quoted = state.result;
+        const isAlias = !state.kind;
         const index = (isAlias ? aliased.get(quoted) : undefined) ?? add(quoted, false);
         if (isAlias) aliased.set(quoted, index);
         state.result = index;
@@ -76,7 +79,7 @@ function parseText(file: string, text: string, limits: Limits): Syntax {
       const scalar = typeof state.result === "number" ? scalars[state.result] : undefined;
       if (scalar?.line === 0) scalar.line = firstLine + state.line;
     };
-    // The parser counts the scalar at the bottom as a level, and its key as another.
+    // js-yaml counts the innermost scalar as one level and its key as another.
     const options = { schema: schemaOf(add), listener, json: true, maxDepth: limits.depth + 2 };
     try {
       loadAll(piece, (document) => documents.push(document as SyntaxNode), options);
@@ -98,7 +101,7 @@ function parseText(file: string, text: string, limits: Limits): Syntax {
 function schemaOf(add: (text: Content, plain: boolean, tag?: string) => number): Schema {
   return new Schema({
     implicit: [new Type("plain", { kind: "scalar", construct: (text: string) => add(text, true) })],
-    // An empty name with `multi` matches every tag.
+    // A type with an empty name and `multi` matches every tag.
     explicit: [
       new Type("", {
         kind: "scalar",
@@ -111,16 +114,20 @@ function schemaOf(add: (text: Content, plain: boolean, tag?: string) => number):
   });
 }
 
-/** Cuts JSON objects that follow one another, as `jq` writes them, into one piece each. */
+/** Splits a stream of concatenated JSON objects, such as `jq` writes, into one string for each object. */
 function splitJsonStream(text: string): string[] {
   if (!/^\s*\{\s*"/.test(text)) return [text];
   const pieces: string[] = [];
   const nextObject = /\s*\{/y;
-  let [start, depth, inString] = [0, 0, false];
+  let start = 0;
+  let depth = 0;
+  let inString = false;
   for (const { 0: token, index } of text.matchAll(/\\.|["{}]/g)) {
     if (token === '"') inString = !inString;
     else if (!inString && token === "{") depth++;
-    else if (!inString && token === "}" && --depth === 0) {
+    else if (!inString && token === "}") {
+      depth--;
+      if (depth !== 0) continue;
       nextObject.lastIndex = index + 1;
       if (!nextObject.test(text)) break;
       pieces.push(text.slice(start, index + 1));
@@ -130,14 +137,17 @@ function splitJsonStream(text: string): string[] {
   return [...pieces, text.slice(start)];
 }
 
-/** What pasting from a page leaves behind, and an editor does not show. */
+/** Returns a hint about characters that are left by pasting from a web page and are easy to miss in an editor. */
 function likelyCause(text: string): string {
   if (/^ *\u00A0|:\u00A0/m.test(text))
     return "; the file has no-break spaces, so replace them with plain ones";
   return /^```/m.test(text) ? "; remove the Markdown fence (```)" : "";
 }
 
-/** An unquoted password that starts with `*` or `!` is taken for an alias or a tag, and must not be repeated. */
+/**
+ * Removes alias and tag names from a parser error. An unquoted password that starts with `*` or `!` is parsed as an
+ * alias or a tag, and must not appear in a message.
+ */
 function withoutNames(reason: string): string {
   return reason.replace(
     /^(unidentified alias|unknown tag|undeclared tag handle|tag name [a-z ]+:) ?["!]?.*/s,

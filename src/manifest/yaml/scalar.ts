@@ -19,8 +19,8 @@ const FRACTION = /^\.[0-9]+(_[0-9]+)*([eE][-+]?[0-9]+(_[0-9]+)*)?$/;
 const INT64_END = 2n ** 63n;
 
 /**
- * What an unquoted scalar means to kubectl. That is neither YAML 1.1 nor 1.2: `yes` is true, `0644` and
- * `0o644` are 420, `1_000` and `1e3` are 1000, while dates and `22:22` stay strings.
+ * Resolves an unquoted scalar as kubectl does, which follows neither YAML 1.1 nor YAML 1.2: `yes` is true, `0644`
+ * and `0o644` are 420, `1_000` and `1e3` are 1000, and dates and `22:22` stay strings.
  */
 export function resolvePlainScalar(text: string): ScalarValue {
   const word = WORDS.get(text);
@@ -36,7 +36,7 @@ export function resolvePlainScalar(text: string): ScalarValue {
 }
 
 function toInteger(digits: string): number | bigint | undefined {
-  // kubectl's parser also lets the sign follow the prefix of a binary number.
+  // kubectl's parser also accepts a sign after the prefix of a binary number, as in `0b-1`.
   const match = INTEGER.exec(digits.replace(/^0b([-+])/, "$10b"));
   if (!match || digits.length > 1000) return undefined;
   const [, sign, magnitude = ""] = match;
@@ -45,7 +45,7 @@ function toInteger(digits: string): number | bigint | undefined {
   return Number.isSafeInteger(Number(value)) || value >= INT64_END ? Number(value) : value;
 }
 
-/** The text that a value becomes when it is used as a key. Fractions are cut to 32 bits, as kubectl cuts them. */
+/** Converts a value to a mapping key. As in kubectl, floating-point numbers are rounded to 32 bits. */
 export function toKey(value: Exclude<ScalarValue, null>, source: string): string {
   if (typeof value !== "number" || toInteger(source.replaceAll("_", "")) !== undefined) return String(value);
   const single = Math.fround(value);

@@ -2,7 +2,7 @@ import { Document, Scalar, visit } from "yaml";
 import { escapeForYaml } from "../../base/json.ts";
 import { resolvePlainScalar } from "./scalar.ts";
 
-/** YAML documents that kubectl, and a YAML 1.1 or 1.2 reader, all read back as these values. */
+/** Writes the values as YAML documents that kubectl, YAML 1.1 and YAML 1.2 parsers all read back unchanged. */
 export function writeYaml(values: readonly unknown[]): string {
   return values
     .map((value) => {

@@ -10,56 +10,60 @@ import { newParseContext, readDocuments } from "../../manifest/yaml/documents.ts
 
 export interface ExpandedChart {
   files: FileTree;
-  /** For the chart and each subchart, a free path whose template Helm runs before all others of that chart. */
+  /**
+   * For the chart and each subchart, an unused template path that Helm renders before all other templates of that
+   * chart.
+   */
   firstTemplates: string[];
-  /** A values schema that would make Helm fetch a URL or read a file. */
-  openSchema: string | undefined;
+  /** The path of a values schema that would make Helm fetch a URL or read a file. */
+  schemaWithExternalRefs: string | undefined;
 }
 
 const IN_CHART = String.raw`^(charts/[^/]+/)*`;
 const PACKED_SUBCHART = new RegExp(String.raw`${IN_CHART}charts/[^/]+\.tgz$`);
 
-/** Unpacks the subcharts under our limits, so that all that Helm will read can be looked at first. */
+/** Unpacks packaged subcharts within the limits, so that every file that Helm will read can be checked first. */
 export async function expandSubcharts(source: FileTree, limits: Limits): Promise<ExpandedChart> {
   const files = new Map(source);
   let size = 0;
   for (const [path, { data }] of files) {
-    checkLimit(limits, "unpacked", (size += data.length), "the chart with its subcharts");
+    size += data.length;
+    checkLimit(limits, "unpacked", size, "the chart with its subcharts");
     if (!PACKED_SUBCHART.test(path)) continue;
     files.delete(path);
     for (const [inner, file] of await extractTarball(data, { limits }))
       files.set(`${path.slice(0, -".tgz".length)}-packed/${inner.replace(/^[^/]*\//, "")}`, file);
     checkLimit(limits, "files", files.size, "the chart with its subcharts");
   }
-  const named = (name: string): string[] =>
+  const pathsNamed = (name: string): string[] =>
     [...files.keys()].filter((path) => new RegExp(`${IN_CHART}${name}$`).test(path));
-  // Helm runs the deepest template first.
+  // Helm renders the template with the deepest path first.
   const depth = [...files.keys()].reduce((deepest, path) => Math.max(deepest, path.split("/").length), 0);
   return {
     files,
-    firstTemplates: named("Chart.yaml").map((path) =>
+    firstTemplates: pathsNamed("Chart.yaml").map((path) =>
       posix.join(posix.dirname(path), "templates", "k/".repeat(depth), "apis.yaml"),
     ),
-    openSchema: named("values.schema.json").find((path) =>
-      reachesOut((tryParseJson(files.get(path)?.data ?? "") ?? { $ref: "" }) as Json),
+    schemaWithExternalRefs: pathsNamed("values.schema.json").find((path) =>
+      hasExternalRef((tryParseJson(files.get(path)?.data ?? "") ?? { $ref: "" }) as Json),
     ),
   };
 }
 
-function reachesOut(schema: Json | undefined): boolean {
-  if (Array.isArray(schema)) return schema.some(reachesOut);
+function hasExternalRef(schema: Json | undefined): boolean {
+  if (Array.isArray(schema)) return schema.some(hasExternalRef);
   if (!isJsonObject(schema)) return false;
   return Object.entries(schema).some(([key, value]) => {
-    if (typeof value !== "string") return reachesOut(value);
+    if (typeof value !== "string") return hasExternalRef(value);
     if (key === "$schema")
       return !/^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/20(19-09|20-12)\/)?schema#?$/.test(value);
     return /^\$(dynamic|recursive)?ref$/i.test(key) && !value.startsWith("#");
   });
 }
 
-/** The APIs that the chart's own `crds/` folder defines. */
+/** Returns the APIs that the chart's own `crds/` folder defines. */
 export function crdApisOf(files: FileTree, limits: Limits): string[] {
-  // A subchart may be switched off, and then its CRDs are not installed.
+  // Subcharts are skipped, because a subchart can be disabled and then its CRDs are not installed.
   const definitions = [...files]
     .filter(([path]) => path.startsWith("crds/") && isManifestPath(path))
     .flatMap(([path, { data }]) => readDocuments(path, data, newParseContext(limits)));

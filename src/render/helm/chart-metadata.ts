@@ -8,7 +8,7 @@ import { type Build, classify } from "../../manifest/classify.ts";
 import { failOnErrors, type Problem } from "../../manifest/problem.ts";
 import { buildsToRun, partRootsOf, selectedRoots, type Selection } from "../select-files.ts";
 
-/** Both are undefined for a Chart.yaml that cannot be read, which Helm then reports better. */
+/** Both fields are undefined if Chart.yaml cannot be parsed. Helm reports that later, with a better message. */
 export function chartMetadataOf(
   tree: FileTree,
   { folder }: Build,
@@ -25,7 +25,7 @@ export function chartMetadataOf(
   return { version: textAt(chart, "version"), kubeVersion: textAt(chart, "kubeVersion") || undefined };
 }
 
-/** The Kubernetes versions that the Bundlefile, and the selected chart, say that they are for. */
+/** Returns the Kubernetes version ranges of the Bundlefile and of the selected chart. */
 export function rangesOf(
   tree: FileTree,
   selection: Selection,
@@ -35,10 +35,11 @@ export function rangesOf(
   const bundlefile = readBundlefile(tree, problems);
   failOnErrors(problems);
   const charts = classify(tree, limits).builds.filter(({ kind }) => kind === "Helm chart");
-  // An override may choose among several charts, and then no one range holds for the set.
-  const isSettled =
+  // With several charts and no selection, overrides may choose different charts, so no single range applies to the
+  // set.
+  const isChartKnown =
     charts.length === 1 || (charts.length > 1 && (selection.path ?? selection.parts) !== undefined);
-  const [chart] = isSettled
+  const [chart] = isChartKnown
     ? buildsToRun(charts, selectedRoots(tree, bundlefile, selection), partRootsOf(bundlefile))
     : [];
   return {

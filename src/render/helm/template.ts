@@ -1,3 +1,7 @@
+// Renders a chart with `helm template`. `prepareChart` replaces the variables in the values. `buildChart` unpacks
+// the subcharts (`chart-files.ts`), runs helm and parses its output. A chart whose hooks differ on an upgrade is
+// rendered for both events (`upgrade-hooks.ts`). `generated/` finds values that differ on every run.
+
 import { posix } from "node:path";
 import type { FileTree } from "../../../schemas/file-tree.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
@@ -23,28 +27,28 @@ import { runForBothEvents } from "./upgrade-hooks.ts";
 
 export interface HelmInputs {
   releaseName?: string | undefined;
-  /** In rising precedence, each with a name for messages. */
+  /** Later files override earlier ones. The name is used in messages. */
   valuesFiles?: { name: string; text: string }[] | undefined;
-  /** They win over the files. */
+  /** These values override the files. */
   values?: JsonObject | undefined;
 }
 
-/** What the chart is rendered for. Helm's own defaults stand in for what is not known. */
+/** The cluster and Helm release that the chart is rendered for. Helm's defaults apply to fields that are not set. */
 export interface ChartTarget {
-  /** For when the inputs name none. */
+  /** Used if `HelmInputs` has no release name. */
   releaseName?: string | undefined;
   namespace?: string | undefined;
-  /** As `apps/v1` and `apps/v1/Deployment`. */
+  /** The served APIs, in the forms `apps/v1` and `apps/v1/Deployment`. */
   apis?: string[] | undefined;
 }
 
 export interface Chart {
   build: Build;
-  /** From the chart's own root. */
+  /** The paths are relative to the chart's root. */
   files: FileTree;
-  /** In rising precedence, with their variables replaced. */
+  /** The values, with their variables replaced. Later entries override earlier ones. */
   values: JsonObject[];
-  /** The documents of its own values.yaml. */
+  /** The documents of the chart's own values.yaml. */
   defaults: Json[];
 }
 
@@ -54,41 +58,47 @@ export interface BuiltChart {
   readsClock: boolean;
   /** The values that may be passwords. */
   passwords: string[];
-  /** Equal for equal values. */
+  /** A hash of the given values and of the chart's values.yaml. */
   valuesDigest: string;
 }
 
-/** It prints through a method, which the stand-in of `onlyLastApis` cannot have. */
+/**
+ * Matches a template that prints `.Capabilities.KubeVersion` directly. Go prints it with its String method, which
+ * the replacement dict from `onlyLastApis` cannot have, so `.Version` is appended.
+ */
 const BARE_VERSION = /\{\{-?\s*\$?\.Capabilities\.KubeVersion(?=\s*-?\}\})/g;
 
-const ASKS_FOR_EVENT = /\.Release\.(IsUpgrade|IsInstall)\b/;
+const USES_RELEASE_EVENT = /\.Release\.(IsUpgrade|IsInstall)\b/;
 
 const UPGRADE_HOOK = /(pre|post)-upgrade/;
 
 const CHART_WARNINGS: [RegExp, string][] = [
-  [ASKS_FOR_EVENT, "asks whether this is an upgrade; only upgrade hooks are ever told so"],
-  [/\.Release\.Revision\b/, "asks for the revision, which is always 1"],
-  [/helm\.sh\/hook"?: *"?crd-install/, "has a crd-install hook, which Helm leaves out; move it to crds/"],
+  [
+    USES_RELEASE_EVENT,
+    "uses .Release.IsUpgrade or .Release.IsInstall; only upgrade hooks are rendered as an upgrade, and all other objects as an install",
+  ],
+  [/\.Release\.Revision\b/, "uses .Release.Revision, which is always 1"],
+  [/helm\.sh\/hook"?: *"?crd-install/, "has a crd-install hook, which Helm ignores; move it to crds/"],
 ];
 
 export function prepareChart(
   tree: FileTree,
   build: Build,
   inputs: HelmInputs,
-  reading: ParseContext,
-  own: ParseContext,
+  context: ParseContext,
+  specContext: ParseContext,
 ): Chart {
   const inBundle = new Map([...tree].filter(([path]) => isWithin(path, build.folder)));
   const defaultsPath = posix.join(build.folder, "values.yaml");
-  const defaults = inBundle.has(defaultsPath) ? substituteInFile(inBundle, defaultsPath, reading) : [];
+  const defaults = inBundle.has(defaultsPath) ? substituteInFile(inBundle, defaultsPath, context) : [];
   const files = new Map(
     [...inBundle].map(([path, file]) => [posix.relative(`/${build.folder}`, `/${path}`), file]),
   );
 
   const fromFiles = (inputs.valuesFiles ?? []).flatMap(({ name, text }) =>
-    readDocuments(name, Buffer.from(text), own).flatMap(({ value, place }) => {
+    readDocuments(name, Buffer.from(text), specContext).flatMap(({ value, place }) => {
       if (!isJsonObject(value))
-        own.problems.push({
+        specContext.problems.push({
           severity: "error",
           rule: "build",
           ...place,
@@ -97,24 +107,27 @@ export function prepareChart(
       return isJsonObject(value) ? [value] : [];
     }),
   );
-  const inline = inputs.values ? [substituteWithin(inputs.values, own) as JsonObject] : [];
+  const inline = inputs.values ? [substituteWithin(inputs.values, specContext) as JsonObject] : [];
   return { build, files, values: [...fromFiles, ...inline], defaults };
 }
 
-/** Quotes are lost by now, and a chart tells `3` from `"3"`, so a value that is one placeholder takes its variable's type. */
-function substituteWithin(value: Json, reading: ParseContext): Json {
+/**
+ * Replaces the variables in `spec.helm.values`. JSON does not show which strings were quoted, and a chart
+ * distinguishes `3` from `"3"`, so a value that is exactly one placeholder takes the type of its variable.
+ */
+function substituteWithin(value: Json, context: ParseContext): Json {
   const replace = (text: string, mayBeTyped: boolean): Json => {
     const use: ScalarUse = { text, mayBeTyped, field: "", place: { file: "spec.helm.values" } };
-    const result = text.includes("$") ? reading.substitute?.(use) : undefined;
+    const result = text.includes("$") ? context.substitute?.(use) : undefined;
     return result === undefined ? text : result;
   };
   if (typeof value === "string") return replace(value, true);
-  if (Array.isArray(value)) return value.map((item) => substituteWithin(item, reading));
+  if (Array.isArray(value)) return value.map((item) => substituteWithin(item, context));
   if (!isJsonObject(value)) return value;
   return Object.fromEntries(
     Object.entries(value).map(([key, item]) => [
       replace(key, false) as string,
-      substituteWithin(item ?? null, reading),
+      substituteWithin(item ?? null, context),
     ]),
   );
 }
@@ -128,7 +141,7 @@ export async function buildChart(
   const { releaseName, namespace = "default", kubernetesVersion } = target;
   const subject = describeBuild(build);
   const chart = await expandSubcharts(source, limits);
-  // `helm install` makes the CRDs first, so a chart sees its own.
+  // `helm install` creates the CRDs first, so a chart sees its own CRDs in `.Capabilities`.
   const apis = target.apis && [...new Set([...target.apis, ...crdApisOf(chart.files, limits)])].sort();
   const files: FileTree = new Map([...chart.files].map(([path, file]) => [`chart/${path}`, file]));
   const put = (path: string, text: string): string => {
@@ -148,7 +161,7 @@ export async function buildChart(
     ...values.map((each, index) => `--values=${put(`values-${index}.json`, escapeForYaml(toJson(each)))}`),
     ...(kubernetesVersion ? [`--kube-version=${kubernetesVersion}`] : []),
     ...(apis ?? []).map((api) => `--api-versions=${api}`),
-    ...(chart.openSchema ? ["--skip-schema-validation"] : []),
+    ...(chart.schemaWithExternalRefs ? ["--skip-schema-validation"] : []),
   ];
   const run = async (...flags: string[]): Promise<ParsedObject[]> =>
     readOutput(
@@ -160,21 +173,21 @@ export async function buildChart(
       build,
       limits,
     );
-  const hasUpgradeLogic = [ASKS_FOR_EVENT, UPGRADE_HOOK].every((pattern) =>
+  const hasUpgradeLogic = [USES_RELEASE_EVENT, UPGRADE_HOOK].every((pattern) =>
     templates.some(({ text }) => pattern.test(text)),
   );
   const nameOf = (path: string): string => posix.join(build.folder, path.slice("chart/".length));
   const eventHookFiles = templates
     .filter(
-      ({ text }) => text.includes("helm.sh/hook") && ASKS_FOR_EVENT.test(text) && UPGRADE_HOOK.test(text),
+      ({ text }) => text.includes("helm.sh/hook") && USES_RELEASE_EVENT.test(text) && UPGRADE_HOOK.test(text),
     )
     .map(({ path }) => nameOf(path));
-  const { objects, warnings: ofHooks } = hasUpgradeLogic
+  const { objects, warnings: hookWarnings } = hasUpgradeLogic
     ? await runForBothEvents(run, eventHookFiles)
     : { objects: await run(), warnings: [] };
-  const warnings = chart.openSchema
+  const warnings = chart.schemaWithExternalRefs
     ? [
-        `${posix.join(build.folder, chart.openSchema)} refers to other documents, which are not fetched, so the values are not checked`,
+        `${posix.join(build.folder, chart.schemaWithExternalRefs)} refers to other documents, which are not fetched, so the values are not checked`,
       ]
     : [];
   for (const [pattern, warning] of CHART_WARNINGS) {
@@ -183,7 +196,7 @@ export async function buildChart(
   }
   return {
     objects,
-    warnings: [...warnings, ...ofHooks],
+    warnings: [...warnings, ...hookWarnings],
     passwords: passwordsIn([...values.toReversed(), ...defaults]),
     readsClock: templates.some(({ text }) => /\{\{[^{}]{0,500}?\bnow\b/.test(text)),
     valuesDigest: shortHash(
@@ -192,16 +205,20 @@ export async function buildChart(
   };
 }
 
-/** A hook is found again by its name, so it cannot leave that to the API server. */
-function withHookNamed(piece: string): string {
+/** Gives a fixed name to a hook that has only `generateName`, because hooks are looked up by name later. */
+function withHookNamed(document: string): string {
   const [line, indent = "", prefix = ""] =
-    /^( +)generateName: *["']?([a-z0-9.-]+)["']? *$/m.exec(piece) ?? [];
-  return line && piece.includes("helm.sh/hook") && !piece.includes(`\n${indent}name:`)
-    ? piece.replace(line, `${indent}name: ${prefix}hook`)
-    : piece;
+    /^( +)generateName: *["']?([a-z0-9.-]+)["']? *$/m.exec(document) ?? [];
+  return line && document.includes("helm.sh/hook") && !document.includes(`\n${indent}name:`)
+    ? document.replace(line, `${indent}name: ${prefix}hook`)
+    : document;
 }
 
-/** Offline, Helm claims every API that it has ever known, and adds ours at the end. This takes its own out of a chart's sight. */
+/**
+ * Returns a template that reduces `.Capabilities.APIVersions` to its last `count` entries. Without a cluster, Helm
+ * lists every API that it has ever known and appends those from `--api-versions`. A chart must see only the
+ * appended ones.
+ */
 function onlyLastApis(count: number): string {
   const apis = `(slice .Capabilities.APIVersions (sub (len .Capabilities.APIVersions) ${count}))`;
   const version = ["Version", "GitVersion", "String", "Major", "Minor"]
@@ -211,23 +228,23 @@ function onlyLastApis(count: number): string {
 }
 
 function readOutput(output: string, { folder }: Build, limits: Limits): ParsedObject[] {
-  const reading = newParseContext(limits);
-  const objects = output.split(/^(?=---\n# Source: )/m).flatMap((piece) => {
-    const file = posix.join(folder, /^---\n# Source: [^/]*\/(.*)/.exec(piece)?.[1] ?? "templates");
-    // The lines are those of the output, not of the template.
-    return readObjects(`${file} (as rendered)`, Buffer.from(withHookNamed(piece)), reading).map(
+  const context = newParseContext(limits);
+  const objects = output.split(/^(?=---\n# Source: )/m).flatMap((document) => {
+    const file = posix.join(folder, /^---\n# Source: [^/]*\/(.*)/.exec(document)?.[1] ?? "templates");
+    // Line numbers refer to the rendered output, not to the template.
+    return readObjects(`${file} (as rendered)`, Buffer.from(withHookNamed(document)), context).map(
       ({ object }) => ({
         object,
         place: { file },
       }),
     );
   });
-  failOnErrors(reading.problems);
+  failOnErrors(context.problems);
   // Subcharts often ship the same CRD.
   const distinct = new Map(
-    objects.map((placed, index) => [
-      placed.object.kind === "CustomResourceDefinition" ? toCanonicalJson(placed.object) : index,
-      placed,
+    objects.map((parsed, index) => [
+      parsed.object.kind === "CustomResourceDefinition" ? toCanonicalJson(parsed.object) : index,
+      parsed,
     ]),
   );
   return [...distinct.values()].filter(({ object }) => !isHook(object) || hookEventsOf(object).length > 0);

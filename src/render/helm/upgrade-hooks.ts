@@ -7,7 +7,10 @@ import { fillSpans, findGenerated, readSpans } from "./generated/detect.ts";
 
 interface Runs {
   install: ParsedObject[];
-  /** With `--is-upgrade`, before and after `install`, to tell what the flag changes from what chance and the clock do. */
+  /**
+   * Two runs with `--is-upgrade`, one before and one after `install`. Comparing them separates the effect of the
+   * flag from random values and timestamps.
+   */
   upgrades: [ParsedObject[], ParsedObject[]];
 }
 
@@ -23,7 +26,10 @@ function isUpgradeHook({ object }: ParsedObject): boolean {
   return hookEventsOf(object).some(isUpgradeEvent);
 }
 
-/** `eventHookFiles` are the templates whose upgrade hooks may exist only on an upgrade. */
+/**
+ * Renders the chart as an install and as an upgrade, and combines the results. `eventHookFiles` lists the templates
+ * whose upgrade hooks may be rendered only on an upgrade.
+ */
 export async function runForBothEvents(
   run: (...flags: string[]) => Promise<ParsedObject[]>,
   eventHookFiles: string[],
@@ -35,71 +41,77 @@ export async function runForBothEvents(
   const install = await run();
   if (!(upgrade instanceof Failure))
     return withUpgradeHooks({ install, upgrades: [upgrade, await run("--is-upgrade")] });
-  // Many charts refuse an upgrade in which `lookup` finds no password. That must not skip a migration in silence.
-  const lost = eventHookFiles.find(
-    (file) => !install.some((placed) => placed.place.file === file && isUpgradeHook(placed)),
+  // Many charts fail to render an upgrade if `lookup` finds no existing password. The install's hooks are used
+  // then, unless that would silently skip an upgrade hook, such as a database migration.
+  const missingHookFile = eventHookFiles.find(
+    (file) => !install.some((parsed) => parsed.place.file === file && isUpgradeHook(parsed)),
   );
-  if (lost)
+  if (missingHookFile)
     throw new Failure(
       upgrade.reason,
-      `the upgrade hook in ${lost} cannot be had, since for an upgrade ${upgrade.message}`,
+      `the upgrade hook in ${missingHookFile} cannot be rendered, because the chart fails as an upgrade: ${upgrade.message}`,
       upgrade,
     );
   return {
     objects: install,
     warnings: [
-      `the chart does not render as an upgrade, so its hooks are those of an install: ${upgrade.message}`,
+      `the chart does not render as an upgrade, so the hooks of an install are used: ${upgrade.message}`,
     ],
   };
 }
 
 /**
- * The install's objects, with each upgrade hook as the chart renders it for an upgrade. Lasting objects never
- * depend on the event: a first upgrade would otherwise prune or rewrite whatever a chart makes only on install.
+ * Returns the install's objects, with each upgrade hook as the chart renders it for an upgrade. Objects that are
+ * not hooks always come from the install. Otherwise the first upgrade would prune or rewrite objects that the chart
+ * creates only on install.
  */
 function withUpgradeHooks(runs: Runs): Output {
   const { install } = runs;
   const hooks = upgradeWithValuesOfInstall(runs).filter(isUpgradeHook);
-  const [first, later] = [textsOf(install.filter(isUpgradeHook)), textsOf(hooks)];
-  const differs = (placed: ParsedObject): boolean =>
-    isUpgradeHook(placed) && first.get(keyOf(placed)) !== later.get(keyOf(placed));
-  const only = (placed: ParsedObject, isWanted: (event: string) => boolean): ParsedObject[] => {
-    const events = hookEventsOf(placed.object).filter(isWanted);
-    return events.length > 0 ? [{ ...placed, object: withHookEvents(placed.object, events) }] : [];
+  const onInstall = textsOf(install.filter(isUpgradeHook));
+  const onUpgrade = textsOf(hooks);
+  const differs = (parsed: ParsedObject): boolean =>
+    isUpgradeHook(parsed) && onInstall.get(keyOf(parsed)) !== onUpgrade.get(keyOf(parsed));
+  const withEvents = (parsed: ParsedObject, isWanted: (event: string) => boolean): ParsedObject[] => {
+    const events = hookEventsOf(parsed.object).filter(isWanted);
+    return events.length > 0 ? [{ ...parsed, object: withHookEvents(parsed.object, events) }] : [];
   };
-  const lasting = new Set(install.filter(({ object }) => !isHook(object)).map(keyOf));
+  const nonHookKeys = new Set(install.filter(({ object }) => !isHook(object)).map(keyOf));
   return {
     objects: [
-      ...install.flatMap((placed) =>
-        differs(placed) ? only(placed, (event) => !isUpgradeEvent(event)) : placed,
+      ...install.flatMap((parsed) =>
+        differs(parsed) ? withEvents(parsed, (event) => !isUpgradeEvent(event)) : parsed,
       ),
       ...hooks
-        .filter((hook) => differs(hook) && !lasting.has(keyOf(hook)))
-        .flatMap((hook) => only(hook, isUpgradeEvent)),
+        .filter((hook) => differs(hook) && !nonHookKeys.has(keyOf(hook)))
+        .flatMap((hook) => withEvents(hook, isUpgradeEvent)),
     ],
     warnings: hooks
-      .filter((hook) => lasting.has(keyOf(hook)))
+      .filter((hook) => nonHookKeys.has(keyOf(hook)))
       .map(
         ({ object, place }) =>
-          `${place.file}: ${describeId(idOf(object))} is a hook only on an upgrade, so it stays an ordinary object; to run it again, give it kubebundle.dev/apply: Recreate`,
+          `${place.file}: ${describeId(idOf(object))} is a hook only on an upgrade, so it stays an ordinary object; to run it again, annotate it with kubebundle.dev/apply: Recreate`,
       ),
   };
 }
 
-/** Each run makes up its own passwords and names, and a hook must get those that the application has. */
+/**
+ * Copies the install's generated values into the upgrade's objects. Each run generates different passwords and
+ * names, and a hook must use the same ones as the application.
+ */
 function upgradeWithValuesOfInstall({ install, upgrades: [upgrade, again] }: Runs): ParsedObject[] {
   const objects = upgrade.map(({ object }) => object);
   const fields = findGenerated(objects, [again.map(({ object }) => object)]);
-  const byKey = new Map(install.map((placed) => [keyOf(placed), placed]));
+  const byKey = new Map(install.map((parsed) => [keyOf(parsed), parsed]));
   const inUpgrade = new Set(upgrade.map(keyOf));
-  const unmatched = new Set(install.filter((placed) => !inUpgrade.has(keyOf(placed))));
-  const twins = upgrade.map((placed, index) => {
-    if (again[index]?.object.metadata.name === placed.object.metadata.name) return byKey.get(keyOf(placed));
-    const twin = [...unmatched].find(
-      ({ place, object }) => place.file === placed.place.file && object.kind === placed.object.kind,
+  const unmatched = new Set(install.filter((parsed) => !inUpgrade.has(keyOf(parsed))));
+  const counterparts = upgrade.map((parsed, index) => {
+    if (again[index]?.object.metadata.name === parsed.object.metadata.name) return byKey.get(keyOf(parsed));
+    const counterpart = [...unmatched].find(
+      ({ place, object }) => place.file === parsed.place.file && object.kind === parsed.object.kind,
     );
-    if (twin) unmatched.delete(twin);
-    return twin;
+    if (counterpart) unmatched.delete(counterpart);
+    return counterpart;
   });
 
   const values = new Map<string, string>();
@@ -107,18 +119,18 @@ function upgradeWithValuesOfInstall({ install, upgrades: [upgrade, again] }: Run
     const found = readSpans(
       field,
       objects[field.objectIndex] as KubeObject,
-      twins[field.objectIndex]?.object,
+      counterparts[field.objectIndex]?.object,
     );
     for (const [index, { sample }] of field.gaps.entries())
       if (!values.has(sample) && found[index] !== undefined) values.set(sample, found[index]);
   }
   for (const field of fields) {
-    const filling = field.gaps.map(({ sample }) => values.get(sample) ?? sample);
-    objects[field.objectIndex] = fillSpans(field, objects[field.objectIndex] as KubeObject, filling);
+    const spanValues = field.gaps.map(({ sample }) => values.get(sample) ?? sample);
+    objects[field.objectIndex] = fillSpans(field, objects[field.objectIndex] as KubeObject, spanValues);
   }
   return upgrade.map(({ place }, index) => ({ place, object: objects[index] as KubeObject }));
 }
 
 function textsOf(objects: ParsedObject[]): Map<string, string> {
-  return new Map(objects.map((placed) => [keyOf(placed), toCanonicalJson(placed.object)]));
+  return new Map(objects.map((parsed) => [keyOf(parsed), toCanonicalJson(parsed.object)]));
 }

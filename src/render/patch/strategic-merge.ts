@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 
-/** The lists of Kubernetes' own kinds that are merged item by item, with the field that identifies an item. */
+/** The lists in built-in kinds that are merged item by item, each with the field that identifies an item. */
 const MERGE_KEYS = new Map([
   ...[
     "containers",
@@ -30,8 +30,8 @@ function mergeKeyOf(kind: string, path: string[]): string | undefined {
 }
 
 /**
- * The object with a strategic merge patch applied, or undefined if the patch deletes it. Neither input is changed.
- * `kind` is undefined for a custom resource, whose lists are replaced whole, as Kustomize does without a schema.
+ * Returns the object with a strategic merge patch applied, or undefined if the patch deletes it. The inputs are not
+ * modified. `kind` is undefined for a custom resource: its lists are replaced, as in Kustomize without a schema.
  */
 export function strategicMerge(
   object: JsonObject,
@@ -65,13 +65,13 @@ export function strategicMerge(
       ...items
         .map((item) =>
           merge(
-            original.find((present) => isSame(present, item)),
+            original.find((existing) => isSame(existing, item)),
             item,
             path,
           ),
         )
         .filter((item) => item !== undefined),
-      ...original.filter((present) => !items.some((item) => isSame(present, item))),
+      ...original.filter((existing) => !items.some((item) => isSame(existing, item))),
     ];
   }
 

@@ -4,10 +4,10 @@ import { BUILT_IN_VARIABLES } from "../../../schemas/stored/bundlefile.ts";
 import { Failure, listSome } from "../../base/failure.ts";
 import { Variables } from "./variables.ts";
 
-/** Undefined for one that the target does not state. */
+/** The built-in variables. A value is undefined if the target cluster does not provide it. */
 export type BuiltIns = Record<string, string | undefined>;
 
-/** Replaces the built-in variables in the strings of one of a deployment's own fields. */
+/** Replaces the built-in variables in all strings of one field of a deployment's spec. */
 export function withBuiltIns(value: Json, builtIns: BuiltIns, field: string): Json {
   if (Array.isArray(value)) return value.map((item) => withBuiltIns(item, builtIns, field));
   if (typeof value === "object" && value !== null)
@@ -25,7 +25,7 @@ export function withBuiltIns(value: Json, builtIns: BuiltIns, field: string): Js
   });
   const problem =
     variables.missing.size > 0
-      ? `the target gives no ${listSome([...variables.missing.keys()])}; state it in the Cluster, or add a default as in \${NAME:=value}`
+      ? `the target cluster has no value for ${listSome([...variables.missing.keys()])}; set it in the Cluster, or add a default as in \${NAME:=value}`
       : variables.problems.find(({ severity }) => severity === "error")?.message;
   if (problem) throw new Failure("InvalidSpec", `${field}: ${problem}`, { permanent: true });
   return result ?? value;

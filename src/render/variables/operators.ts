@@ -1,6 +1,6 @@
 import { MalformedPlaceholder } from "./placeholder.ts";
 
-/** Applies one of clusterctl's operators, other than a default, to a value that is set. */
+/** Applies a clusterctl placeholder operator to a value that is set. The caller handles the default operators. */
 export function applyOperator(operator: string, value: string, [first = "", second]: string[]): string {
   const replacement = second ?? "";
   const initial = (change: (letter: string) => string): string => value.replace(/^./su, change);
@@ -63,22 +63,26 @@ function parseGlob(glob: string): GlobToken[] {
   );
 }
 
-/** Tracks every place in the glob at once, so that no pattern can take exponential time. */
+/**
+ * Removes the shortest or longest prefix or suffix that matches the glob. All possible positions in the glob are
+ * tracked at the same time, so that no pattern can take exponential time.
+ */
 function strip(value: string, glob: string, fromEnd: boolean, longest: boolean): string {
   const inOrder = <T>(items: T[]): T[] => (fromEnd ? items.toReversed() : items);
-  const [characters, tokens] = [inOrder(Array.from(value)), inOrder(parseGlob(glob))];
-  let places = new Set([0]);
+  const characters = inOrder(Array.from(value));
+  const tokens = inOrder(parseGlob(glob));
+  let positions = new Set([0]);
   let matched = 0;
-  for (let length = 0; places.size > 0; length++) {
-    for (const place of places) if (tokens[place] === "*") places.add(place + 1);
-    if (places.has(tokens.length)) matched = length;
+  for (let length = 0; positions.size > 0; length++) {
+    for (const position of positions) if (tokens[position] === "*") positions.add(position + 1);
+    if (positions.has(tokens.length)) matched = length;
     const character = characters[length];
-    if (character === undefined || (places.has(tokens.length) && !longest)) break;
-    places = new Set(
-      [...places].flatMap((place) => {
-        const token = tokens[place];
-        if (token === "*") return [place];
-        return token?.(character) ? [place + 1] : [];
+    if (character === undefined || (positions.has(tokens.length) && !longest)) break;
+    positions = new Set(
+      [...positions].flatMap((position) => {
+        const token = tokens[position];
+        if (token === "*") return [position];
+        return token?.(character) ? [position + 1] : [];
       }),
     );
   }

@@ -1,4 +1,4 @@
-/** Text in which placeholders stand between literal pieces. */
+/** A parsed string: a sequence of literal text and placeholders. */
 export type Template = (string | Placeholder)[];
 
 export interface Placeholder {
@@ -6,16 +6,19 @@ export interface Placeholder {
   /** Empty for `${NAME}`, and "length" for `${#NAME}`. */
   operator: string;
   operands: Template[];
-  /** As it was written. */
+  /** The placeholder's original text. */
   source: string;
 }
 
 export class MalformedPlaceholder extends Error {}
 
 export interface Dialect {
-  /** Whether a name is a variable. Any other placeholder is text. */
+  /** Whether a name is a variable. A placeholder with any other name is literal text. */
   isVariable: (name: string) => boolean;
-  /** Every `$$` is a `$`, as in clusterctl. Otherwise only one before a variable's placeholder is. */
+  /**
+   * If true, every placeholder is a variable and every `$$` means `$`, as in clusterctl. If false, `$$` means `$`
+   * only at the start of a variable's placeholder.
+   */
   isStrict: boolean;
 }
 
@@ -24,7 +27,7 @@ const HEAD = /\$\{(#|\s*)(\w*)/y;
 const OPERATOR = /\s*(?=\})|:[-=?+]|=|\^\^?|,,?|##?|%%?|\/[/#%]?|:/y;
 export const DEFAULT_OPERATORS = [":=", "=", ":-", ":?", ":+"];
 
-/** Reads the placeholder forms that clusterctl accepts. */
+/** Parses the placeholder forms that clusterctl accepts. */
 export function parseTemplate(text: string, dialect: Dialect): Template {
   return new Parser(text, dialect).template("", 0);
 }
@@ -43,14 +46,16 @@ class Parser {
   template(ends: string, depth: number, hasEscapes = false): Template {
     const pieces: Template = [];
     let literal = "";
-    let foreignDepth = 0;
+    let literalBraceDepth = 0;
     while (this.#at < this.#text.length) {
       if (depth === 0) {
         const dollar = this.#text.indexOf("$", this.#at);
-        literal += this.#text.slice(this.#at, (this.#at = dollar < 0 ? this.#text.length : dollar));
+        const end = dollar < 0 ? this.#text.length : dollar;
+        literal += this.#text.slice(this.#at, end);
+        this.#at = end;
       }
       const [character = "", next = ""] = this.#text.slice(this.#at, this.#at + 2).split("");
-      if (character && foreignDepth === 0 && ends.includes(character)) break;
+      if (character && literalBraceDepth === 0 && ends.includes(character)) break;
       if (character === "$" && next === "$" && (this.#dialect.isStrict || this.#isVariableAt(this.#at + 1))) {
         literal += "$";
         this.#at += 2;
@@ -61,9 +66,9 @@ class Parser {
         pieces.push(literal, this.#placeholder(depth));
         literal = "";
       } else {
-        // The brace that closes someone else's placeholder does not close ours.
-        if (character === "$" && next === "{") foreignDepth++;
-        if (character === "}" && foreignDepth > 0) foreignDepth--;
+        // The closing brace of a nested `${…}` that is not a variable must not close the enclosing placeholder.
+        if (character === "$" && next === "{") literalBraceDepth++;
+        if (character === "}" && literalBraceDepth > 0) literalBraceDepth--;
         literal += character;
         this.#at++;
       }
@@ -84,7 +89,8 @@ class Parser {
   #placeholder(depth: number): Placeholder {
     const start = this.#at;
     const [head = "", prefix = "", name = ""] = this.#match(HEAD, start) ?? [];
-    const written = this.#match(OPERATOR, (this.#at += head.length))?.[0];
+    this.#at += head.length;
+    const written = this.#match(OPERATOR, this.#at)?.[0];
     const operator = written?.trim() ?? "";
     const isPadded = prefix !== "" && operator !== "";
     if (!name || written === undefined || isPadded || depth >= MAX_NESTING) throw this.#malformed(start);
@@ -98,7 +104,8 @@ class Parser {
       this.#at++;
       operands.push(this.template("}", depth + 1, separator === "/"));
     }
-    if (this.#text[this.#at++] !== "}") throw this.#malformed(start);
+    if (this.#text[this.#at] !== "}") throw this.#malformed(start);
+    this.#at++;
     return {
       name,
       operator: prefix === "#" ? "length" : operator,

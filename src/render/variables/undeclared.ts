@@ -15,8 +15,9 @@ const SHELL_NAMES = new Set([
 const PLACEHOLDER = /(?<!\$)\$\{ *([A-Za-z_]\w*) *(?:[:=^,#%/][^}\n]{0,200})?\}/g;
 
 /**
- * The undeclared names in a scalar that look like variables. Scripts and dashboards have placeholders of their
- * own, so a name counts only if it is built in, nearly a declared one, or in a value with no spaces around it.
+ * Returns the undeclared names in a scalar that look like variables. Scripts and dashboards have their own `${…}`
+ * syntax, so a name counts only if it is a built-in, is similar to a declared name, or is in a value without
+ * spaces.
  */
 export function findUndeclared(text: string, declared: ReadonlySet<string>): string[] {
   const isBareValue = !/\s/.test(text.replaceAll(PLACEHOLDER, "")) && !/^[{[]/.test(text);
@@ -30,7 +31,9 @@ export function findUndeclared(text: string, declared: ReadonlySet<string>): str
   );
 }
 
-/** A declared name that differs only in case, or by one slip of the fingers. */
+/**
+ * Returns a declared name that differs only in case or by one typo: a changed, added, missing or swapped character.
+ */
 export function nearestName(name: string, declared: Iterable<string>): string | undefined {
   const typed = name.toUpperCase();
   return [...declared].find((candidate) => {
@@ -39,7 +42,8 @@ export function nearestName(name: string, declared: Iterable<string>): string | 
     if (meant.length < 5 || Math.abs(meant.length - typed.length) > 1) return false;
     let same = 0;
     while (typed[same] === meant[same]) same++;
-    const [left, right] = [typed.slice(same), meant.slice(same)];
+    const left = typed.slice(same);
+    const right = meant.slice(same);
     const swapped = left.charAt(1) + left.charAt(0) + left.slice(2);
     return (
       left.slice(1) === right.slice(1) ||

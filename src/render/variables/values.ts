@@ -5,7 +5,7 @@ import { toJson } from "../../base/json.ts";
 import { newParseContext, readDocuments } from "../../manifest/yaml/documents.ts";
 import { resolvePlainScalar } from "../../manifest/yaml/scalar.ts";
 
-/** What stands for a value inside a longer string. */
+/** Returns the text that replaces a placeholder inside a longer string. */
 export function toText(value: Json): string {
   return typeof value === "string" ? value : toJson(value);
 }
@@ -17,21 +17,28 @@ export function typeOf(value: Json): VariableType {
   return Array.isArray(value) ? "array" : isJsonObject(value) ? "object" : "string";
 }
 
-/** What the text would mean if it stood unquoted after a key. It is always one value, never more keys. */
+/**
+ * Parses the text as if it were an unquoted YAML value. The result is always a single value, so it cannot add keys.
+ */
 export function readAsYaml(text: string): Json {
   if (/^\s*[[{"']/.test(text)) {
-    const reading = newParseContext(DEFAULT_LIMITS);
-    const documents = readDocuments("a value", Buffer.from(`- ${text}`), reading);
+    const context = newParseContext(DEFAULT_LIMITS);
+    const documents = readDocuments("a value", Buffer.from(`- ${text}`), context);
     const [items] = documents.map(({ value }) => value);
-    const isOne = documents.length === 1 && Array.isArray(items) && items.length === 1;
-    // A quoted word with a colon after it would read as a mapping.
-    return isOne && (typeof items[0] === "string" || /^\s*[[{]/.test(text)) ? (items[0] ?? null) : text;
+    const isSingleValue = documents.length === 1 && Array.isArray(items) && items.length === 1;
+    // Quoted text that is followed by a colon would be parsed as a mapping, so it stays text.
+    return isSingleValue && (typeof items[0] === "string" || /^\s*[[{]/.test(text))
+      ? (items[0] ?? null)
+      : text;
   }
   const value = resolvePlainScalar(text);
   return typeof value === "number" && !Number.isFinite(value) ? text : value;
 }
 
-/** The value as that type, or undefined if it is not one. Text is read as YAML, so `--set` can give any type. */
+/**
+ * Converts a value to the type, or returns undefined if it cannot. Text is parsed as YAML, so `--set` supports
+ * every type.
+ */
 export function convert(value: Json, type: VariableType): Json | undefined {
   if (type === "string") return typeof value === "object" ? undefined : toText(value);
   const typed = typeof value === "string" ? readAsYaml(value.trim()) : value;

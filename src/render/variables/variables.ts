@@ -1,3 +1,7 @@
+// Replaces `${NAME}` placeholders. The YAML reader passes each parsed scalar to `Variables.substitute`, so a value
+// can never change a document's structure. `placeholder.ts` parses the scalar, `operators.ts` applies operators
+// such as `${NAME^^}`, and `values.ts` converts the result to the variable's type.
+
 import type { Json } from "../../../schemas/json.ts";
 import type { Limits } from "../../../schemas/limits.ts";
 import {
@@ -23,22 +27,28 @@ import { findUndeclared, nearestName } from "./undeclared.ts";
 import { convert, readAsYaml, toText, typeOf } from "./values.ts";
 
 export interface VariableInputs {
-  /** They win over the Bundlefile's defaults. */
+  /** These values override the Bundlefile's defaults. */
   values?: Record<string, Json> | undefined;
-  /** The same, below `values`, from sources that may well hold more than this bundle needs. */
+  /**
+   * Values with a lower precedence than `values`. Their sources may also contain names that this bundle does not
+   * use.
+   */
   valuesFromSources?: Record<string, string> | undefined;
-  /** From the target, below both. In the bundle's files they fill declared names only. */
+  /**
+   * Values from the target cluster, with a lower precedence than both. The bundle's files can use them only if
+   * declared.
+   */
   builtIns?: Record<string, string | undefined> | undefined;
-  /** It wins over the Bundlefile's. */
+  /** Overrides the Bundlefile's `substitution`. */
   substitution?: Substitution | undefined;
 }
 
-/** Replaces placeholders inside parsed scalars, and remembers what was missing, unused or forgotten. */
+/** Replaces placeholders in parsed scalars, and records which variables are missing, unused or undeclared. */
 export class Variables {
-  /** The names that had no value, each with where it was first needed. Their placeholders stay in the text. */
+  /** The variables without a value, each with the location of its first use. Their placeholders stay in the text. */
   readonly missing = new Map<string, SourceLocation>();
   readonly problems: Problem[] = [];
-  /** The first placeholder that is no variable, and so was left as text. */
+  /** The location of the first placeholder that is not a variable and was left as text. */
   leftAsText: SourceLocation | undefined;
   readonly #declared: Map<
     string,
@@ -49,10 +59,10 @@ export class Variables {
   readonly #dialect: Dialect;
   readonly #limits: Limits;
   readonly #values = new Map<string, Json>();
-  /** For a variable whose default lacks built-ins, their names. */
-  readonly #lacking = new Map<string, string[]>();
+  /** For each variable whose default uses built-ins that have no value, the names of those built-ins. */
+  readonly #missingBuiltIns = new Map<string, string[]>();
   readonly #used = new Set<string>();
-  readonly #forgotten = new Set<string>();
+  readonly #undeclared = new Set<string>();
   #insertedLength = 0;
 
   constructor(
@@ -71,7 +81,7 @@ export class Variables {
     };
     this.#limits = limits;
     for (const [name, value] of Object.entries(builtIns))
-      if (value !== undefined && !this.#given.has(name)) this.#set(name, value, "the target's");
+      if (value !== undefined && !this.#given.has(name)) this.#set(name, value, "the target cluster's");
     for (const [name, value] of this.#given) this.#set(name, value, "the value given for");
     for (const [name, variable] of this.#declared) {
       if (!this.#values.has(name) && variable.default !== undefined)
@@ -79,7 +89,7 @@ export class Variables {
     }
   }
 
-  /** Declared or given names that no placeholder has asked for so far. */
+  /** The declared or given names that no placeholder has used so far. */
   get unused(): string[] {
     return [...this.#names].filter((name) => !this.#used.has(name));
   }
@@ -92,7 +102,7 @@ export class Variables {
     return this.#used.size > 0;
   }
 
-  /** The text of each variable that a placeholder has asked for, and that has a value. */
+  /** The text of each variable that has a value and that a placeholder has used. */
   get usedValues(): Record<string, string> {
     return Object.fromEntries(
       [...this.#values]
@@ -109,7 +119,7 @@ export class Variables {
   readonly substitute = (use: ScalarUse): Json | undefined =>
     this.#substitute(use, this.#dialect, this.#names);
 
-  /** For a deployment's patches and objects, where built-in variables need not be declared. */
+  /** Like `substitute`, for the fields of a deployment's spec. There, built-in variables need not be declared. */
   readonly substituteInOwnField = (use: ScalarUse): Json | undefined => {
     const names = new Set([...this.#names, ...BUILT_IN_VARIABLES]);
     return this.#substitute(use, { ...this.#dialect, isVariable: (name) => names.has(name) }, names);
@@ -120,9 +130,9 @@ export class Variables {
     dialect: Dialect,
     names: Set<string>,
   ): Json | undefined {
-    if (!dialect.isStrict) this.#noteForgotten(text, names, place);
+    if (!dialect.isStrict) this.#warnUndeclared(text, names, place);
     const unset: string[] = [];
-    const result = this.#guarded(place, () => {
+    const result = this.#catchMalformed(place, () => {
       const template = parseTemplate(text, dialect);
       if (!dialect.isStrict && template.some((piece) => typeof piece === "string" && piece.includes("${")))
         this.leftAsText ??= place;
@@ -132,7 +142,7 @@ export class Variables {
         ? this.#typed(only, expanded, place)
         : expanded;
     });
-    for (const name of unset.flatMap((lacking) => this.#lacking.get(lacking) ?? lacking)) {
+    for (const name of unset.flatMap((variable) => this.#missingBuiltIns.get(variable) ?? variable)) {
       if (!this.missing.has(name)) this.missing.set(name, place);
     }
     return result === text ? undefined : result;
@@ -157,9 +167,10 @@ export class Variables {
       ? []
       : operands.map((operand) => this.#expand(operand, unset));
     const current = toText(value);
-    // Checked beforehand, since one replacement can multiply a value's length.
+    // Check the limit before applying the operator, because one `//` replacement can multiply a value's length.
     const growth = operator === "//" ? current.split(texts[0] ?? "").length * (texts[1]?.length ?? 0) : 0;
-    if ((this.#insertedLength += current.length + growth) > this.#limits.substituted)
+    this.#insertedLength += current.length + growth;
+    if (this.#insertedLength > this.#limits.substituted)
       throw limitExceeded(this.#limits, "substituted", "the text that variables add");
     return applyOperator(operator, current, texts);
   }
@@ -169,22 +180,25 @@ export class Variables {
     const declared = this.#declared.get(name);
     if (!declared && this.#dialect.isStrict) return readAsYaml(text);
     const type = declared ? (declared.type ?? "string") : typeOf(value ?? "");
-    // In `${NAME:=""}` the quotes are YAML's, as clusterctl's users write them.
+    // In `${NAME:=""}` the quotes are YAML syntax and not part of the value, as in clusterctl templates.
     const unquoted = (value ?? "") === "" && /^["']/.test(text) ? readAsYaml(text) : text;
     const typed = convert(unquoted, type);
     if (typed === undefined)
-      this.#refuse(place, `this placeholder does not give ${article(type)}, which is the type of ${name}`);
+      this.#reportError(
+        place,
+        `the value of this placeholder is not ${withArticle(type)}, which is the type of ${name}; fix the value or the type`,
+      );
     return typed ?? text;
   }
 
-  /** No message holds a value, since it may be a secret. */
+  /** Converts a value to its declared type and stores it. The error message omits the value, which may be secret. */
   #set(name: string, value: Json, what: string): void {
     const declared = this.#declared.get(name);
     const typed = declared ? convert(value, declared.type ?? "string") : value;
     if (typed === undefined)
-      this.#refuse(
+      this.#reportError(
         { file: BUNDLEFILE },
-        `${what} ${name} is not ${article(declared?.type ?? "string")}; mend the value or its type`,
+        `${what} ${name} is not ${withArticle(declared?.type ?? "string")}; fix the value or its type`,
       );
     this.#values.set(name, typed ?? value);
   }
@@ -199,41 +213,41 @@ export class Variables {
         ? value.map(expand)
         : Object.fromEntries(Object.entries(value).map(([key, field]) => [key, expand(field ?? null)]));
     };
-    const value = this.#guarded({ file: BUNDLEFILE }, () => expand(fallback));
-    if (unset.length > 0) this.#lacking.set(name, unset);
+    const value = this.#catchMalformed({ file: BUNDLEFILE }, () => expand(fallback));
+    if (unset.length > 0) this.#missingBuiltIns.set(name, unset);
     else if (value !== undefined) this.#set(name, value, "the default of");
   }
 
-  #noteForgotten(text: string, names: Set<string>, place: SourceLocation): void {
+  #warnUndeclared(text: string, names: Set<string>, place: SourceLocation): void {
     for (const name of findUndeclared(text, names)) {
-      if (this.#forgotten.has(name)) continue;
-      this.#forgotten.add(name);
+      if (this.#undeclared.has(name)) continue;
+      this.#undeclared.add(name);
       const meant = nearestName(name, this.#names);
       const remedy = meant ? `did you mean ${meant}?` : "declare it in the Bundlefile if it is a variable";
       this.problems.push({
         severity: "warning",
         rule: "forgotten-placeholder",
         ...place,
-        message: `\${${name}} is not declared, so it stays as it is; ${remedy}`,
+        message: `\${${name}} is not declared, so it is not replaced; ${remedy}`,
       });
     }
   }
 
-  #guarded(place: SourceLocation, work: () => Json): Json | undefined {
+  #catchMalformed(place: SourceLocation, work: () => Json): Json | undefined {
     try {
       return work();
     } catch (error) {
       if (!(error instanceof MalformedPlaceholder)) throw error;
-      this.#refuse(place, error.message);
+      this.#reportError(place, error.message);
       return undefined;
     }
   }
 
-  #refuse(place: SourceLocation, message: string): void {
+  #reportError(place: SourceLocation, message: string): void {
     this.problems.push({ severity: "error", rule: "variable", ...place, message });
   }
 }
 
-function article(type: VariableType): string {
+function withArticle(type: VariableType): string {
   return `${/^[aio]/.test(type) ? "an" : "a"} ${type}`;
 }

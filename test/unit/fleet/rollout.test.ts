@@ -45,14 +45,17 @@ class Simulation {
     ({ record: this.record, members: this.members, wait: this.wait } = planRollout(this));
   }
 
-  /** Every cluster reports on what it has just been given, until nothing moves. */
+  /**
+   * Runs steps until nothing changes. Each cluster reports its state after an update. Returns each cluster's
+   * revision.
+   */
   settle(stateOf = () => "healthy") {
     for (let round = 0; round < 2 * this.members.length + 4; round++) {
       this.step();
-      for (const member of this.members) {
-        if (member.deployment.state === "unknown") member.deployment = deployment(stateOf(member));
-        const [id, checkedUntil] = member.soakRequest?.split("@") ?? [];
-        if (!this.isSilent) member.deployment.soak = id && { ...member.deployment.soak, id, checkedUntil };
+      for (const cluster of this.members) {
+        if (cluster.deployment.state === "unknown") cluster.deployment = deployment(stateOf(cluster));
+        const [id, checkedUntil] = cluster.soakRequest?.split("@") ?? [];
+        if (!this.isSilent) cluster.deployment.soak = id && { ...cluster.deployment.soak, id, checkedUntil };
       }
     }
     return this.members
@@ -61,7 +64,7 @@ class Simulation {
   }
 }
 
-it("never has more clusters unwell than the budget, nor passes the canary, whatever happens in whichever order", () => {
+it("never exceeds maxUnavailable or updates other clusters before the canary, for any order of events", () => {
   const event = fc.record({
     at: fc.nat(7),
     what: fc.constantFrom("healthy", "healthy", "healthy", "progressing", "failed", "pause", "resume"),
@@ -76,12 +79,12 @@ it("never has more clusters unwell than the budget, nor passes the canary, whate
         const target = fleet.ship("2");
         let isCanaryProven = false;
         for (const { at, what } of events) {
-          const member = fleet.members[at];
-          const hasIt = member.assigned.release === target;
-          if (what === "pause" || what === "resume") member.isPaused = what === "pause" && !hasIt;
-          else if (member.deployment.state !== "healthy" && (hasIt || what === "healthy"))
-            member.deployment = deployment(what);
-          isCanaryProven ||= at === 0 && hasIt && member.deployment.state === "healthy";
+          const cluster = fleet.members[at];
+          const hasIt = cluster.assigned.release === target;
+          if (what === "pause" || what === "resume") cluster.isPaused = what === "pause" && !hasIt;
+          else if (cluster.deployment.state !== "healthy" && (hasIt || what === "healthy"))
+            cluster.deployment = deployment(what);
+          isCanaryProven ||= at === 0 && hasIt && cluster.deployment.state === "healthy";
           const before = fleet.members;
           fleet.step();
           const updated = fleet.members.filter(({ assigned }) => assigned.release === target);
@@ -103,7 +106,7 @@ it("never has more clusters unwell than the budget, nor passes the canary, whate
   );
 });
 
-it("keeps a failed canary in sight when the next release changes nothing for it", () => {
+it("still reports a failed canary when the next release changes nothing for it", () => {
   const fleet = new Simulation(3, { stages: [CANARY] });
   fleet.ship("2");
   expect(fleet.settle(() => "failed")).toBe("2 1 1");
@@ -123,7 +126,7 @@ it("goes back to the stable release with no approval and no soak", () => {
   expect([fleet.settle(), fleet.wait]).toEqual(["1 1", undefined]);
 });
 
-it("starts a soak again after a setback, but not while a deployment has merely not reported", () => {
+it("restarts a soak after a cluster was unhealthy, but not when a deployment has not reported yet", () => {
   const fleet = new Simulation(2, { stages: [{ ...CANARY, soak: "1h" }] });
   fleet.ship("2");
   fleet.settle();
@@ -150,7 +153,7 @@ describe("a soak", () => {
     return fleet;
   };
 
-  it("does not pass on time alone, but waits for a reading that was taken after its end", () => {
+  it("does not pass on time alone, but waits for a health check after its end", () => {
     const fleet = Object.assign(soaking(), { isSilent: true, nowMs: 2 * 3_600_000 });
     expect(fleet.settle()).toBe("2 1");
     expect(fleet.wait.message).toContain("waiting for a last health check in c0");
@@ -257,7 +260,7 @@ describe("two spellings of one release", () => {
   });
 });
 
-it("does not call a release stable that only held clusters would notice", () => {
+it("does not call a release stable if it changes only held clusters", () => {
   const fleet = new Simulation(1, {});
   fleet.members[0].isHeld = true;
   fleet.ship("2");
@@ -275,14 +278,14 @@ it("switches version to the stable release where that fits, and else to the late
   [fleet.members[0].version, fleet.members[1].version] = ["v1.35.0", "v1.36.0"];
   expect(fleet.settle()).toBe("1 2");
   expect(
-    fleet.members.map((member) => [member.assigned.version, isOutdated(member, fleet.releases)]),
+    fleet.members.map((cluster) => [cluster.assigned.version, isOutdated(cluster, fleet.releases)]),
   ).toEqual([
     ["v1.35.0", true],
     ["v1.36.0", false],
   ]);
 });
 
-it("keeps the status small for 500 clusters that fail at length", () => {
+it("keeps the status small for 500 clusters that fail with long messages", () => {
   const fleet = new Simulation(5, {});
   const members = Array.from({ length: 500 }, (_, index) => ({
     ...fleet.members[0],
@@ -361,12 +364,12 @@ it.each([
   ).toEqual(expected);
 });
 
-it("believes a lower version only once it has lasted", () => {
-  const heard = (version) => ({ version, sinceMs: 0 });
+it("accepts a lower version only after it has been reported for a while", () => {
+  const observed = (version) => ({ version, sinceMs: 0 });
   expect([
-    debouncedVersion(heard("v1.34.0"), "v1.33.9", 0),
-    debouncedVersion(heard("v1.33.9"), "v1.34.0", 60_000),
-    debouncedVersion(heard("v1.33.9"), "v1.34.0", 3_600_000),
+    debouncedVersion(observed("v1.34.0"), "v1.33.9", 0),
+    debouncedVersion(observed("v1.33.9"), "v1.34.0", 60_000),
+    debouncedVersion(observed("v1.33.9"), "v1.34.0", 3_600_000),
   ]).toEqual(["v1.34.0", "v1.34.0", "v1.33.9"]);
 });
 
@@ -396,7 +399,7 @@ it("waits for a canary that is being rebuilt, until that is approved", () => {
   expect(fleet.settle()).toBe(" 2");
 });
 
-it("takes a switch to a new bundle for a trial, and rolls it back to what ran for the earlier version", () => {
+it("treats a switch to a new bundle as part of the rollout, and rolls back to the bundle for the previous version", () => {
   const fleet = new Simulation(2, { rollback: true });
   const old = { name: "a", kubernetes: "<1.35" };
   const stable = fleet.ship("1", { bundles: [old] });
@@ -418,7 +421,7 @@ it("does not call a release stable while one of its Bundles has no artifact", ()
   expect(fleet.record.stable).toBe(fleet.first);
 });
 
-it("does not blame a release for a cluster that was failing before, and gives it to that one last", () => {
+it("does not blame a release for a cluster that was failing before, and updates that cluster last", () => {
   const fleet = new Simulation(3, { rollback: true });
   fleet.members[1].deployment = deployment("failed");
   const target = fleet.ship("2");
@@ -436,11 +439,11 @@ it("does not let each attempted fix cut off another cluster", () => {
   );
   expect([results, fleet.wait.message]).toEqual([
     ["2 1 1 1", "2 1 1 1", "2 1 1 1"],
-    expect.stringContaining("to be mended or held: c0"),
+    expect.stringContaining("unreachable since their update: c0."),
   ]);
 });
 
-it("rolls back a cluster that fails on a release which has been overtaken", () => {
+it("rolls back a cluster that fails on a release that a newer one has replaced", () => {
   const fleet = new Simulation(2, { rollback: true });
   fleet.ship("2");
   fleet.settle(() => "progressing");
@@ -450,7 +453,7 @@ it("rolls back a cluster that fails on a release which has been overtaken", () =
   expect(fleet.settle()).toBe("1 1");
 });
 
-it("soaks again when another try is approved", () => {
+it("soaks again when a retry is approved", () => {
   const fleet = new Simulation(2, { rollback: true, stages: [{ ...CANARY, soak: "1h" }] });
   fleet.ship("2");
   fleet.settle();
@@ -460,7 +463,7 @@ it("soaks again when another try is approved", () => {
   expect([fleet.settle(), fleet.wait.message]).toEqual(["2 1", expect.stringContaining("soaking")]);
 });
 
-it("times an error from when it began, not from the start of a long roll", () => {
+it("times an error from when it began, not from the start of a long rollout", () => {
   const at = (minute) => new Date(minute * 60_000).toISOString();
   const after = (conditions, outcome, minute) =>
     withOutcome({ message: "", ...outcome }, conditions, 1, at(minute));
@@ -477,7 +480,7 @@ it("times an error from when it began, not from the start of a long roll", () =>
   expect([stateAt(61), stateAt(66)]).toEqual(["retrying", "failed"]);
 });
 
-it("does not hold the time of an earlier generation's error against a new one", () => {
+it("does not count the time of a previous generation's error for a new generation", () => {
   const failing = { kind: "failed", reason: "ApplyDelayed", message: "" };
   const earlier = withOutcome(failing, [], 1, new Date(0).toISOString());
   const conditions = withOutcome(failing, earlier, 2, new Date(3_600_000).toISOString());
@@ -485,14 +488,14 @@ it("does not hold the time of an earlier generation's error against a new one", 
   expect(deploymentState(deployment, 3_601_000).state).toBe("retrying");
 });
 
-it("knows a set's deployment for one of an earlier Cluster, also once the garbage collector has taken that owner off", () => {
-  const isEarlier = (...ownerReferences) =>
+it("recognises the deployment of a deleted Cluster, also after the garbage collector has removed that owner reference", () => {
+  const isOfDeletedCluster = (...ownerReferences) =>
     belongsToDeletedCluster({ metadata: { ownerReferences } }, { metadata: { uid: "new" } });
   const set = { kind: "BundleSet" };
   expect([
-    isEarlier(set, { kind: "Cluster", uid: "new" }),
-    isEarlier(set, { kind: "Cluster", uid: "old" }),
-    isEarlier(set),
-    isEarlier(),
+    isOfDeletedCluster(set, { kind: "Cluster", uid: "new" }),
+    isOfDeletedCluster(set, { kind: "Cluster", uid: "old" }),
+    isOfDeletedCluster(set),
+    isOfDeletedCluster(),
   ]).toEqual([false, true, true, false]);
 });

@@ -21,16 +21,16 @@ it.each([
   ["b", "a", true, ["none", "release", "await"]],
   ["b", "", true, ["none", "none", "claim"]],
   [undefined, "a", true, ["await", "release", "none"]],
-])("labelled %j and held by %j, with a finalizer: %j", (label, holder, isBegun, turns) => {
+])("labelled %j and held by %j, with a finalizer: %j", (label, holder, hasFinalizer, actions) => {
   const metadata = {
     labels: { "kubebundle.dev/shard": label },
     annotations: { "kubebundle.dev/held-by": holder },
-    finalizers: isBegun ? ["kubebundle.dev/finalizer"] : [],
+    finalizers: hasFinalizer ? ["kubebundle.dev/finalizer"] : [],
   };
-  expect(["default", "a", "b"].map((own) => shardAction({ metadata }, own))).toEqual(turns);
+  expect(["default", "a", "b"].map((own) => shardAction({ metadata }, own))).toEqual(actions);
 });
 
-it("takes a shard for removed only if neither the list nor a label names it", () => {
+it("treats a shard as removed only if neither the list nor a label names it", () => {
   const labelled = [undefined, { "kubebundle.dev/shard": "edge" }];
   expect(["a", "edge", "b"].map((shard) => isShardInUse(shard, ["a"], labelled))).toEqual([
     true,
@@ -54,13 +54,14 @@ it.each([
     },
     spec: { target: { cluster: { name: "c" } } },
   };
-  const [end, patch] = [new AbortController(), vi.fn()];
+  const end = new AbortController();
+  const patch = vi.fn();
   await runShardFailover({
     api: { signal: end.signal, patch },
     deployments: new Map([["d", deployment]]),
     sets: { get: () => ({ spec: { template: labelsOf("its set's template") } }) },
     clusters: { find: async () => labelsOf("its Cluster") },
-    // One look, in which the Lease has been lost for long enough.
+    // Run a single check, in which the Lease has been lost for long enough.
     leases: { isLost: async () => (end.abort(), true), leaseMs: -1, gapMs: 0 },
     shards: [],
     log: { warn: ({ error }) => expect.unreachable(error) },

@@ -49,7 +49,7 @@ it("refuses to guess whose password is whose", async () => {
     text(() => names.map((name) => `user: ${name}\npassword: ${random()}\n`).join(""));
   const ship = target();
   await ship(users("bob", "carol"));
-  await expect(ship(users("alice", "bob", "carol"))).rejects.toThrow("cannot be told");
+  await expect(ship(users("alice", "bob", "carol"))).rejects.toThrow("ambiguous which current value");
 });
 
 it.each([
@@ -69,7 +69,7 @@ it("keeps the whole of a timestamp", async () => {
   expect(await ship(at(11))).toEqual(before);
 });
 
-it("makes a salted hash again for other values, unless it may be of a made-up password", async () => {
+it("regenerates a salted hash when the values change, unless it may be the hash of a generated password", async () => {
   const hash = () => `admin:${hashSync("password", 4)}`;
   const [given, madeUp] = [target(), target()];
   const first = await given(text(hash), "1");
@@ -79,7 +79,7 @@ it("makes a salted hash again for other values, unless it may be of a made-up pa
   expect(await madeUp(both, "1")).toEqual(await madeUp(both, "2"));
 });
 
-it("moves a checksum when a plain ConfigMap of its pods changes", async () => {
+it("changes a checksum when a plain ConfigMap of its pods changes", async () => {
   const version = (level) => () => [
     configMap("made-up", { password: random() }),
     configMap("plain", { level }),

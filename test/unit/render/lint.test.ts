@@ -58,11 +58,11 @@ it.each([
     /^error variable .*default of A is not an integer/,
   ],
   [
-    "an API that is gone within the range",
+    "an API that is removed within the range",
     { ...OLD, Bundlefile: "kubernetes: '>=1.23, <1.26'" },
     /^error removed-api .*1\.25.*use policy\/v1/,
   ],
-  ["an API that is gone, with no range", OLD, /^warning removed-api/],
+  ["a removed API, with no range", OLD, /^warning removed-api/],
   ["nothing", { "README.md": "soon", "a.yaml": "# later" }, /^error empty/],
   ["a .env file", { ...GOOD, "x/.env.local": "A=b" }, /^error secret-file x\/\.env\.local/],
   ["a named .env file", { ...GOOD, "prod.env": "A=b" }, /^warning secret-file prod\.env/],

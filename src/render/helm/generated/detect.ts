@@ -1,3 +1,8 @@
+// Finds the values that a chart generates, such as random passwords, certificates and timestamps, so that each
+// cluster can keep its own. `findGenerated` compares several renderings and returns the spans of text that differ.
+// `readSpans` reads those spans from another rendering or a live object, and `fillSpans` writes values into them.
+// `match.ts` pairs spans with previous values if the text around them has changed.
+
 import { isUtf8 } from "node:buffer";
 import { idKey, idOf, isSecret, type KubeObject } from "../../../../schemas/external/object.ts";
 import { isJsonObject, type Json } from "../../../../schemas/json.ts";
@@ -11,41 +16,41 @@ type Step = string | number;
 export interface GeneratedSpan extends SpanContext {
   line: number;
   after: string;
-  /** What stands there in the first sample. Gaps with the same one hold the same value. */
+  /** The span's text in the first rendering. Spans with the same sample contain the same value. */
   sample: string;
 }
 
-/** A value in a rendered object that holds something which the chart makes up, such as a password. */
+/** A field of a rendered object that contains a generated value, such as a password. */
 export interface GeneratedField {
-  /** The same in a later version of the chart. */
+  /** Identifies the field, also across versions of the chart. */
   key: string;
   objectIndex: number;
   path: Step[];
-  /** The gaps are in the decoded text. */
+  /** How the field is encoded. The spans refer to the decoded text. */
   encoding: "text" | "base64" | "json";
-  /** Its samples do not line up, so all of it is one gap. */
+  /** The samples cannot be compared line by line, so the whole field is one span. */
   isWhole: boolean;
-  /** Fixed text, such as `&host=`, that starts a line of its own, so that a gap does not swallow what follows. */
-  marks: string[];
-  /** It sums up other objects, so that pods restart when those change. */
+  /** Fixed text, such as `&host=`, at which a line is split, so that a span does not include the text after it. */
+  separators: string[];
+  /** The field is a checksum of other objects, which makes pods restart when those objects change. */
   isChecksum: boolean;
   gaps: GeneratedSpan[];
 }
 
 const LINE = /-----BEGIN [^]*?-----END [^-]*-----|[^\n]+|\n/g;
-const MARK = /[,&;] ?"?[A-Za-z_][\w.-]{0,60}"? ?[:=]/g;
-const TIME_SO_FAR = /(\d{4}-\d\d-\d\d[T ])(\d\d:){0,2}$|(\d\d:){2}$/;
+const SEPARATOR = /[,&;] ?"?[A-Za-z_][\w.-]{0,60}"? ?[:=]/g;
+const TIMESTAMP_PREFIX = /(\d{4}-\d\d-\d\d[T ])(\d\d:){0,2}$|(\d\d:){2}$/;
 const DELIMITER = /[\s"':=@,;]/;
 
-/** Compares renderings of the same input. */
+/** Compares renderings of the same input and returns the fields that differ. */
 export function findGenerated(objects: KubeObject[], samples: KubeObject[][]): GeneratedField[] {
   if (samples.length === 0) return [];
   if (samples.some((sample) => sample.length !== objects.length))
-    throw shapeVaries("the number of its objects");
+    throw unstableStructure("the number of objects");
   return objects.flatMap((object, objectIndex) => {
     const versions = [object, ...samples.map((sample) => sample[objectIndex] as KubeObject)];
-    const isNamedAtRandom = versions.some(({ metadata }) => metadata.name !== object.metadata.name);
-    const name = isNamedAtRandom
+    const hasRandomName = versions.some(({ metadata }) => metadata.name !== object.metadata.name);
+    const name = hasRandomName
       ? (spanIn(
           versions.map(({ metadata }) => metadata.name.replaceAll("-", " ")),
           0,
@@ -63,10 +68,10 @@ export function findGenerated(objects: KubeObject[], samples: KubeObject[][]): G
   });
 }
 
-function shapeVaries(what: string): Failure {
+function unstableStructure(what: string): Failure {
   return new Failure(
     "InvalidManifest",
-    `${what} changes from one run of the chart to the next; give it values that settle this`,
+    `${what} changes from one run of the chart to the next; set Helm values that make it constant`,
     { permanent: true },
   );
 }
@@ -78,7 +83,7 @@ function differences(
 ): { path: Step[]; key: string; values: Json[] }[] {
   const [first] = values;
   if (values.every((value) => value === first)) return [];
-  if (values.includes(undefined)) throw shapeVaries(key);
+  if (values.includes(undefined)) throw unstableStructure(key);
   if (values.every(isJsonObject)) {
     const names = new Set(values.flatMap((value) => Object.keys(value)));
     return [...names].flatMap((name) =>
@@ -95,7 +100,7 @@ function differences(
   ) {
     return first.flatMap((item, index) => {
       const items = values.map((value) => (value as Json[])[index]);
-      // An item is known by its name, so that one which is added before it does not take its value.
+      // An item is identified by its name, so that a new item which is inserted before it does not get its value.
       const name = items.every((other) => textAt(other, "name") === textAt(item, "name"))
         ? textAt(item, "name")
         : undefined;
@@ -108,7 +113,7 @@ function differences(
 function describeField(
   values: Json[],
   isSecretData: boolean,
-): Pick<GeneratedField, "encoding" | "isWhole" | "marks" | "gaps"> {
+): Pick<GeneratedField, "encoding" | "isWhole" | "separators" | "gaps"> {
   const isEncoded = (value: Json): boolean =>
     typeof value === "string" && (isSecretData || Buffer.from(value, "base64").includes("-----BEGIN "));
   const encoding = values.every(isEncoded)
@@ -117,10 +122,12 @@ function describeField(
       ? "text"
       : "json";
   const texts = values.map((value) => decode(value, encoding));
-  const marksOfEach = texts.map((text) => new Set(text.match(MARK)));
-  const marks = [...(marksOfEach[0] ?? [])].filter((mark) => marksOfEach.every((each) => each.has(mark)));
-  const lines = texts.map((text) => linesOf(text, { isWhole: false, marks }));
-  // Random bytes and JSON have no lines to speak of.
+  const separatorSets = texts.map((text) => new Set(text.match(SEPARATOR)));
+  const separators = [...(separatorSets[0] ?? [])].filter((separator) =>
+    separatorSets.every((each) => each.has(separator)),
+  );
+  const lines = texts.map((text) => linesOf(text, { isWhole: false, separators }));
+  // Random bytes and JSON values cannot be compared line by line.
   const isWhole =
     encoding === "json" ||
     lines.some((each) => each.length !== lines[0]?.length) ||
@@ -131,11 +138,11 @@ function describeField(
     return {
       encoding,
       isWhole,
-      marks,
+      separators,
       gaps: [{ line: 0, before: "", context: [], after: "", sample: texts[0] ?? "" }],
     };
   const [first = []] = lines;
-  const gaps = first.map((_, line) =>
+  const spans = first.map((_, line) =>
     spanIn(
       lines.map((each) => each[line] ?? ""),
       line,
@@ -144,25 +151,33 @@ function describeField(
   return {
     encoding,
     isWhole,
-    marks,
-    gaps: gaps.flatMap((gap, line) =>
-      gap ? { ...gap, context: blockAround(first, line, (index) => !gaps[index]) } : [],
+    separators,
+    gaps: spans.flatMap((span, line) =>
+      span ? { ...span, context: blockAround(first, line, (index) => !spans[index]) } : [],
     ),
   };
 }
 
-/** It reaches from one delimiter to another, so that chance agreement at its edges makes no difference. */
+/**
+ * Returns the part of a line that differs between the versions. The span extends from one delimiter to the next, so
+ * that characters at its edges which are equal by chance do not shorten it.
+ */
 function spanIn(versions: string[], line: number): GeneratedSpan | undefined {
   const [first = ""] = versions;
   if (versions.every((version) => version === first)) return undefined;
-  const room = first.startsWith("-----BEGIN ") ? 0 : Math.min(...versions.map(({ length }) => length));
-  let [start, end] = [0, 0];
-  for (let at = 0; at < room && versions.every((version) => version[at] === first[at]); at++)
+  const maxLength = first.startsWith("-----BEGIN ") ? 0 : Math.min(...versions.map(({ length }) => length));
+  let start = 0;
+  let end = 0;
+  for (let at = 0; at < maxLength && versions.every((version) => version[at] === first[at]); at++)
     if (DELIMITER.test(first.charAt(at))) start = at + 1;
-  for (let at = 1; at <= room - start && versions.every((version) => version.at(-at) === first.at(-at)); at++)
+  for (
+    let at = 1;
+    at <= maxLength - start && versions.every((version) => version.at(-at) === first.at(-at));
+    at++
+  )
     if (/[\s"'@,;]/.test(first.at(-at) ?? "")) end = at;
-  // Samples are taken within a minute, but the rest of a timestamp is not fixed either.
-  start -= TIME_SO_FAR.exec(first.slice(Math.max(0, start - 20), start))?.[0].length ?? 0;
+  // All samples are taken within a minute, so a timestamp's date and hour look fixed. Include them in the span.
+  start -= TIMESTAMP_PREFIX.exec(first.slice(Math.max(0, start - 20), start))?.[0].length ?? 0;
   return {
     line,
     context: [],
@@ -172,14 +187,17 @@ function spanIn(versions: string[], line: number): GeneratedSpan | undefined {
   };
 }
 
-function linesOf(text: string, { isWhole, marks }: Pick<GeneratedField, "isWhole" | "marks">): string[] {
+function linesOf(
+  text: string,
+  { isWhole, separators }: Pick<GeneratedField, "isWhole" | "separators">,
+): string[] {
   if (isWhole) return [text];
-  const known = new Set(marks);
+  const known = new Set(separators);
   return (text.match(LINE) ?? []).flatMap((line) => {
     const starts = [
       0,
-      ...[...line.matchAll(MARK)]
-        .filter((mark) => mark.index > 0 && known.has(mark[0]))
+      ...[...line.matchAll(SEPARATOR)]
+        .filter((separator) => separator.index > 0 && known.has(separator[0]))
         .map(({ index }) => index),
     ];
     return starts.map((start, at) => line.slice(start, starts[at + 1]));
@@ -191,7 +209,7 @@ function decode(value: Json, encoding: GeneratedField["encoding"]): string {
   return encoding === "base64" ? Buffer.from(value, "base64").toString("latin1") : value;
 }
 
-/** The value at the field's place in another form of its object. A list item is found by its name, if it has one. */
+/** Returns the value in `other` at a path of `model`. A list item is looked up by its name, if it has one. */
 function valueIn(
   other: Json | undefined,
   model: Json | undefined,
@@ -209,7 +227,7 @@ function valueIn(
   );
 }
 
-/** What each gap holds in another run's object, or in the live one. */
+/** Returns the text of each span in `other`, which is the object from another rendering or the live object. */
 export function readSpans(
   field: GeneratedField,
   model: KubeObject,
@@ -223,49 +241,54 @@ export function readSpans(
   const value = stored === undefined ? valueIn(other, model, path) : Buffer.from(stored, "base64").toString();
   if (value === undefined) return [];
   const lines = linesOf(decode(value, encoding), field);
-  const own = linesOf(decode(valueIn(model, model, path) ?? "", encoding), field);
-  const gapLines = new Set(gaps.map(({ line }) => line));
-  const cut = (text: string | undefined, { before, after }: GeneratedSpan): string | undefined =>
+  const modelLines = linesOf(decode(valueIn(model, model, path) ?? "", encoding), field);
+  const spanLines = new Set(gaps.map(({ line }) => line));
+  const extract = (text: string | undefined, { before, after }: GeneratedSpan): string | undefined =>
     text !== "\n" && text?.startsWith(before) && text.endsWith(after)
       ? text.slice(before.length, text.length - after.length) || undefined
       : undefined;
-  if (lines.length === own.length && own.every((text, index) => gapLines.has(index) || lines[index] === text))
-    return gaps.map((gap) => cut(lines[gap.line], gap));
+  if (
+    lines.length === modelLines.length &&
+    modelLines.every((text, index) => spanLines.has(index) || lines[index] === text)
+  )
+    return gaps.map((span) => extract(lines[span.line], span));
 
-  // The text around the gaps is another, so a line's number says nothing.
-  const fixed = new Set(own.filter((_, index) => !gapLines.has(index)));
-  const forms = [...new Map(gaps.map((gap) => [gap.before, gap])).values()].sort(
+  // The text around the spans has changed, so the spans cannot be found by line number.
+  const fixed = new Set(modelLines.filter((_, index) => !spanLines.has(index)));
+  const patterns = [...new Map(gaps.map((span) => [span.before, span])).values()].sort(
     (left, right) => right.before.length - left.before.length,
   );
-  const fitting = lines.map((text) => (fixed.has(text) ? undefined : forms.find((gap) => cut(text, gap))));
-  const present = fitting.flatMap((gap, line) =>
-    gap
+  const spanOfLine = lines.map((text) =>
+    fixed.has(text) ? undefined : patterns.find((span) => extract(text, span)),
+  );
+  const found = spanOfLine.flatMap((span, line) =>
+    span
       ? {
-          before: gap.before,
-          context: blockAround(lines, line, (index) => !fitting[index]),
-          value: cut(lines[line], gap),
+          before: span.before,
+          context: blockAround(lines, line, (index) => !spanOfLine[index]),
+          value: extract(lines[line], span),
         }
       : [],
   );
-  return assignValues(field, present);
+  return assignValues(field, found);
 }
 
-/** Which of these earlier values belongs in each gap. */
+/** Returns the previous value that belongs in each span. Throws if that is ambiguous. */
 export function assignValues(
   { key, gaps }: GeneratedField,
-  earlier: (SpanContext & { value: string | undefined })[],
+  previous: (SpanContext & { value: string | undefined })[],
 ): (string | undefined)[] {
-  const matched = matchSpans(gaps, earlier);
+  const matched = matchSpans(gaps, previous);
   if (!matched)
     throw new Failure(
       "InvalidManifest",
-      `the chart makes up several values in ${key}, and it cannot be told which of the present ones belongs where; give them as values`,
+      `the chart generates several values in ${key}, and it is ambiguous which current value belongs where; set them in spec.helm.values`,
       { permanent: true },
     );
   return matched.map((entry) => entry?.value);
 }
 
-/** A copy of the object with these values in the field's gaps. */
+/** Returns a copy of the object with these values in the field's spans. */
 export function fillSpans(field: GeneratedField, object: KubeObject, values: string[]): KubeObject {
   const { path, encoding, gaps } = field;
   const lines = linesOf(decode(valueIn(object, object, path) ?? "", encoding), field);

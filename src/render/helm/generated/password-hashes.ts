@@ -2,21 +2,29 @@ import { isJsonObject, type Json } from "../../../../schemas/json.ts";
 import type { GeneratedField } from "./detect.ts";
 
 const BCRYPT = /^\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}$/;
-/** What Helm's `htpasswd` and `bcrypt` use. A comparison takes about 0.1 s, and twice that for each step up. */
+/**
+ * The bcrypt cost of Helm's `htpasswd` and `bcrypt`. A comparison takes about 0.1 s, and each higher cost doubles
+ * that.
+ */
 const HELM_COST = "10";
 const MAX_CANDIDATES = 16;
 
 export function passwordsIn(values: Json[]): string[] {
-  const within = (value: Json | undefined, isTelling: boolean): string[] => {
-    if (Array.isArray(value)) return value.flatMap((item) => within(item, isTelling));
+  const collect = (value: Json | undefined, isPasswordKey: boolean): string[] => {
+    if (Array.isArray(value)) return value.flatMap((item) => collect(item, isPasswordKey));
     if (isJsonObject(value))
-      return Object.entries(value).flatMap(([key, item]) => within(item, /pass|pwd|secret|token/i.test(key)));
-    return isTelling && value ? [String(value)] : [];
+      return Object.entries(value).flatMap(([key, item]) =>
+        collect(item, /pass|pwd|secret|token/i.test(key)),
+      );
+    return isPasswordKey && value ? [String(value)] : [];
   };
-  return [...new Set(within(values, false))].slice(0, MAX_CANDIDATES);
+  return [...new Set(collect(values, false))].slice(0, MAX_CANDIDATES);
 }
 
-/** The keys of the fields that hold salted hashes of given passwords, and so must follow them. One of a made-up password must stay, as that does. */
+/**
+ * Returns the keys of the fields that contain salted hashes of passwords from the chart's values. These hashes must
+ * change when the values change. The hash of a generated password must be preserved, like the password itself.
+ */
 export async function hashesOfGivenPasswords(
   fields: GeneratedField[],
   passwords: string[],
@@ -24,16 +32,16 @@ export async function hashesOfGivenPasswords(
   const samplesOf = ({ gaps }: GeneratedField): string[] => gaps.map(({ sample }) => sample);
   const values = fields.filter(({ isChecksum }) => !isChecksum);
   const hashes = values.filter((field) => samplesOf(field).every((sample) => BCRYPT.test(sample)));
-  const hasMadeUpPassword = values
+  const hasGeneratedPassword = values
     .flatMap(samplesOf)
     .some((sample) => !BCRYPT.test(sample) && !sample.startsWith("-----BEGIN "));
   const keys: string[] = [];
   for (const field of hashes)
-    if (!hasMadeUpPassword || (await areAllOf(samplesOf(field), passwords))) keys.push(field.key);
+    if (!hasGeneratedPassword || (await allMatch(samplesOf(field), passwords))) keys.push(field.key);
   return keys;
 }
 
-async function areAllOf(hashes: string[], passwords: string[]): Promise<boolean> {
+async function allMatch(hashes: string[], passwords: string[]): Promise<boolean> {
   const { compare } = await import("bcryptjs");
   const isKnown = async (hash: string): Promise<boolean> => {
     if (hash.slice(4, 6) !== HELM_COST) return false;
