@@ -70,11 +70,12 @@ export function readBundlefile(tree: FileTree, problems: Problem[]): Bundlefile 
 
 /** Parses the Bundlefile's `kubernetes` field with `parseRange`. Returns undefined if the text is not a range. */
 export function parseKubernetesRange(text: string): ((version: string) => boolean) | undefined {
-  // `parseRange` rejects an alternative without a version, as in "1.31 ||". Published bundles may contain one, and
-  // it matches every version, as it does in npm. Build metadata ("+abc") is not a version.
+  // Published bundles may contain npm syntax that `parseRange` rejects. npm ignores build metadata, a prerelease
+  // after a wildcard and a star after a number, and an empty alternative ("1.31 ||") matches every version.
   const alternatives = text
+    .replaceAll(/\+[\w.-]+|(?<=[xX*]-0)[\w.-]+|(?<=\d)\*/g, "")
     .split("||")
-    .map((alternative) => (/[^\s,]/.test(alternative.replaceAll(/\+[\w.-]+/g, "")) ? alternative : "*"));
+    .map((alternative) => (/[^\s,]/.test(alternative) ? alternative : "*"));
   try {
     return text.trim() ? parseRange(alternatives.join("||"), "kubernetes") : undefined;
   } catch {

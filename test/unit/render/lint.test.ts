@@ -137,6 +137,9 @@ it.each([
   ["=>1.31", true],
   ["1.23 ||", true],
   [",", true],
+  ["+build", true],
+  ["1.24.x-0.1", false],
+  ["1.25.3*-0", false],
 ])("knows whether the range %j reaches 1.25, which removed an API", (range, isReported) => {
   const files = { ...OLD, Bundlefile: `kubernetes: "${range}"` };
   expect(findings(files)).toEqual(isReported ? [expect.stringMatching(/^error removed-api/)] : []);
