@@ -58,11 +58,11 @@ it.each([
     /^error variable .*default of A is not an integer/,
   ],
   [
-    "an API that is gone within the range",
+    "an API that is removed within the range",
     { ...OLD, Bundlefile: "kubernetes: '>=1.23, <1.26'" },
     /^error removed-api .*1\.25.*use policy\/v1/,
   ],
-  ["an API that is gone, with no range", OLD, /^warning removed-api/],
+  ["a removed API, with no range", OLD, /^warning removed-api/],
   ["nothing", { "README.md": "soon", "a.yaml": "# later" }, /^error empty/],
   ["a .env file", { ...GOOD, "x/.env.local": "A=b" }, /^error secret-file x\/\.env\.local/],
   ["a named .env file", { ...GOOD, "prod.env": "A=b" }, /^warning secret-file prod\.env/],
@@ -121,6 +121,28 @@ it.each([
   ],
 ])("accepts %s", (_name, files) => {
   expect(findings(files)).toEqual([]);
+});
+
+it.each([
+  ["<1.25", false],
+  ["<=1.25.0", true],
+  [">1.24.9, <1.25", false],
+  [">1.25.3 <1.26", true],
+  ["1.23 - 1.24", false],
+  ["1.23 || ~1.31.2", true],
+  ["^1.20", true],
+  [">1", true],
+  [">=1.24.0-0 <1.25.0-0", false],
+  [">=1.24 <1.26 !=1.25.x", false],
+  ["=>1.31", true],
+  ["1.23 ||", true],
+  [",", true],
+  ["+build", true],
+  ["1.24.x-0.1", false],
+  ["1.25.3*-0", false],
+])("knows whether the range %j reaches 1.25, which removed an API", (range, isReported) => {
+  const files = { ...OLD, Bundlefile: `kubernetes: "${range}"` };
+  expect(findings(files)).toEqual(isReported ? [expect.stringMatching(/^error removed-api/)] : []);
 });
 
 it("keeps a Bundlefile's text as text, however the file was saved", () => {
