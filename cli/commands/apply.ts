@@ -1,14 +1,15 @@
 import { type Command, Option } from "commander";
 import { durationMs } from "../../schemas/api/duration.ts";
 import { NamespaceName } from "../../schemas/api/resource.ts";
-import { applyAll, type ApplyOptions, describeWait } from "../../src/apply/apply.ts";
-import { type ApplyContext, combineFailures } from "../../src/apply/context.ts";
-import { dryRunApply } from "../../src/apply/dry-run.ts";
-import { assertNoDroppedVersions, describeFullPrune, findFullPrune } from "../../src/apply/preconditions.ts";
-import { type DesiredState, resolveObjects } from "../../src/apply/resolve.ts";
+import type { ApplyContext } from "../../src/apply/context.ts";
+import { describeFullPrune } from "../../src/apply/preconditions.ts";
+import { type ApplyResult, describeWait } from "../../src/apply/result.ts";
 import { Failure, plural } from "../../src/base/failure.ts";
 import { Redactor, secretValuesIn } from "../../src/base/redact.ts";
-import { restoreGeneratedValues } from "../../src/deploy/generated-values.ts";
+import { executePlan, planDeployment } from "../../src/deploy/deploy.ts";
+import { loadDesiredState } from "../../src/deploy/desired-state.ts";
+import { dryRunPlan } from "../../src/deploy/dry-run.ts";
+import type { Plan, PlanOptions } from "../../src/deploy/plan.ts";
 import { getServerVersion, listApis } from "../../src/kube/discovery.ts";
 import { holdsChart } from "../../src/manifest/classify.ts";
 import { render, renderAndSample, type Rendering } from "../../src/render/render.ts";
@@ -21,11 +22,8 @@ import { printNote, printResult, printWarning } from "../output/print.ts";
 import { addInstanceOptions, Instance, type InstanceFlags } from "../wait/apply-loop.ts";
 
 interface Flags
-  extends
-    InstanceFlags,
-    SourceFlags,
-    RenderFlags,
-    Pick<ApplyOptions, "defaultNamespace" | "createNamespace" | "prune"> {
+  extends InstanceFlags, SourceFlags, RenderFlags, Pick<PlanOptions, "createNamespace" | "prune"> {
+  defaultNamespace?: string;
   filename?: string;
   dryRun?: boolean;
   approve?: boolean;
@@ -101,74 +99,57 @@ async function applySource(source: string, flags: Flags): Promise<void> {
     render(tree, inputs, flags.limit, { releaseName: flags.name, namespace: defaultNamespace, apis });
   const rendering = await renderAndSample(renderOnce);
   rendering.warnings.forEach(printWarning);
-  const options = { ...flags, defaultNamespace, releaseName: rendering.releaseName, roles: rendering.roles };
 
   const redactor = new Redactor();
-  const withPlaced = async <T>(
-    context: ApplyContext,
-    work: (placed: DesiredState) => Promise<T>,
-  ): Promise<T> => {
-    try {
-      const { objects, secrets } = await restoreGeneratedValues(context, {
-        ...rendering,
-        defaultNamespace,
-        renderAgain: async () => (await renderOnce()).objects,
-      });
-      redactor.addSecrets([...secrets, ...secretValuesIn(objects)]);
-      const placed = await resolveObjects(objects, context.discovery, options);
-      await assertNoDroppedVersions(context, placed);
-      return await work(placed);
-    } catch (error) {
-      throw error instanceof Failure
-        ? new Failure(error.reason, redactor.redact(error.message), error)
-        : error;
-    }
+  const planIn = async (context: ApplyContext): Promise<Plan> => {
+    const desired = await loadDesiredState(context, rendering, {
+      defaultNamespace,
+      renderAgain: async () => (await renderOnce()).objects,
+      addSecrets: (values) => redactor.addSecrets(values),
+    });
+    return planDeployment(context, desired, { prune: flags.prune, createNamespace: flags.createNamespace });
   };
-  if (flags.dryRun) {
-    const context = await instance.session();
-    return withPlaced(context, (placed) => dryRun(context, placed, options));
-  }
+  const redact = (error: unknown): never => {
+    throw error instanceof Failure ? new Failure(error.reason, redactor.redact(error.message), error) : error;
+  };
+  redactor.addSecrets(secretValuesIn(rendering.objects));
+  if (flags.dryRun) return dryRun(await instance.openContext(), planIn, flags).catch(redact);
 
-  const synced = await instance.converge((context) =>
-    withPlaced(context, (placed) => {
-      const wipeOut = unapprovedFullPrune(context, placed, flags);
-      if (wipeOut) throw new Failure("ApprovalRequired", wipeOut);
-      Object.assign(context.inventory, { holder: "", finished: undefined });
-      return applyAll(context, placed, options);
-    }),
-  );
+  const result = await instance.converge((context) => execute(context, planIn, flags).catch(redact));
   const count = plural(rendering.roles.filter((role) => role !== "hook").length, "object");
-  if (synced.awaited.length === 0) synced.notes.forEach(printNote);
-  printResult(flags, instance.report(synced.awaited), () =>
-    synced.awaited.length > 0
-      ? `${flags.name ?? ""}: not waiting for ${describeWait(synced)}; run this again to finish and prune`
+  if (result.pending.length === 0) result.notes.forEach(printNote);
+  printResult(flags, instance.report(result.pending), () =>
+    result.pending.length > 0
+      ? `${flags.name ?? ""}: not waiting for ${describeWait(result)}; run this again to finish and prune`
       : `${flags.name ?? ""}: ${count} applied and healthy`,
   );
 }
 
-async function dryRun(
-  context: ApplyContext,
-  placed: DesiredState,
-  flags: Omit<Flags, "releaseName">,
-): Promise<void> {
-  const { changes, failures } = await dryRunApply(context, placed, flags);
-  const wipeOut = unapprovedFullPrune(context, placed, flags);
-  if (wipeOut) printWarning(wipeOut);
+type Planner = (context: ApplyContext) => Promise<Plan>;
+
+async function execute(context: ApplyContext, planIn: Planner, flags: Flags): Promise<ApplyResult> {
+  const plan = await planIn(context);
+  const question = fullPruneQuestion(plan, flags);
+  if (question && !plan.blocker) throw new Failure("ApprovalRequired", question);
+  const { outcome } = await executePlan(context, plan, { writer: { holder: "" } });
+  if (outcome instanceof Failure) throw outcome;
+  return outcome;
+}
+
+async function dryRun(context: ApplyContext, planIn: Planner, flags: Flags): Promise<void> {
+  const plan = await planIn(context);
+  const { changes, failure } = await dryRunPlan(context, plan);
+  const question = fullPruneQuestion(plan, flags);
+  if (question) printWarning(question);
   printResult(flags, { differs: changes.length > 0, objects: changes }, () =>
     changes.map(formatObjectChange).join("\n"),
   );
-  if (failures.length > 0) throw combineFailures(failures, "ApplyFailed");
+  if (failure) throw failure;
   if (changes.length > 0) process.exitCode = 1;
   else printNote("no difference");
 }
 
-function unapprovedFullPrune(
-  { inventory }: ApplyContext,
-  placed: DesiredState,
-  { approve, prune }: Pick<Flags, "approve" | "prune">,
-): string | undefined {
-  const doomed = approve || prune === "Never" ? [] : findFullPrune(inventory.entries, placed);
-  return doomed.length > 0
-    ? `this bundle ${describeFullPrune(doomed)}; check --name, and if that is meant, add --approve`
-    : undefined;
+function fullPruneQuestion({ fullPrune }: Plan, { approve }: Flags): string | undefined {
+  if (approve || fullPrune.length === 0) return undefined;
+  return `this bundle ${describeFullPrune(fullPrune)}; check --name, and if that is meant, add --approve`;
 }

@@ -12,22 +12,22 @@ export function define(command: Command): void {
   addInstanceOptions(command, { isNameRequired: true }).action(
     async (flags: InstanceFlags & { orphan?: boolean }) => {
       const instance = await Instance.open(flags);
-      const { inventory, owner } = await instance.session();
-      if (inventory.holder === undefined) {
+      const { inventory, owner } = await instance.openContext();
+      if (inventory.state.holder === undefined) {
         const { namespace, name } = owner.inventory;
         throw new Failure(
           "InvalidSpec",
           `nothing is installed as ${owner.name}: there is no Secret ${namespace}/${name}; check --name, -n and --inventory-namespace`,
         );
       }
-      const { awaited } = await instance.converge(async (context) => ({
-        awaited: await uninstall(context, { keepObjects: flags.orphan }),
+      const { pending } = await instance.converge(async (context) => ({
+        pending: await uninstall(context, { keepObjects: flags.orphan }),
         notes: [],
         remaining: remainingInInventory(context.inventory, context.inventory.entries),
       }));
-      printResult(flags, instance.report(awaited), () =>
-        awaited.length > 0
-          ? `${owner.name}: not waiting for ${listSome(awaited)}; run this again to finish`
+      printResult(flags, instance.report(pending), () =>
+        pending.length > 0
+          ? `${owner.name}: not waiting for ${listSome(pending)}; run this again to finish`
           : `${owner.name}: uninstalled`,
       );
     },

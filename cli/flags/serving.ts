@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { SourceSettings } from "../../controller/bundle/setup.ts";
+import type { SourceSettings } from "../../controller/bundle/server.ts";
 import type { Running } from "../../controller/manager/manager.ts";
 import { durationMs } from "../../schemas/api/duration.ts";
 import type { Failure } from "../../src/base/failure.ts";

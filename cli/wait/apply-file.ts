@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { oneOffSettings } from "../../controller/bundle/setup.ts";
+import { oneOffSettings } from "../../controller/bundle/fetcher.ts";
 import { type FileRun, startFileRun } from "../../controller/offline/apply-file.ts";
 import { ResourceFile } from "../../controller/offline/resource-file.ts";
 import { keyOf } from "../../controller/runtime/cache.ts";

@@ -2,11 +2,10 @@ import { type Command, Option } from "commander";
 import { durationMs } from "../../schemas/api/duration.ts";
 import { NamespaceName } from "../../schemas/api/resource.ts";
 import { describeId } from "../../schemas/external/object.ts";
-import { type ApplyResult, describeWait } from "../../src/apply/apply.ts";
-import type { ApplyContext, Change } from "../../src/apply/context.ts";
+import { type ApplyContext, type Change, openApplyContext } from "../../src/apply/context.ts";
 import { ProgressDeadline } from "../../src/apply/health/progress-deadline.ts";
-import { Inventory } from "../../src/apply/inventory.ts";
 import { ownerOf } from "../../src/apply/ownership/owner.ts";
+import { type ApplyResult, describeWait } from "../../src/apply/result.ts";
 import { backoffMs, sleep } from "../../src/base/concurrency.ts";
 import { Failure } from "../../src/base/failure.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
@@ -48,9 +47,9 @@ export function addInstanceOptions(
 
 /** One installation in the caller's cluster, with no controller. */
 export class Instance {
-  readonly changes: Change[] = [];
   readonly namespace: string;
   readonly api: KubeApi;
+  readonly #changes: Change[] = [];
   readonly #flags: InstanceFlags;
 
   private constructor(api: KubeApi, namespace: string, flags: InstanceFlags) {
@@ -64,50 +63,56 @@ export class Instance {
     return new Instance(api, namespace, flags);
   }
 
-  async session(): Promise<ApplyContext> {
+  /** Reads the inventory. It fails if a BundleDeployment holds this name. */
+  async openContext(): Promise<ApplyContext> {
     const { name = "", inventoryNamespace, force } = this.#flags;
-    const [api, owner] = [this.api, ownerOf(this.namespace, name, inventoryNamespace)];
-    const inventory = await Inventory.load(api, owner);
-    if (inventory.holder && !force) {
-      throw new Failure(
-        "InstanceConflict",
-        `${owner.name} belongs to the BundleDeployment ${inventory.holder}; change that instead, or, if no controller runs it, add --force`,
-      );
-    }
-    const onChange = (change: Change): void => {
-      this.changes.push(change);
-      printNote(`${change.action} ${describeId(change.id)}`);
-    };
-    return { api, discovery: new Discovery(api, new Map()), owner, inventory, live: new Map(), onChange };
+    const target = { api: this.api, discovery: new Discovery(this.api, new Map()) };
+    const context = await openApplyContext(target, ownerOf(this.namespace, name, inventoryNamespace));
+    const { holder } = context.inventory.state;
+    if (!holder || force) return context;
+    throw new Failure(
+      "InstanceConflict",
+      `${context.owner.name} belongs to the BundleDeployment ${holder}; change that instead, or, if no controller runs it, add --force`,
+    );
   }
 
-  /** Runs passes until nothing is awaited, saying what is. Without waiting, it gives what the first one left. */
-  async converge(ctx: (context: ApplyContext) => Promise<ApplyResult>): Promise<ApplyResult> {
+  /** Reconciles until nothing is pending, and prints what it waits for. With --no-wait it reconciles once. */
+  async converge(reconcile: (context: ApplyContext) => Promise<ApplyResult>): Promise<ApplyResult> {
     const { wait, timeout } = this.#flags;
     const deadline = new ProgressDeadline();
     const retries = new Retries(wait ? durationMs(timeout) : -1);
-    for (let round = 1, said = ""; ; round++) {
-      let news: string;
+    let printed = "";
+    for (let round = 1; ; round++) {
+      let message: string;
       try {
-        const synced = await ctx(await this.session());
-        if (!wait || synced.awaited.length === 0) return synced;
+        const context = await this.openContext();
+        const result = await reconcile(context).finally(() => this.#printChanges(context.changes));
+        if (!wait || result.pending.length === 0) return result;
         retries.reset();
-        news = `waiting for ${describeWait(synced)}`;
-        const state = { ...synced, input: "", wasReady: false };
-        if (deadline.onWaiting(state, durationMs(timeout), Date.now()).hasTimedOut)
-          throw new Failure("TimedOut", `no progress for ${timeout} (--timeout), ${news}`);
+        message = `waiting for ${describeWait(result)}`;
+        const reading = { ...result, input: "", wasReady: false };
+        if (deadline.onWaiting(reading, durationMs(timeout), Date.now()).hasTimedOut)
+          throw new Failure("TimedOut", `no progress for ${timeout} (--timeout), ${message}`);
       } catch (error) {
         if (!(error instanceof Failure)) throw error;
         retries.tolerate(error);
-        news = `trying again: ${error.message}`;
+        message = `trying again: ${error.message}`;
       }
-      if (news !== said) printNote((said = news));
+      if (message !== printed) printNote(message);
+      printed = message;
       await sleep(backoffMs(round, 100, 2000), undefined);
     }
   }
 
-  report(awaited: string[]): object {
-    const changes = this.changes.map(({ id, action }) => ({ ...id, action }));
-    return { namespace: this.namespace, name: this.#flags.name, changes, awaited };
+  report(pending: string[]): object {
+    const changes = this.#changes.map(({ id, action }) => ({ ...id, action }));
+    return { namespace: this.namespace, name: this.#flags.name, changes, awaited: pending };
+  }
+
+  #printChanges(changes: Change[]): void {
+    for (const change of changes) {
+      this.#changes.push(change);
+      printNote(`${change.action} ${describeId(change.id)}`);
+    }
   }
 }

@@ -1,3 +1,4 @@
+import { REASON_CLASSES } from "../../schemas/api/reason-classes.ts";
 import type { Failure } from "../../src/base/failure.ts";
 
 /** A command, unlike a controller, has someone waiting: it retries only what may pass, and only for a time. */
@@ -12,9 +13,10 @@ export class Retries {
 
   /** Throws the failure unless another try makes sense. */
   tolerate(failure: Failure): void {
-    // An operator that is still starting ends the first two, and a new CNI may cut the connection for a moment.
+    // A new CNI may cut the connection for a moment.
     const isTransient =
-      ["KindNotServed", "ApplyDelayed", "DependencyNotReady"].includes(failure.reason) ||
+      REASON_CLASSES[failure.reason] === "transient" ||
+      failure.reason === "DependencyNotReady" ||
       (this.#hasWorked && failure.reason === "ClusterUnreachable");
     if (failure.permanent || !isTransient || Date.now() - (this.#sinceMs ??= Date.now()) > this.#timeoutMs)
       throw failure;

@@ -13,10 +13,8 @@ export interface ArtifactIndexDeps {
   policy: SourcePolicy;
   /** Stores a revision of a Bundle again. */
   fetch: (bundle: Bundle, revision: string) => Promise<Artifact>;
-  /** The revisions that deployments still name, by the key of their Bundle. */
-  referencedRevisions: () => Map<string, Set<string>>;
-  /** Hears of a Bundle whose present artifact has no file, so that it does not stay Ready. */
-  onMissing: (key: string) => void;
+  /** Returns the revisions of a Bundle that deployments still name. */
+  referencedRevisions: (bundleKey: string) => Set<string>;
   /** How long a replaced artifact stays in service, for consumers that have just read the old status. */
   retentionMs: number;
 }
@@ -32,6 +30,8 @@ interface RetainedArtifact {
 
 /** Says which artifacts are in service, from the resources alone, so that any replica can serve them. */
 export class ArtifactIndex {
+  /** Is called for a Bundle whose current artifact has no file, so that the Bundle does not stay Ready. */
+  onMissing: (bundleKey: string) => void = () => undefined;
   readonly #options: ArtifactIndexDeps;
   /** By UID and revision. */
   readonly #retained = new Map<string, RetainedArtifact>();
@@ -63,13 +63,13 @@ export class ArtifactIndex {
 
   /** Undefined if nothing names this artifact. A miss in the store is fetched from the registry again. */
   open(address: ArtifactAddress): Promise<StoredFile | undefined> {
-    return this.#find(address, (claim) => this.#options.store.read(claim), this.#options.onMissing);
+    return this.#find(address, (claim) => this.#options.store.read(claim), this.onMissing);
   }
 
   async #find<T>(
     address: ArtifactAddress,
     look: (claim: ReadGrant) => Promise<T>,
-    onMissing?: ArtifactIndexDeps["onMissing"],
+    onMissing?: (bundleKey: string) => void,
   ): Promise<T | undefined> {
     const { bundles } = this.#options;
     const bundle = bundles.get(keyOf(address));
@@ -127,19 +127,16 @@ export class ArtifactIndex {
 
   /** Takes earlier artifacts out of service once nothing names them, frees the disk, and notices damage. */
   async collectGarbage(): Promise<void> {
-    const { store, retentionMs, referencedRevisions, onMissing } = this.#options;
-    const named = referencedRevisions();
+    const { store, retentionMs, referencedRevisions } = this.#options;
     for (const [id, { bundleKey, revision, untilMs }] of this.#retained) {
-      if (untilMs <= Date.now() && !named.get(bundleKey)?.has(revision)) this.#retained.delete(id);
+      if (untilMs <= Date.now() && !referencedRevisions(bundleKey).has(revision)) this.#retained.delete(id);
     }
     const current = this.current();
     // After a restart nothing has asked for some of these yet, and the registry may no longer have them.
-    const pinned = [...named].flatMap(([key, revisions]) => {
-      const { metadata, status } = this.#options.bundles.get(key) ?? {};
-      const earlier = [...revisions].filter((revision) => revision !== status?.artifact?.revision);
-      return metadata && status?.artifact
-        ? earlier.flatMap((revision) => store.withOrigin(metadata.uid, `${revision} `))
-        : [];
+    const pinned = current.flatMap(({ bundleKey, reader }) => {
+      const latest = this.#options.bundles.get(bundleKey)?.status?.artifact?.revision;
+      const older = [...referencedRevisions(bundleKey)].filter((revision) => revision !== latest);
+      return older.flatMap((revision) => store.withOrigin(reader, `${revision} `));
     });
     await store.collectGarbage(
       [...current, ...pinned, ...[...this.#retained.values()].map(({ claim }) => claim)],
@@ -148,7 +145,7 @@ export class ArtifactIndex {
     // A Bundle that is failing on a newer digest would never fetch its last good one again by itself.
     await mapConcurrently(current, 4, async ({ bundleKey, digest }) => {
       const bundle = this.#options.bundles.get(bundleKey);
-      if (bundle) await this.requireFile(bundle, { digest }).catch(() => onMissing(bundleKey));
+      if (bundle) await this.requireFile(bundle, { digest }).catch(() => this.onMissing(bundleKey));
     });
   }
 
@@ -159,7 +156,7 @@ export class ArtifactIndex {
       ({ claim }) => claim.reader === uid && claim.digest === digest,
     );
     if (known) return known.revision;
-    for (const revision of this.#options.referencedRevisions().get(keyOf(bundle.metadata)) ?? []) {
+    for (const revision of this.#options.referencedRevisions(keyOf(bundle.metadata))) {
       if (
         !hasOptionsOf(bundle.spec, revision) ||
         revision === bundle.status?.artifact?.revision ||

@@ -2,7 +2,6 @@ import { BUNDLE, type Bundle, SOURCE_VERIFIED } from "../../schemas/api/bundle.t
 import type { Condition } from "../../schemas/api/resource.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import type { JsonObject } from "../../schemas/json.ts";
-import { backoffMs } from "../../src/base/concurrency.ts";
 import { messageOf } from "../../src/base/failure.ts";
 import { isSameJson, objectsAt } from "../../src/base/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
@@ -47,7 +46,6 @@ export class ExternalArtifacts {
   readonly #bundles: ResourceStore<Bundle>;
   readonly #log: Log;
   readonly #published = new Cache<KubeObject>();
-  readonly #failures = new Map<string, number>();
   readonly #queue = new WorkQueue({
     run: (key) => this.#run(key),
     groupOf: () => "",
@@ -98,14 +96,13 @@ export class ExternalArtifacts {
   async #run(key: string): Promise<void> {
     try {
       if (this.#isInstalled) await this.#publish(this.#bundles.cache.get(key), this.#published.get(key));
-      this.#failures.delete(key);
+      this.#queue.resetBackoff(key);
     } catch (error) {
       if (this.#api.signal?.aborted) return;
       // A conflict only means that the watch is a moment behind our own last write.
       if (!hasStatus(error, 409))
         this.#log.warn({ bundle: key, error: messageOf(error) }, "cannot publish the ExternalArtifact");
-      this.#failures.set(key, (this.#failures.get(key) ?? 0) + 1);
-      this.#queue.add(key, backoffMs(this.#failures.get(key) ?? 1, 250, 60_000));
+      this.#queue.retry(key, 60_000);
     }
   }
 

@@ -12,7 +12,6 @@ import { refuseMethod, type Route, sendJson } from "../../src/net/server.ts";
 import { parseRevisionPath, toArtifactPath, toRevisionPath } from "../../src/source/artifact-path.ts";
 import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
-import { UNTRACKED } from "../runtime/reconciler.ts";
 import type { ArtifactIndexDeps } from "./artifact-index.ts";
 
 const Answer = z.union([z.object({ artifact: Artifact }), z.object({ refusal: z.string() })]);
@@ -30,13 +29,13 @@ export function revisionRoute(
     if (!address || bundle?.metadata.uid !== address.uid) return false;
     if (refuseMethod(request, response, ["GET"])) return true;
     const { revision } = address;
-    if (!bundle.status?.artifact || !referencedRevisions().get(keyOf(address))?.has(revision))
+    if (!bundle.status?.artifact || !referencedRevisions(keyOf(address)).has(revision))
       return sendJson(response, 200, {
         refusal: `the source process does not know of revision ${revision} yet`,
       });
     try {
       return sendJson(response, 200, {
-        artifact: await artifacts.resolve(bundle, revision, UNTRACKED.track),
+        artifact: await artifacts.resolve(bundle, revision, () => undefined),
       });
     } catch (error) {
       if (!(error instanceof Failure)) throw error;

@@ -10,7 +10,7 @@ import {
   typeOf,
 } from "../../src/clusterapi/cluster.ts";
 import type { KubeApi, ObjectKey } from "../../src/kube/client.ts";
-import { type Cache, keyOf } from "../runtime/cache.ts";
+import { type Cache, keyOf, namespaceOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 import { Providers } from "./providers.ts";
 import { VersionedInformer } from "./versioned-informer.ts";
@@ -48,7 +48,7 @@ export class Clusters implements ClusterReader {
     this.#providers = new Providers(api, namespace, log, (key) => this.#notify(CLUSTER_DETAILS, key));
     this.#cache.onChange((key, before, after) => {
       if (!after) this.#providers.forget(key);
-      if (trimCluster(before) !== trimCluster(after)) this.#notify(CLUSTER_KIND, key);
+      if (relevantFieldsOf(before) !== relevantFieldsOf(after)) this.#notify(CLUSTER_KIND, key);
       this.#notify(CLUSTER_DETAILS, key);
     });
   }
@@ -65,7 +65,7 @@ export class Clusters implements ClusterReader {
   inNamespace(namespace: string): KubeObject[] {
     if (this.#kind.whyUnknown)
       throw new Failure("ClusterNotReady", `no Clusters can be selected: ${this.#kind.whyUnknown}`);
-    return [...this.#cache.values()].filter(({ metadata }) => metadata.namespace === namespace);
+    return this.#cache.byIndex(namespaceOf, namespace);
   }
 
   async find(named: ObjectKey): Promise<KubeObject | undefined> {
@@ -102,7 +102,7 @@ export class Clusters implements ClusterReader {
   }
 }
 
-function trimCluster(cluster: KubeObject | undefined): string | undefined {
+function relevantFieldsOf(cluster: KubeObject | undefined): string | undefined {
   if (!cluster) return undefined;
   const { uid, generation, labels, deletionTimestamp } = cluster.metadata;
   return toJson([

@@ -14,7 +14,7 @@ import { kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
 import { CRD, NAMESPACE } from "../../src/kube/resource-types.ts";
 import type { ReconcileContext } from "../runtime/reconciler.ts";
 import { type DependsOnDeps, readDeploymentLookup } from "./depends-on.ts";
-import { bundleKeyOf } from "./desired-state.ts";
+import { bundleKeyOf, bundleRefOf } from "./desired-state.ts";
 
 type Reader = Pick<ReconcileContext, "track" | "addSecrets">;
 
@@ -62,14 +62,10 @@ async function readClaims(
   sources: ClaimSources,
   ctx: Reader,
 ): Promise<Claim[]> {
-  const { metadata, spec, status } = deployment;
-  const others = [...sources.deployments.values()].filter(
-    (other) =>
-      other.metadata.namespace === metadata.namespace &&
-      other.metadata.name !== metadata.name &&
-      !other.metadata.deletionTimestamp &&
-      kubeconfigSecretOf(other.spec.target)?.name === kubeconfigSecretOf(spec.target)?.name,
-  );
+  const { metadata, status } = deployment;
+  const others = sources.deployments
+    .byIndex(targetKeyOf, targetKeyOf(deployment))
+    .filter((other) => other.metadata.name !== metadata.name && !other.metadata.deletionTimestamp);
   const neighbours = await readDeploymentLookup(
     deployment,
     others.map((other) => other.metadata.name),
@@ -90,6 +86,10 @@ async function readClaims(
   return claims;
 }
 
+function targetKeyOf({ metadata, spec }: BundleDeployment): string {
+  return `${metadata.namespace}/${kubeconfigSecretOf(spec.target)?.name ?? ""}`;
+}
+
 /** A status that is not Ready may be one from a backup, which says nothing about what is applied. */
 function isSettled(deployment: BundleDeployment): boolean {
   return hasFinished(deployment) || findCondition(deployment.status, "Ready")?.status === "True";
@@ -98,17 +98,17 @@ function isSettled(deployment: BundleDeployment): boolean {
 async function claimOf(
   { name, deployment }: NextDeployment,
   api: KubeApi,
-  { bundles, contents }: ClaimSources,
+  { bundles, loader }: ClaimSources,
   ctx: Reader,
 ): Promise<Claim> {
   const unreadable = `${name}, whose next revision cannot be read`;
   const everything = { description: unreadable, deployment: undefined, covers: () => true };
-  ctx.track(BUNDLE.kind, deployment.spec.bundleRef.name);
+  ctx.track(BUNDLE.kind, bundleRefOf(deployment));
   const bundle = bundles.get(bundleKeyOf(deployment));
   const isUnreported = bundle && bundle.status?.observedGeneration !== bundle.metadata.generation;
   if (isUnreported) return everything;
   try {
-    const { objects, copies, defaultNamespace } = await contents.render(
+    const { objects, copies, defaultNamespace } = await loader.render(
       deployment,
       deployment.spec.revision,
       api,
@@ -125,9 +125,9 @@ async function claimOf(
     // Broken input may stay so for ever, and must not stop every prune and uninstall in the cluster. It keeps what was
     // claimed before, and what its files appear to hold.
     const files = await unlessRefused(
-      contents
+      loader
         .artifactOf(deployment, deployment.spec.revision, ctx)
-        .then((found) => contents.renderings.files(found.bundle, found.artifact)),
+        .then((found) => loader.renderings.files(found.bundle, found.artifact)),
     );
     return {
       description: unreadable,

@@ -31,8 +31,9 @@ export function findCluster(
 ): Promise<KubeObject | undefined> {
   const name = spec.target.cluster?.name;
   if (!name || !clusters) return Promise.resolve(undefined);
-  ctx.track(CLUSTER_KIND, name);
-  return clusters.find({ namespace: metadata.namespace, name });
+  const key = { namespace: metadata.namespace, name };
+  ctx.track(CLUSTER_KIND, key);
+  return clusters.find(key);
 }
 
 export async function clusterPauseReason(
@@ -45,17 +46,17 @@ export async function clusterPauseReason(
   return cluster && isPaused(cluster) ? `the Cluster ${cluster.metadata.name} is paused` : undefined;
 }
 
-/** Fails if the target is a Cluster that cannot take add-ons. */
-export async function requireUsableCluster(
+/** Returns a failure if the target is a Cluster that cannot take add-ons. */
+export async function findClusterProblem(
   deployment: BundleDeployment,
   clusters: ClusterReader | undefined,
   ctx: Reader,
-): Promise<void> {
+): Promise<Failure | undefined> {
   const name = deployment.spec.target.cluster?.name;
-  if (!name || !clusters) return;
+  if (!name || !clusters) return undefined;
   const problem = problemWith(await findCluster(deployment, clusters, ctx), deployment);
-  if (problem)
-    throw new Failure("ClusterNotReady", `the Cluster ${deployment.metadata.namespace}/${name} ${problem}`);
+  if (!problem) return undefined;
+  return new Failure("ClusterNotReady", `the Cluster ${deployment.metadata.namespace}/${name} ${problem}`);
 }
 
 function problemWith(cluster: KubeObject | undefined, deployment: BundleDeployment): string | undefined {
@@ -85,7 +86,7 @@ export async function readTargetInfo(
     };
 
   const expressions = (spec.variables ?? []).map(({ expression }) => expression).join(" ");
-  if (!chosen || expressions.trim()) ctx.track(CLUSTER_DETAILS, cluster.metadata.name);
+  if (!chosen || expressions.trim()) ctx.track(CLUSTER_DETAILS, cluster.metadata);
   // Each is read only if it is needed, so that a provider's fault stops no other add-on.
   const controlPlane =
     !chosen || expressions.includes("controlPlane")

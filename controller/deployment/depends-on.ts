@@ -5,12 +5,12 @@ import { checkDependsOn, type DeploymentLookup } from "../../src/deploy/depends-
 import { whyUnresolved } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { ReconcileContext } from "../runtime/reconciler.ts";
-import { bundleKeyOf, type DesiredStateLoader, wantedRevision } from "./desired-state.ts";
+import { bundleKeyOf, bundleRefOf, type DesiredStateLoader, wantedRevision } from "./desired-state.ts";
 
 export interface DependsOnDeps {
   bundles: Cache<Bundle>;
   deployments: Cache<BundleDeployment>;
-  contents: DesiredStateLoader;
+  loader: DesiredStateLoader;
 }
 
 /** Why a deployment that follows its Bundle must take no new input yet. A pinned one names its revision itself. */
@@ -19,33 +19,37 @@ export function whyBundleLags(deployment: BundleDeployment, bundles: Cache<Bundl
   return bundle && whyUnresolved(bundle);
 }
 
-/** Fails unless new input may go: the Bundle has caught up with its spec, and `dependsOn` is met. */
-export async function awaitDependencies(
+/** Returns a failure unless the Bundle has caught up with its spec and `dependsOn` is met. */
+export async function findUnmetDependency(
   deployment: BundleDeployment,
   kubernetesVersion: string | undefined,
   sources: DependsOnDeps,
   ctx: Pick<ReconcileContext, "track" | "addSecrets">,
-): Promise<void> {
+): Promise<Failure | undefined> {
   const lag = whyBundleLags(deployment, sources.bundles);
-  if (lag) throw lag;
+  if (lag) return lag;
   const names = (deployment.spec.dependsOn ?? []).map(({ name }) => name);
-  checkDependsOn(deployment, kubernetesVersion, await readDeploymentLookup(deployment, names, sources, ctx));
+  return checkDependsOn(
+    deployment,
+    kubernetesVersion,
+    await readDeploymentLookup(deployment, names, sources, ctx),
+  );
 }
 
 /** The other deployments of the namespace. Only those of these names can be asked about their input. */
 export async function readDeploymentLookup(
   { metadata: { namespace } }: BundleDeployment,
   names: string[],
-  { bundles, deployments, contents }: DependsOnDeps,
+  { bundles, deployments, loader }: DependsOnDeps,
   ctx: Pick<ReconcileContext, "track" | "addSecrets">,
 ): Promise<DeploymentLookup> {
   const find = (name: string): BundleDeployment | undefined => {
-    ctx.track(BUNDLE_DEPLOYMENT.kind, name);
+    ctx.track(BUNDLE_DEPLOYMENT.kind, { namespace, name });
     return deployments.get(keyOf({ namespace, name }));
   };
   const latestInputs = new Map<string, string | undefined>();
   for (const other of names.flatMap((name) => find(name) ?? [])) {
-    const digest = await contents.inputDigestOf(other, ctx).catch((error: unknown) => {
+    const digest = await loader.inputDigestOf(other, ctx).catch((error: unknown) => {
       // Input that cannot be read has not been applied.
       if (!(error instanceof Failure)) throw error;
       return undefined;
@@ -55,7 +59,7 @@ export async function readDeploymentLookup(
   return {
     find,
     hasNewerInput(other) {
-      ctx.track(BUNDLE.kind, other.spec.bundleRef.name);
+      ctx.track(BUNDLE.kind, bundleRefOf(other));
       const { appliedRevision, appliedInput } = other.status ?? {};
       return (
         (wantedRevision(other, bundles) ?? appliedRevision) !== appliedRevision ||

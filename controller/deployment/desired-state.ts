@@ -1,15 +1,16 @@
 import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
-import { describeId, isSecret, type Role } from "../../schemas/external/object.ts";
+import { describeId, isSecret } from "../../schemas/external/object.ts";
 import type { Limits } from "../../schemas/limits.ts";
 import type { ApplyContext } from "../../src/apply/context.ts";
-import { type DesiredState, resolveObjects } from "../../src/apply/resolve.ts";
+import type { DesiredState } from "../../src/apply/resolve.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { secretValuesIn } from "../../src/base/redact.ts";
-import { restoreGeneratedValues } from "../../src/deploy/generated-values.ts";
+import { loadDesiredState } from "../../src/deploy/desired-state.ts";
+import type { DesiredRevision } from "../../src/deploy/plan.ts";
 import { RenderCache, type RenderRequest } from "../../src/deploy/render-cache.ts";
-import { metadataOnly } from "../../src/kube/client.ts";
+import { metadataOnly, type ObjectKey } from "../../src/kube/client.ts";
 import { getServerVersion, listApis } from "../../src/kube/discovery.ts";
 import type { SampledRendering } from "../../src/render/render.ts";
 import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
@@ -20,14 +21,12 @@ import { readTargetInfo } from "./cluster.ts";
 import { type Inputs, type InputStores, readInputs } from "./inputs.ts";
 import { type AppliedInput, appliedInputOf } from "./status.ts";
 
-type Reader = Pick<ReconcileContext, "track" | "addSecrets">;
+type Reader = Pick<ReconcileContext, "track" | "addSecrets"> & { signal?: AbortSignal };
 
 /** One revision as one deployment would apply it. */
 export interface LoadedRevision extends AppliedInput {
   bundle: Bundle;
-  defaultNamespace: string | undefined;
-  releaseName: string | undefined;
-  placed: DesiredState;
+  desired: DesiredRevision;
   warnings: string[];
 }
 
@@ -40,8 +39,12 @@ export interface DesiredStateLoaderDeps {
   limits: Limits;
 }
 
-export function bundleKeyOf({ metadata, spec }: BundleDeployment): string {
-  return keyOf({ namespace: metadata.namespace, name: spec.bundleRef.name });
+export function bundleRefOf({ metadata, spec }: BundleDeployment): ObjectKey {
+  return { namespace: metadata.namespace, name: spec.bundleRef.name };
+}
+
+export function bundleKeyOf(deployment: BundleDeployment): string {
+  return keyOf(bundleRefOf(deployment));
 }
 
 /** The revision that a deployment is to reach. Undefined while its Bundle has none. */
@@ -66,12 +69,14 @@ export class DesiredStateLoader {
     ctx: Pick<ReconcileContext, "track">,
   ): Promise<Pick<RenderRequest, "bundle" | "artifact">> {
     const { bundles, artifacts } = this.#sources;
-    ctx.track(BUNDLE.kind, deployment.spec.bundleRef.name);
+    ctx.track(BUNDLE.kind, bundleRefOf(deployment));
     const bundle = bundles.get(bundleKeyOf(deployment));
     const latest = bundle?.status?.artifact;
     if (!bundle || !latest)
       throw new Failure("BundleNotReady", whyNoArtifact(bundleKeyOf(deployment), bundle));
-    return { bundle, artifact: await artifacts.resolve(bundle, revision ?? latest.revision, ctx.track) };
+    const { namespace } = bundle.metadata;
+    const onRead = (kind: string, name: string): void => ctx.track(kind, { namespace, name });
+    return { bundle, artifact: await artifacts.resolve(bundle, revision ?? latest.revision, onRead) };
   }
 
   inputsOf(deployment: BundleDeployment, api: ApplyContext["api"], ctx: Reader): Promise<Inputs> {
@@ -109,40 +114,31 @@ export class DesiredStateLoader {
         }
       : undefined;
     const job = { bundle, artifact, inputs: inputs.render, target };
-    const rendering = await this.renderings.of(job);
+    const rendering = await this.renderings.render(job, ctx.signal);
     ctx.addSecrets(secretValuesIn(rendering.objects));
     return { ...rendering, ...inputs, job };
   }
 
-  async of(
+  async load(
     deployment: BundleDeployment,
     wanted: string | undefined,
     context: ApplyContext,
     ctx: Reader,
   ): Promise<LoadedRevision> {
     const rendered = await this.render(deployment, wanted, context.api, ctx);
-    const { job, copies, defaultNamespace, releaseName, warnings } = rendered;
-    const { objects, secrets } = await restoreGeneratedValues(context, {
-      ...rendered,
-      renderAgain: async () => (await this.renderings.renderUncached(job)).objects,
-    });
-    if (secrets.length > 0) ctx.addSecrets([...secrets, ...secretValuesIn(objects)]);
-    const roles = [...rendered.roles, ...copies.map((): Role => "extra")];
-    const placed = await resolveObjects([...objects, ...copies], context.discovery, {
-      ...deployment.spec,
+    const { job, copies, defaultNamespace, warnings } = rendered;
+    const { ignoreFields, handOver } = deployment.spec;
+    const desired = await loadDesiredState(context, rendered, {
       defaultNamespace,
-      roles,
+      ignoreFields,
+      handOver,
+      extraObjects: copies,
+      renderAgain: async () => (await this.renderings.renderUncached(job, ctx.signal)).objects,
+      addSecrets: ctx.addSecrets,
     });
-    await assertNoCopyOntoOriginal(context, placed, deployment, rendered);
-    const { revision } = job.artifact;
-    return {
-      ...appliedInputOf(revision, rendered.version, rendered),
-      bundle: job.bundle,
-      defaultNamespace,
-      releaseName,
-      placed,
-      warnings,
-    };
+    await assertNoCopyOntoOriginal(context, desired, deployment, rendered);
+    const input = appliedInputOf(job.artifact.revision, rendered.version, rendered);
+    return { ...input, bundle: job.bundle, desired, warnings };
   }
 }
 

@@ -46,7 +46,7 @@ export async function readInputs(
 ): Promise<Inputs> {
   const {
     path,
-    parts: deps,
+    parts,
     substitution,
     objects,
     patches,
@@ -100,7 +100,7 @@ export async function readInputs(
   return {
     render: {
       path: path && named(path, "path"),
-      parts: deps,
+      parts,
       substitution,
       builtIns,
       valuesFromSources: Object.fromEntries(

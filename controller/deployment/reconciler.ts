@@ -1,3 +1,5 @@
+// The deployment reconciler checks the Cluster, chooses the revision, and passes the work to a provisioner: our own
+// (`provisioners/native/`), Flux, or another controller. It also decides what a deletion means for the target.
 import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import {
   BUNDLE_DEPLOYMENT,
@@ -7,51 +9,56 @@ import {
   hasFinished,
   OWN_PROVISIONER,
 } from "../../schemas/api/bundle-deployment.ts";
-import { BUNDLE } from "../../schemas/api/bundle.ts";
+import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import type { Hold } from "../../schemas/api/lifecycle.ts";
-import type { Reason } from "../../schemas/api/reasons.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { awaitsDeleteHook, belongsToDeletedCluster, isBeingMoved } from "../../src/clusterapi/cluster.ts";
 import { DELETION_SETTLE_MS, whyDependentsHold } from "../../src/deploy/dependents.ts";
 import type { ClusterReader } from "../clusterapi/clusters.ts";
+import { type Cache, keyOf, namespaceOf } from "../runtime/cache.ts";
 import {
+  orFailed,
+  type PartialResult,
   type ReconcileContext,
   type Reconciler,
-  type ReconcileResult,
   type ShardFilter,
-  waitingOn,
+  withUpdate,
 } from "../runtime/reconciler.ts";
-import { clusterPauseReason, findCluster, requireUsableCluster } from "./cluster.ts";
-import { wantedRevision } from "./desired-state.ts";
-import type { PreconditionDeps } from "./preconditions.ts";
-import type { NativeProvisioner } from "./provisioners/native.ts";
-import { ORPHAN_HINT, type Provisioner } from "./provisioners/provisioner.ts";
+import { clusterPauseReason, findCluster, findClusterProblem } from "./cluster.ts";
+import { bundleRefOf, wantedRevision } from "./desired-state.ts";
+import type { NativeProvisioner } from "./provisioners/native/provisioner.ts";
+import {
+  type DeploymentResult,
+  ORPHAN_HINT,
+  outcomeOf,
+  type Provisioner,
+} from "./provisioners/provisioner.ts";
 import { isSoaking, type Readiness } from "./provisioners/readiness.ts";
+import type { StatusFields } from "./status.ts";
 
-/** An event ends these, so they are neither failures nor retried. */
-const WAITS: Reason[] = [
-  "ClusterNotReady",
-  "BundleNotReady",
-  "DependencyNotReady",
-  "ApprovalRequired",
-  "UnknownField",
-];
-
-export interface DeploymentReconcilerDeps extends Pick<PreconditionDeps, "bundles" | "deployments"> {
-  applier: NativeProvisioner;
+export interface DeploymentReconcilerDeps {
+  bundles: Cache<Bundle>;
+  deployments: Cache<BundleDeployment>;
+  native: NativeProvisioner;
   readiness: Readiness;
-  // These are absent where there is no management cluster.
+  // The rest is absent where there is no management cluster.
   clusters: ClusterReader | undefined;
   shardFilter: ShardFilter<BundleDeployment> | undefined;
   flux: Provisioner | undefined;
   holdsOf: ((deployment: BundleDeployment) => Hold[] | undefined) | undefined;
-  offer:
-    ((deployment: BundleDeployment, ctx: ReconcileContext<BundleDeployment>) => Promise<void>) | undefined;
+  publishArtifact:
+    | ((deployment: BundleDeployment, ctx: ReconcileContext) => Promise<PartialResult<BundleDeployment>>)
+    | undefined;
 }
 
 /** What holds for every provisioner: the revision, the Cluster's life cycle, and what a deletion means. */
 export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   readonly definition = BUNDLE_DEPLOYMENT;
+  readonly ownAnnotations = [
+    ANNOTATIONS.previousRelease.key,
+    ANNOTATIONS.lastWrite.key,
+    ANNOTATIONS.finished.key,
+  ];
   readonly shardFilter: ShardFilter<BundleDeployment> | undefined;
   readonly #deps: DeploymentReconcilerDeps;
 
@@ -66,55 +73,51 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
 
   reconcileExternal(
     deployment: BundleDeployment,
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<void> | undefined {
-    return hasExternalProvisioner(deployment) ? this.#deps.offer?.(deployment, ctx) : undefined;
+    ctx: ReconcileContext,
+  ): Promise<PartialResult<BundleDeployment>> | undefined {
+    return hasExternalProvisioner(deployment) ? this.#deps.publishArtifact?.(deployment, ctx) : undefined;
   }
 
-  updateSharedStatus(deployment: BundleDeployment, ctx: ReconcileContext<BundleDeployment>): void {
-    ctx.setStatus({ holds: this.#deps.holdsOf?.(deployment) });
+  sharedStatus(deployment: BundleDeployment): StatusFields {
+    return { holds: this.#deps.holdsOf?.(deployment) };
   }
 
-  pauseReason(
-    deployment: BundleDeployment,
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<string | undefined> {
+  pauseReason(deployment: BundleDeployment, ctx: ReconcileContext): Promise<string | undefined> {
     return clusterPauseReason(deployment, this.#deps.clusters, ctx);
   }
 
   async reconcileSuspended(
     deployment: BundleDeployment,
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<void> {
-    this.#deps.readiness.stopClock(deployment, ctx);
+    ctx: ReconcileContext,
+  ): Promise<PartialResult<BundleDeployment>> {
+    this.#deps.readiness.forget(keyOf(deployment.metadata));
     await this.#provisionerOf(deployment).suspend?.(deployment, ctx);
+    return { status: { progress: undefined } };
   }
 
-  async reconcile(
-    deployment: BundleDeployment,
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<ReconcileResult> {
-    ctx.track(BUNDLE.kind, deployment.spec.bundleRef.name);
-    const revision = wantedRevision(deployment, this.#deps.bundles);
-    ctx.setStatus({
+  async reconcile(deployment: BundleDeployment, ctx: ReconcileContext): Promise<DeploymentResult> {
+    const { bundles, readiness } = this.#deps;
+    ctx.track(BUNDLE.kind, bundleRefOf(deployment));
+    const revision = wantedRevision(deployment, bundles);
+    const result: DeploymentResult = await this.#apply(deployment, revision, ctx).catch(outcomeOf);
+    const status: StatusFields = {
       attemptedRevision: revision ?? deployment.status?.attemptedRevision,
       pendingApprovals: undefined,
       soak: isSoaking(deployment) ? deployment.status?.soak : undefined,
-    });
-    try {
-      await requireUsableCluster(deployment, this.#deps.clusters, ctx);
-      return await this.#provisionerOf(deployment).apply(deployment, revision, ctx);
-    } catch (error) {
-      if (!(error instanceof Failure) || !WAITS.includes(error.reason)) throw error;
-      this.#deps.readiness.stopClock(deployment, ctx);
-      return waitingOn(error);
+    };
+    // Waiting for something other than the deployment's own objects uses none of its timeout.
+    if (result.kind === "waiting" && result.reason !== "Progressing") {
+      readiness.forget(keyOf(deployment.metadata));
+      status.progress = undefined;
     }
+    return withUpdate({ status }, result);
   }
 
   async finalize(
     deployment: BundleDeployment,
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<ReconcileResult> {
+    ctx: ReconcileContext,
+    isCrdTerminating: boolean,
+  ): Promise<DeploymentResult> {
     const { spec } = deployment;
     const provisioner = this.#provisionerOf(deployment);
     const cluster = await findCluster(deployment, this.#deps.clusters, ctx);
@@ -127,7 +130,9 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       (!cluster ||
         (cluster.metadata.deletionTimestamp && !isCleaningUp) ||
         belongsToDeletedCluster(deployment, cluster));
-    if (isBeingMoved(deployment) || isClusterGone) return provisioner.remove(deployment, "untouched", ctx);
+    // Whoever deletes our CRD is removing kubebundle, and not the add-ons of the fleet.
+    if (isBeingMoved(deployment) || isCrdTerminating || isClusterGone)
+      return provisioner.remove(deployment, "untouched", ctx);
 
     const pause = spec.suspend ? "it is suspended" : await this.pauseReason(deployment, ctx);
     if (spec.deletionPolicy === "Orphan" || hasFinished(deployment))
@@ -138,38 +143,43 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
         reason: spec.suspend ? "Suspended" : "Paused",
         message: `${pause}: resume it to uninstall, or, ${ORPHAN_HINT}`,
       };
-    const neighbours = [...this.#deps.deployments.values()].filter(
-      ({ metadata }) => metadata.namespace === deployment.metadata.namespace,
-    );
+    const { namespace } = deployment.metadata;
+    const neighbours = this.#deps.deployments.byIndex(namespaceOf, namespace);
     const hold = whyDependentsHold(deployment, neighbours, {
       isClusterGoing: isCleaningUp === true,
       nowMs: Date.now(),
     });
     if (hold) {
-      for (const name of hold.dependents) ctx.track(BUNDLE_DEPLOYMENT.kind, name);
+      for (const name of hold.dependents) ctx.track(BUNDLE_DEPLOYMENT.kind, { namespace, name });
       const message = `${hold.message}; ${ORPHAN_HINT}`;
-      return { kind: "waiting", reason: "DependentsRemain", message, recheckMs: DELETION_SETTLE_MS };
+      return { kind: "waiting", reason: "DependentsRemain", message, pollMs: DELETION_SETTLE_MS };
     }
-    try {
-      ctx.setStatus({ pendingApprovals: undefined });
-      return await provisioner.remove(deployment, "uninstall", ctx);
-    } catch (error) {
-      if (error instanceof Failure && error.reason === "ApprovalRequired") return waitingOn(error);
-      throw error instanceof Failure
-        ? new Failure(error.reason, `cannot uninstall: ${error.message}; ${ORPHAN_HINT}`, error)
-        : error;
+    const result: DeploymentResult = await orFailed(provisioner.remove(deployment, "uninstall", ctx));
+    if (result.kind === "failed" && result.error instanceof Failure) {
+      const { reason, message } = result.error;
+      result.error = new Failure(reason, `cannot uninstall: ${message}; ${ORPHAN_HINT}`, result.error);
     }
+    return withUpdate({ status: { pendingApprovals: undefined } }, result);
   }
 
   onRemoved(key: string): void {
-    this.#deps.applier.forget(key);
+    this.#deps.native.forget(key);
     this.#deps.readiness.forget(key);
+  }
+
+  async #apply(
+    deployment: BundleDeployment,
+    revision: string | undefined,
+    ctx: ReconcileContext,
+  ): Promise<DeploymentResult> {
+    const problem = await findClusterProblem(deployment, this.#deps.clusters, ctx);
+    return problem ? outcomeOf(problem) : this.#provisionerOf(deployment).apply(deployment, revision, ctx);
   }
 
   #provisionerOf({ spec: { provisioner } }: BundleDeployment): Provisioner {
     const chosen =
       provisioner === OWN_PROVISIONER
-        ? this.#deps.applier
+        ? this.#deps.native
         : provisioner === FLUX_PROVISIONER
           ? this.#deps.flux
           : undefined;

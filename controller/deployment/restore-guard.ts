@@ -1,7 +1,7 @@
 import { ANNOTATIONS, FINALIZER } from "../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import type { PendingApproval } from "../../schemas/api/resource.ts";
-import type { Inventory } from "../../src/apply/inventory.ts";
+import type { InventoryState, InventoryWriter } from "../../src/apply/inventory.ts";
 import { shortHash } from "../../src/base/digest.ts";
 import { timeAt } from "../../src/base/json.ts";
 import type { ReconcileContext } from "../runtime/reconciler.ts";
@@ -18,18 +18,20 @@ export class RestoreGuard {
   /** The target was changed by a later state than this deployment. */
   readonly isOlder: boolean;
   readonly #deployment: BundleDeployment;
-  readonly #inventory: Inventory;
+  readonly #inventory: InventoryState;
   readonly #annotations: AnnotationWriter | undefined;
-  readonly #wasFinished: boolean;
   readonly #time: string;
   #isTimeWritten = false;
 
   /** A command has no `annotations`, and no state that could be restored. */
-  constructor(deployment: BundleDeployment, inventory: Inventory, annotations: AnnotationWriter | undefined) {
+  constructor(
+    deployment: BundleDeployment,
+    inventory: InventoryState,
+    annotations: AnnotationWriter | undefined,
+  ) {
     this.#deployment = deployment;
     this.#inventory = inventory;
     this.#annotations = annotations;
-    this.#wasFinished = inventory.finished !== undefined;
     const rememberedMs = timeAt(deployment.metadata.annotations, ANNOTATIONS.lastWrite.key);
     const writtenMs = inventory.writtenAt ? Date.parse(inventory.writtenAt) : 0;
     // With no time, a deployment is either new, as from Git, or a copy from before kubebundle wrote times.
@@ -40,16 +42,16 @@ export class RestoreGuard {
   }
 
   /** Adds the finalizer. On a first install the time goes with it, which saves a write. */
-  async ensureFinalizer(ctx: ReconcileContext<BundleDeployment>): Promise<void> {
+  async ensureFinalizer(ctx: ReconcileContext): Promise<void> {
     this.#isTimeWritten = !this.isOlder && !hasFinalizer(this.#deployment);
     await ctx.ensureFinalizer(this.#isTimeWritten ? { [ANNOTATIONS.lastWrite.key]: this.#time } : undefined);
   }
 
   /** Undefined unless the deployment is older than its target, and would undo something there. */
   approvalToApply(revision: string, digest: string): PendingApproval | undefined {
-    const { input, keepsStale } = this.#inventory;
+    const { input, finished, keepsStale } = this.#inventory;
     const wouldUndo =
-      input !== digest || this.#wasFinished || (keepsStale && this.#deployment.spec.prune !== "Never");
+      input !== digest || finished !== undefined || (keepsStale && this.#deployment.spec.prune !== "Never");
     return wouldUndo ? this.approvalTo(`apply revision ${revision} and prune what that lacks`) : undefined;
   }
 
@@ -62,15 +64,19 @@ export class RestoreGuard {
     };
   }
 
-  /** Call it once the deployment may go on, before the inventory is saved. */
-  async proceed({ changesTarget }: { changesTarget: boolean }): Promise<void> {
-    if (!this.#annotations || !(changesTarget || this.isOlder)) return;
+  /**
+   * Call it once the deployment may go on. It returns what the inventory is to say of its writer. The deployment becomes
+   * the holder only now, or deleting a deployment that was never let through would uninstall what it found.
+   */
+  async proceed({ changesTarget }: { changesTarget: boolean }): Promise<InventoryWriter> {
+    const { metadata, spec } = this.#deployment;
+    const holder = metadata.name;
+    if (!this.#annotations || !(changesTarget || this.isOlder)) return { holder };
     if (!this.#isTimeWritten)
       await this.#annotations.write(this.#deployment, { [ANNOTATIONS.lastWrite.key]: this.#time });
     this.#isTimeWritten = true;
-    if (!changesTarget) return;
-    this.#inventory.writtenAt = this.#time;
-    this.#inventory.keepsStale = this.#deployment.spec.prune === "Never" || undefined;
+    if (!changesTarget) return { holder };
+    return { holder, writtenAt: this.#time, keepsStale: spec.prune === "Never" || undefined };
   }
 }
 

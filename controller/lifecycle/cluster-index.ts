@@ -1,42 +1,19 @@
 import { SET_LABEL } from "../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/api/bundle-set.ts";
-import type { KubeObject, ObjectHeader } from "../../schemas/external/object.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
 import { clusterNameOf } from "../../src/clusterapi/machine.ts";
 import { deploymentName, selects } from "../../src/fleet/selection.ts";
 import { hooksOf, type MachineHookRef } from "../../src/lifecycle/machine-hooks.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
-/** The objects of a cache, by the key of the Cluster that each belongs to. */
-class ByCluster<T extends ObjectHeader> {
-  readonly #groups = new Map<string, Map<string, T>>();
+function clusterKeyOfDeployment({ metadata: { namespace }, spec }: BundleDeployment): string | undefined {
+  return spec.target.cluster && keyOf({ namespace, name: spec.target.cluster.name });
+}
 
-  readonly #listeners: ((clusterKey: string) => void)[] = [];
-
-  constructor(cache: Cache<T>, clusterOf: (object: T) => string | undefined) {
-    const keyFor = (object: T | undefined): string | undefined => {
-      const name = object && clusterOf(object);
-      return name && keyOf({ namespace: object.metadata.namespace, name });
-    };
-    cache.onChange((key, before, after) => {
-      const [from, to] = [keyFor(before), keyFor(after)];
-      if (from && this.#groups.get(from)?.delete(key) && this.#groups.get(from)?.size === 0)
-        this.#groups.delete(from);
-      if (to && after) this.#groups.set(to, (this.#groups.get(to) ?? new Map<string, T>()).set(key, after));
-      for (const cluster of new Set([from, to]))
-        if (cluster) for (const listener of this.#listeners) listener(cluster);
-    });
-  }
-
-  /** The listener first hears of every Cluster that has some already. */
-  onChange(listener: (clusterKey: string) => void): void {
-    this.#listeners.push(listener);
-    for (const clusterKey of this.#groups.keys()) listener(clusterKey);
-  }
-
-  of(clusterKey: string): T[] {
-    return [...(this.#groups.get(clusterKey)?.values() ?? [])];
-  }
+function clusterKeyOfMachine(machine: KubeObject): string | undefined {
+  const name = clusterNameOf(machine);
+  return name && keyOf({ namespace: machine.metadata.namespace, name });
 }
 
 export interface ClusterIndexDeps {
@@ -47,14 +24,24 @@ export interface ClusterIndexDeps {
 
 /** What belongs to each Cluster. */
 export class ClusterIndex {
-  readonly deployments: ByCluster<BundleDeployment>;
-  readonly machines: ByCluster<KubeObject>;
   readonly #sources: ClusterIndexDeps;
 
   constructor(sources: ClusterIndexDeps) {
     this.#sources = sources;
-    this.deployments = new ByCluster(sources.deployments, ({ spec }) => spec.target.cluster?.name);
-    this.machines = new ByCluster(sources.machines, clusterNameOf);
+  }
+
+  /** Calls the listener with the key of each Cluster whose deployments or Machines change, and first for all that have some. */
+  onChange(listener: (clusterKey: string) => void): void {
+    this.#sources.deployments.onIndexChange(clusterKeyOfDeployment, listener);
+    this.#sources.machines.onIndexChange(clusterKeyOfMachine, listener);
+  }
+
+  deploymentsIn(clusterKey: string): BundleDeployment[] {
+    return this.#sources.deployments.byIndex(clusterKeyOfDeployment, clusterKey);
+  }
+
+  machinesIn(clusterKey: string): KubeObject[] {
+    return this.#sources.machines.byIndex(clusterKeyOfMachine, clusterKey);
   }
 
   findSet(namespace: string, name: string): BundleSet | undefined {
@@ -82,7 +69,7 @@ export class ClusterIndex {
   }
 
   hooksIn(clusterKey: string): MachineHookRef[] {
-    return this.deployments.of(clusterKey).flatMap((deployment) => {
+    return this.deploymentsIn(clusterKey).flatMap((deployment) => {
       const { namespace, labels } = deployment.metadata;
       return hooksOf(deployment, this.findSet(namespace, labels?.[SET_LABEL] ?? "")?.spec.lifecycle);
     });

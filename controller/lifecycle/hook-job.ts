@@ -36,7 +36,7 @@ export class HookJob {
   }
 
   static async of(api: KubeApi, owner: Owner, hook: string, machine: KubeObject): Promise<HookJob> {
-    const templates = ((await Inventory.load(api, owner)).machineJobs ?? []) as KubeObject[];
+    const templates = ((await Inventory.load(api, owner)).state.machineJobs ?? []) as KubeObject[];
     const template = templates.find(({ metadata }) => metadata.name === hook);
     if (!template)
       throw new Failure("InventoryUnreadable", `the inventory in the cluster has no Job ${hook}`);

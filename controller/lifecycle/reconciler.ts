@@ -1,6 +1,6 @@
 import type { BundleSet } from "../../schemas/api/bundle-set.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
-import { backoffMs, mapConcurrently } from "../../src/base/concurrency.ts";
+import { mapConcurrently } from "../../src/base/concurrency.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import { isPaused, pausesMachines } from "../../src/clusterapi/cluster.ts";
 import { nodeNameOf } from "../../src/clusterapi/machine.ts";
@@ -39,7 +39,6 @@ export class LifecycleReconciler {
   readonly #clusterIndex: ClusterIndex;
   readonly #deps: LifecycleReconcilerDeps;
   readonly #leases = new Map<string, NodeLeases>();
-  readonly #failures = new Map<string, number>();
   readonly #queue = new WorkQueue({
     run: (key) => this.#run(key),
     groupOf: (key) => key,
@@ -54,8 +53,7 @@ export class LifecycleReconciler {
     this.#queue.startAfter(deps.elected);
     const wake = (key: string): void => this.#queue.add(key, 10);
     this.#clusterIndex = deps.clusterIndex;
-    this.#clusterIndex.deployments.onChange(wake);
-    this.#clusterIndex.machines.onChange(wake);
+    this.#clusterIndex.onChange(wake);
     deps.clusters.onChange((_kind, key) => wake(key));
     deps.clusters.keys().forEach(wake);
     deps.sets.onChange((key, before, after) => {
@@ -78,7 +76,7 @@ export class LifecycleReconciler {
   async #run(key: string): Promise<void> {
     try {
       await this.#reconcile(key);
-      this.#failures.delete(key);
+      this.#queue.resetBackoff(key);
     } catch (error) {
       if (this.#deps.api.signal?.aborted) return;
       if (!hasStatus(error, 404, 409))
@@ -86,15 +84,14 @@ export class LifecycleReconciler {
           { cluster: key, error: messageOf(error) },
           "cannot look after the Cluster's life cycle",
         );
-      this.#failures.set(key, (this.#failures.get(key) ?? 0) + 1);
-      this.#queue.add(key, backoffMs(this.#failures.get(key) ?? 1, 250, 30_000));
+      this.#queue.retry(key, 30_000);
     }
   }
 
   async #reconcile(key: string): Promise<void> {
     const { api, clusters } = this.#deps;
     const [namespace = "", name = ""] = key.split("/");
-    const machines = this.#clusterIndex.machines.of(key).filter((machine) => !isPaused(machine));
+    const machines = this.#clusterIndex.machinesIn(key).filter((machine) => !isPaused(machine));
     const cluster = await clusters.find({ namespace, name });
     if (cluster && pausesMachines(cluster)) return;
 
@@ -103,23 +100,23 @@ export class LifecycleReconciler {
       cluster !== undefined &&
       machines.length > 0 &&
       (hooks.length > 0 || this.#clusterIndex.setsOf(cluster).some(({ spec }) => spec.lifecycle?.nodeLeases));
-    const deps: MachineContext = {
+    const context: MachineContext = {
       hooks,
-      unreported: this.#clusterIndex.deployments
-        .of(key)
+      unreported: this.#clusterIndex
+        .deploymentsIn(key)
         .filter(({ metadata, status }) => !metadata.deletionTimestamp && !status?.appliedRevision)
         .map(({ metadata }) => metadata.name),
       isClusterTerminating: cluster?.metadata.deletionTimestamp !== undefined,
       leases: wantsLeases ? await this.#leasesOf({ namespace, name }) : undefined,
     };
     const results = await mapConcurrently(machines, 8, (machine) =>
-      reconcileMachine(machine, deps, this.#deps),
+      reconcileMachine(machine, context, this.#deps),
     );
     if (results.some(({ isHeld }) => isHeld)) this.#queue.add(key, JOB_RECHECK_MS);
     if (hooks.length > 0) this.#deps.onChange(key);
     if (cluster && !isPaused(cluster)) {
       await dropStaleHolds(api, cluster, this.#clusterIndex);
-      if (!deps.isClusterTerminating) await reportAvailability(api, cluster, this.#clusterIndex);
+      if (!context.isClusterTerminating) await reportAvailability(api, cluster, this.#clusterIndex);
     }
     await this.#settleLeases(
       { namespace, name },

@@ -36,7 +36,7 @@ export function lifecycleStatus(
   const obstacleIn = (cluster: KubeObject): string | undefined => {
     if (needsExtension && !hasExtension) return "the controller runs without --extension-addr";
     if (needsExtension && !topologyVersion(cluster)) return `${cluster.metadata.name} has no topology`;
-    return hasHooks(cluster) && clusterIndex.machines.of(keyOf(cluster.metadata)).length === 0
+    return hasHooks(cluster) && clusterIndex.machinesIn(keyOf(cluster.metadata)).length === 0
       ? `${cluster.metadata.name} has no Machines`
       : undefined;
   };
@@ -90,7 +90,7 @@ function machineHolds(deployment: BundleDeployment | undefined, clusterIndex: Cl
   const cluster = deployment?.spec.target.cluster?.name;
   if (!cluster) return [];
   const { namespace, name: own } = deployment.metadata;
-  return clusterIndex.machines.of(keyOf({ namespace, name: cluster })).flatMap((machine) => {
+  return clusterIndex.machinesIn(keyOf({ namespace, name: cluster })).flatMap((machine) => {
     const { name, deletionTimestamp } = machine.metadata;
     return (deletionTimestamp ? holdsOn(machine) : []).flatMap(([key, record]) => {
       if (!record?.since || record.subject !== own) return [];

@@ -7,9 +7,11 @@ import { DEFAULT_SHARD } from "../../src/fleet/sharding.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
 import { CONFIG_MAP } from "../../src/kube/resource-types.ts";
+import { Connection } from "../../src/kube/transport/connection.ts";
 import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
 import { Clusters } from "../clusterapi/clusters.ts";
 import { VersionedInformer } from "../clusterapi/versioned-informer.ts";
+import { DesiredStateLoader } from "../deployment/desired-state.ts";
 import { setupDeploymentController } from "../deployment/setup.ts";
 import { ClusterIndex } from "../lifecycle/cluster-index.ts";
 import type { Extension } from "../lifecycle/extension.ts";
@@ -71,36 +73,49 @@ export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps)
   ]);
 
   return (artifacts) => {
-    const targets = new TargetPool(
-      targetResolver({ secrets, local: deps.access, allowLinkLocal: settings.allowLinkLocal }),
-    );
+    const resolveTarget = targetResolver({
+      secrets,
+      local: deps.access,
+      allowLinkLocal: settings.allowLinkLocal,
+    });
+    const targets = new TargetPool(resolveTarget, (config) => new Connection(config));
     const clusterIndex = new ClusterIndex({
       sets: sets.cache,
       deployments: deployments.cache,
       machines: machines.cache,
     });
-    const shared = {
+    const stores = { secrets, configMaps };
+    const loader = new DesiredStateLoader({ bundles, artifacts, stores, clusters, limits });
+    const snapshots = snapshotDeps({
       api,
-      signal,
+      sets: sets.cache,
       bundles,
-      stores: { secrets, configMaps },
+      deployments: deployments.cache,
       clusters,
+      configMaps,
       artifacts,
       limits,
-      log,
-    };
-    const sources = snapshotDeps({ ...shared, sets: sets.cache, deployments: deployments.cache });
-    const leases = new ShardLeases(api, settings.leases);
-    const applier = setupDeploymentController({
-      ...shared,
-      deployments,
-      targets,
-      management: { api, namespace, resources: deployments },
-      shardFilter: new Shard(shard, deployments, leases),
-      holdsOf: (deployment) => deploymentHolds(deployment, clusterIndex),
-      setClaimants: (deployment, version, ctx) => setClaimants(deployment, version, sources, ctx),
     });
-    followHolds(machines.cache, (key) => applier.wake(key));
+    const leases = new ShardLeases(api, settings.leases);
+    const controller = setupDeploymentController({
+      deployments,
+      bundles,
+      stores,
+      loader,
+      targets,
+      log,
+      management: {
+        api,
+        namespace,
+        resources: deployments,
+        clusters,
+        shardFilter: new Shard(shard, deployments, leases),
+        holdsOf: (deployment) => deploymentHolds(deployment, clusterIndex),
+        setClaimants: (deployment, version, ctx) => setClaimants(deployment, version, snapshots, ctx),
+      },
+    });
+    const applier = { stop: () => controller.stop().then(() => targets.close()) };
+    followHolds(machines.cache, (key) => controller.enqueue(key));
     if (shard !== DEFAULT_SHARD) return [applier];
 
     if (settings.isElected)
@@ -117,11 +132,14 @@ export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps)
       );
 
     const fleet = setupSetController({
-      ...shared,
+      api,
       resources: sets,
-      deployments: deployments.cache,
+      snapshots,
+      stores,
       shards: settings.shards,
-      asker: targets,
+      versionClient: targets,
+      signal,
+      log,
       lifecycleOf: (set) =>
         lifecycleStatus(
           set,
@@ -137,11 +155,12 @@ export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps)
       leaseNamespace: settings.nodeLeaseNamespace,
       elected: deployments.leadership.elected,
       extension,
-      fleet,
+      snapshots,
+      onClusterChange: fleet.onCluster,
       deployments,
       machines: machines.cache,
       clusterIndex,
-      applier,
+      loader,
       targets,
       log,
     });

@@ -24,10 +24,11 @@ export interface LifecycleDeps {
   leaseNamespace: string;
   elected: Promise<void>;
   extension: Extension | undefined;
-  fleet: { sources: SnapshotDeps; onCluster: (key: string) => void };
+  snapshots: SnapshotDeps;
+  onClusterChange: (clusterKey: string) => void;
   deployments: ResourceStore<BundleDeployment>;
   machines: Cache<KubeObject>;
-  applier: { contents: DesiredStateLoader };
+  loader: DesiredStateLoader;
   clusterIndex: ClusterIndex;
   targets: TargetPool;
   log: Log;
@@ -36,17 +37,11 @@ export interface LifecycleDeps {
 const PURPOSE = "lifecycle";
 
 /** Gives the life cycle's reconciler and gates what they need of sets and deployments. */
-export function setupLifecycleController(wiring: LifecycleDeps): LifecycleReconciler {
-  const {
-    signal,
-    extension,
-    deployments,
-    applier,
-    targets,
-    fleet: { sources, onCluster },
-    log,
-  } = wiring;
-  const tell: HookDeps["recordEvent"] = (deployment, event) => {
+export function setupLifecycleController(deps: LifecycleDeps): LifecycleReconciler {
+  const { api, signal, namespace, leaseNamespace, elected, extension, snapshots, onClusterChange } = deps;
+  const { deployments, machines, loader, clusterIndex, targets, log } = deps;
+  const { sets, clusters } = snapshots;
+  const recordEvent: HookDeps["recordEvent"] = (deployment, event) => {
     const { namespace, name } = deployment.metadata;
     log[event.type === "Normal" ? "info" : "warn"](
       { kind: deployment.kind, namespace, name, reason: event.reason },
@@ -55,25 +50,33 @@ export function setupLifecycleController(wiring: LifecycleDeps): LifecycleReconc
     deployments.recordEvent(deployment, event);
   };
   const service = new LifecycleReconciler({
-    ...wiring,
-    ...sources,
+    api,
+    machines,
+    sets,
+    clusters,
+    clusterIndex,
+    leaseNamespace,
+    elected,
+    log,
     connect: (cluster) => targets.apiOf(cluster, signal, PURPOSE),
     disconnect: (cluster) => targets.drop(cluster, PURPOSE),
     connectAs: async (deployment) => ({
       ...(await targets.connect(deployment, { ...UNTRACKED, signal })),
       owner: ownerFor(deployment),
     }),
-    recordEvent: tell,
-    onChange: onCluster,
+    recordEvent,
+    onChange: onClusterChange,
   });
   const gates: HookDeps = {
-    ...wiring,
-    clusters: sources.clusters,
-    recordEvent: tell,
+    api,
+    namespace,
+    clusters,
+    clusterIndex,
+    recordEvent,
     uninstall: (deployment) =>
-      sources.children.remove(deployment, "Delete", { [ANNOTATIONS.beforeCluster.key]: "" }),
+      snapshots.children.remove(deployment, "Delete", { [ANNOTATIONS.beforeCluster.key]: "" }),
     async whyNoUpgrade(set, cluster, targetVersion, intermediateVersions) {
-      const fleet = await readSnapshot(set, sources, () => ({}), UNTRACKED, cluster);
+      const fleet = await readSnapshot(set, snapshots, () => ({}), UNTRACKED, cluster);
       const [[member], purpose] = [fleet.members, `gate/${set.metadata.name}`];
       try {
         const api = await targets.apiOf(cluster.metadata, signal, purpose);
@@ -85,8 +88,8 @@ export function setupLifecycleController(wiring: LifecycleDeps): LifecycleReconc
             member,
             targetVersion,
             intermediateVersions,
-            bundles: sources.bundles,
-            contents: applier.contents,
+            bundles: snapshots.bundles,
+            loader,
             api,
           }));
         return typeof outcome === "string" ? outcome : undefined;

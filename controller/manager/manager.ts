@@ -1,3 +1,5 @@
+// The manager is the only place that connects the controllers of a cluster: it fills the caches, starts the controllers
+// that the process's role needs, and runs leader election.
 import { setMaxListeners } from "node:events";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import { BUNDLE_SET, type BundleSet } from "../../schemas/api/bundle-set.ts";
@@ -13,7 +15,7 @@ import { Connection } from "../../src/kube/transport/connection.ts";
 import type { ListenAddress } from "../../src/net/server.ts";
 import { ExternalArtifacts } from "../bundle/external-artifacts.ts";
 import { remoteArtifactReader } from "../bundle/remote-reader.ts";
-import { setupBundleController, type SourceSettings } from "../bundle/setup.ts";
+import { type SourceSettings, startSourceServer } from "../bundle/server.ts";
 import { referencedRevisions } from "../deployment/setup.ts";
 import { type ExtensionSettings, startExtension } from "../lifecycle/extension.ts";
 import { type NotificationTarget, Notifier, readRecipientUrl } from "../notify/notifier.ts";
@@ -97,20 +99,20 @@ export async function startController(
   const source =
     role === "applier"
       ? undefined
-      : await setupBundleController(settings, {
+      : await startSourceServer(settings, {
           bundles,
           stores: { secrets, serviceAccounts },
-          referencedRevisions: () => referencedRevisions(deployments.cache),
+          referencedRevisions: (key) => referencedRevisions(deployments.cache, key),
           allowLayouts: false,
-          extraRoutes: [],
           log,
           signal,
         });
   const externalArtifacts = source && new ExternalArtifacts(api, bundles, log);
   externalArtifacts?.start(namespace);
   const applying =
-    startApplying?.(source ?? remoteArtifactReader(settings.artifactUrl ?? "", settings.limits, signal)) ??
-    [];
+    startApplying?.(
+      source?.artifacts ?? remoteArtifactReader(settings.artifactUrl ?? "", settings.limits, signal),
+    ) ?? [];
   log.info({ server: access.server.host, namespace, role, shard }, "controller started");
   for (const notifier of settings.recipients.map((recipient) => new Notifier(recipient, log)))
     void leadership.elected.then(() => {

@@ -23,7 +23,7 @@ export interface UpgradeCheck {
   /** The exact versions of the steps, where they are known. */
   intermediateVersions?: string[];
   bundles: Cache<Bundle>;
-  contents: DesiredStateLoader;
+  loader: DesiredStateLoader;
   api: KubeApi;
 }
 
@@ -35,7 +35,7 @@ export async function checkUpgrade({
   targetVersion,
   intermediateVersions,
   bundles,
-  contents,
+  loader,
   api,
 }: UpgradeCheck): Promise<BundleDeployment | string> {
   const redactor = new Redactor();
@@ -65,7 +65,7 @@ export async function checkUpgrade({
     if (ready?.status !== "True")
       return `its Bundle ${name}, for Kubernetes ${version}, is not Ready${ready ? `: ${ready.message}` : ""}`;
     try {
-      const { objects } = await contents.render(outcome, draft.spec.revision, api, ctx);
+      const { objects } = await loader.render(outcome, draft.spec.revision, api, ctx);
       const [removed] = findRemovedApis(
         objects.map((object) => ({ object, place: { file: describeId(idOf(object)) } })),
         version,

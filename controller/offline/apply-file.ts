@@ -9,9 +9,11 @@ import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
 import { kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
 import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-types.ts";
 import { Connection } from "../../src/kube/transport/connection.ts";
-import { setupBundleController, type SourceSettings } from "../bundle/setup.ts";
+import { type FetcherSettings, openFetcher } from "../bundle/fetcher.ts";
+import { setupBundleController } from "../bundle/setup.ts";
+import { DesiredStateLoader } from "../deployment/desired-state.ts";
 import type { CliOverrides } from "../deployment/preconditions.ts";
-import { referencedRevisions, setupDeploymentController } from "../deployment/setup.ts";
+import { setupDeploymentController } from "../deployment/setup.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { Log } from "../runtime/log.ts";
 import type { ObjectReader } from "../runtime/object-reader.ts";
@@ -35,7 +37,7 @@ export interface FileRunOptions {
   /** The caller named that cluster, so it may stand in for a kubeconfig Secret that the file lacks. */
   isClusterNamed: boolean;
   rights: CliOverrides;
-  settings: SourceSettings;
+  settings: FetcherSettings;
   log: Log;
 }
 
@@ -57,32 +59,40 @@ export async function startFileRun(file: ResourceFile, options: FileRunOptions):
   const deployments = new MemoryResourceStore(documents);
   const shutdown = new AbortController();
   setMaxListeners(0, shutdown.signal);
-  const source = await setupBundleController(settings, {
-    bundles,
-    stores,
-    referencedRevisions: () => referencedRevisions(deployments.cache),
-    allowLayouts: true,
-    extraRoutes: [],
-    log,
-    signal: shutdown.signal,
-  });
-  const applier = setupDeploymentController({
-    deployments,
+  const fetcher = await openFetcher(settings, {
     bundles: bundles.cache,
     stores,
-    targets: new TargetPool(resolveTarget),
-    command: options.rights,
-    artifacts: source,
-    limits: settings.limits,
-    log,
+    allowLayouts: true,
+    signal: shutdown.signal,
   });
+  const targets = new TargetPool(resolveTarget, (config) => new Connection(config));
+  const loader = new DesiredStateLoader({
+    bundles: bundles.cache,
+    artifacts: fetcher,
+    stores,
+    limits: settings.limits,
+  });
+  const controllers = [
+    setupBundleController({ bundles, stores, fetcher, log }),
+    setupDeploymentController({
+      deployments,
+      bundles: bundles.cache,
+      stores,
+      loader,
+      targets,
+      log,
+      command: options.rights,
+    }),
+  ];
   return {
     bundles: bundles.cache,
     deployments: deployments.cache,
     async stop() {
-      const stopped = Promise.all([applier.stop(), source.stop()]);
+      const stopped = Promise.all(controllers.map((controller) => controller.stop()));
       shutdown.abort();
       await stopped;
+      targets.close();
+      await fetcher.close();
     },
   };
 }

@@ -2,12 +2,12 @@ import { setMaxListeners } from "node:events";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import { BUNDLE_SET, type BundleSet } from "../../schemas/api/bundle-set.ts";
 import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
-import type { Reason } from "../../schemas/api/reasons.ts";
-import { type Condition, findCondition, type Resource } from "../../schemas/api/resource.ts";
+import type { Resource } from "../../schemas/api/resource.ts";
 import type { KubeObject, ResourceType } from "../../schemas/external/object.ts";
 import type { Limits } from "../../schemas/limits.ts";
-import { mapConcurrently, sleep } from "../../src/base/concurrency.ts";
+import { mapConcurrently } from "../../src/base/concurrency.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
+import { timestamp } from "../../src/base/time.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import { KubeApi } from "../../src/kube/client.ts";
 import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
@@ -15,14 +15,16 @@ import { CONFIG_MAP, SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-typ
 import { Connection } from "../../src/kube/transport/connection.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
-import { oneOffSettings, setupBundleController } from "../bundle/setup.ts";
+import { oneOffSettings, openFetcher } from "../bundle/fetcher.ts";
+import { bundleReconciler } from "../bundle/reconciler.ts";
 import { Clusters } from "../clusterapi/clusters.ts";
 import { DesiredStateLoader } from "../deployment/desired-state.ts";
 import { Cache, keyOf } from "../runtime/cache.ts";
+import { withOutcome } from "../runtime/conditions.ts";
+import { parseKnownSpec } from "../runtime/known-spec.ts";
 import { createLog } from "../runtime/log.ts";
 import { type ObjectReader, readOnceReader } from "../runtime/object-reader.ts";
-import { UNTRACKED } from "../runtime/reconciler.ts";
-import { MemoryResourceStore } from "../runtime/resource-store.ts";
+import { type Reconciler, type ReconcileResult, UNTRACKED } from "../runtime/reconciler.ts";
 import { snapshotDeps } from "../set/setup.ts";
 import { readSnapshot, type SetSnapshot, type SnapshotDeps } from "../set/snapshot.ts";
 import type { Probe } from "../set/version-probe.ts";
@@ -51,12 +53,10 @@ export interface FleetReader {
   bundles: Cache<Bundle>;
   clusters: Clusters;
   targets: TargetPool;
-  contents: DesiredStateLoader;
+  loader: DesiredStateLoader;
   signal: AbortSignal;
   snapshot(set: BundleSet): Promise<SetSnapshot>;
 }
-
-const POLL_MS = 20;
 
 export async function withFleetReader<T>(
   options: FleetReaderOptions,
@@ -92,48 +92,52 @@ export async function withFleetReader<T>(
       .flatMap(({ spec }) => spec.bundles.map(({ name }) => name))
       .filter((name) => name !== standIn?.bundle.metadata.name),
   );
-  // Each is resolved here, with its own credentials and keys, since the controller's store may be out of the caller's reach.
-  const resolved = new MemoryResourceStore(
-    [...bundles.values()]
-      .filter(({ metadata }) => needed.has(metadata.name))
-      .map((bundle) => (bundle.spec.suspend ? bundle : { ...bundle, status: undefined })),
-  );
-  const source = await setupBundleController(oneOffSettings({ limits, allowLinkLocal }, [namespace]), {
-    bundles: resolved,
+  const fetcher = await openFetcher(oneOffSettings({ limits, allowLinkLocal }, [namespace]), {
+    bundles,
     stores,
-    referencedRevisions: () => new Map(),
     allowLayouts: false,
-    extraRoutes: [],
-    log,
     signal,
   });
-  const targets = new TargetPool(targetResolver({ secrets: stores.secrets, allowLinkLocal }));
+  const resolveTarget = targetResolver({ secrets: stores.secrets, allowLinkLocal });
+  const targets = new TargetPool(resolveTarget, (config) => new Connection(config));
   try {
-    await untilResolved(resolved.cache);
-    bundles.replaceAll([...resolved.cache.values(), ...(standIn ? [standIn.bundle] : [])]);
+    // Each Bundle is fetched here, with its own credentials and keys, because the caller may not reach the controller's store.
+    const resolved = await mapConcurrently(
+      [...bundles.values()].filter(({ metadata }) => needed.has(metadata.name)),
+      16,
+      (bundle) => resolveBundle(bundle, bundleReconciler(fetcher, stores), signal),
+    );
+    bundles.replaceAll([...resolved, ...(standIn ? [standIn.bundle] : [])]);
     const artifacts: ArtifactReader = {
       resolve: (bundle, ...rest) =>
-        bundle === standIn?.bundle ? Promise.resolve(standIn.artifact) : source.resolve(bundle, ...rest),
+        bundle === standIn?.bundle ? Promise.resolve(standIn.artifact) : fetcher.resolve(bundle, ...rest),
       read: (bundle, artifact) =>
-        bundle === standIn?.bundle ? Promise.resolve(standIn.bytes) : source.read(bundle, artifact),
+        bundle === standIn?.bundle ? Promise.resolve(standIn.bytes) : fetcher.read(bundle, artifact),
     };
-    const shared = { api, sets, bundles, deployments, clusters, stores, artifacts, limits };
-    const survey = (set: BundleSet): Promise<SetSnapshot> =>
-      readSnapshotWithVersions(set, snapshotDeps(shared), targets, signal);
+    const { configMaps } = stores;
+    const snapshots = snapshotDeps({
+      api,
+      sets,
+      bundles,
+      deployments,
+      clusters,
+      configMaps,
+      artifacts,
+      limits,
+    });
     return await work({
       sets: subjects,
       bundles,
       clusters,
       targets,
-      contents: new DesiredStateLoader(shared),
+      loader: new DesiredStateLoader({ bundles, artifacts, stores, clusters, limits }),
       signal,
-      snapshot: survey,
+      snapshot: (set) => readSnapshotWithVersions(set, snapshots, targets, signal),
     });
   } finally {
-    const stopped = source.stop();
     shutdown.abort();
-    await stopped;
     targets.close();
+    await fetcher.close();
   }
 }
 
@@ -191,18 +195,32 @@ function chooseSets(
   throw new Failure("InvalidSpec", problem);
 }
 
-async function untilResolved(bundles: Cache<Bundle>): Promise<void> {
-  const readiness = (): (Condition | undefined)[] =>
-    [...bundles.values()].map(({ status }) => findCondition(status, "Ready"));
-  while (readiness().includes(undefined)) await sleep(POLL_MS, undefined);
-  for (const { metadata, status } of bundles.values()) {
-    const ready = findCondition(status, "Ready");
-    if (ready && !status?.artifact)
-      throw new Failure(
-        ready.reason as Reason,
-        `the Bundle ${metadata.name} cannot be read from here: ${ready.message}`,
-      );
+/** Returns the Bundle with the status that a reconcile would give it. A suspended Bundle keeps the artifact that it has. */
+async function resolveBundle(
+  stored: Bundle,
+  reconciler: Reconciler<Bundle>,
+  signal: AbortSignal,
+): Promise<Bundle> {
+  const { spec, unknownFields } = parseKnownSpec(BUNDLE.spec, stored.spec);
+  if (spec.suspend && stored.status?.artifact) return stored;
+  const ctx = {
+    ...UNTRACKED,
+    signal,
+    unknownFields,
+    addSecrets: () => undefined,
+    ensureFinalizer: () => Promise.resolve(),
+  };
+  const result: ReconcileResult<Bundle> = spec.suspend
+    ? { kind: "waiting", reason: "Suspended", message: "spec.suspend is true" }
+    : await reconciler.reconcile({ ...stored, spec, status: undefined }, ctx);
+  if (result.kind === "ready") {
+    const { generation } = stored.metadata;
+    const conditions = withOutcome(result, [], generation, timestamp());
+    return { ...stored, status: { ...result.status, observedGeneration: generation, conditions } };
   }
+  if (result.kind === "failed" && !(result.error instanceof Failure)) throw result.error as Error;
+  const { reason, message } = result.kind === "failed" ? (result.error as Failure) : result;
+  throw new Failure(reason, `the Bundle ${stored.metadata.name} cannot be read from here: ${message}`);
 }
 
 /** The controller goes on without a cluster's answer; a command waits for it. */

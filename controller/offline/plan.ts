@@ -1,15 +1,15 @@
 import { type BundleDeployment, OWN_PROVISIONER } from "../../schemas/api/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/api/bundle-set.ts";
 import { isSecret, type KubeObject } from "../../schemas/external/object.ts";
-import { type ApplyContext, combineFailures } from "../../src/apply/context.ts";
-import { dryRunApply } from "../../src/apply/dry-run.ts";
-import { Inventory } from "../../src/apply/inventory.ts";
-import { assertNoDroppedVersions, describeFullPrune, findFullPrune } from "../../src/apply/preconditions.ts";
+import { type ApplyContext, openApplyContext } from "../../src/apply/context.ts";
+import { describeFullPrune } from "../../src/apply/preconditions.ts";
 import { mapConcurrently } from "../../src/base/concurrency.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { isSameJson, toCanonicalJson } from "../../src/base/json.ts";
 import { Redactor } from "../../src/base/redact.ts";
 import { builtInsOf, runningVersionOf } from "../../src/clusterapi/cluster.ts";
+import { planDeployment } from "../../src/deploy/deploy.ts";
+import { dryRunPlan } from "../../src/deploy/dry-run.ts";
 import { asDeployment, desiredDeployment } from "../../src/fleet/desired-deployment.ts";
 import type { ClusterState } from "../../src/fleet/rollout/assignment.ts";
 import { MASK, type ObjectChange } from "../../src/manifest/diff.ts";
@@ -69,7 +69,7 @@ function draftFor(
   const [{ target }, cluster] = [snapshot.releases, snapshot.clusters.get(name)];
   if (!version || !cluster) return status.message;
   const draft = desiredDeployment(set, cluster, target, { release: target.id, version }, snapshot.findSet);
-  return draft ? asDeployment(draft) : `no bundle is for Kubernetes ${version}`;
+  return draft ? asDeployment(draft) : `no bundle supports Kubernetes ${version}`;
 }
 
 function planCluster(
@@ -86,7 +86,15 @@ function planCluster(
       targetVersion &&
       (await reader.targets.apiOf({ namespace: set.metadata.namespace, name: member.name }, reader.signal));
     const deployment = api
-      ? await checkUpgrade({ ...reader, set, fleet: snapshot, member, targetVersion, api })
+      ? await checkUpgrade({
+          bundles: reader.bundles,
+          loader: reader.loader,
+          set,
+          fleet: snapshot,
+          member,
+          targetVersion,
+          api,
+        })
       : draftFor(set, snapshot, member);
     if (typeof deployment === "string")
       return {
@@ -104,29 +112,28 @@ function planCluster(
         objects: [],
       };
     const context = await open(reader, deployment);
-    if (context.inventory.finished && deployment.spec.mode !== "Reconcile")
+    if (context.inventory.state.finished && deployment.spec.mode !== "Reconcile")
       return { outcome: "unchanged", objects: [] };
     // The live objects hold the secrets of the inputs that are being replaced.
     const child = snapshot.children.get(member.name);
     if (child)
-      await reader.contents.inputsOf(child, context.api, { ...UNTRACKED, addSecrets }).catch(() => undefined);
-    const { placed } = await reader.contents.of(deployment, deployment.spec.revision, context, {
+      await reader.loader.inputsOf(child, context.api, { ...UNTRACKED, addSecrets }).catch(() => undefined);
+    const { desired } = await reader.loader.load(deployment, deployment.spec.revision, context, {
       ...UNTRACKED,
       addSecrets,
     });
-    await assertNoDroppedVersions(context, placed);
-    const { changes, failures } = await dryRunApply(context, placed, deployment.spec);
+    const plan = await planDeployment(context, desired, deployment.spec);
+    const { changes, failure } = await dryRunPlan(context, plan);
     // The cluster that judges the dry run is not upgraded yet, so it may refuse what the next version takes.
-    if (failures.length > 0)
+    if (failure)
       return {
         outcome: targetVersion ? "changed" : "failed",
-        message: combineFailures(failures, "ApplyFailed").message,
+        message: failure.message,
         objects: changes,
       };
-    const doomed = deployment.spec.prune === "Never" ? [] : findFullPrune(context.inventory.entries, placed);
     const message =
-      doomed.length > 0
-        ? `it ${describeFullPrune(doomed)}, and so would wait for approval`
+      plan.fullPrune.length > 0
+        ? `it ${describeFullPrune(plan.fullPrune)}, and so would wait for approval`
         : member.isPaused
           ? "once it is no longer paused"
           : undefined;
@@ -146,26 +153,18 @@ function planUnselected(
         message: "no longer selected; the add-on stays and is no longer looked after",
         objects: [],
       };
-    const { changes } = await dryRunApply(
-      await open(reader, child),
-      { objects: [], hooks: [], machineJobs: [], unknownKinds: [], digest: "" },
-      { handOver: child.spec.handOver },
+    const context = await open(reader, child);
+    const nothing = { objects: [], hooks: [], machineJobs: [], unknownKinds: [], digest: "" };
+    const { changes } = await dryRunPlan(
+      context,
+      await planDeployment(context, nothing, { handOver: child.spec.handOver }),
     );
     return { outcome: "changed", message: "no longer selected; the add-on is uninstalled", objects: changes };
   });
 }
 
 async function open({ targets, signal }: FleetReader, deployment: BundleDeployment): Promise<ApplyContext> {
-  const { api, discovery } = await targets.connect(deployment, { ...UNTRACKED, signal });
-  const owner = ownerFor(deployment);
-  return {
-    api,
-    discovery,
-    owner,
-    inventory: await Inventory.load(api, owner),
-    live: new Map(),
-    onChange: () => undefined,
-  };
+  return openApplyContext(await targets.connect(deployment, { ...UNTRACKED, signal }), ownerFor(deployment));
 }
 
 /** One cluster's failure is part of the plan. A field that is to hold a secret may hold the one before it now. */
@@ -214,7 +213,7 @@ export async function renderForCluster(
   const redactor = new Redactor();
   const { api } = await reader.targets.connect(deployment, { ...UNTRACKED, signal: reader.signal });
   const ctx = { ...UNTRACKED, addSecrets: (values: string[]) => redactor.addSecrets(values) };
-  const { objects, copies, warnings } = await reader.contents.render(
+  const { objects, copies, warnings } = await reader.loader.render(
     deployment,
     deployment.spec.revision,
     api,

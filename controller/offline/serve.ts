@@ -3,7 +3,7 @@ import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-types.ts";
 import { refuseMethod, type Route, sendJson } from "../../src/net/server.ts";
-import { setupBundleController, type SourceSettings } from "../bundle/setup.ts";
+import { type SourceSettings, startSourceServer } from "../bundle/server.ts";
 import type { Running } from "../manager/manager.ts";
 import type { Log } from "../runtime/log.ts";
 import { MemoryResourceStore } from "../runtime/resource-store.ts";
@@ -38,10 +38,10 @@ export async function startServe(
           })),
     );
   const shutdown = new AbortController();
-  const source = await setupBundleController(settings, {
+  const source = await startSourceServer(settings, {
     bundles,
     stores,
-    referencedRevisions: () => new Map(),
+    referencedRevisions: () => new Set(),
     allowLayouts: true,
     extraRoutes: [index],
     log,

@@ -11,9 +11,13 @@ export function keyOf({ namespace = "", name }: ObjectKey): string {
 /** `after` is undefined for a deletion, and `before` for a creation. */
 export type ChangeListener<T> = (key: string, before: T | undefined, after: T | undefined) => void;
 
+/** Returns the value under which an object is indexed, if any. */
+export type IndexFunction<T> = (object: T) => string | undefined;
+
 /** The latest known state of a set of objects. Readers must not change what they get. */
 export class Cache<T extends ObjectHeader> {
   readonly #objects = new Map<string, T>();
+  readonly #indexes = new Map<IndexFunction<T>, Map<string, Set<string>>>();
   readonly #listeners: ChangeListener<T>[] = [];
 
   get(key: string): T | undefined {
@@ -22,6 +26,25 @@ export class Cache<T extends ObjectHeader> {
 
   values(): IterableIterator<T> {
     return this.#objects.values();
+  }
+
+  /** The index is built on first use and then kept current, so pass the same function every time. */
+  byIndex(indexOf: IndexFunction<T>, value: string): T[] {
+    let index = this.#indexes.get(indexOf);
+    if (!index) {
+      index = new Map();
+      this.#indexes.set(indexOf, index);
+      for (const [key, object] of this.#objects) reindex(index, key, undefined, indexOf(object));
+    }
+    return [...(index.get(value) ?? [])].flatMap((key) => this.#objects.get(key) ?? []);
+  }
+
+  /** Calls the listener with the index value that a changed object had, and with the one that it has. */
+  onIndexChange(indexOf: IndexFunction<T>, listener: (value: string) => void): void {
+    this.onChange((_key, before, after) => {
+      for (const value of new Set([before && indexOf(before), after && indexOf(after)]))
+        if (value) listener(value);
+    });
   }
 
   /** The listener first hears of everything that is there already. */
@@ -57,10 +80,30 @@ export class Cache<T extends ObjectHeader> {
     const before = this.#objects.get(key);
     if (after) this.#objects.set(key, after);
     else this.#objects.delete(key);
+    for (const [indexOf, index] of this.#indexes)
+      reindex(index, key, before && indexOf(before), after && indexOf(after));
     const version = after?.metadata.resourceVersion;
     if (version !== undefined && version === before?.metadata.resourceVersion) return;
     if (before ?? after) for (const listener of this.#listeners) listener(key, before, after);
   }
+}
+
+function reindex(
+  index: Map<string, Set<string>>,
+  key: string,
+  from: string | undefined,
+  to: string | undefined,
+): void {
+  if (from === to) return;
+  if (from !== undefined) {
+    index.get(from)?.delete(key);
+    if (index.get(from)?.size === 0) index.delete(from);
+  }
+  if (to !== undefined) index.set(to, (index.get(to) ?? new Set<string>()).add(key));
+}
+
+export function namespaceOf({ metadata }: ObjectHeader): string | undefined {
+  return metadata.namespace;
 }
 
 function isOlder(object: ObjectHeader, than: ObjectHeader): boolean {

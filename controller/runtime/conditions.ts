@@ -1,25 +1,26 @@
 import type { Reason } from "../../schemas/api/reasons.ts";
 import { type CommonStatus, type Condition, findCondition } from "../../schemas/api/resource.ts";
 
-/** How a reconcile ended. Reconcilers return the first two, and throw for the others. */
-export type ReconcileOutcome =
-  | { kind: "ready"; message: string; recheckMs?: number | undefined }
-  | { kind: "waiting"; reason: Reason; message: string; recheckMs?: number }
-  | { kind: "failed"; reason: Reason; message: string; retryAfterMs?: number | undefined }
-  | { kind: "stalled"; reason: Reason; message: string };
+/** What the conditions Ready, Reconciling and Stalled are to say. */
+export type ReadyState =
+  | { kind: "ready"; message: string }
+  | { kind: "waiting" | "failed" | "stalled"; reason: Reason; message: string };
 
-export interface ConditionUpdate {
-  type: string;
+export interface ConditionState {
   status: Condition["status"];
   reason: Reason;
   message: string;
+}
+
+export interface ConditionUpdate extends ConditionState {
+  type: string;
 }
 
 export const PAUSED = "Paused";
 const MAX_MESSAGE_LENGTH = 4096;
 
 /** Ready always; Reconciling and Stalled only while true, as kstatus expects. */
-function conditionUpdatesFor(outcome: ReconcileOutcome): ConditionUpdate[] {
+function conditionUpdatesFor(outcome: ReadyState): ConditionUpdate[] {
   if (outcome.kind === "ready")
     return [{ type: "Ready", status: "True", reason: "Succeeded", message: outcome.message }];
   const { reason, message } = outcome;
@@ -44,32 +45,46 @@ function conditionUpdatesFor(outcome: ReconcileOutcome): ConditionUpdate[] {
 
 /** A condition keeps its transition time for as long as its status stays the same. Reconciling also tells since when this generation has been failing. */
 export function toConditions(
-  findings: ConditionUpdate[],
+  updates: ConditionUpdate[],
   previous: Condition[],
   observedGeneration: number | undefined,
   now: string,
 ): Condition[] {
-  return findings.map((finding) => ({
-    ...finding,
+  return updates.map((update) => ({
+    ...update,
     message:
-      finding.message.length > MAX_MESSAGE_LENGTH
-        ? `${finding.message.slice(0, MAX_MESSAGE_LENGTH).replace(/[\uD800-\uDBFF]$/, "")}…`
-        : finding.message,
+      update.message.length > MAX_MESSAGE_LENGTH
+        ? `${update.message.slice(0, MAX_MESSAGE_LENGTH).replace(/[\uD800-\uDBFF]$/, "")}…`
+        : update.message,
     observedGeneration,
     lastTransitionTime:
       previous.find(
         (condition) =>
-          condition.type === finding.type &&
-          condition.status === finding.status &&
-          (finding.type !== "Reconciling" ||
-            (condition.reason === finding.reason && condition.observedGeneration === observedGeneration)),
+          condition.type === update.type &&
+          condition.status === update.status &&
+          (update.type !== "Reconciling" ||
+            (condition.reason === update.reason && condition.observedGeneration === observedGeneration)),
       )?.lastTransitionTime ?? now,
   }));
 }
 
-/** The conditions after a pass: those that sum up its outcome, and then the reconciler's own. */
+/** Sets or removes a reconciler's own conditions. */
+export function withConditions(
+  conditions: Condition[],
+  states: Record<string, ConditionState | undefined>,
+  generation: number | undefined,
+  now: string,
+): Condition[] {
+  const updates = Object.entries(states).flatMap(([type, state]) => (state ? [{ type, ...state }] : []));
+  return [
+    ...conditions.filter(({ type }) => !(type in states)),
+    ...toConditions(updates, conditions, generation, now),
+  ];
+}
+
+/** Returns the conditions after a reconcile: those that sum up its outcome, and then the reconciler's own. */
 export function withOutcome(
-  outcome: ReconcileOutcome,
+  outcome: ReadyState,
   conditions: Condition[],
   generation: number | undefined,
   now: string,

@@ -1,9 +1,11 @@
+// The runtime is what the controllers of all kinds share, and it knows no kind. An informer fills a cache, a change puts
+// the resource's key in the work queue, a reconciler reads current state and returns a result, and the runtime writes
+// the status and the Events and decides when the next reconcile is due.
 import { setMaxListeners } from "node:events";
 import { ANNOTATIONS, FINALIZER } from "../../schemas/api/annotations.ts";
 import { durationMs } from "../../schemas/api/duration.ts";
 import { type CommonStatus, findCondition, type Resource } from "../../schemas/api/resource.ts";
 import type { ObjectHeader } from "../../schemas/external/object.ts";
-import { backoffMs } from "../../src/base/concurrency.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import { isSameJson } from "../../src/base/json.ts";
 import { Redactor } from "../../src/base/redact.ts";
@@ -13,20 +15,28 @@ import { type Cache, keyOf } from "./cache.ts";
 import {
   isFailing,
   PAUSED,
-  type ReconcileOutcome,
-  toConditions,
+  type ReadyState,
   whileSuspended,
+  withConditions,
   withOutcome,
 } from "./conditions.ts";
 import type { ResourceEvent } from "./events.ts";
 import { parseKnownSpec } from "./known-spec.ts";
 import type { Log } from "./log.ts";
 import { WorkQueue } from "./queue.ts";
-import type { ReconcileContext, Reconciler, ShardFilter } from "./reconciler.ts";
+import {
+  orFailed,
+  type PartialResult,
+  type ReconcileContext,
+  type ReconcileOutcome,
+  type Reconciler,
+  type ReconcileResult,
+  type ShardFilter,
+  withUpdate,
+} from "./reconciler.ts";
 import { type ResourceStore, StaleRead } from "./resource-store.ts";
 import { WatchIndex } from "./watch-index.ts";
 
-const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 60_000;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
@@ -37,7 +47,6 @@ export class Controller<T extends Resource> {
   readonly #log: Log;
   readonly #queue: WorkQueue;
   readonly #watchIndex = new WatchIndex();
-  readonly #failures = new Map<string, number>();
   readonly #notBeforeMs = new Map<string, number>();
   readonly #running = new Map<string, AbortController>();
 
@@ -62,7 +71,9 @@ export class Controller<T extends Resource> {
   /** Call it once every cache that the reconciler reads is filled. */
   start(): void {
     this.#resources.cache.onChange((key, before, after) => {
-      if (before && after && isSameJson(inputOf(before), inputOf(after))) return;
+      const { ownAnnotations = [] } = this.#reconciler;
+      if (before && after && isSameJson(inputOf(before, ownAnnotations), inputOf(after, ownAnnotations)))
+        return;
       const isLost = after && this.#reconciler.shardFilter?.owns(after) === false;
       if (isLost || before?.metadata.generation !== after?.metadata.generation)
         this.#running.get(key)?.abort();
@@ -87,14 +98,14 @@ export class Controller<T extends Resource> {
   }
 
   enqueue(key: string): void {
-    this.#failures.delete(key);
+    this.#queue.resetBackoff(key);
     this.#queue.add(key);
   }
 
-  /** Like `wake`, for hints from outside, which may come often and so never override a server's Retry-After. */
+  /** Like `enqueue`, for hints from outside, which may come often and so never override a server's Retry-After. */
   enqueueUnlessThrottled(key: string, { unlessFailing = false } = {}): void {
     const isHeld =
-      (this.#notBeforeMs.get(key) ?? 0) > Date.now() || (unlessFailing && this.#failures.has(key));
+      (this.#notBeforeMs.get(key) ?? 0) > Date.now() || (unlessFailing && this.#queue.isRetrying(key));
     if (!isHeld) this.enqueue(key);
   }
 
@@ -104,7 +115,7 @@ export class Controller<T extends Resource> {
 
   async stop(): Promise<void> {
     const stopped = this.#queue.stop();
-    for (const ctx of this.#running.values()) ctx.abort();
+    for (const abort of this.#running.values()) abort.abort();
     await stopped;
   }
 
@@ -113,7 +124,7 @@ export class Controller<T extends Resource> {
     this.#notBeforeMs.delete(key);
     const resource = this.#resources.cache.get(key);
     if (!resource) {
-      this.#failures.delete(key);
+      this.#queue.resetBackoff(key);
       this.#reconciler.onRemoved?.(key);
       return;
     }
@@ -148,100 +159,96 @@ export class Controller<T extends Resource> {
     const key = keyOf(resource.metadata);
     const level = error instanceof StaleRead ? "debug" : "warn";
     this.#log[level]({ ...fieldsOf(resource), error: messageOf(error) }, "cannot update the resource");
-    this.#queue.add(key, this.#nextRetryMs(key, LONGEST_RETRY_MS));
+    this.#queue.retry(key, LONGEST_RETRY_MS);
   }
 
   async #handle(resource: T, signal: AbortSignal): Promise<void> {
     const { deletionTimestamp, finalizers = [], generation, annotations } = resource.metadata;
     if (deletionTimestamp && !finalizers.includes(FINALIZER)) return;
-
-    const status: CommonStatus = { ...resource.status };
+    const key = keyOf(resource.metadata);
     const redactor = new Redactor();
-    const ctx = this.#contextFor(resource, status, redactor, signal);
-    const assistance = this.#reconciler.reconcileExternal?.(resource, ctx);
-    if (assistance) return assistance.then(() => void this.#failures.delete(keyOf(resource.metadata)));
-    this.#reconciler.updateSharedStatus?.(resource, ctx);
-    const attempt = await this.#attempt(resource, ctx);
-    if (!attempt) {
-      this.#failures.delete(keyOf(resource.metadata));
-      const conditions = whileSuspended(status.conditions ?? [], generation, timestamp());
-      return this.#writeStatus(resource, { ...status, observedGeneration: generation, conditions });
+    const ctx = this.#contextFor(resource, redactor, signal);
+    const external = this.#reconciler.reconcileExternal?.(resource, ctx);
+    const result: ReconcileResult<T> | PartialResult<T> = await (external ??
+      orFailed(this.#reconcile(resource, ctx)));
+    for (const event of result.events ?? [])
+      this.#report(resource, { ...event, message: redactor.redact(event.message) });
+    if (external && "error" in result) throw result.error as Error;
+    if (external) return this.#queue.resetBackoff(key);
+
+    const outcome: ReconcileOutcome | undefined =
+      "kind" in result ? result : "error" in result ? { kind: "failed", error: result.error } : undefined;
+    const state = outcome && this.#readyStateOf(resource, outcome, signal);
+    if (state) state.message = redactor.redact(state.message);
+    if (deletionTimestamp && state?.kind === "ready") {
+      this.#report(resource, { type: "Normal", reason: "Succeeded", message: state.message });
+      return this.#changeFinalizers(resource, (current) => current.filter((name) => name !== FINALIZER));
     }
-    const outcome = { ...attempt, message: redactor.redact(attempt.message) };
-    if (deletionTimestamp && outcome.kind === "ready") {
-      this.#report(resource, { type: "Normal", reason: "Succeeded", message: outcome.message });
-      return this.#changeFinalizers(resource, (present) => present.filter((name) => name !== FINALIZER));
-    }
+    const now = timestamp();
+    const conditions = withConditions(
+      resource.status?.conditions ?? [],
+      result.conditions ?? {},
+      generation,
+      now,
+    );
+    const requestedAt = state && annotations?.[ANNOTATIONS.requestedAt.key];
     await this.#writeStatus(resource, {
-      ...status,
+      ...resource.status,
+      ...this.#reconciler.sharedStatus?.(resource),
+      ...result.status,
       observedGeneration: generation,
-      lastHandledReconcileAt: annotations?.[ANNOTATIONS.requestedAt.key] ?? status.lastHandledReconcileAt,
-      conditions: withOutcome(outcome, status.conditions ?? [], generation, timestamp()),
+      lastHandledReconcileAt: requestedAt ?? resource.status?.lastHandledReconcileAt,
+      conditions: state
+        ? withOutcome(state, conditions, generation, now)
+        : whileSuspended(conditions, generation, now),
     });
-    this.#queue.add(keyOf(resource.metadata), this.#delayAfter(resource, outcome));
+    if (result.requeueAfterMs !== undefined) this.#queue.add(key, result.requeueAfterMs);
+    if (outcome) this.#scheduleNext(resource, outcome);
+    else this.#queue.resetBackoff(key);
   }
 
-  /** Undefined for a suspended or paused resource about which there is nothing new to say. */
-  async #attempt(resource: T, ctx: ReconcileContext<T>): Promise<ReconcileOutcome | undefined> {
+  async #reconcile(stored: T, ctx: ReconcileContext): Promise<ReconcileResult<T> | PartialResult<T>> {
     const reconciler = this.#reconciler;
-    try {
-      const { spec, unknownFields } = parseKnownSpec(reconciler.definition.spec, resource.spec);
-      const checked = { ...resource, spec };
-      ctx.unknownFields = unknownFields;
-      const pause = await reconciler.pauseReason?.(checked, ctx);
-      ctx.setCondition(PAUSED, pause ? { status: "True", reason: "Paused", message: pause } : undefined);
-      if (!resource.metadata.deletionTimestamp) {
-        if (!checked.spec.suspend && !pause) return await reconciler.reconcile(checked, ctx);
-        await reconciler.reconcileSuspended?.(checked, ctx);
-        return undefined;
+    const { spec, unknownFields } = parseKnownSpec(reconciler.definition.spec, stored.spec);
+    const resource = { ...stored, spec };
+    ctx.unknownFields = unknownFields;
+    const pause = await reconciler.pauseReason?.(resource, ctx);
+    const run = async (): Promise<ReconcileResult<T> | PartialResult<T>> => {
+      if (resource.metadata.deletionTimestamp) {
+        const isCrdTerminating = (await this.#resources.isCrdTerminating?.()) ?? false;
+        return (
+          reconciler.finalize?.(resource, ctx, isCrdTerminating) ?? {
+            kind: "ready",
+            message: "nothing to undo",
+          }
+        );
       }
-      // Whoever deletes a CRD is removing kubebundle, not the fleet's CNI. That is handled as a move is.
-      if (await this.#resources.isCrdTerminating?.())
-        checked.metadata = {
-          ...checked.metadata,
-          annotations: { ...checked.metadata.annotations, [ANNOTATIONS.deleteForMove.key]: "" },
-        };
-      return (await reconciler.finalize?.(checked, ctx)) ?? { kind: "ready", message: "nothing to undo" };
-    } catch (error) {
-      ctx.signal.throwIfAborted();
-      if (error instanceof StaleRead) throw error;
-      if (!(error instanceof Failure)) {
-        this.#log.error({ ...fieldsOf(resource), err: error }, "internal error");
-        return { kind: "failed", reason: "InternalError", message: messageOf(error) };
-      }
-      const { reason, message, retryAfterMs } = error;
-      return error.permanent
-        ? { kind: "stalled", reason, message }
-        : { kind: "failed", reason, message, retryAfterMs };
-    }
+      if (spec.suspend || pause) return reconciler.reconcileSuspended?.(resource, ctx) ?? {};
+      return reconciler.reconcile(resource, ctx);
+    };
+    const paused = pause ? ({ status: "True", reason: "Paused", message: pause } as const) : undefined;
+    return withUpdate({ conditions: { [PAUSED]: paused } }, await orFailed(run()));
   }
 
-  #contextFor(
-    resource: T,
-    status: CommonStatus,
-    redactor: Redactor,
-    signal: AbortSignal,
-  ): ReconcileContext<T> {
-    const { namespace } = resource.metadata;
+  /** Throws if the reconcile was aborted or worked from an outdated copy, because its status must then not be written. */
+  #readyStateOf(resource: T, outcome: ReconcileOutcome, signal: AbortSignal): ReadyState {
+    if (outcome.kind !== "failed") return { ...outcome };
+    const { error } = outcome;
+    signal.throwIfAborted();
+    if (error instanceof StaleRead) throw error;
+    if (error instanceof Failure)
+      return { kind: error.permanent ? "stalled" : "failed", reason: error.reason, message: error.message };
+    this.#log.error({ ...fieldsOf(resource), err: error }, "internal error");
+    return { kind: "failed", reason: "InternalError", message: messageOf(error) };
+  }
+
+  #contextFor(resource: T, redactor: Redactor, signal: AbortSignal): ReconcileContext {
     return {
       signal,
-      setStatus: (fields) => Object.assign(status, fields),
-      setCondition: (type, finding) => {
-        const present = status.conditions ?? [];
-        const updated = toConditions(
-          finding ? [{ type, ...finding }] : [],
-          present,
-          resource.metadata.generation,
-          timestamp(),
-        );
-        status.conditions = [...present.filter((condition) => condition.type !== type), ...updated];
-      },
-      track: (kind, name) =>
-        this.#watchIndex.add(keyOf(resource.metadata), `${kind}/${keyOf({ namespace, name })}`),
-      event: (event) => this.#report(resource, { ...event, message: redactor.redact(event.message) }),
+      track: (kind, key) => this.#watchIndex.add(keyOf(resource.metadata), `${kind}/${keyOf(key)}`),
       addSecrets: (values) => redactor.addSecrets(values),
       ensureFinalizer: (annotations) =>
-        this.#changeFinalizers(resource, (present) => [...new Set([...present, FINALIZER])], annotations),
+        this.#changeFinalizers(resource, (current) => [...new Set([...current, FINALIZER])], annotations),
     };
   }
 
@@ -283,34 +290,28 @@ export class Controller<T extends Resource> {
     if (event.reason !== "Progressing") this.#resources.recordEvent(resource, event);
   }
 
-  #delayAfter(resource: T, outcome: ReconcileOutcome): number {
+  #scheduleNext(resource: T, outcome: ReconcileOutcome): void {
     const key = keyOf(resource.metadata);
     // The jitter keeps resources that were created together from polling together.
     const intervalMs = (durationMs(resource.spec.interval) || LONGEST_RETRY_MS) * (1 - Math.random() / 10);
-    if (outcome.kind === "failed") {
-      const askedMs = Math.min(outcome.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS);
-      if (askedMs > 0) this.#notBeforeMs.set(key, Date.now() + askedMs);
-      return Math.max(askedMs, this.#nextRetryMs(key, Math.min(intervalMs, LONGEST_RETRY_MS)));
+    const failure = outcome.kind === "failed" && outcome.error instanceof Failure ? outcome.error : undefined;
+    if (outcome.kind === "failed" && !failure?.permanent) {
+      const retryAfterMs = Math.min(failure?.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS);
+      if (retryAfterMs > 0) this.#notBeforeMs.set(key, Date.now() + retryAfterMs);
+      this.#queue.retry(key, Math.min(intervalMs, LONGEST_RETRY_MS), retryAfterMs);
+    } else if (outcome.kind !== "failed" && outcome.pollMs) {
+      this.#queue.poll(key, Math.min(intervalMs, outcome.pollMs));
+    } else {
+      this.#queue.resetBackoff(key);
+      this.#queue.add(key, intervalMs);
     }
-    if (outcome.kind !== "stalled" && outcome.recheckMs)
-      return this.#nextRetryMs(key, Math.min(intervalMs, outcome.recheckMs));
-    this.#failures.delete(key);
-    return intervalMs;
-  }
-
-  #nextRetryMs(key: string, longestMs: number): number {
-    const failures = (this.#failures.get(key) ?? 0) + 1;
-    this.#failures.set(key, failures);
-    return backoffMs(failures, FIRST_RETRY_MS, longestMs);
   }
 }
 
-/** All that a user can change. Our own writes, to the status, the finalizers and these annotations, are not in it. */
-function inputOf({
-  metadata: { uid, generation, deletionTimestamp, labels, annotations, ownerReferences },
-}: Resource): unknown[] {
-  const ours = [ANNOTATIONS.previousRelease, ANNOTATIONS.lastWrite, ANNOTATIONS.finished];
-  const given = { ...annotations, ...Object.fromEntries(ours.map(({ key }) => [key, undefined])) };
+/** Returns all that a user can change. Our own writes, to the status, the finalizers and some annotations, are not in it. */
+function inputOf({ metadata }: Resource, ownAnnotations: string[]): unknown[] {
+  const { uid, generation, deletionTimestamp, labels, annotations, ownerReferences } = metadata;
+  const given = { ...annotations, ...Object.fromEntries(ownAnnotations.map((key) => [key, undefined])) };
   return [uid, generation, deletionTimestamp, labels, given, ownerReferences];
 }
 

@@ -62,7 +62,7 @@ export function readReferenced(
   name: string,
   ctx: Pick<ReconcileContext, "track">,
 ): Promise<KubeObject | undefined> {
-  ctx.track(from.type.kind, name);
+  ctx.track(from.type.kind, { namespace, name });
   return from.get({ namespace, name });
 }
 

@@ -1,4 +1,4 @@
-import { startTimer } from "../../src/base/concurrency.ts";
+import { backoffMs, startTimer } from "../../src/base/concurrency.ts";
 
 export interface QueueOptions {
   /** Never rejects. */
@@ -13,6 +13,8 @@ export interface QueueOptions {
   maxInFlight: number;
 }
 
+const FIRST_DELAY_MS = 250;
+
 /** A queue of keys. A key is in it once at most, keeps its earliest time, and never runs twice at once. */
 export class WorkQueue {
   readonly #options: QueueOptions;
@@ -23,6 +25,8 @@ export class WorkQueue {
   readonly #running = new Map<string, Promise<void>>();
   readonly #runningInGroup = new Map<string, number>();
   readonly #again = new Set<string>();
+  readonly #retries = new Map<string, number>();
+  readonly #polls = new Map<string, number>();
   #busyWorkers = 0;
   #stopped = false;
   #isHeld = false;
@@ -49,6 +53,26 @@ export class WorkQueue {
       this.#dueKeys.add(key);
       this.#dispatch();
     }
+  }
+
+  /** Runs a key again after an error. The delay doubles with each error in a row, up to `maxDelayMs`. */
+  retry(key: string, maxDelayMs: number, minDelayMs = 0): void {
+    this.add(key, Math.max(minDelayMs, nextDelayMs(this.#retries, key, maxDelayMs)));
+  }
+
+  /** Runs a key again for something that no event announces. The delay doubles too, and is counted apart from errors. */
+  poll(key: string, maxDelayMs: number): void {
+    this.#retries.delete(key);
+    this.add(key, nextDelayMs(this.#polls, key, maxDelayMs));
+  }
+
+  resetBackoff(key: string): void {
+    this.#retries.delete(key);
+    this.#polls.delete(key);
+  }
+
+  isRetrying(key: string): boolean {
+    return this.#retries.has(key);
   }
 
   /** Keys are gathered meanwhile, and none is run. */
@@ -92,11 +116,11 @@ export class WorkQueue {
       hasWorker = false;
       this.#dispatch();
     };
-    const patience = setTimeout(freeWorker, this.#options.slowAfterMs);
+    const slowTimer = setTimeout(freeWorker, this.#options.slowAfterMs);
     const run = Promise.resolve(key)
       .then(this.#options.run)
       .finally(() => {
-        clearTimeout(patience);
+        clearTimeout(slowTimer);
         this.#running.delete(key);
         this.#countInGroup(group, -1);
         if (this.#again.delete(key)) this.add(key);
@@ -110,4 +134,10 @@ export class WorkQueue {
     if (count > 0) this.#runningInGroup.set(group, count);
     else this.#runningInGroup.delete(group);
   }
+}
+
+function nextDelayMs(counts: Map<string, number>, key: string, maxDelayMs: number): number {
+  const count = (counts.get(key) ?? 0) + 1;
+  counts.set(key, count);
+  return backoffMs(count, FIRST_DELAY_MS, maxDelayMs);
 }

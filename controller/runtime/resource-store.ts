@@ -1,8 +1,9 @@
 import type { Resource } from "../../schemas/api/resource.ts";
 import { groupOf, type ResourceType } from "../../schemas/external/object.ts";
 import type { Json, JsonObject } from "../../schemas/json.ts";
+import { valueAt } from "../../src/base/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
-import { type JsonPatch, type KubeApi, metadataOnly } from "../../src/kube/client.ts";
+import { type JsonPatch, type KubeApi, metadataOnly, type ObjectKey } from "../../src/kube/client.ts";
 import { CRD } from "../../src/kube/resource-types.ts";
 import { Cache, keyOf, withoutManagedFields } from "./cache.ts";
 import { Events, type ResourceEvent } from "./events.ts";
@@ -10,6 +11,25 @@ import type { Log } from "./log.ts";
 
 /** A reconcile worked from an outdated copy of a resource. It is repeated soon, and the status does not mention it. */
 export class StaleRead extends Error {}
+
+/**
+ * Throws unless the API server has the same generation, and the same value at `path`, as the cached object. Each cache
+ * has a watch of its own. So one cache can lag when a commit changes two resources, and one can be ahead after a restore.
+ */
+export async function assertCacheIsCurrent(
+  api: KubeApi,
+  type: ResourceType,
+  key: ObjectKey,
+  cached: Resource | undefined,
+  path: string[],
+): Promise<void> {
+  const live = await api.get(type, key);
+  if (
+    live?.metadata.generation !== cached?.metadata.generation ||
+    valueAt(live, ...path) !== valueAt(cached, ...path)
+  )
+    throw new StaleRead(`the ${type.kind} ${key.name} has just changed`);
+}
 
 /** What a long-running controller asks of the loops over its resources. */
 export interface Leadership {

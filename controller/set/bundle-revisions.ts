@@ -45,7 +45,7 @@ export class BundleRevisions {
   ): Promise<(BundleRevision | Failure)[]> {
     return Promise.all(
       spec.bundles.map(({ name, path = spec.template?.spec?.path }) => {
-        ctx.track(BUNDLE.kind, name);
+        ctx.track(BUNDLE.kind, { namespace: metadata.namespace, name });
         // A path that differs by cluster selects nothing yet.
         const selection = path?.includes("${") ? {} : { path, parts: spec.template?.spec?.parts };
         return this.#revisionOf(

@@ -1,4 +1,4 @@
-import { SHARD_LABEL } from "../../schemas/api/annotations.ts";
+import { SET_LABEL, SHARD_LABEL } from "../../schemas/api/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import type { BundleSet } from "../../schemas/api/bundle-set.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
@@ -19,9 +19,15 @@ import { immediateSettings } from "../../src/fleet/selection.ts";
 import { inShard, shardFor } from "../../src/fleet/sharding.ts";
 import { abortsReconcile, hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
-import { type Cache, withoutManagedFields } from "../runtime/cache.ts";
-import type { ReconcileContext } from "../runtime/reconciler.ts";
+import { type Cache, keyOf, withoutManagedFields } from "../runtime/cache.ts";
+import type { ResourceEvent } from "../runtime/events.ts";
 import type { SetSnapshot } from "./snapshot.ts";
+
+/** Returns the key of the set that the deployment's label names. */
+export function setKeyOf({ metadata: { namespace, labels } }: BundleDeployment): string | undefined {
+  const name = labels?.[SET_LABEL];
+  return name && keyOf({ namespace, name });
+}
 
 /** A set's deployments. Every write names the version that was decided on, and its answer goes into the cache at once. */
 export class DeploymentWriter {
@@ -34,10 +40,10 @@ export class DeploymentWriter {
   }
 
   /** By the name of their Cluster. */
-  of({ metadata: { namespace, name } }: BundleSet): Map<string, BundleDeployment> {
+  of(set: BundleSet): Map<string, BundleDeployment> {
     const children = new Map<string, BundleDeployment>();
-    for (const deployment of this.#cache.values()) {
-      const cluster = deployment.metadata.namespace === namespace && clusterOf(deployment, name);
+    for (const deployment of this.#cache.byIndex(setKeyOf, keyOf(set.metadata))) {
+      const cluster = clusterOf(deployment, set.metadata.name);
       if (cluster) children.set(cluster, deployment);
     }
     return children;
@@ -90,8 +96,7 @@ export async function syncDeployments(
   snapshot: SetSnapshot,
   { members, record, granted }: RolloutPlan & { granted: string[] },
   outlet: SyncDeploymentsDeps,
-  ctx: ReconcileContext<BundleSet>,
-): Promise<{ members: ClusterState[]; refusal: Failure | undefined }> {
+): Promise<{ members: ClusterState[]; refusal: Failure | undefined; events: ResourceEvent[] }> {
   let refusal: Failure | undefined;
   const earlier = new Map(snapshot.members.map((member) => [member.name, member]));
   const moved = new Map<string, string[]>();
@@ -118,13 +123,12 @@ export async function syncDeployments(
       };
     }
   });
-  for (const [release, names] of moved)
-    ctx.event({
-      type: "Normal",
-      reason: "RolloutStep",
-      message: `gave release ${release} to ${listSome(names.sort(), 10)}`,
-    });
-  return { members: results, refusal };
+  const events = [...moved].map(([release, names]): ResourceEvent => ({
+    type: "Normal",
+    reason: "RolloutStep",
+    message: `gave release ${release} to ${listSome(names.sort(), 10)}`,
+  }));
+  return { members: results, refusal, events };
 }
 
 async function syncDeployment(

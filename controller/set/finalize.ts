@@ -5,7 +5,7 @@ import { mapConcurrently } from "../../src/base/concurrency.ts";
 import { listSome } from "../../src/base/failure.ts";
 import { isBeingMoved, isPaused } from "../../src/clusterapi/cluster.ts";
 import { immediateSettings, selects } from "../../src/fleet/selection.ts";
-import type { ReconcileContext, ReconcileResult } from "../runtime/reconciler.ts";
+import type { ReconcileContext, ReconcileOutcome } from "../runtime/reconciler.ts";
 import { ANY_CLUSTER, SET_DEPLOYMENTS, type SnapshotDeps } from "./snapshot.ts";
 
 /** The finalizer by which `kubectl delete --cascade` told the garbage collector what to do. */
@@ -16,13 +16,13 @@ export async function remove(
   set: BundleSet,
   cascade: Cascade | undefined,
   { children, clusters }: SnapshotDeps,
-  ctx: ReconcileContext<BundleSet>,
-): Promise<ReconcileResult> {
-  const { namespace, name, uid } = set.metadata;
+  ctx: ReconcileContext,
+): Promise<ReconcileOutcome> {
+  const { namespace, uid } = set.metadata;
   if (isBeingMoved(set) || cascade === "orphan")
     return { kind: "ready", message: "left its deployments as they are" };
-  ctx.track(ANY_CLUSTER, "");
-  ctx.track(SET_DEPLOYMENTS, name);
+  ctx.track(ANY_CLUSTER, { namespace, name: "" });
+  ctx.track(SET_DEPLOYMENTS, set.metadata);
   // The garbage collector takes our reference off under either cascade, since the Cluster owns the deployment too.
   const own = [...children.of(set)].filter(
     ([, { metadata }]) => cascade ?? metadata.ownerReferences?.some((owner) => owner.uid === uid),

@@ -57,7 +57,7 @@ export async function findUnmovedReferences(
   ];
   const clusters = new Set(deployments.map(({ cluster }) => cluster.metadata.name));
   const staying = await mapConcurrently(wanted, 16, async ({ store, name }) => {
-    ctx.track(store.type.kind, name);
+    ctx.track(store.type.kind, { namespace, name });
     const object = store.changes.get(keyOf({ namespace, name })) && (await store.get({ namespace, name }));
     return object && !isMovedAlong(object, clusters) ? [`${store.type.kind}/${name}`] : [];
   });

@@ -1,48 +1,52 @@
-import { ANNOTATIONS, SET_LABEL } from "../../schemas/api/annotations.ts";
+// The set reconciler reads a snapshot of the set's clusters, plans one step of the rollout with `src/fleet/rollout/`,
+// records that step on the set, and then writes one deployment for each cluster.
+import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import { BUNDLE_SET, type BundleSet, type BundleSetStatus } from "../../schemas/api/bundle-set.ts";
+import { BUNDLE } from "../../schemas/api/bundle.ts";
 import { durationMs } from "../../schemas/api/duration.ts";
-import type { PendingApproval } from "../../schemas/api/resource.ts";
-import { Failure, plural } from "../../src/base/failure.ts";
+import type { KubeObject } from "../../schemas/external/object.ts";
+import { Failure } from "../../src/base/failure.ts";
 import { isSameJson, toCanonicalJson } from "../../src/base/json.ts";
 import { isPaused } from "../../src/clusterapi/cluster.ts";
-import { type SharedApproval, sharedApprovals } from "../../src/fleet/rollout/approvals.ts";
+import { sharedApprovals } from "../../src/fleet/rollout/approvals.ts";
 import { planRollout, type RolloutPlan, type RolloutWait } from "../../src/fleet/rollout/plan.ts";
-import { summarise, type Summary } from "../../src/fleet/set-status.ts";
+import { summarise } from "../../src/fleet/set-status.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
-import { approvalsOf, approveCommand } from "../../src/status/approvals.ts";
+import { approvalsOf } from "../../src/status/approvals.ts";
 import { keyOf } from "../runtime/cache.ts";
-import { assertBundleIsCurrent } from "../runtime/current-bundle.ts";
 import type { ObjectReader } from "../runtime/object-reader.ts";
 import {
+  orFailed,
+  type PartialResult,
   type ReconcileContext,
+  type ReconcileOutcome,
   type Reconciler,
   type ReconcileResult,
   waitingOn,
 } from "../runtime/reconciler.ts";
-import { type ApiResourceStore, StaleRead } from "../runtime/resource-store.ts";
-import { syncDeployments, type SyncDeploymentsDeps } from "./deployments.ts";
+import { type ApiResourceStore, assertCacheIsCurrent, StaleRead } from "../runtime/resource-store.ts";
+import { setKeyOf, syncDeployments } from "./deployments.ts";
 import { type Cascade, remove } from "./finalize.ts";
 import { findUnmovedReferences } from "./move-check.ts";
 import { isAsDecidedOn, recordOf, releasesNamedBy } from "./release-store.ts";
 import { ANY_CLUSTER, readSnapshot, type SetSnapshot, type SnapshotDeps } from "./snapshot.ts";
+import { nextCheckMs, outcomeOf, pendingApprovals, RECHECK_MS } from "./status.ts";
 import { UnselectedClusters } from "./unselected.ts";
-import type { VersionProbes } from "./version-probe.ts";
+import type { Probe, VersionProbes } from "./version-probe.ts";
 
 /** It goes into a label. */
 const MAX_NAME_LENGTH = 63;
-const MAX_PENDING_APPROVALS = 10;
 const LONGEST_PROBE_GAP_MS = 30_000;
-/** For what no event tells of: an error that has lasted long enough to count as a failure. */
-const RECHECK_MS = 2000;
 
-export interface SetReconcilerDeps extends SnapshotDeps, SyncDeploymentsDeps {
+export interface SetReconcilerDeps {
+  snapshots: SnapshotDeps;
+  /** The shards over which deployments are spread. */
+  shards: string[];
   api: KubeApi;
   resources: ApiResourceStore<BundleSet>;
   stores: { secrets: ObjectReader; configMaps: ObjectReader };
   probes: VersionProbes;
   lifecycleOf: (set: BundleSet) => BundleSetStatus["lifecycle"];
-  /** Asks for another pass, no later than after this time. */
-  requeue: (key: string, delayMs: number) => void;
 }
 
 export class SetReconciler implements Reconciler<BundleSet> {
@@ -54,9 +58,9 @@ export class SetReconciler implements Reconciler<BundleSet> {
 
   constructor(deps: SetReconcilerDeps) {
     this.#deps = deps;
-    this.#unselected = new UnselectedClusters(deps.children, deps.clusters);
+    this.#unselected = new UnselectedClusters(deps.snapshots.children, deps.snapshots.clusters);
     // The garbage collector removes these finalizers at once, so they are noted as they pass by.
-    deps.sets.onChange((key, _before, after) => {
+    deps.resources.cache.onChange((key, _before, after) => {
       const cascade = (["orphan", "foregroundDeletion"] as const).find((name) =>
         after?.metadata.finalizers?.includes(name),
       );
@@ -75,7 +79,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
     );
   }
 
-  async reconcile(set: BundleSet, ctx: ReconcileContext<BundleSet>): Promise<ReconcileResult> {
+  async reconcile(set: BundleSet, ctx: ReconcileContext): Promise<ReconcileResult<BundleSet>> {
     if (set.metadata.name.length > MAX_NAME_LENGTH)
       throw new Failure(
         "InvalidSpec",
@@ -85,7 +89,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
     // An unknown field may be a gate of the rollout, or part of the selection.
     const halt = ctx.unknownFields;
     if (halt && !recordOf(set).target) return waitingOn(halt);
-    const snapshot = await this.#readSnapshot(set, ctx);
+    const { snapshot, probeAfterMs } = await this.#readSnapshot(set, ctx);
     const step = planRollout({
       ...snapshot,
       spec: set.spec,
@@ -100,40 +104,50 @@ export class SetReconciler implements Reconciler<BundleSet> {
     const granted = questions
       .filter(({ id }) => approvalsOf(set).includes(id))
       .flatMap(({ deploymentIds }) => deploymentIds);
-    const { members, refusal } = await syncDeployments(set, snapshot, { ...step, granted }, this.#deps, ctx);
-    const leaving = [...snapshot.children].filter(([name]) => !snapshot.clusters.has(name));
-    const departure =
-      halt ?? (await this.#unselected.handle(set, leaving, members.length + leaving.length, ctx));
-    if (isActive) await this.#dropOldReleases(set, step);
+    const { children } = this.#deps.snapshots;
+    const synced = await syncDeployments(
+      set,
+      snapshot,
+      { ...step, granted },
+      { children, shards: this.#deps.shards },
+    );
+    const { members, refusal, events } = synced;
+    const conclude = async (): Promise<ReconcileResult<BundleSet>> => {
+      const unselected = [...snapshot.children].filter(([name]) => !snapshot.clusters.has(name));
+      const removal = halt
+        ? undefined
+        : await this.#unselected.handle(set, unselected, members.length + unselected.length);
+      events.push(...(removal?.events ?? []));
+      if (isActive) await this.#dropOldReleases(set, step);
 
-    const waits: RolloutWait[] = [departure, step.wait].filter((wait) => wait !== undefined);
-    const summary = summarise(members, snapshot.releases);
-    ctx.setStatus({
-      clusters: summary.clusters,
-      release: snapshot.releases.target.id,
-      stableRelease: (isActive ? step : snapshot).record.stable,
-      pendingApprovals: pendingApprovals(waits, questions),
-      lifecycle: this.#deps.lifecycleOf(set),
-      leftBehindOnMove: await this.#leftBehind(set, snapshot, ctx),
-    });
-    if (refusal) throw refusal;
-    const isUncertain =
-      members.some(({ deployment: status }) => status.state === "retrying") ||
-      snapshot.bundleErrors.some(({ permanent }) => !permanent);
-    if (isUncertain) this.#deps.requeue(keyOf(set.metadata), RECHECK_MS);
-    for (const { untilMs } of waits)
-      if (untilMs) this.#deps.requeue(keyOf(set.metadata), Math.max(1, untilMs - Date.now()));
-    return outcomeOf(set, waits, summary, snapshot);
+      const waits: RolloutWait[] = [halt, removal?.wait, step.wait].filter((wait) => wait !== undefined);
+      const summary = summarise(members, snapshot.releases);
+      const status = {
+        clusters: summary.clusters,
+        release: snapshot.releases.target.id,
+        stableRelease: (isActive ? step : snapshot).record.stable,
+        pendingApprovals: pendingApprovals(waits, questions),
+        lifecycle: this.#deps.lifecycleOf(set),
+        leftBehindOnMove: await this.#leftBehind(set, snapshot, ctx),
+      };
+      if (refusal) return { kind: "failed", error: refusal, status, requeueAfterMs: probeAfterMs };
+      const requeueAfterMs = nextCheckMs(members, snapshot, waits, probeAfterMs, Date.now());
+      return { ...outcomeOf(set, waits, summary, snapshot), status, requeueAfterMs };
+    };
+    return { ...(await orFailed(conclude())), events };
   }
 
-  /** Its holds go on. */
-  reconcileSuspended(set: BundleSet, ctx: ReconcileContext<BundleSet>): Promise<void> {
-    ctx.track(ANY_CLUSTER, "");
-    if (set.status?.lifecycle) ctx.setStatus({ lifecycle: this.#deps.lifecycleOf(set) });
-    return Promise.resolve();
+  /** Lifecycle hooks keep blocking while the set is suspended, so this keeps `status.lifecycle` current. */
+  reconcileSuspended(set: BundleSet, ctx: ReconcileContext): Promise<PartialResult<BundleSet>> {
+    ctx.track(ANY_CLUSTER, { namespace: set.metadata.namespace, name: "" });
+    return Promise.resolve({ status: set.status?.lifecycle && { lifecycle: this.#deps.lifecycleOf(set) } });
   }
 
-  async finalize(set: BundleSet, ctx: ReconcileContext<BundleSet>): Promise<ReconcileResult> {
+  async finalize(
+    set: BundleSet,
+    ctx: ReconcileContext,
+    isCrdTerminating: boolean,
+  ): Promise<ReconcileOutcome> {
     const noted =
       set.metadata.annotations?.[ANNOTATIONS.cascade.key] === "foregroundDeletion"
         ? "foregroundDeletion"
@@ -141,7 +155,8 @@ export class SetReconciler implements Reconciler<BundleSet> {
     const cascade = this.#cascades.get(keyOf(set.metadata)) ?? noted;
     if (cascade === "foregroundDeletion" && !noted)
       await this.#deps.resources.writeAnnotations(set, { [ANNOTATIONS.cascade.key]: cascade });
-    return remove(set, cascade, this.#deps, ctx);
+    // Whoever deletes our CRD is removing kubebundle, and not the add-ons of the fleet.
+    return remove(set, isCrdTerminating ? "orphan" : cascade, this.#deps.snapshots, ctx);
   }
 
   onRemoved(key: string): void {
@@ -149,22 +164,23 @@ export class SetReconciler implements Reconciler<BundleSet> {
     this.#keptReleases.delete(key);
   }
 
-  async #readSnapshot(set: BundleSet, ctx: ReconcileContext<BundleSet>): Promise<SetSnapshot> {
-    const { probes, requeue } = this.#deps;
+  async #readSnapshot(
+    set: BundleSet,
+    ctx: ReconcileContext,
+  ): Promise<{ snapshot: SetSnapshot; probeAfterMs: number | undefined }> {
+    const { probes, snapshots } = this.#deps;
     const isRequested =
       set.metadata.annotations?.[ANNOTATIONS.requestedAt.key] !== set.status?.lastHandledReconcileAt;
     const gapMs = Math.min(durationMs(set.spec.interval), LONGEST_PROBE_GAP_MS);
     probes.forgetIdle(Date.now() - 10 * LONGEST_PROBE_GAP_MS);
-    return readSnapshot(
-      set,
-      this.#deps,
-      (cluster) => {
-        const probe = probes.of(cluster, isRequested ? 0 : gapMs / 2, RECHECK_MS / 2);
-        requeue(keyOf(set.metadata), probe.observed ? gapMs : Math.min(gapMs, RECHECK_MS));
-        return probe;
-      },
-      ctx,
-    );
+    let probeAfterMs: number | undefined;
+    const probe = (cluster: KubeObject): Probe => {
+      const found = probes.of(cluster, isRequested ? 0 : gapMs / 2, RECHECK_MS / 2);
+      probeAfterMs = Math.min(probeAfterMs ?? gapMs, found.observed ? gapMs : RECHECK_MS);
+      return found;
+    };
+    const snapshot = await readSnapshot(set, snapshots, probe, ctx);
+    return { snapshot, probeAfterMs };
   }
 
   /** Before any deployment changes, so that a crash in between only repeats the step. */
@@ -172,13 +188,18 @@ export class SetReconciler implements Reconciler<BundleSet> {
     set: BundleSet,
     snapshot: SetSnapshot,
     { record, members }: RolloutPlan,
-    ctx: ReconcileContext<BundleSet>,
+    ctx: ReconcileContext,
   ): Promise<void> {
-    const { store, resources, sets } = this.#deps;
+    const { api, resources } = this.#deps;
+    const { store, sets } = this.#deps.snapshots;
     await ctx.ensureFinalizer();
     if (record.target !== snapshot.record.target)
       for (const [name, bundle] of snapshot.bundles)
-        await assertBundleIsCurrent(this.#deps.api, { namespace: set.metadata.namespace, name }, bundle);
+        await assertCacheIsCurrent(api, BUNDLE, { namespace: set.metadata.namespace, name }, bundle, [
+          "status",
+          "artifact",
+          "revision",
+        ]);
     if (!snapshot.isTargetStored) {
       // The record may never come to name it, if this pass fails and the change is taken back.
       this.#keptReleases.delete(keyOf(set.metadata));
@@ -214,24 +235,21 @@ export class SetReconciler implements Reconciler<BundleSet> {
 
   async #dropOldReleases(set: BundleSet, { record }: RolloutPlan): Promise<void> {
     // By label alone, as the store looks: a copy made by hand would else have it look again on every pass.
-    const labelled = [...this.#deps.deployments.values()].filter(
-      ({ metadata }) =>
-        metadata.namespace === set.metadata.namespace && metadata.labels?.[SET_LABEL] === set.metadata.name,
-    );
-    const kept = releasesNamedBy(record, labelled);
+    const { deployments, store } = this.#deps.snapshots;
+    const kept = releasesNamedBy(record, deployments.byIndex(setKeyOf, keyOf(set.metadata)));
     const [key, names] = [keyOf(set.metadata), [set.metadata.uid, ...[...kept].sort()].join()];
     if (this.#keptReleases.get(key) === names) return;
     this.#keptReleases.delete(key);
-    if (await this.#deps.store.keepOnly(set, kept, record)) this.#keptReleases.set(key, names);
+    if (await store.keepOnly(set, kept, record)) this.#keptReleases.set(key, names);
   }
 
   #leftBehind(
     { metadata: { namespace }, spec }: BundleSet,
     snapshot: SetSnapshot,
-    ctx: ReconcileContext<BundleSet>,
+    ctx: ReconcileContext,
   ): Promise<string[] | undefined> {
     const bundles = spec.bundles.flatMap(
-      ({ name }) => this.#deps.bundles.get(keyOf({ namespace, name })) ?? [],
+      ({ name }) => this.#deps.snapshots.bundles.get(keyOf({ namespace, name })) ?? [],
     );
     const deployments = snapshot.members.flatMap(({ name, version }) => {
       const [child, cluster] = [snapshot.children.get(name), snapshot.clusters.get(name)];
@@ -239,34 +257,4 @@ export class SetReconciler implements Reconciler<BundleSet> {
     });
     return findUnmovedReferences({ namespace, bundles, deployments }, this.#deps.stores, ctx);
   }
-}
-
-/** A set's own, and those of its deployments, which one approval of the set covers in every cluster. */
-function pendingApprovals(waits: RolloutWait[], questions: SharedApproval[]): PendingApproval[] | undefined {
-  const all = [
-    ...waits.flatMap(({ approval }) => approval ?? []),
-    ...questions.map(({ id, message }) => ({ id, message })),
-  ];
-  return all.length > 0 ? all.slice(0, MAX_PENDING_APPROVALS) : undefined;
-}
-
-function outcomeOf(
-  set: BundleSet,
-  waits: RolloutWait[],
-  { clusters, worstProblem }: Summary,
-  { releases, bundleErrors }: SetSnapshot,
-): ReconcileResult {
-  const decision = waits.find(({ approval }) => approval);
-  const message = decision && `${decision.message}: ${approveCommand(set)}`;
-  if (message && decision.reason === "RolloutFailed")
-    throw new Failure(decision.reason, message, { permanent: true });
-  if (message) return { kind: "waiting", reason: decision.reason, message };
-  const obstacle = bundleErrors[0] ?? waits[0] ?? worstProblem;
-  if (obstacle) return waitingOn(obstacle);
-  const held = clusters.matched - clusters.updated;
-  const summary = `release ${releases.target.id} is healthy in ${plural(clusters.updated, "cluster")}${held > 0 ? `; ${held} more keep an earlier one` : ""}`;
-  return {
-    kind: "ready",
-    message: clusters.matched > 0 ? summary : "no Cluster matches spec.clusterSelector",
-  };
 }

@@ -150,9 +150,9 @@ export async function readSnapshot(
   ctx: Pick<ReconcileContext, "track" | "unknownFields">,
   only?: KubeObject,
 ): Promise<SetSnapshot> {
-  const { namespace, name } = set.metadata;
-  ctx.track(ANY_CLUSTER, "");
-  ctx.track(SET_DEPLOYMENTS, name);
+  const { namespace } = set.metadata;
+  ctx.track(ANY_CLUSTER, { namespace, name: "" });
+  ctx.track(SET_DEPLOYMENTS, set.metadata);
   const selected = (only ? [only] : sources.clusters.inNamespace(namespace))
     .filter(
       ({ metadata }) => !metadata.deletionTimestamp && selects(set.spec.clusterSelector, metadata.labels),
@@ -167,8 +167,8 @@ export async function readSnapshot(
   const isTargetStored = stored.has(id) || (await sources.store.read(set, [id], ctx)).size > 0;
 
   const findSet: SetFinder = (other) => {
-    ctx.track(BUNDLE_SET.kind, other);
-    ctx.track(SET_DEPLOYMENTS, other);
+    ctx.track(BUNDLE_SET.kind, { namespace, name: other });
+    ctx.track(SET_DEPLOYMENTS, { namespace, name: other });
     return sources.sets.get(keyOf({ namespace, name: other }));
   };
   const neighbours: DeploymentLookup = {

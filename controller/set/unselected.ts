@@ -10,7 +10,7 @@ import { maxUnavailable, selects } from "../../src/fleet/selection.ts";
 import { approvalsOf } from "../../src/status/approvals.ts";
 import type { ClusterReader } from "../clusterapi/clusters.ts";
 import { keyOf } from "../runtime/cache.ts";
-import type { ReconcileContext } from "../runtime/reconciler.ts";
+import type { ResourceEvent } from "../runtime/events.ts";
 import type { DeploymentWriter } from "./deployments.ts";
 
 /** One command that relabels many clusters arrives as many events, which must be counted together. */
@@ -31,8 +31,7 @@ export class UnselectedClusters {
     set: BundleSet,
     leaving: [string, BundleDeployment][],
     fleetSize: number,
-    ctx: ReconcileContext<BundleSet>,
-  ): Promise<RolloutWait | undefined> {
+  ): Promise<{ wait: RolloutWait | undefined; events: ResourceEvent[] }> {
     const found = await mapConcurrently(leaving, 16, async ([name, child]) => ({
       name,
       child,
@@ -64,23 +63,17 @@ export class UnselectedClusters {
             fleetSize,
           )
         : undefined;
-    if (wait) return wait;
+    if (wait) return { wait, events: [] };
     this.forget(keyOf(set.metadata));
     if (isUninstall)
       await mapConcurrently(staying, 16, ({ child }) => this.#children.remove(child, "Delete"));
-    if (staying.length > 0)
-      ctx.event({
-        type: "Normal",
-        reason: "RolloutStep",
-        message: `no longer selected, so the add-on is ${isUninstall ? "removed from" : "left in"} ${names}`,
-      });
-    const going = unselected.map(({ child }) => child.metadata.name);
-    return going.length > 0
-      ? {
-          reason: "Progressing",
-          message: `waiting for the deployments of unselected clusters to go: ${listSome(going)}`,
-        }
-      : undefined;
+    const done = `no longer selected, so the add-on is ${isUninstall ? "removed from" : "left in"} ${names}`;
+    const pending = listSome(unselected.map(({ child }) => child.metadata.name));
+    const message = `waiting for the deployments of unselected clusters to go: ${pending}`;
+    return {
+      wait: unselected.length > 0 ? { reason: "Progressing", message } : undefined,
+      events: staying.length > 0 ? [{ type: "Normal", reason: "RolloutStep", message: done }] : [],
+    };
   }
 
   forget(key: string): void {

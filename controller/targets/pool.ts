@@ -1,7 +1,8 @@
 import { LiveCache } from "../../src/apply/live-cache.ts";
 import { KubeApi, type ObjectKey } from "../../src/kube/client.ts";
+import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
 import { Discovery, type DiscoveryCache, getServerVersion } from "../../src/kube/discovery.ts";
-import { Connection } from "../../src/kube/transport/connection.ts";
+import type { Connection } from "../../src/kube/transport/connection.ts";
 import { keyOf } from "../runtime/cache.ts";
 import type { ReconcileContext } from "../runtime/reconciler.ts";
 import type { ResolveTarget, TargetRef } from "./config.ts";
@@ -23,10 +24,12 @@ export interface Target {
 /** One connection for each kubeconfig and identity in use. It closes when the last deployment moves to another or goes. */
 export class TargetPool {
   readonly #resolveTarget: ResolveTarget;
+  readonly #connect: (config: ClusterConfig) => Connection;
   readonly #clusters = new Map<string, Cluster>();
   readonly #clusterOfUser = new Map<string, string>();
 
-  constructor(resolveTarget: ResolveTarget) {
+  constructor(resolveTarget: ResolveTarget, connect: (config: ClusterConfig) => Connection) {
+    this.#connect = connect;
     this.#resolveTarget = resolveTarget;
   }
 
@@ -35,7 +38,7 @@ export class TargetPool {
     const { source, access, impersonate } = await this.#resolveTarget(deployment, ctx);
     const [user, identity] = [keyOf(metadata), `${source} ${impersonate ?? ""}`];
     if (this.#clusterOfUser.get(user) !== identity) this.release(user);
-    const cluster = this.#clusters.get(identity) ?? toCluster(new Connection(access()), impersonate);
+    const cluster = this.#clusters.get(identity) ?? toCluster(this.#connect(access()), impersonate);
     this.#clusters.set(identity, cluster);
     this.#clusterOfUser.set(user, identity);
     cluster.users.add(user);

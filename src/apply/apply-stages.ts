@@ -4,61 +4,76 @@ import { hasStatus, isAbsent } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/client.ts";
 import { CRD } from "../kube/resource-types.ts";
 import { type ApplyContext, asObjectFailure, type ObjectFailure, PARALLEL_REQUESTS } from "./context.ts";
-import type { HealthChecker } from "./health/checker.ts";
+import { HealthChecker } from "./health/checker.ts";
 import { healthOf } from "./health/rules.ts";
 import { applyObject } from "./object/apply-object.ts";
-import { inGroups, stageOf, waveOf } from "./order.ts";
-import { type DesiredObject, kindNotServed } from "./resolve.ts";
-
-export interface Applied {
-  /** The keys of the objects that are as they should be. Those that are still ours to look after are in `session.live`. */
-  done: Set<string>;
-  failures: ObjectFailure[];
-}
+import type { ObjectStep } from "./object/plan-object.ts";
+import { inGroups } from "./order.ts";
+import { kindNotServed } from "./resolve.ts";
 
 /**
- * Applies wave by wave, and each stage by stage. While an earlier wave is not healthy or an object is refused, what
- * follows gets no new content: a DaemonSet must not roll without its ConfigMap. It is still repaired.
+ * Applies wave by wave, and each wave stage by stage. While an earlier wave is not healthy or an object is refused, the
+ * later objects get no new content: a DaemonSet must not roll without its ConfigMap. They are still repaired.
+ *
+ * The key of each object that needs no further write is added to `done`, and such objects are skipped.
  */
 export async function applyInStages(
   context: ApplyContext,
-  wanted: DesiredObject[],
+  steps: ObjectStep[],
   checker: HealthChecker,
-): Promise<Applied> {
-  const { done, failures }: Applied = { done: new Set<string>(), failures: [] };
+  done = new Set<string>(),
+): Promise<ObjectFailure[]> {
+  const failures: ObjectFailure[] = [];
   const established = new Map<string, Promise<void>>();
-  const isBehind = async (wave: number): Promise<boolean> => {
-    for (const item of wanted.filter((other) => waveOf(other) < wave && waveOf(other) > -Infinity)) {
-      const live = context.live.get(idKey(item.id));
-      if (!done.has(idKey(item.id)) || (live && (await checker.of(live)).state !== "current")) return true;
+  const waitsForEarlierWave = async (current: number): Promise<boolean> => {
+    for (const { desired } of steps.filter(({ wave }) => wave < current && wave > -Infinity)) {
+      const live = context.live.get(idKey(desired.id));
+      if (!done.has(idKey(desired.id)) || (live && (await checker.of(live)).state !== "current")) return true;
     }
     return false;
   };
-  for (const stage of inGroups(wanted, waveOf).flatMap((wave) => inGroups(wave, ({ id }) => stageOf(id)))) {
-    const isHeld =
-      failures.some((failure) => !isTransient(failure)) ||
-      (await isBehind(waveOf(stage[0] as DesiredObject)));
-    const due = stage.filter(({ id, hash }) => !isHeld || context.inventory.get(id)?.hash === hash);
-    const results = await mapConcurrently(due, PARALLEL_REQUESTS, async (item) => {
-      try {
-        if (item.definedBy) {
-          if (!established.has(item.definedBy))
-            established.set(item.definedBy, untilEstablished(context.api, item.definedBy));
-          await established.get(item.definedBy);
-        }
-        const live = await applyObject(context, item);
-        if (live) context.live.set(idKey(item.id), live);
-        done.add(idKey(item.id));
-        return [];
-      } catch (error) {
-        if (!hasStatus(error, 404) || isAbsent(error)) return [asObjectFailure(item.id, error)];
-        context.discovery.forget(item.type.apiVersion);
-        return [{ id: item.id, failure: kindNotServed(item.type) }];
+  const apply = async (step: ObjectStep): Promise<ObjectFailure[]> => {
+    const { id, type, definedBy } = step.desired;
+    try {
+      if (definedBy && !step.live) {
+        if (!established.has(definedBy)) established.set(definedBy, untilEstablished(context.api, definedBy));
+        await established.get(definedBy);
       }
-    });
-    failures.push(...results.flat());
+      const live = await applyObject(context, step);
+      if (live) context.live.set(idKey(id), live);
+      done.add(idKey(id));
+      return [];
+    } catch (error) {
+      if (!hasStatus(error, 404) || isAbsent(error)) return [asObjectFailure(id, error)];
+      context.discovery.forget(type.apiVersion);
+      return [{ id, failure: kindNotServed(type) }];
+    }
+  };
+  for (const group of inGroups(steps, ({ wave }) => wave).flatMap((wave) =>
+    inGroups(wave, ({ stage }) => stage),
+  )) {
+    const isBlocked = !failures.every(isTransient) || (await waitsForEarlierWave(group[0]?.wave ?? 0));
+    const due = group.filter(
+      ({ desired, isApplied }) => !done.has(idKey(desired.id)) && (isApplied || !isBlocked),
+    );
+    failures.push(...(await mapConcurrently(due, PARALLEL_REQUESTS, apply)).flat());
   }
-  return { done, failures };
+  return failures;
+}
+
+/** Carries out only the steps whose content is already applied. An object that cannot be repaired is left for later. */
+export async function repairInStages(context: ApplyContext, steps: ObjectStep[]): Promise<void> {
+  const repairs = steps.filter(({ isApplied }) => isApplied);
+  if (repairs.length === 0) return;
+  await applyInStages(
+    context,
+    repairs,
+    new HealthChecker(
+      context,
+      repairs.map(({ desired }) => desired),
+    ),
+  );
+  await context.inventory.save();
 }
 
 /** The webhook's backend, or the operator that defines the kind, may be in a later stage of this very bundle. */

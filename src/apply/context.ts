@@ -1,11 +1,14 @@
+// This folder holds the operations on a target cluster: applying objects in stages (`object/`), ownership, Helm hooks,
+// health and pruning. `src/deploy/` plans them and calls them in order. They all work on an `ApplyContext`.
 import type { Reason } from "../../schemas/api/reasons.ts";
 import { describeId, type KubeObject, type ObjectId } from "../../schemas/external/object.ts";
 import { Failure, listSome } from "../base/failure.ts";
 import { abortsReconcile, hasStatus } from "../kube/api-error.ts";
 import type { KubeApi } from "../kube/client.ts";
 import type { Discovery } from "../kube/discovery.ts";
-import type { Inventory } from "./inventory.ts";
+import { Inventory } from "./inventory.ts";
 import type { Owner } from "./ownership/owner.ts";
+import type { DesiredObject } from "./resolve.ts";
 
 /** How many requests one deployment has under way at a time. */
 export const PARALLEL_REQUESTS = 16;
@@ -17,15 +20,29 @@ export interface Change {
   by?: string | undefined;
 }
 
-/** One pass of one deployment over one cluster. */
+/** What one reconcile of one instance knows of its target cluster. */
 export interface ApplyContext {
   api: KubeApi;
   discovery: Discovery;
   owner: Owner;
   inventory: Inventory;
-  /** The objects that this pass has applied or found in order, by `idKey`. */
+  /** The objects that this reconcile has applied or found unchanged, by `idKey`. */
   live: Map<string, KubeObject>;
-  onChange: (change: Change) => void;
+  /** What this reconcile has changed so far. */
+  changes: Change[];
+  /** Watches these objects, and no others, for drift. Commands watch nothing. */
+  watch?: (objects: DesiredObject[]) => void;
+  /** Applies are sent as dry runs, and changes of ownership are not sent at all. */
+  dryRun?: boolean;
+}
+
+export async function openApplyContext(
+  { api, discovery }: Pick<ApplyContext, "api" | "discovery">,
+  owner: Owner,
+  { isController = false } = {},
+): Promise<ApplyContext> {
+  const inventory = await Inventory.load(api, owner, { isController });
+  return { api, discovery, owner, inventory, live: new Map(), changes: [] };
 }
 
 export interface ObjectFailure {
@@ -53,10 +70,10 @@ export function combineFailures(failures: ObjectFailure[], reason: Reason): Fail
 }
 
 /** Runs a read-then-write again when the object changed in between, as its own controller often makes it. */
-export async function retryingConflicts<T>(work: () => Promise<T>): Promise<T> {
+export async function retryingConflicts<T>(work: (attempt: number) => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await work();
+      return await work(attempt);
     } catch (error) {
       if (attempt === 5 || !hasStatus(error, 409)) throw error;
     }

@@ -2,8 +2,6 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { groupOf, idKey, type KubeObject, type ObjectId } from "../../schemas/external/object.ts";
 import { compareText } from "../../schemas/file-tree.ts";
 import {
-  type GeneratedValues,
-  type HookRecord,
   INVENTORY_SECRET_KEY,
   INVENTORY_SECRET_TYPE,
   INVENTORY_VERSION,
@@ -23,53 +21,75 @@ export function entryId({ apiVersion, kind, namespace, name }: InventoryEntry): 
   return { group: groupOf(apiVersion), kind, namespace, name };
 }
 
-/** What a deployment may have put in a cluster, kept in a Secret there. Change it in memory, then `save`. */
-export class Inventory {
-  /** Undefined until the instance is first claimed. */
-  holder: string | undefined;
-  input: string | undefined;
-  finished: string | undefined;
-  hooks: HookRecord | undefined;
-  generated: GeneratedValues | undefined;
-  machineJobs: InventoryDocument["machineJobs"];
-  priorFailures: string[] | undefined;
-  writtenAt: string | undefined;
-  keepsStale: true | undefined;
-  /** As it was read. */
-  readonly wasControlled: boolean = false;
-  /** It goes along with the next change, and is none itself, so that a controller takes over without a write. */
-  isControlled = false;
+/** The fields of the inventory besides its entries. `holder` is undefined until the instance is first applied. */
+export type InventoryState = Partial<Omit<InventoryDocument, "version" | "entries" | "controlled">>;
+
+/** Says who has applied the content, and when. */
+export type InventoryWriter = Pick<InventoryState, "holder" | "writtenAt" | "keepsStale">;
+
+export interface InventoryView {
+  readonly state: Readonly<InventoryState>;
+  readonly entries: InventoryEntry[];
+  get(id: ObjectId): InventoryEntry | undefined;
+}
+
+export interface InventoryChange {
+  state: InventoryState;
+  /** The entries to add or replace. */
+  entries: InventoryEntry[];
+}
+
+/** Lists what a deployment may have put in a cluster, in a Secret there. Changes stay in memory until `save`. */
+export class Inventory implements InventoryView {
+  /** A controller, and not a command, made the last change. */
+  readonly wasControlled: boolean;
   readonly #api: KubeApi;
   readonly #owner: Owner;
+  readonly #isController: boolean;
   readonly #entries = new Map<string, InventoryEntry>();
+  #state: InventoryState;
   #secret: KubeObject | undefined;
   #saved: string | undefined;
   #saving = Promise.resolve();
 
-  private constructor(api: KubeApi, owner: Owner, secret: KubeObject | undefined) {
+  private constructor(api: KubeApi, owner: Owner, isController: boolean, secret: KubeObject | undefined) {
+    const {
+      version,
+      entries = [],
+      controlled,
+      ...state
+    }: Partial<InventoryDocument> = secret ? decode(secret) : {};
     this.#api = api;
     this.#owner = owner;
+    this.#isController = isController;
     this.#secret = secret;
-    if (!secret) return;
-    const document = decode(secret);
-    ({
-      holder: this.holder,
-      input: this.input,
-      finished: this.finished,
-      hooks: this.hooks,
-      generated: this.generated,
-      machineJobs: this.machineJobs,
-      priorFailures: this.priorFailures,
-      writtenAt: this.writtenAt,
-      keepsStale: this.keepsStale,
-    } = document);
-    this.wasControlled = document.controlled ?? false;
-    for (const entry of document.entries) this.set(entry);
-    this.#saved = this.#serialise();
+    this.#state = state;
+    this.wasControlled = controlled ?? false;
+    for (const entry of entries) this.set(entry);
+    this.#saved = secret && this.#serialise();
   }
 
-  static async load(api: KubeApi, owner: Owner): Promise<Inventory> {
-    return new Inventory(api, owner, await explained("read", owner, api.get(SECRET, owner.inventory)));
+  /** `isController` is saved with the next change and is no change itself, so a controller takes over without a write. */
+  static async load(api: KubeApi, owner: Owner, { isController = false } = {}): Promise<Inventory> {
+    return new Inventory(
+      api,
+      owner,
+      isController,
+      await explained("read", owner, api.get(SECRET, owner.inventory)),
+    );
+  }
+
+  get state(): Readonly<InventoryState> {
+    return this.#state;
+  }
+
+  update(fields: InventoryState): void {
+    this.#state = { ...this.#state, ...fields };
+  }
+
+  change({ state, entries }: InventoryChange): void {
+    this.update(state);
+    for (const entry of entries) this.set(entry);
   }
 
   get entries(): InventoryEntry[] {
@@ -104,7 +124,7 @@ export class Inventory {
       metadata: this.#secret?.metadata ?? this.#owner.inventory,
       type: INVENTORY_SECRET_TYPE,
       data: {
-        [INVENTORY_SECRET_KEY]: gzipSync(this.#serialise(this.isControlled || undefined)).toString("base64"),
+        [INVENTORY_SECRET_KEY]: gzipSync(this.#serialise(this.#isController || undefined)).toString("base64"),
       },
     };
     const write = this.#secret ? this.#api.replace(SECRET, secret) : this.#api.create(SECRET, secret);
@@ -122,16 +142,9 @@ export class Inventory {
       .map(([, entry]) => entry);
     const document: InventoryDocument = {
       version: INVENTORY_VERSION,
-      holder: this.holder ?? "",
-      input: this.input,
-      finished: this.finished,
+      ...this.#state,
+      holder: this.#state.holder ?? "",
       controlled,
-      hooks: this.hooks,
-      generated: this.generated,
-      machineJobs: this.machineJobs,
-      priorFailures: this.priorFailures,
-      writtenAt: this.writtenAt,
-      keepsStale: this.keepsStale,
       entries,
     };
     return toCanonicalJson(document);

@@ -1,15 +1,14 @@
 import { describeId, groupKind, idKey, type Role } from "../../schemas/external/object.ts";
 import type { InventoryEntry } from "../../schemas/stored/inventory.ts";
-import { mapConcurrently } from "../base/concurrency.ts";
 import { Failure, listSome, plural } from "../base/failure.ts";
 import { objectsAt, textAt, valueAt } from "../base/json.ts";
 import { hasStatus, isAbsent } from "../kube/api-error.ts";
 import { type KubeApi, resourcePath } from "../kube/client.ts";
 import { CRD, isOfType, NAMESPACE, SERVICE } from "../kube/resource-types.ts";
-import { type ApplyContext, PARALLEL_REQUESTS } from "./context.ts";
-import { entryId } from "./inventory.ts";
+import { entryId, type InventoryView } from "./inventory.ts";
+import { type LiveObjects, requireLive } from "./object/live-objects.ts";
 import { PROTECTED_KINDS } from "./prune/policy.ts";
-import type { DesiredState } from "./resolve.ts";
+import type { DesiredObject, DesiredState } from "./resolve.ts";
 
 /** A new API server answers before it has made this Service. One who may not look goes on. */
 export function kubernetesServiceExists(api: KubeApi): Promise<boolean> {
@@ -60,25 +59,23 @@ export function describeFullPrune(entries: InventoryEntry[]): string {
 }
 
 /** The API server would refuse such a CRD too, but only after other objects had been changed or pruned. */
-export async function assertNoDroppedVersions(
-  { api, inventory }: ApplyContext,
-  { objects: wanted }: DesiredState,
-): Promise<void> {
-  const changed = wanted.filter(({ id, object, hash, mode }) => {
+export function findDroppedVersion(
+  objects: DesiredObject[],
+  live: LiveObjects,
+  inventory: InventoryView,
+): Failure | undefined {
+  for (const { id, object, hash, mode } of objects) {
     const entry = inventory.get(id);
-    return isOfType(object, CRD) && mode !== "IfAbsent" && entry?.hash !== hash && !entry?.handedOver;
-  });
-  await mapConcurrently(changed, PARALLEL_REQUESTS, async ({ id, object }) => {
-    const live = await api.get(CRD, id).catch((error: unknown) => {
-      if (!hasStatus(error, 403)) throw error;
-    });
-    const stored = (valueAt(live, "status", "storedVersions") ?? []) as string[];
+    const isChanging = mode !== "IfAbsent" && entry?.hash !== hash && !entry?.handedOver;
+    if (!isOfType(object, CRD) || !isChanging || hasStatus(live.get(idKey(id)), 403)) continue;
+    const stored = (valueAt(requireLive(live, id), "status", "storedVersions") ?? []) as string[];
     const kept = objectsAt(object, "spec", "versions").map((version) => textAt(version, "name"));
     const dropped = stored.filter((version) => !kept.includes(version));
-    if (dropped.length === 0) return;
-    throw new Failure(
-      "StoredVersionDropped",
-      `${describeId(id)} would lose ${dropped.join(" and ")}, in which the cluster has stored objects; keep that version in the bundle, or migrate the objects and take it out of the CRD's status.storedVersions`,
-    );
-  });
+    if (dropped.length > 0)
+      return new Failure(
+        "StoredVersionDropped",
+        `${describeId(id)} would lose ${dropped.join(" and ")}, in which the cluster has stored objects; keep that version in the bundle, or migrate the objects and take it out of the CRD's status.storedVersions`,
+      );
+  }
+  return undefined;
 }

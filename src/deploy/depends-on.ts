@@ -16,12 +16,12 @@ export interface DeploymentLookup {
   hasNewerInput(deployment: BundleDeployment): boolean;
 }
 
-/** Fails unless every entry of `dependsOn` is met, for input that was rendered for this Kubernetes version. */
+/** Returns a failure unless every entry of `dependsOn` is met, for input that was rendered for this Kubernetes version. */
 export function checkDependsOn(
   deployment: BundleDeployment,
   kubernetesVersion: string | undefined,
   neighbours: DeploymentLookup,
-): void {
+): Failure | undefined {
   const cycle = findCycle(
     deployment.metadata.name,
     (name) =>
@@ -30,7 +30,7 @@ export function checkDependsOn(
       ) ?? [],
   );
   if (cycle)
-    throw new Failure(
+    return new Failure(
       "DependencyCycle",
       `dependsOn goes in a circle: ${cycle.join(" -> ")}; remove one of these entries`,
       { permanent: true },
@@ -41,7 +41,8 @@ export function checkDependsOn(
       whyNotSwitched(deployment, neighbours.find(dependency.name), kubernetesVersion);
     return why ? [`the deployment ${dependency.name}, which ${why}`] : [];
   });
-  if (unmet.length > 0) throw new Failure("DependencyNotReady", `waiting for ${listSome(unmet, 3, "; ")}`);
+  if (unmet.length === 0) return undefined;
+  return new Failure("DependencyNotReady", `waiting for ${listSome(unmet, 3, "; ")}`);
 }
 
 /** Each deployment learns of a cluster's upgrade by itself, so the other one may not know yet that it is behind. */

@@ -1,4 +1,5 @@
 import type { KubeObject } from "../../schemas/external/object.ts";
+import type { GeneratedValues } from "../../schemas/stored/inventory.ts";
 import type { ApplyContext } from "../apply/context.ts";
 import { shortHash } from "../base/digest.ts";
 import { Failure } from "../base/failure.ts";
@@ -18,16 +19,17 @@ export interface GeneratedValuesInput {
 
 /**
  * The objects with this cluster's own values wherever the chart makes one up: those in the inventory, or else those
- * of the live objects, as `helm install` left them, or else new ones. They are noted in the inventory, not yet saved.
+ * of the live objects, as `helm install` left them, or else new ones. `generated` is what the inventory is to store.
  */
 export async function restoreGeneratedValues(
-  context: Pick<ApplyContext, "api" | "discovery" | "inventory">,
+  context: Pick<ApplyContext, "api" | "discovery">,
   source: GeneratedValuesInput,
-): Promise<{ objects: KubeObject[]; secrets: string[] }> {
-  const { api, discovery, inventory } = context;
+  stored: GeneratedValues | undefined,
+): Promise<{ objects: KubeObject[]; secrets: string[]; generated: GeneratedValues | undefined }> {
+  const { api, discovery } = context;
   const objects = [...source.objects];
-  if (source.generated.length === 0) return { objects, secrets: [] };
-  const known = (inventory.generated ??= {});
+  if (source.generated.length === 0) return { objects, secrets: [], generated: stored };
+  const known = { ...stored };
   const isAdoption = Object.keys(known).length === 0;
   const chosen = new Map<string, string>();
   const offer = ({ gaps }: GeneratedField, values: (string | undefined)[]): void => {
@@ -99,5 +101,5 @@ export async function restoreGeneratedValues(
     `@${shortHash(toCanonicalJson(covered.map(({ data, stringData, binaryData }) => [data, stringData, binaryData])))}`,
     isAdoption,
   );
-  return { objects, secrets };
+  return { objects, secrets, generated: known };
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
 import type { Artifact, Bundle } from "../../schemas/api/bundle.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
@@ -11,6 +12,7 @@ import { classify, holdsChart } from "../manifest/classify.ts";
 import type { ChartTarget } from "../render/helm/template.ts";
 import { isReadByRender, type RenderInputs } from "../render/load.ts";
 import { render, renderAndSample, type Rendering, type SampledRendering } from "../render/render.ts";
+import { type BundleSummary, summarizeBundle } from "../render/summary.ts";
 import type { ArtifactReader } from "../source/artifact-reader.ts";
 import { inThread } from "../worker/run.ts";
 
@@ -28,15 +30,80 @@ export interface RenderRequest {
   target?: ChartTarget | undefined;
 }
 
+/** Keeps one kind of result for each distinct input, and computes it once however many clusters ask at the same time. */
+class ResultCache<Result extends { usedBuiltIns: string[] }> {
+  readonly #results = new LRUCache<string, Result>({ maxSize: CACHE_BYTES });
+  readonly #usedBuiltIns = new LRUCache<string, string[]>({ max: 10_000 });
+  readonly #running = new Map<string, { result: Promise<Result>; abort: AbortController; callers: number }>();
+  readonly #sizeOf: (result: Result) => Promise<number>;
+
+  constructor(sizeOf: (result: Result) => Promise<number>) {
+    this.#sizeOf = sizeOf;
+  }
+
+  async get(
+    request: RenderRequest,
+    compute: (signal: AbortSignal) => Promise<Result>,
+    signal: AbortSignal | undefined,
+  ): Promise<Result> {
+    const { builtIns = {}, ...common } = request.inputs;
+    // The UID keeps a Bundle from getting content that only another Bundle's credentials could pull.
+    const base = `${request.bundle.metadata.uid}/${request.artifact.digest}/${digestOf(toCanonicalJson([common, request.target]))}`;
+    // Every cluster has a name of its own, so only the built-ins that a result has used are part of its key.
+    const keyFor = (names: string[]): string =>
+      base + toCanonicalJson(names.map((name) => [name, builtIns[name] ?? null]));
+    const start = (key: string): Promise<Result> =>
+      this.#share(key, signal, async (shared) => {
+        const result = await compute(shared);
+        const size = Math.min(await this.#sizeOf(result), CACHE_BYTES);
+        this.#usedBuiltIns.set(base, result.usedBuiltIns);
+        this.#results.set(keyFor(result.usedBuiltIns), result, { size });
+        return result;
+      });
+    // Another cluster's first attempt may fail because it lacks a value that this cluster has.
+    if (!this.#usedBuiltIns.has(base)) await start(base).catch(() => undefined);
+    const used = this.#usedBuiltIns.get(base);
+    return (used && this.#results.get(keyFor(used))) ?? start(keyFor(Object.keys(builtIns)));
+  }
+
+  /** The work is aborted only when every caller that waits for it has aborted. */
+  async #share(
+    key: string,
+    signal: AbortSignal | undefined,
+    work: (signal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    signal?.throwIfAborted();
+    const abort = new AbortController();
+    setMaxListeners(0, abort.signal);
+    const run = this.#running.get(key) ?? { result: work(abort.signal), abort, callers: 0 };
+    this.#running.set(key, run);
+    run.callers++;
+    const forget = (): void => void (this.#running.get(key) === run && this.#running.delete(key));
+    const leave = (): void => {
+      if (--run.callers > 0) return;
+      forget();
+      run.abort.abort(signal?.reason);
+    };
+    signal?.addEventListener("abort", leave);
+    try {
+      return await run.result;
+    } finally {
+      signal?.removeEventListener("abort", leave);
+      forget();
+    }
+  }
+}
+
 /** Renders once per distinct input, however many clusters want the result. */
 export class RenderCache {
   readonly #artifacts: ArtifactReader;
   readonly #limits: Limits;
-  readonly #done = new LRUCache<string, SampledRendering>({ maxSize: CACHE_BYTES });
-  readonly #usedBuiltIns = new LRUCache<string, string[]>({ max: 10_000 });
+  readonly #renderings = new ResultCache<SampledRendering>(async ({ objects }) =>
+    (await mapYielding(objects, (object) => toJson(object).length)).reduce((total, size) => total + size),
+  );
+  readonly #summaries = new ResultCache<BundleSummary>((summary) => Promise.resolve(toJson(summary).length));
   readonly #charts = new LRUCache<string, boolean>({ max: 10_000 });
-  readonly #running = new SingleFlight<SampledRendering>();
-  /** Each takes much memory, but one slow chart must not hold up every other large bundle. */
+  /** Each thread takes much memory, but one slow chart must not hold up every other large bundle. */
   readonly #threads = new Semaphore(2);
   readonly #reads = new SingleFlight<FileTree>();
 
@@ -51,41 +118,35 @@ export class RenderCache {
     return holds;
   }
 
-  async of(job: RenderRequest): Promise<SampledRendering> {
-    const { builtIns = {}, ...common } = job.inputs;
-    // The UID keeps a Bundle from getting content that only another one's credentials could pull.
-    const base = `${job.bundle.metadata.uid}/${job.artifact.digest}/${digestOf(toCanonicalJson([common, job.target]))}`;
-    // Every cluster has a name of its own, so only the built-ins that a rendering used are part of its key.
-    const keyFor = (names: string[]): string =>
-      base + toCanonicalJson(names.map((name) => [name, builtIns[name] ?? null]));
-    const start = (key: string): Promise<SampledRendering> =>
-      this.#running.run(key, async () => {
-        const rendering = await renderAndSample(() => this.renderUncached(job));
-        const sizes = await mapYielding(rendering.objects, (object) => toJson(object).length);
-        this.#usedBuiltIns.set(base, rendering.usedBuiltIns);
-        this.#done.set(keyFor(rendering.usedBuiltIns), rendering, {
-          size: Math.min(
-            sizes.reduce((total, size) => total + size),
-            CACHE_BYTES,
-          ),
-        });
-        return rendering;
-      });
-    // Another cluster's first rendering may fail for want of a value that this one has.
-    if (!this.#usedBuiltIns.has(base)) await start(base).catch(() => undefined);
-    const used = this.#usedBuiltIns.get(base);
-    return (used && this.#done.get(keyFor(used))) ?? start(keyFor(Object.keys(builtIns)));
+  render(request: RenderRequest, signal?: AbortSignal): Promise<SampledRendering> {
+    const compute = (shared: AbortSignal): Promise<SampledRendering> =>
+      renderAndSample(() => this.renderUncached(request, shared), shared);
+    return this.#renderings.get(request, compute, signal);
   }
 
-  /** Past the cache, for values that are one cluster's alone. */
-  async renderUncached({ bundle, artifact, inputs, target }: RenderRequest): Promise<Rendering> {
+  summarize(request: RenderRequest): Promise<BundleSummary> {
+    const compute = async (): Promise<BundleSummary> => {
+      const args = [
+        await this.files(request.bundle, request.artifact),
+        request.inputs,
+        this.#limits,
+      ] as const;
+      return isLarge(args[0])
+        ? this.#threads.take(() => inThread("summarizeBundle", ...args))
+        : summarizeBundle(...args);
+    };
+    return this.#summaries.get(request, compute, undefined);
+  }
+
+  /** Bypasses the cache, for generated values that belong to one cluster alone. */
+  async renderUncached(
+    { bundle, artifact, inputs, target }: RenderRequest,
+    signal?: AbortSignal,
+  ): Promise<Rendering> {
     const tree = await this.files(bundle, artifact);
     try {
-      const size = [...tree.values()].reduce((total, { data }) => total + data.length, 0);
-      const args = [tree, inputs, this.#limits, target] as const;
-      return await (size < THREAD_FROM_BYTES
-        ? render(...args)
-        : this.#threads.take(() => inThread("render", ...args)));
+      const args = [tree, inputs, this.#limits, target, signal] as const;
+      return await (isLarge(tree) ? this.#threads.take(() => inThread("render", ...args)) : render(...args));
     } catch (error) {
       throw error instanceof Failure
         ? new Failure(
@@ -105,4 +166,8 @@ export class RenderCache {
       return classify(manifests, limits).builds.length > 0 ? extractTarball(tarball, { limits }) : manifests;
     });
   }
+}
+
+function isLarge(tree: FileTree): boolean {
+  return [...tree.values()].reduce((total, { data }) => total + data.length, 0) >= THREAD_FROM_BYTES;
 }

@@ -5,6 +5,7 @@ import {
 } from "../../schemas/api/bundle-deployment.ts";
 import type { SoakStatus } from "../../schemas/api/deployment-status.ts";
 import { durationMs } from "../../schemas/api/duration.ts";
+import { REASON_CLASSES, type ReasonClass } from "../../schemas/api/reason-classes.ts";
 import type { Reason } from "../../schemas/api/reasons.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
 
@@ -25,26 +26,20 @@ export interface DeploymentState {
   externalProvisioner?: string | undefined;
 }
 
-const STATES: Partial<Record<Reason, State>> = {
+const STATE_OF_CLASS: Partial<Record<ReasonClass, State>> = {
+  waiting: "progressing",
+  unreachable: "unreachable",
+  failed: "failed",
+};
+
+/** The reasons that have no class, and those that a rollout must tell apart from the rest of their class. */
+const STATE_OF_REASON: Partial<Record<Reason, State>> = {
   Succeeded: "healthy",
-  Progressing: "progressing",
-  ApprovalRequired: "progressing",
-  UnknownField: "progressing",
-  DependentsRemain: "progressing",
-  BundleNotReady: "progressing",
   ArtifactUnavailable: "progressing",
   DependencyNotReady: "waiting",
   Paused: "unknown",
   Suspended: "unknown",
   ClusterNotReady: "unreachable",
-  ClusterUnreachable: "unreachable",
-  AuthenticationFailed: "unreachable",
-  InvalidKubeconfig: "unreachable",
-  ApplyFailed: "failed",
-  HookFailed: "failed",
-  HealthCheckFailed: "failed",
-  StoredVersionDropped: "failed",
-  TimedOut: "failed",
 };
 
 export function deploymentState(deployment: BundleDeployment, nowMs: number): DeploymentState {
@@ -61,8 +56,10 @@ export function deploymentState(deployment: BundleDeployment, nowMs: number): De
   const isLasting =
     findCondition(status, "Stalled") !== undefined ||
     nowMs - Date.parse(lastTransitionTime) > durationMs(spec.timeout) + 1000;
+  const reason = ready.reason as Reason;
+  const state = STATE_OF_REASON[reason] ?? STATE_OF_CLASS[REASON_CLASSES[reason] ?? "transient"];
   return {
-    state: STATES[ready.reason as Reason] ?? (isLasting ? "failed" : "retrying"),
+    state: state ?? (isLasting ? "failed" : "retrying"),
     reason: ready.reason,
     message: ready.message,
     wasReady: status?.history?.some(({ healthy }) => healthy),

@@ -1,15 +1,15 @@
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts";
 import type { Artifact } from "../../../schemas/api/bundle.ts";
+import { REASON_CLASSES } from "../../../schemas/api/reason-classes.ts";
 import { Failure } from "../../../src/base/failure.ts";
 import type { ClusterReader } from "../../clusterapi/clusters.ts";
-import type { ReconcileContext } from "../../runtime/reconciler.ts";
+import type { PartialResult, ReconcileContext } from "../../runtime/reconciler.ts";
 import type { ApiResourceStore } from "../../runtime/resource-store.ts";
-import { clusterPauseReason, requireUsableCluster } from "../cluster.ts";
-import { awaitDependencies, whyBundleLags } from "../depends-on.ts";
-import type { PreconditionDeps } from "../preconditions.ts";
+import { clusterPauseReason, findClusterProblem } from "../cluster.ts";
+import { type DependsOnDeps, findUnmetDependency, whyBundleLags } from "../depends-on.ts";
 
-export interface PublishArtifactDeps extends PreconditionDeps {
+export interface PublishArtifactDeps extends DependsOnDeps {
   resources: ApiResourceStore<BundleDeployment>;
   clusters: ClusterReader | undefined;
 }
@@ -18,42 +18,32 @@ export interface PublishArtifactDeps extends PreconditionDeps {
 export async function publishArtifact(
   deployment: BundleDeployment,
   deps: PublishArtifactDeps,
-  ctx: ReconcileContext<BundleDeployment>,
-): Promise<void> {
+  ctx: ReconcileContext,
+): Promise<PartialResult<BundleDeployment>> {
   const { metadata, spec, status } = deployment;
-  const publish = async (artifact: Artifact | undefined): Promise<void> => {
+  const publish = async (artifact: Artifact | undefined): Promise<undefined> => {
     if (artifact?.revision !== status?.artifact?.revision || artifact?.url !== status?.artifact?.url)
       await deps.resources.writeStatusField(deployment, "artifact", artifact);
   };
-  if (spec.suspend || (await clusterPauseReason(deployment, deps.clusters, ctx))) return publish(undefined);
-  try {
-    await requireUsableCluster(deployment, deps.clusters, ctx);
-    const { artifact } = await deps.contents.artifactOf(deployment, spec.revision, ctx);
+  const publishUnlessBlocked = async (): Promise<Failure | undefined> => {
+    if (spec.suspend || (await clusterPauseReason(deployment, deps.clusters, ctx))) return publish(undefined);
+    const problem = await findClusterProblem(deployment, deps.clusters, ctx);
+    if (problem) return publish(undefined).then(() => problem);
+    const { artifact } = await deps.loader.artifactOf(deployment, spec.revision, ctx);
     // The provisioner would apply a changed spec to whatever artifact it finds.
-    if (status?.appliedGeneration !== metadata.generation && whyBundleLags(deployment, deps.bundles)) {
-      await publish(undefined);
-      return;
-    }
-    if (artifact.revision !== status?.appliedRevision)
-      await awaitDependencies(
-        deployment,
-        metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key],
-        deps,
-        ctx,
-      );
-    await publish(artifact);
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    if (error.reason === "ClusterNotReady") await publish(undefined);
-    ctx.event({
-      type: "Warning",
-      reason: error.reason,
-      message: `nothing new is offered to ${spec.provisioner}: ${error.message}`,
-    });
-    // An event ends the other causes.
-    if (
-      !["ClusterNotReady", "BundleNotReady", "DependencyNotReady", "DependencyCycle"].includes(error.reason)
-    )
-      throw error;
-  }
+    if (status?.appliedGeneration !== metadata.generation && whyBundleLags(deployment, deps.bundles))
+      return publish(undefined);
+    if (artifact.revision === status?.appliedRevision) return publish(artifact);
+    const version = metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key];
+    return (await findUnmetDependency(deployment, version, deps, ctx)) ?? publish(artifact);
+  };
+  const failure = await publishUnlessBlocked().catch((error: unknown) => {
+    if (error instanceof Failure) return error;
+    throw error;
+  });
+  if (!failure) return {};
+  const { reason } = failure;
+  const message = `nothing new is offered to ${spec.provisioner}: ${failure.message}`;
+  const isEndedByEvent = REASON_CLASSES[reason] === "waiting" || reason === "DependencyCycle";
+  return { events: [{ type: "Warning", reason, message }], ...(!isEndedByEvent && { error: failure }) };
 }

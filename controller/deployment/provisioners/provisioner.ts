@@ -1,23 +1,37 @@
 import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts";
-import type { ReconcileContext, ReconcileResult } from "../../runtime/reconciler.ts";
+import { REASON_CLASSES } from "../../../schemas/api/reason-classes.ts";
+import { Failure } from "../../../src/base/failure.ts";
+import {
+  type ReconcileContext,
+  type ReconcileOutcome,
+  type ReconcileResult,
+  waitingOn,
+} from "../../runtime/reconciler.ts";
 
-/** Gets a deployment's revision into its cluster, and out again. */
+export type DeploymentResult = ReconcileResult<BundleDeployment>;
+
+/** `untouched` must not contact the cluster at all, and `orphan` leaves the objects in it. */
+export type Removal = "untouched" | "orphan" | "uninstall";
+
+/** Installs a deployment's revision in its cluster, and removes it again. */
 export interface Provisioner {
   apply(
     deployment: BundleDeployment,
     revision: string | undefined,
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<ReconcileResult>;
-  /** Runs in place of `provide` while the deployment is suspended or paused. */
-  suspend?(deployment: BundleDeployment, ctx: ReconcileContext<BundleDeployment>): Promise<void>;
-  /** `untouched` must not reach the cluster at all, and `orphan` leaves the objects. */
-  remove(
-    deployment: BundleDeployment,
-    how: "untouched" | "orphan" | "uninstall",
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<ReconcileResult>;
+    ctx: ReconcileContext,
+  ): Promise<DeploymentResult>;
+  /** Runs in place of `apply` while the deployment is suspended or paused. */
+  suspend?(deployment: BundleDeployment, ctx: ReconcileContext): Promise<void>;
+  remove(deployment: BundleDeployment, how: Removal, ctx: ReconcileContext): Promise<DeploymentResult>;
 }
 
-export const UNTOUCHED: ReconcileResult = { kind: "ready", message: "left the cluster untouched" };
+export const UNTOUCHED: DeploymentResult = { kind: "ready", message: "left the cluster untouched" };
 export const ORPHAN_HINT =
   "to delete the deployment and leave its objects, set spec.deletionPolicy to Orphan";
+
+/** An error that an event will end is a wait. Any other error is a failure, which is retried. */
+export function outcomeOf(error: unknown): ReconcileOutcome {
+  return error instanceof Failure && REASON_CLASSES[error.reason] === "waiting"
+    ? waitingOn(error)
+    : { kind: "failed", error };
+}

@@ -3,14 +3,15 @@ import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts
 import { durationMs } from "../../../schemas/api/duration.ts";
 import { type Condition, findCondition } from "../../../schemas/api/resource.ts";
 import type { KubeObject } from "../../../schemas/external/object.ts";
-import { type ApplyResult, describeWait } from "../../../src/apply/apply.ts";
 import { ProgressDeadline } from "../../../src/apply/health/progress-deadline.ts";
 import { PodReader } from "../../../src/apply/pods/reader.ts";
-import { lastRecoveryMs, nextSoak, readSoakPods } from "../../../src/apply/pods/soak.ts";
+import { lastRecoveryMs, nextSoak, readSoakPods, type SoakResult } from "../../../src/apply/pods/soak.ts";
+import { type ApplyResult, describeWait } from "../../../src/apply/result.ts";
 import { Failure } from "../../../src/base/failure.ts";
 import type { KubeApi } from "../../../src/kube/client.ts";
 import { keyOf } from "../../runtime/cache.ts";
-import type { ReconcileContext, ReconcileResult } from "../../runtime/reconciler.ts";
+import type { ReconcileOutcome } from "../../runtime/reconciler.ts";
+import type { StatusFields } from "../status.ts";
 
 /** A pod's cause changes with no change to its workload, so no watch tells of it. */
 export const HEALTH_RECHECK_MS = 5000;
@@ -28,6 +29,14 @@ export interface Reading {
   objects: KubeObject[] | undefined;
 }
 
+export interface Evaluation {
+  status: StatusFields;
+  /** Undefined if every object is healthy and nothing is pending. */
+  outcome: ReconcileOutcome | undefined;
+  /** What the Ready message should say about a soak. */
+  notes: string[];
+}
+
 export function isSoaking({ metadata }: BundleDeployment): boolean {
   return ANNOTATIONS.soak.key in (metadata.annotations ?? {});
 }
@@ -36,71 +45,73 @@ export function isSoaking({ metadata }: BundleDeployment): boolean {
 export class Readiness {
   readonly #deadlines = new Map<string, ProgressDeadline>();
 
-  /** Returns the outcome while something is awaited, and otherwise the notes for the Ready message. */
-  async evaluate(
-    deployment: BundleDeployment,
-    reading: Reading,
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<ReconcileResult | string[]> {
+  async evaluate(deployment: BundleDeployment, reading: Reading): Promise<Evaluation> {
     const { metadata, spec, status } = deployment;
     const { input, ready, result } = reading;
     const known = this.#deadlines.get(keyOf(metadata));
-    const soakNotes = await recordSoak(deployment, reading, known === undefined, ctx);
+    const { soak, hasFailed } = await readSoak(deployment, reading, known === undefined);
+    const notes = soak?.message ? [soak.message] : [];
+    const conclude = (fields: StatusFields, outcome?: ReconcileOutcome): Evaluation => ({
+      status: { ...(soak && { soak }), ...fields },
+      outcome,
+      notes,
+    });
+    if (hasFailed)
+      return conclude({}, { kind: "failed", error: new Failure("HealthCheckFailed", notes.join()) });
     const deadline = known ?? new ProgressDeadline(status?.progress);
     this.#deadlines.set(keyOf(metadata), deadline);
-    if (result.awaited.length === 0) {
+    if (result.pending.length === 0) {
       deadline.onHealthy(Date.now());
-      ctx.setStatus({ progress: undefined });
-      return soakNotes;
+      return conclude({ progress: undefined });
     }
 
     const wasReady = ready !== undefined && result.awaitsOnlyHealth === true;
     const wait = { ...result, input, wasReady };
     const { hasTimedOut, graceLeftMs } = deadline.onWaiting(wait, durationMs(spec.timeout), Date.now());
-    if (ready && graceLeftMs > 0)
-      return {
-        kind: "ready",
-        message: ready.message,
-        recheckMs: Math.min(graceLeftMs, HEALTH_RECHECK_MS) + 100,
-      };
-    ctx.setStatus({ progress: deadline.toStatus() });
-    const message = `waiting for ${describeWait({ ...result, notes: [...soakNotes, ...result.notes] })}`;
-    if (hasTimedOut)
-      throw new Failure("TimedOut", `no progress for ${spec.timeout} (spec.timeout), ${message}`);
-    return { kind: "waiting", reason: "Progressing", message, recheckMs: HEALTH_RECHECK_MS };
+    if (ready && graceLeftMs > 0) {
+      const pollMs = Math.min(graceLeftMs, HEALTH_RECHECK_MS) + 100;
+      return conclude({}, { kind: "ready", message: ready.message, pollMs });
+    }
+    const message = `waiting for ${describeWait({ ...result, notes: [...notes, ...result.notes] })}`;
+    return conclude(
+      { progress: deadline.toStatus() },
+      hasTimedOut
+        ? {
+            kind: "failed",
+            error: new Failure("TimedOut", `no progress for ${spec.timeout} (spec.timeout), ${message}`),
+          }
+        : { kind: "waiting", reason: "Progressing", message, pollMs: HEALTH_RECHECK_MS },
+    );
   }
 
-  /** A pause, or a wait for something else, uses none of the timeout. */
-  stopClock({ metadata }: BundleDeployment, ctx: ReconcileContext<BundleDeployment>): void {
-    this.forget(keyOf(metadata));
-    ctx.setStatus({ progress: undefined });
-  }
-
+  /** Also call it for a pause, or a wait for something else, because these use none of the timeout. */
   forget(key: string): void {
     this.#deadlines.delete(key);
   }
 }
 
 /** Counting starts when the release is first healthy, since a pod may crash at its start while it waits for another. */
-async function recordSoak(
+async function readSoak(
   { metadata, status }: BundleDeployment,
   { result, api, objects }: Reading,
   wasUnwatched: boolean,
-  ctx: ReconcileContext<BundleDeployment>,
-): Promise<string[]> {
+): Promise<Partial<SoakResult>> {
   const [id, until] = metadata.annotations?.[ANNOTATIONS.soak.key]?.split("@") ?? [];
   const previous = status?.soak?.id === id ? status?.soak : undefined;
-  const isHealthy = result.awaited.length === 0;
-  if (!id || (!previous && !isHealthy)) return [];
+  const isHealthy = result.pending.length === 0;
+  if (!id || (!previous && !isHealthy)) return {};
 
-  const deps = await readSoakPods(new PodReader(api), objects);
+  const observed = await readSoakPods(new PodReader(api), objects);
   const nowMs = Date.now();
   const hasRecovered = previous && isHealthy && findCondition(status, "Ready")?.status !== "True";
   // Only after a gap: some controllers renew their condition on every run, which a watch shows to be harmless.
   const recoveredAtMs = hasRecovered ? nowMs : wasUnwatched ? lastRecoveryMs(objects ?? []) : undefined;
   const start = { id, startTime: new Date(nowMs).toISOString() };
-  const { soak, hasFailed } = nextSoak(previous ?? start, { ...deps, recoveredAtMs, wasUnwatched, nowMs });
-  ctx.setStatus({ soak: { ...soak, checkedUntil: isHealthy && !hasFailed ? until : undefined } });
-  if (hasFailed) throw new Failure("HealthCheckFailed", soak.message ?? "");
-  return soak.message ? [soak.message] : [];
+  const { soak, hasFailed } = nextSoak(previous ?? start, {
+    ...observed,
+    recoveredAtMs,
+    wasUnwatched,
+    nowMs,
+  });
+  return { soak: { ...soak, checkedUntil: isHealthy && !hasFailed ? until : undefined }, hasFailed };
 }

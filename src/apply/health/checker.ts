@@ -20,12 +20,6 @@ import {
 const DAEMON_SET = "DaemonSet.apps";
 const NEED_A_NODE = ["Deployment.apps", "StatefulSet.apps", "APIService.apiregistration.k8s.io"];
 
-export interface CheckOptions {
-  healthRules?: HealthRules | undefined;
-  /** Since when this same content has been Ready, if it is. */
-  readySinceMs?: number | undefined;
-}
-
 /** Health for one reconcile. It looks at the cluster around an object where waiting for that object alone would never end. */
 export class HealthChecker {
   /** Why objects count as healthy although their own rule says otherwise. */
@@ -43,7 +37,9 @@ export class HealthChecker {
   constructor(
     context: ApplyContext,
     wanted: DesiredObject[],
-    { healthRules = new Map(), readySinceMs }: CheckOptions = {},
+    healthRules: HealthRules = new Map(),
+    /** The time since which this same content has been Ready, if it is. */
+    readySinceMs?: number,
   ) {
     this.#context = context;
     this.rules = healthRules;

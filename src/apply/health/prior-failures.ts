@@ -1,9 +1,8 @@
-import { groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
-import { mapConcurrently } from "../../base/concurrency.ts";
+import { groupKind, idKey, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { shortHash } from "../../base/digest.ts";
+import { Failure } from "../../base/failure.ts";
 import { numberAt, textAt, toJson } from "../../base/json.ts";
-import { unlessRefused } from "../../kube/api-error.ts";
-import { type ApplyContext, PARALLEL_REQUESTS } from "../context.ts";
+import type { LiveObjects } from "../object/live-objects.ts";
 import { isOtherKind } from "../order.ts";
 import type { DesiredObject } from "../resolve.ts";
 import type { HealthRules } from "./cel-rules.ts";
@@ -38,19 +37,16 @@ export function failureIdsOf(live: KubeObject, rules: HealthRules): string[] {
 }
 
 /** What is wrong in the cluster before new content is applied. The new content is not to blame for it. */
-export async function readPriorFailures(
-  { api, inventory }: ApplyContext,
-  wanted: DesiredObject[],
+export function findPriorFailures(
+  objects: DesiredObject[],
+  live: LiveObjects,
   rules: HealthRules,
-): Promise<string[] | undefined> {
-  const candidates = wanted.filter(
-    ({ id, definedBy }) =>
-      (BUILT_IN_KINDS_THAT_FAIL.includes(groupKind(id)) || isOtherKind(id) || rules.has(groupKind(id))) &&
-      (!definedBy || inventory.get(id)?.uid),
-  );
-  const found = await mapConcurrently(candidates, PARALLEL_REQUESTS, async ({ type, id }) => {
-    const live = await unlessRefused(api.get(type, id));
-    return live ? failureIdsOf(live, rules) : [];
+): string[] | undefined {
+  const ids = objects.flatMap(({ id }) => {
+    const found = live.get(idKey(id));
+    const mayFail =
+      BUILT_IN_KINDS_THAT_FAIL.includes(groupKind(id)) || isOtherKind(id) || rules.has(groupKind(id));
+    return mayFail && found && !(found instanceof Failure) ? failureIdsOf(found, rules) : [];
   });
-  return found.some((ids) => ids.length > 0) ? found.flat() : undefined;
+  return ids.length > 0 ? ids : undefined;
 }

@@ -6,7 +6,7 @@ import { isLongRunning } from "../pods/reader.ts";
 import type { Remaining } from "./progress-deadline.ts";
 
 /** Each hook that has run is a step closer, and so is each of the entries to delete that has gone. */
-export function remainingInInventory({ hooks }: Inventory, toDelete: InventoryEntry[]): Remaining {
+export function remainingInInventory({ state: { hooks } }: Inventory, toDelete: InventoryEntry[]): Remaining {
   return [0 - (hooks?.done.length ?? 0), toDelete.length];
 }
 

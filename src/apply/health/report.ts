@@ -1,10 +1,9 @@
 import { describeId, idOf, type KubeObject } from "../../../schemas/external/object.ts";
+import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
 import { Failure, listSome } from "../../base/failure.ts";
 import { type ApplyContext, combineFailures } from "../context.ts";
 import { hasPods, withPodCause } from "../pods/diagnosis.ts";
 import { replaceStuckPod } from "../pods/stuck-pods.ts";
-import { staleEntries } from "../prune/policy.ts";
-import type { DesiredObject } from "../resolve.ts";
 import type { HealthChecker } from "./checker.ts";
 import { failureIdsOf } from "./prior-failures.ts";
 import { findResourceConflicts } from "./resource-conflicts.ts";
@@ -16,18 +15,18 @@ const MAX_EXPLAINED = 5;
 export interface HealthReport {
   unhealthy: KubeObject[];
   /** One line for each unhealthy object. */
-  awaited: string[];
+  pending: string[];
   notes: string[];
 }
 
 /** Says which of the applied objects are unhealthy and why. It throws if one has failed under this content. */
 export async function reportHealth(
   context: ApplyContext,
-  wanted: DesiredObject[],
   applied: KubeObject[],
+  stale: InventoryEntry[],
   checker: HealthChecker,
 ): Promise<HealthReport> {
-  const priorFailures = new Set(context.inventory.priorFailures);
+  const priorFailures = new Set(context.inventory.state.priorFailures);
   const checked = await Promise.all(applied.map(async (live) => ({ live, health: await checker.of(live) })));
   const findings = checked
     .flatMap(({ live, health }) => (health.state === "current" ? [] : [{ live, health }]))
@@ -39,8 +38,8 @@ export async function reportHealth(
       const message = isExplained ? await withPodCause(health.message, checker.pods, live) : health.message;
       const hasFailed = health.state === "failed";
       return hasFailed && failureIdsOf(live, checker.rules).some((id) => priorFailures.has(id))
-        ? { live, why: `since before this revision: ${message}`, hasFailed: false }
-        : { live, why: message, hasFailed };
+        ? { live, message: `since before this revision: ${message}`, hasFailed: false }
+        : { live, message, hasFailed };
     }),
   );
   const stuck = await Promise.all(
@@ -50,14 +49,12 @@ export async function reportHealth(
   );
   const obstacles = [
     ...stuck.filter((note) => note !== undefined),
-    ...(unhealthy.length > 0
-      ? await findResourceConflicts(context, unhealthy, staleEntries(context, wanted))
-      : []),
+    ...(unhealthy.length > 0 ? await findResourceConflicts(context, unhealthy, stale) : []),
   ];
 
   const failures = explained
     .filter(({ hasFailed }) => hasFailed)
-    .map(({ live, why: message }) => ({
+    .map(({ live, message }) => ({
       id: idOf(live),
       failure: new Failure("HealthCheckFailed", message),
     }));
@@ -67,7 +64,7 @@ export async function reportHealth(
   }
   return {
     unhealthy,
-    awaited: explained.map(({ live, why: message }) => `${describeId(idOf(live))} (${message})`),
+    pending: explained.map(({ live, message }) => `${describeId(idOf(live))} (${message})`),
     notes: [...obstacles, ...checker.notes],
   };
 }

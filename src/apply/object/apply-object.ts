@@ -1,61 +1,57 @@
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import type { KubeObject } from "../../../schemas/external/object.ts";
 import { type ApplyContext, type Change, retryingConflicts } from "../context.ts";
-import { conditionOf } from "../health/rules.ts";
-import { findTakeoverManager, handOver } from "../ownership/hand-over.ts";
+import { handOver } from "../ownership/hand-over.ts";
 import { overwrittenManagers, patchOwnership } from "../ownership/managed-fields.ts";
 import { fingerprintOf, isOwnedBy, KEEP_CURRENT_CONTENT, otherOwners } from "../ownership/owner.ts";
 import type { DesiredObject } from "../resolve.ts";
 import { isExpiringJob, withoutTtl } from "./job-ttl.ts";
+import { readLive } from "./live-objects.ts";
+import { isWriteAction, type ObjectStep, planObject } from "./plan-object.ts";
 import { writeOrRecreate } from "./recreate.ts";
 
 /**
- * Brings one object to its wanted content, records it in the inventory, and gives it as it then is.
- * Undefined if it needs nothing more from us: it is handed over, or a Job that has completed and gone.
+ * Carries out one step, records it in the inventory, and returns the object as it then is. It returns undefined if the
+ * object needs nothing more from us, because it is handed over or is a Job that has completed and is gone.
  */
-export function applyObject(context: ApplyContext, wanted: DesiredObject): Promise<KubeObject | undefined> {
-  const { api, owner, inventory } = context;
-  const { id, type, hash } = wanted;
-  return retryingConflicts(async () => {
-    if (inventory.get(id)?.handedOver) return undefined;
-    const live = await api.get(type, id);
-    const successor = live && findTakeoverManager(live, wanted.handOverTo);
-    if (successor) return handOver(context, wanted, live, successor).then(() => undefined);
-    const entry = inventory.get(id);
-    if (entry?.completed && entry.hash === hash && (!live || live.metadata.deletionTimestamp))
-      return undefined;
-    if (live?.metadata.deletionTimestamp) return live;
-
-    const isApplied = live && entry?.hash === hash;
-    if (
-      isApplied &&
-      isExpiringJob(wanted) &&
-      !entry.completed &&
-      conditionOf(live, "Complete")?.status === "True"
-    ) {
-      inventory.set({ ...entry, completed: true, fingerprint: undefined });
-      await inventory.save();
-    } else if (isApplied && entry.fingerprint === fingerprintOf(live, owner)) {
-      return live;
-    }
-    return writeAndRecord(context, wanted, live);
+export function applyObject(context: ApplyContext, planned: ObjectStep): Promise<KubeObject | undefined> {
+  return withCurrentStep(context, planned, async (step) => {
+    const { action, desired, live } = step;
+    if (action === "keep" || action === "wait") return live;
+    if (action === "handOver" && live) await handOver(context, desired, live);
+    return action === "protect" || isWriteAction(action) ? writeAndRecord(context, step) : undefined;
   });
 }
 
-async function writeAndRecord(
+/** Every write names the version that was planned on. After a conflict, this one object is read and planned again. */
+export function withCurrentStep<T>(
   context: ApplyContext,
-  wanted: DesiredObject,
-  live: KubeObject | undefined,
-): Promise<KubeObject> {
+  planned: ObjectStep,
+  run: (step: ObjectStep) => Promise<T>,
+): Promise<T> {
+  const { desired } = planned;
+  return retryingConflicts(async (attempt) => {
+    const entry = context.inventory.get(desired.id);
+    if (attempt === 1 && planned.action !== "read") return run(planned);
+    return run(planObject(desired, await readLive(context, desired), entry, context.owner));
+  });
+}
+
+async function writeAndRecord(context: ApplyContext, step: ObjectStep): Promise<KubeObject> {
   const { owner, inventory } = context;
-  const { id, type, hash } = wanted;
+  const { action, desired, live, isApplied, completesJob } = step;
+  const { id, type, hash } = desired;
   const entry = inventory.get(id);
-  const completed = entry?.hash === hash ? entry.completed : undefined;
-  const due = isExpiringJob(wanted) && !completed ? withoutTtl(wanted) : wanted;
-  const result =
-    live && wanted.mode === "IfAbsent"
-      ? await protect(context, wanted, live)
-      : await writeOrRecreate(context, due, live);
+  if (entry && completesJob) {
+    inventory.set({ ...entry, completed: true, fingerprint: undefined });
+    await inventory.save();
+  }
+  const completed = isApplied ? inventory.get(id)?.completed : undefined;
+  const isRepair = isApplied && inventory.get(id)?.fingerprint !== undefined;
+  const due = isExpiringJob(desired) && !completed ? withoutTtl(desired) : desired;
+  const result = isWriteAction(action)
+    ? await writeOrRecreate(context, due, live, action)
+    : await protect(context, desired, live as KubeObject);
   inventory.set({
     apiVersion: type.apiVersion,
     kind: type.kind,
@@ -68,8 +64,7 @@ async function writeAndRecord(
     completed,
   });
   if (result.metadata.resourceVersion !== live?.metadata.resourceVersion) {
-    const isRepair = entry?.hash === hash && entry.fingerprint !== undefined;
-    context.onChange(
+    context.changes.push(
       isRepair
         ? { id, action: "repaired", by: live && overwrittenManagers(live, result) }
         : { id, action: actionOn(live, context) },

@@ -11,6 +11,7 @@ import { isOwnedBy, isWantedByOthers } from "../ownership/owner.ts";
 import { type PruneScope, removeListed } from "../prune/prune.ts";
 import type { DesiredObject } from "../resolve.ts";
 import { applyObject } from "./apply-object.ts";
+import { planObject } from "./plan-object.ts";
 
 const ADMISSION_GROUP = "admissionregistration.k8s.io";
 /** The API server takes about a second to notice a changed policy. */
@@ -106,7 +107,7 @@ export class OwnAdmission {
     if (!wanted)
       return this.#pruneScope !== undefined && (await removeListed(this.#context, entry, this.#pruneScope));
     if (wanted.hash === entry.hash) return false;
-    const applied = await applyObject(this.#context, wanted);
+    const applied = await applyObject(this.#context, planObject(wanted, live, entry, this.#context.owner));
     return applied !== undefined && applied.metadata.resourceVersion !== live.metadata.resourceVersion;
   }
 

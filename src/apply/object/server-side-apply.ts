@@ -10,29 +10,30 @@ import { patchOwnership } from "../ownership/managed-fields.ts";
 import { isOwnedBy, type OtherOwner, otherOwners } from "../ownership/owner.ts";
 import type { DesiredObject } from "../resolve.ts";
 import { withIgnoredFields } from "./ignore-fields.ts";
+import { writeActionFor } from "./plan-object.ts";
+
+/** No object has this resourceVersion. The API server ignores it on a create, and answers 409 if the object exists. */
+const ONLY_IF_ABSENT = "1";
 
 /** Applies one object: creates it, takes it from whoever installed or edited it, or shares it. */
 export async function write(
   context: ApplyContext,
   wanted: DesiredObject,
   live: KubeObject | undefined,
+  action = writeActionFor(live, context.inventory.get(wanted.id), context.owner),
 ): Promise<KubeObject> {
-  const { owner, inventory } = context;
-  // Unforced, so that one made by another deployment in the meantime is a conflict and is read again.
+  const { owner } = context;
   if (!live) return send(context, wanted, undefined, { force: false });
-
-  const sameNameOwner = live.metadata.annotations?.[owner.annotation.key];
-  if (sameNameOwner !== undefined && sameNameOwner !== owner.annotation.value) {
-    const message = `it belongs to ${sameNameOwner}, the same instance with another inventory; to take it over, use that inventory namespace; to keep both, another instance`;
+  if (action === "conflict") {
+    const other = live.metadata.annotations?.[owner.annotation.key] ?? "";
+    const message = `it belongs to ${other}, the same instance with another inventory; to take it over, use that inventory namespace; to keep both, another instance`;
     throw new Failure("InstanceConflict", message, { permanent: true });
   }
-  const others = otherOwners(live, owner);
-  if (others.length > 0) return writeShared(context, wanted, live, others);
+  if (action === "share") return writeShared(context, wanted, live, otherOwners(live, owner));
 
   const applied = await sendOverDuplicates(context, wanted, live);
-  const isFirstTime = !isOwnedBy(live, owner) || inventory.get(wanted.id)?.uid === undefined;
-  const managedFields = adoptedEntries(applied, owner, isFirstTime);
-  if (!managedFields) return applied;
+  const managedFields = adoptedEntries(applied, owner, action === "adopt");
+  if (!managedFields || context.dryRun) return applied;
   return send(context, wanted, await patchOwnership(context, wanted.type, applied, { managedFields }), {
     force: true,
   });
@@ -93,9 +94,9 @@ async function writeShared(
   );
 }
 
-/** With `live`, the write fails with 409 if the object has changed since, so no decision rests on an old read. */
-export function send(
-  { api, owner }: ApplyContext,
+/** The write fails with 409 if the object has changed or appeared since it was read, so no decision rests on an old read. */
+function send(
+  { api, owner, dryRun }: ApplyContext,
   wanted: DesiredObject,
   live: KubeObject | undefined,
   options: { force: boolean; dryRun?: boolean },
@@ -109,6 +110,6 @@ export function send(
       ...(statesWish && { [owner.desiredHashKey]: computeDesiredHash(wanted.object, live, owner) }),
     },
   );
-  marked.metadata.resourceVersion = live?.metadata.resourceVersion;
-  return api.apply(wanted.type, marked, { fieldManager: owner.fieldManager, ...options });
+  marked.metadata.resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
+  return api.apply(wanted.type, marked, { fieldManager: owner.fieldManager, dryRun, ...options });
 }

@@ -16,9 +16,8 @@ export function findTakeoverManager(live: KubeObject, managers: readonly string[
 /** Our entry is dropped, not kept for an adopter, so that a field which the successor later drops really goes. */
 export async function handOver(
   context: ApplyContext,
-  { id, type }: DesiredObject,
+  { id, type, handOverTo }: DesiredObject,
   live: KubeObject,
-  successor: string,
 ): Promise<void> {
   const { owner, inventory } = context;
   const entry = inventory.get(id);
@@ -29,5 +28,5 @@ export async function handOver(
     });
   }
   if (entry) inventory.set({ ...entry, hash: undefined, fingerprint: undefined, handedOver: true });
-  context.onChange({ id, action: "handed over", by: successor });
+  context.changes.push({ id, action: "handed over", by: findTakeoverManager(live, handOverTo) });
 }

@@ -28,11 +28,12 @@ export function mergeEntries(
 
 /** Changes who owns what, and annotations, but no content. Fails with 409 if the object is no longer `live`. */
 export function patchOwnership(
-  { api, owner }: Pick<ApplyContext, "api" | "owner">,
+  { api, owner, dryRun }: Pick<ApplyContext, "api" | "owner" | "dryRun">,
   type: ResourceType,
   live: KubeObject,
   change: { managedFields?: ManagedFieldsEntry[]; annotations?: Record<string, string | null> },
 ): Promise<KubeObject> {
+  if (dryRun) return Promise.resolve(live);
   const metadata = { resourceVersion: live.metadata.resourceVersion, ...change };
   return api.patch(type, live.metadata, { metadata }, { fieldManager: owner.fieldManager });
 }

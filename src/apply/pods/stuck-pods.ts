@@ -57,7 +57,7 @@ export async function replaceStuckPod(
   if (!mayDelete || !isOwnedBy(statefulSet, context.owner)) return `${problem}; delete it if it stays so`;
   try {
     await context.api.delete(POD, pod);
-    context.onChange({ id: idOf(pod), action: "deleted" });
+    context.changes.push({ id: idOf(pod), action: "deleted" });
   } catch (error) {
     if (abortsReconcile(error)) throw error;
     // After a 409 the pod has changed, and the next reconcile looks at it again.

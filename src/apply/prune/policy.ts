@@ -3,7 +3,6 @@ import { groupKind, idKey, idOf, type KubeObject } from "../../../schemas/extern
 import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
 import { CRD } from "../../kube/resource-types.ts";
 import type { ApplyContext } from "../context.ts";
-import { entryId } from "../inventory.ts";
 import { findTakeoverManager } from "../ownership/hand-over.ts";
 import {
   appliedEntry,
@@ -33,9 +32,9 @@ export type PruneAction = "delete" | "release" | "pass on" | "forget";
 /** What a prune must not destroy. */
 export interface PruneExclusions {
   /** Of wanted objects, since one object can be served under two API groups. */
-  uids: ReadonlySet<string>;
+  uids?: ReadonlySet<string>;
   /** The Namespaces and CRDs that wanted objects would go down with, as `Kind/name`. */
-  requiredParents: ReadonlySet<string>;
+  requiredParents?: ReadonlySet<string>;
   /** Lets go of every object and deletes none. */
   everything?: boolean | undefined;
   /** Whatever one of these field managers has written is theirs. */
@@ -50,7 +49,7 @@ export function decidePrune(
   spared: PruneExclusions,
 ): PruneAction {
   const { uid = "", annotations = {} } = live.metadata;
-  if (spared.uids.has(uid)) return "forget";
+  if (spared.uids?.has(uid)) return "forget";
   if (isOwnedBy(live, owner)) {
     // Someone's copy of our object has the annotation too, but neither its UID nor our entry.
     if (uid !== entry.uid && !appliedEntry(live, owner)) return "release";
@@ -67,7 +66,7 @@ export function decidePrune(
 
 function decidePruneOfOwn(live: KubeObject, owner: Owner, spared: PruneExclusions): PruneAction {
   const { name, annotations = {} } = live.metadata;
-  if (spared.everything || spared.requiredParents.has(`${live.kind}/${name}`)) return "release";
+  if (spared.everything || spared.requiredParents?.has(`${live.kind}/${name}`)) return "release";
 
   const kind = groupKind(idOf(live));
   if (kind === "Namespace" && [...SYSTEM_NAMESPACES, owner.inventory.namespace].includes(name))
@@ -76,12 +75,6 @@ function decidePruneOfOwn(live: KubeObject, owner: Owner, spared: PruneExclusion
   const policy = annotations[ANNOTATIONS.prune.key] ?? (isKeptByHelm ? "Never" : undefined);
   if (policy === undefined) return PROTECTED_KINDS.includes(kind) ? "release" : "delete";
   return policy === "Always" ? "delete" : "release";
-}
-
-/** What the inventory lists and the bundle no longer has. */
-export function staleEntries({ inventory }: ApplyContext, wanted: DesiredObject[]): InventoryEntry[] {
-  const wantedKeys = new Set(wanted.map(({ id }) => idKey(id)));
-  return inventory.entries.filter((entry) => !entry.hook && !wantedKeys.has(idKey(entryId(entry))));
 }
 
 /** What a prune of these entries must leave, because the wanted objects are it or live in it. */

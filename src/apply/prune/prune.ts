@@ -38,7 +38,7 @@ export interface PruneScope extends PruneExclusions {
 
 export interface Pruned {
   /** The objects that are still terminating. */
-  awaited: string[];
+  pending: string[];
   /** The objects that stay, and stay listed, for another deployment. */
   claimed: string[];
 }
@@ -61,7 +61,7 @@ export async function prune(
   scope: PruneScope,
 ): Promise<Pruned> {
   const failures: ObjectFailure[] = [];
-  const result: Pruned = { awaited: [], claimed: [] };
+  const result: Pruned = { pending: [], claimed: [] };
   const holdsLaterGroups = new Set<Listed>();
   const present = await mapConcurrently(entries, PARALLEL_REQUESTS, async (entry): Promise<Listed[]> => {
     try {
@@ -81,16 +81,16 @@ export async function prune(
         // If the claim goes, what comes later must still be there to clear this object's finalizer.
         if (removal.state === "claimed" && listed.live.metadata.finalizers?.length)
           holdsLaterGroups.add(listed);
-        if ("note" in removal) result[removal.state === "claimed" ? "claimed" : "awaited"].push(removal.note);
+        if ("note" in removal) result[removal.state === "claimed" ? "claimed" : "pending"].push(removal.note);
       } catch (error) {
         failures.push(asObjectFailure(entryId(listed.entry), error));
       }
     });
-    if (failures.length > 0 || result.awaited.length > 0 || holdsLaterGroups.size > 0) break;
+    if (failures.length > 0 || result.pending.length > 0 || holdsLaterGroups.size > 0) break;
   }
   await context.inventory.save();
   if (failures.length > 0) throw combineFailures(failures, "PruneFailed");
-  return { awaited: result.awaited.sort(), claimed: result.claimed.sort() };
+  return { pending: result.pending.sort(), claimed: result.claimed.sort() };
 }
 
 /** Deletes one object ahead of its turn, if a prune would delete it. Returns whether it did. The inventory is not saved. */
@@ -127,7 +127,7 @@ async function removeAsRead(
   if (verdict === "forget") return { state: "left" };
   if (verdict !== "delete") {
     await orphan(context, type, live, verdict === "pass on");
-    context.onChange({ id, action: "released" });
+    context.changes.push({ id, action: "released" });
     return { state: "left" };
   }
   if (live.metadata.deletionTimestamp) return terminating(id, live);
@@ -136,7 +136,7 @@ async function removeAsRead(
   if (claimant)
     return { state: "claimed", note: `the old ${describeId(id)} stays for ${claimant.description}` };
   await context.api.delete(type, live);
-  context.onChange({ id, action: "deleted" });
+  context.changes.push({ id, action: "deleted" });
   const after = await readMetadata(context, type, entry);
   return after && after.metadata.uid === live.metadata.uid ? terminating(id, after) : { state: "gone" };
 }

@@ -1,6 +1,7 @@
 import type { HandOver } from "../../../schemas/api/bundle-deployment.ts";
 import type { ApplyContext } from "../context.ts";
-import { beginDeletion, runHooks } from "../helm-hooks.ts";
+import { beginDeletion, runHooks } from "../hooks/run.ts";
+import type { InventoryWriter } from "../inventory.ts";
 import { type FindClaimant, prune } from "./prune.ts";
 
 export interface UninstallOptions {
@@ -9,14 +10,24 @@ export interface UninstallOptions {
   findClaimant?: FindClaimant | undefined;
 }
 
-const NOTHING = { uids: new Set<string>(), requiredParents: new Set<string>() };
-
 /** Takes our marks off all that the inventory lists. */
-export async function orphanAll(context: ApplyContext): Promise<void> {
-  await prune(context, context.inventory.entries, { ...NOTHING, everything: true });
+async function orphanAll(context: ApplyContext): Promise<void> {
+  await prune(context, context.inventory.entries, { everything: true });
 }
 
-/** Removes, or lets go of, all that the inventory lists, and then the inventory. Gives what is awaited. */
+/** Records that InstallOnce or HandOver has ended with this revision, and then orphans the objects. */
+export async function finishInstance(
+  context: ApplyContext,
+  revision: string,
+  writer: InventoryWriter,
+): Promise<void> {
+  context.watch?.([]);
+  context.inventory.update({ ...writer, finished: revision });
+  await context.inventory.save();
+  await orphanAll(context);
+}
+
+/** Removes, or lets go of, all that the inventory lists, and then the inventory. Gives what is pending. */
 export async function uninstall(
   context: ApplyContext,
   { keepObjects, handOver, findClaimant }: UninstallOptions = {},
@@ -28,9 +39,9 @@ export async function uninstall(
     const hooks = await beginDeletion(context);
     const remove = async (areHooks: boolean): Promise<string[]> => {
       const entries = inventory.entries.filter(({ hook = false }) => hook === areHooks);
-      const scope = { ...NOTHING, managers: handOver?.managers, findClaimant };
-      const { awaited, claimed } = await prune(context, entries, scope);
-      return [...awaited, ...claimed.map((note) => `another deployment to take an object over (${note})`)];
+      const scope = { managers: handOver?.managers, findClaimant };
+      const { pending, claimed } = await prune(context, entries, scope);
+      return [...pending, ...claimed.map((note) => `another deployment to take an object over (${note})`)];
     };
     for (const step of [
       () => runHooks(context, hooks, "pre"),
@@ -39,12 +50,12 @@ export async function uninstall(
       // As with Helm: it may hold the password to the data that stays.
       async () => {
         const secrets = inventory.entries.filter(({ hook, kind }) => hook && kind === "Secret");
-        return (await prune(context, secrets, { ...NOTHING, everything: true })).awaited;
+        return (await prune(context, secrets, { everything: true })).pending;
       },
       () => remove(true),
     ]) {
-      const awaited = await step();
-      if (awaited.length > 0) return awaited;
+      const pending = await step();
+      if (pending.length > 0) return pending;
     }
   }
   await inventory.remove();

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { DriftBackoff } from "../../../controller/deployment/provisioners/drift-backoff.ts";
+import { DriftBackoff } from "../../../controller/deployment/provisioners/native/drift-backoff.ts";
 
 it("pauses longer with each round of a fight over one object, and forgets it in time", () => {
   const fights = new DriftBackoff();

@@ -1,5 +1,6 @@
 import { expect, it, vi } from "vitest";
 import { Cache } from "../../../controller/runtime/cache.ts";
+import { orFailed } from "../../../controller/runtime/reconciler.ts";
 import { SetReconciler } from "../../../controller/set/reconciler.ts";
 import { ANNOTATIONS, SET_LABEL } from "../../../schemas/api/annotations.ts";
 import { Release } from "../../../src/fleet/release.ts";
@@ -23,31 +24,31 @@ function setWith(record, uid = "one") {
   return { metadata: { namespace: "fleet", name: "cni", uid, generation: 1, annotations }, spec };
 }
 
-/** One pass that finds a third release, begun on `read` and ending with the cache at `cached`. */
-async function passOver(read, cached, deployments = [], live = {}) {
+/** One reconcile that finds a third release, begun on `read` and ending with the cache at `cached`. */
+async function reconcileOnce(read, cached, deployments = [], live = {}) {
   const [sets, writeAnnotations, create, keepOnly] = [new Cache(), vi.fn(), vi.fn(), vi.fn()];
   sets.update(cached);
+  const deploymentCache = new Cache();
+  deploymentCache.replaceAll(deployments);
   const reconciler = new SetReconciler({
     api: { get: async ({ kind }) => (kind === "Bundle" ? live.bundle : (live.set ?? cached)) },
-    sets,
-    bundles: new Cache(),
-    deployments,
-    children: { of: () => new Map(), create },
-    clusters: { inNamespace: () => [cluster], provider: async () => ({ status: { version: "v1.34.0" } }) },
-    bundleRevisions: { of: async () => [bundleRevisions[2]] },
-    store: { read: async () => new Map(releases.map((release) => [release.id, release])), keepOnly },
+    snapshots: {
+      sets,
+      bundles: new Cache(),
+      deployments: deploymentCache,
+      children: { of: () => new Map(), create },
+      clusters: { inNamespace: () => [cluster], provider: async () => ({ status: { version: "v1.34.0" } }) },
+      bundleRevisions: { of: async () => [bundleRevisions[2]] },
+      store: { read: async () => new Map(releases.map((release) => [release.id, release])), keepOnly },
+    },
     probes: { forgetIdle: vi.fn() },
-    resources: { writeAnnotations },
+    resources: { cache: sets, writeAnnotations },
     stores: {},
     shards: [],
     lifecycleOf: vi.fn(),
-    requeue: vi.fn(),
   });
-  const pass = { track: vi.fn(), ensureFinalizer: vi.fn(), setStatus: vi.fn(), event: vi.fn() };
-  const error = await reconciler.reconcile(read, pass).then(
-    () => undefined,
-    ({ message }) => message,
-  );
+  const result = await orFailed(reconciler.reconcile(read, { track: vi.fn(), ensureFinalizer: vi.fn() }));
+  const error = result.error?.message;
   const records = writeAnnotations.mock.calls.map(([, all]) => JSON.parse(all[ANNOTATIONS.rollout.key]));
   return { error, records, created: create.mock.calls.length, kept: keepOnly.mock.lastCall?.[1] };
 }
@@ -55,7 +56,7 @@ async function passOver(read, cached, deployments = [], live = {}) {
 const rolling = { target: second, stable: first };
 
 it("records a new release on top of the record that it read", async () => {
-  expect(await passOver(setWith(rolling), setWith(rolling))).toMatchObject({
+  expect(await reconcileOnce(setWith(rolling), setWith(rolling))).toMatchObject({
     error: undefined,
     records: [{ target: third, stable: first }],
     created: 1,
@@ -66,7 +67,7 @@ it.each([
   ["the last leader's newer record", setWith({ target: second, stable: second })],
   ["another set of that name", setWith(rolling, "two")],
 ])("writes nothing once the cache shows %s", async (_name, cached) => {
-  expect(await passOver(setWith(rolling), cached)).toEqual({
+  expect(await reconcileOnce(setWith(rolling), cached)).toEqual({
     error: "the set has just changed",
     records: [],
     created: 0,
@@ -75,7 +76,7 @@ it.each([
 
 it("records no release while the cache has yet to show a change of the Bundle", async () => {
   expect(
-    await passOver(setWith(rolling), setWith(rolling), [], { bundle: { metadata: { generation: 2 } } }),
+    await reconcileOnce(setWith(rolling), setWith(rolling), [], { bundle: { metadata: { generation: 2 } } }),
   ).toEqual({
     error: "the Bundle cni has just changed",
     records: [],
@@ -85,13 +86,13 @@ it("records no release while the cache has yet to show a change of the Bundle", 
 
 it("moves no cluster by caches that are ahead of a restored API server", async () => {
   const restored = { bundle: { metadata: {}, status: { artifact: bundleRevisions[0] } } };
-  expect(await passOver(setWith(rolling), setWith(rolling), [], restored)).toMatchObject({
+  expect(await reconcileOnce(setWith(rolling), setWith(rolling), [], restored)).toMatchObject({
     records: [],
     created: 0,
   });
   const ahead = setWith({ target: third, stable: first });
-  expect(await passOver(ahead, ahead)).toMatchObject({ created: 1 });
-  expect(await passOver(ahead, ahead, [], { set: setWith(rolling) })).toMatchObject({
+  expect(await reconcileOnce(ahead, ahead)).toMatchObject({ created: 1 });
+  expect(await reconcileOnce(ahead, ahead, [], { set: setWith(rolling) })).toMatchObject({
     error: "the set has just changed",
     created: 0,
   });
@@ -105,6 +106,9 @@ it("keeps the release of a deployment that only carries the set's label", async 
       annotations: { [ANNOTATIONS.release.key]: namespace },
     },
   });
-  const { kept } = await passOver(setWith(rolling), setWith(rolling), [copyIn("fleet"), copyIn("other")]);
+  const { kept } = await reconcileOnce(setWith(rolling), setWith(rolling), [
+    copyIn("fleet"),
+    copyIn("other"),
+  ]);
   expect(kept).toEqual(new Set([third, first, "fleet"]));
 });

@@ -11,7 +11,8 @@ const text = (make) => () => [configMap("a", { text: make() })];
 
 /** A cluster that takes one version of a chart after another. */
 function target(live?) {
-  const session = { inventory: {}, discovery: { find: async () => ({}) }, api: { get: async () => live } };
+  let stored;
+  const context = { discovery: { find: async () => ({}) }, api: { get: async () => live } };
   return async (run, valuesDigest = "") => {
     const objects = run();
     const generated = findGenerated(objects, [run(), run()]);
@@ -22,7 +23,9 @@ function target(live?) {
       chart: { valuesDigest },
       renderAgain: async () => run(),
     };
-    return (await restoreGeneratedValues(session, source)).objects;
+    const restored = await restoreGeneratedValues(context, source, stored);
+    stored = restored.generated;
+    return restored.objects;
   };
 }
 const textOf = ([{ data }]) => data.text;

@@ -3,32 +3,33 @@ import { type Artifact, BUNDLE } from "../../../../schemas/api/bundle.ts";
 import { findCondition } from "../../../../schemas/api/resource.ts";
 import type { KubeObject, ResourceType } from "../../../../schemas/external/object.ts";
 import type { JsonObject } from "../../../../schemas/json.ts";
-import type { Limits } from "../../../../schemas/limits.ts";
 import { conditionOf } from "../../../../src/apply/health/rules.ts";
 import { shortHash } from "../../../../src/base/digest.ts";
 import { Failure } from "../../../../src/base/failure.ts";
 import { isSameJson, textAt, valueAt } from "../../../../src/base/json.ts";
 import { timestamp } from "../../../../src/base/time.ts";
 import { EXTERNAL_ARTIFACT, SECRET } from "../../../../src/kube/resource-types.ts";
-import { chartMetadataOf } from "../../../../src/render/helm/chart-metadata.ts";
-import { prepareBundle } from "../../../../src/render/load.ts";
-import type { ReconcileContext, ReconcileResult } from "../../../runtime/reconciler.ts";
+import type { ReconcileContext } from "../../../runtime/reconciler.ts";
 import type { TargetPool } from "../../../targets/pool.ts";
-import { awaitDependencies } from "../../depends-on.ts";
-import type { PreconditionDeps } from "../../preconditions.ts";
-import { type AppliedInput, appliedInputOf, readyFor, recordApplied } from "../../status.ts";
-import { ORPHAN_HINT, type Provisioner } from "../provisioner.ts";
+import { type DependsOnDeps, findUnmetDependency } from "../../depends-on.ts";
+import { type AppliedInput, appliedInputOf, appliedStatus, readyFor } from "../../status.ts";
+import {
+  type DeploymentResult,
+  ORPHAN_HINT,
+  outcomeOf,
+  type Provisioner,
+  type Removal,
+} from "../provisioner.ts";
 import { isSoaking, type Readiness, SOAK_RECHECK_MS } from "../readiness.ts";
 import type { FluxObjects } from "./objects.ts";
 import { resultDuringFluxRun, resultFromFlux } from "./status.ts";
 import { HELM_RELEASE, KUSTOMIZATION, translate, type Translation } from "./translate.ts";
 import { readWorkloads, withPodCauses } from "./workloads.ts";
 
-export interface FluxProvisionerDeps extends PreconditionDeps {
+export interface FluxProvisionerDeps extends DependsOnDeps {
   objects: FluxObjects;
   readiness: Readiness;
   targets: TargetPool;
-  limits: Limits;
 }
 
 /** Applies nothing itself: it keeps a Kustomization or HelmRelease for each deployment, and mirrors what Flux says of it. */
@@ -42,19 +43,16 @@ export class FluxProvisioner implements Provisioner {
   async apply(
     deployment: BundleDeployment,
     wanted: string | undefined,
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<ReconcileResult> {
-    const { objects, contents, targets, limits } = this.#deps;
-    if (ctx.unknownFields) throw ctx.unknownFields;
-    const { bundle, artifact } = await contents.artifactOf(deployment, wanted, ctx);
+    ctx: ReconcileContext,
+  ): Promise<DeploymentResult> {
+    const { objects, loader, targets } = this.#deps;
+    if (ctx.unknownFields) return outcomeOf(ctx.unknownFields);
+    const { bundle, artifact } = await loader.artifactOf(deployment, wanted, ctx);
     const target = await targets.connect(deployment, ctx);
-    const inputs = await contents.inputsOf(deployment, target.api, ctx);
-    const tree = await contents.renderings.files(bundle, artifact);
-    const prepared = prepareBundle(tree, inputs.render, limits);
-    const translation = translate({ deployment, tree, prepared, inputs });
-    const version =
-      prepared.bundlefile?.version ?? (prepared.chart && chartMetadataOf(tree, prepared.chart.build).version);
-    const input = appliedInputOf(artifact.revision, version, inputs);
+    const inputs = await loader.inputsOf(deployment, target.api, ctx);
+    const summary = await loader.renderings.summarize({ bundle, artifact, inputs: inputs.render });
+    const translation = translate({ deployment, summary, inputs });
+    const input = appliedInputOf(artifact.revision, summary.version, inputs);
 
     const present = await objects.findApplier(deployment, ctx);
     if (present && present.kind !== translation.type.kind)
@@ -63,7 +61,8 @@ export class FluxProvisioner implements Provisioner {
         `Flux cannot turn a ${present.kind} into a ${translation.type.kind}; delete this deployment as Orphan, and create it again`,
         { permanent: true },
       );
-    const live = await this.#keep(deployment, translation, { artifact, input }, present, ctx);
+    const live = await this.#writeFluxObjects(deployment, translation, { artifact, input }, present, ctx);
+    if (live instanceof Failure) return outcomeOf(live);
     const ours = findCondition(deployment.status, "Ready");
     const isSameInput =
       ours?.observedGeneration === deployment.metadata.generation &&
@@ -72,31 +71,27 @@ export class FluxProvisioner implements Provisioner {
     const verdict =
       (ours && isSameInput && resultDuringFluxRun(live, ours)) ||
       (await withPodCauses(resultFromFlux(live, artifact.revision), target, live));
-    if (verdict instanceof Failure) throw verdict;
+    if (verdict instanceof Failure) return { kind: "failed", error: verdict };
     if (verdict.kind !== "ready") return verdict;
-    const ready = readyFor(deployment, input);
-    recordApplied(deployment, input, true, ctx);
-    if (!isSoaking(deployment)) {
-      ctx.setStatus({ progress: undefined });
-      return verdict;
-    }
+    const status = appliedStatus(deployment, input, true);
+    if (!isSoaking(deployment)) return { ...verdict, status: { ...status, progress: undefined } };
 
     const workloads = await readWorkloads(target, live);
+    const ready = readyFor(deployment, input);
     const reading = { input: `${live.metadata.generation ?? ""}`, ready, api: target.api, ...workloads };
-    const outcome = await this.#deps.readiness.evaluate(deployment, reading, ctx);
-    return Array.isArray(outcome) ? { ...verdict, recheckMs: SOAK_RECHECK_MS } : outcome;
+    const health = await this.#deps.readiness.evaluate(deployment, reading);
+    return {
+      ...(health.outcome ?? { ...verdict, pollMs: SOAK_RECHECK_MS }),
+      status: { ...status, ...health.status },
+    };
   }
 
-  async suspend(deployment: BundleDeployment, ctx: ReconcileContext<BundleDeployment>): Promise<void> {
+  async suspend(deployment: BundleDeployment, ctx: ReconcileContext): Promise<void> {
     const present = await this.#deps.objects.findApplier(deployment, ctx);
     if (present) await this.#deps.objects.patchSpec(typeOf(present), present, { suspend: true });
   }
 
-  async remove(
-    deployment: BundleDeployment,
-    how: "untouched" | "orphan" | "uninstall",
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<ReconcileResult> {
+  async remove(deployment: BundleDeployment, how: Removal, ctx: ReconcileContext): Promise<DeploymentResult> {
     const { objects } = this.#deps;
     const present = await objects.findApplier(deployment, ctx);
     if (present) {
@@ -115,7 +110,7 @@ export class FluxProvisioner implements Provisioner {
           kind: "waiting",
           reason: "Progressing",
           message: `waiting for Flux to uninstall the ${present.kind} (${said}); ${ORPHAN_HINT}`,
-          recheckMs: 5000,
+          pollMs: 5000,
         };
     }
     await objects.removeHelpers(deployment, []);
@@ -126,13 +121,13 @@ export class FluxProvisioner implements Provisioner {
   }
 
   /** Sources and values are named after their content, so that Flux gets a revision and its settings in one step. */
-  async #keep(
+  async #writeFluxObjects(
     deployment: BundleDeployment,
     { type, spec, secretValues }: Translation,
     { artifact, input }: { artifact: Artifact; input: AppliedInput },
     present: KubeObject | undefined,
-    ctx: ReconcileContext<BundleDeployment>,
-  ): Promise<KubeObject> {
+    ctx: ReconcileContext,
+  ): Promise<KubeObject | Failure> {
     const { objects } = this.#deps;
     const { namespace, name } = deployment.metadata;
     const named = (content: string): string =>
@@ -149,8 +144,10 @@ export class FluxProvisioner implements Provisioner {
             valuesFrom: values ? [{ kind: SECRET.kind, name: values }] : undefined,
           }
         : { ...spec, sourceRef: reference };
-    if (!objects.isCurrent(present, whole))
-      await awaitDependencies(deployment, input.kubernetesVersion, this.#deps, ctx);
+    if (!objects.isCurrent(present, whole)) {
+      const unmet = await findUnmetDependency(deployment, input.kubernetesVersion, this.#deps, ctx);
+      if (unmet) return unmet;
+    }
     await ctx.ensureFinalizer();
 
     const sourceRef = {

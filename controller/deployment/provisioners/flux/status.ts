@@ -4,7 +4,9 @@ import type { KubeObject } from "../../../../schemas/external/object.ts";
 import { conditionOf } from "../../../../src/apply/health/rules.ts";
 import { Failure } from "../../../../src/base/failure.ts";
 import { numberAt, textAt } from "../../../../src/base/json.ts";
-import type { ReconcileResult } from "../../../runtime/reconciler.ts";
+import type { ReconcileOutcome } from "../../../runtime/reconciler.ts";
+
+export type FluxResult = Exclude<ReconcileOutcome, { kind: "failed" }> | Failure;
 
 /** Flux's reasons that a rollout must tell apart. Any other may pass. */
 const REASONS: Record<string, Reason | undefined> = {
@@ -17,7 +19,7 @@ const REASONS: Record<string, Reason | undefined> = {
 };
 
 /** What Flux says of its object, as ours. Each revision has a source of its own, so the generation tells which one it means. */
-export function resultFromFlux(live: KubeObject, revision: string): ReconcileResult | Failure {
+export function resultFromFlux(live: KubeObject, revision: string): FluxResult {
   const name = `${live.kind} ${live.metadata.name}`;
   const ready = conditionOf(live, "Ready");
   const seen = numberAt(ready, "observedGeneration") ?? numberAt(live, "status", "observedGeneration");
@@ -50,10 +52,7 @@ export function resultFromFlux(live: KubeObject, revision: string): ReconcileRes
  * Flux sets Ready to Unknown at the start of every run, on its interval and before each retry. Until that run ends, what
  * it said last about this same input still holds. Undefined if no run is under way, or if it has said nothing yet.
  */
-export function resultDuringFluxRun(
-  live: KubeObject,
-  ours: Condition,
-): ReconcileResult | Failure | undefined {
+export function resultDuringFluxRun(live: KubeObject, ours: Condition): FluxResult | undefined {
   if (conditionOf(live, "Ready")?.status !== "Unknown") return undefined;
   if (ours.status === "True")
     return numberAt(live, "status", "observedGeneration") === live.metadata.generation

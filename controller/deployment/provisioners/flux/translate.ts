@@ -1,16 +1,13 @@
 import type { BundleDeployment, BundleDeploymentSpec } from "../../../../schemas/api/bundle-deployment.ts";
 import { dataOf, isSecret, type ResourceType } from "../../../../schemas/external/object.ts";
-import type { FileTree } from "../../../../schemas/file-tree.ts";
 import type { JsonObject } from "../../../../schemas/json.ts";
-import { machineHookOf } from "../../../../src/apply/annotations.ts";
 import { Failure, listSome } from "../../../../src/base/failure.ts";
-import { mergeValues, toJson } from "../../../../src/base/json.ts";
+import { toJson } from "../../../../src/base/json.ts";
 import { Redactor, secretValuesIn } from "../../../../src/base/redact.ts";
 import { kubeconfigSecretOf } from "../../../../src/kube/config/secret.ts";
 import { formatLocation } from "../../../../src/manifest/problem.ts";
 import { writeYaml } from "../../../../src/manifest/yaml/write.ts";
-import type { Chart } from "../../../../src/render/helm/template.ts";
-import type { Prepared } from "../../../../src/render/load.ts";
+import type { BundleSummary } from "../../../../src/render/summary.ts";
 import { ownerFor, serviceAccountOf } from "../../../targets/config.ts";
 import type { Inputs } from "../../inputs.ts";
 
@@ -37,8 +34,7 @@ export interface Translation {
 
 export interface TranslateInput {
   deployment: BundleDeployment;
-  tree: FileTree;
-  prepared: Prepared;
+  summary: BundleSummary;
   inputs: Inputs;
 }
 
@@ -48,14 +44,14 @@ type Unsupported = [isAsked: unknown, what: string];
 export function translate(material: TranslateInput): Translation {
   const { spec } = material.deployment;
   refuse([
-    [material.prepared.objects.some(({ object }) => machineHookOf(object)), "a Machine hook"],
+    [material.summary.hasMachineHook, "a Machine hook"],
     [spec.secrets?.length, "spec.secrets"],
     [spec.objects?.length, "spec.objects"],
     [spec.imageMirrors?.length, "spec.imageMirrors"],
     [spec.mode !== "Reconcile", `spec.mode ${spec.mode}`],
     [spec.prune === "BeforeApply", "spec.prune BeforeApply"],
     [spec.driftDetection === "Watch", "spec.driftDetection Watch"],
-    [material.prepared.roots.length !== 1, "several spec.parts"],
+    [material.summary.roots.length !== 1, "several spec.parts"],
   ]);
   const secretRef = kubeconfigSecretOf(spec.target);
   const common = {
@@ -66,7 +62,7 @@ export function translate(material: TranslateInput): Translation {
     serviceAccountName: serviceAccountOf(material.deployment),
     healthCheckExprs: spec.healthChecks,
   };
-  const { chart } = material.prepared;
+  const { chart } = material.summary;
   const translation = chart ? toHelmRelease(material, chart) : toKustomization(material);
   return { ...translation, spec: { ...common, ...translation.spec } };
 }
@@ -81,33 +77,27 @@ function refuse(candidates: Unsupported[]): void {
     );
 }
 
-function toKustomization({ deployment: { spec }, tree, prepared, inputs }: TranslateInput): Translation {
-  const {
-    variables,
-    kustomizations,
-    roots: [root = ""],
-  } = prepared;
-  const values = variables.usedValues;
-  const folder = kustomizations[0]?.build.folder ?? root;
-  const isSubstituted =
-    (spec.substitution ?? prepared.bundlefile?.substitution) === "all" || variables.hasUsedAny;
-  const unread = prepared.objects.find(({ place }) => tree.has(place.file) && !/\.ya?ml$/.test(place.file));
+function toKustomization({ deployment: { spec }, summary, inputs }: TranslateInput): Translation {
+  const { usedValues: values, kustomizationFolders, manifestFiles, isSubstituted, leftAsText } = summary;
+  const root = summary.roots[0] ?? "";
+  const folder = kustomizationFolders[0] ?? root;
+  const unread = manifestFiles.find((file) => !/\.ya?ml$/.test(file));
   const multiLine = Object.keys(values).find((name) => values[name]?.includes("\n"));
   refuse([
     [spec.defaultNamespace, "spec.defaultNamespace, since its own field moves every object"],
     [spec.createNamespace, "spec.createNamespace"],
     [spec.inventoryNamespace, "spec.inventoryNamespace"],
     [spec.ignoreFields?.length, "spec.ignoreFields"],
-    [tree.has(root), "a path to one file"],
-    [unread, `${unread?.place.file ?? ""}, since it reads only .yaml and .yml files`],
+    [summary.rootIsFile, "a path to one file"],
+    [unread, `${unread ?? ""}, since it reads only .yaml and .yml files`],
     [multiLine, `the line breaks in the variable ${multiLine ?? ""}`],
     [
-      kustomizations.length > 1 || (folder !== root && prepared.objects.length > 0),
+      kustomizationFolders.length > 1 || (folder !== root && manifestFiles.length > 0),
       "a kustomization beside other manifests",
     ],
     [
-      isSubstituted && variables.leftAsText,
-      `the placeholder at ${formatLocation(variables.leftAsText ?? { file: "" })}, which is no variable and which it would replace too`,
+      isSubstituted && leftAsText,
+      `the placeholder at ${formatLocation(leftAsText ?? { file: "" })}, which is no variable and which it would replace too`,
     ],
   ]);
 
@@ -147,24 +137,22 @@ function toKustomization({ deployment: { spec }, tree, prepared, inputs }: Trans
   };
 }
 
-function toHelmRelease({ deployment, tree, prepared, inputs }: TranslateInput, chart: Chart): Translation {
+function toHelmRelease(
+  { deployment, summary, inputs }: TranslateInput,
+  chart: NonNullable<BundleSummary["chart"]>,
+): Translation {
   const { spec, metadata } = deployment;
-  const { folder } = chart.build;
-  const defaults = chart.files.get("values.yaml");
-  const patches = prepared.patches.map(({ value, target }) => ({ patch: writeYaml([value]), target }));
+  const patches = summary.patches.map(({ value, target }) => ({ patch: writeYaml([value]), target }));
   const redactor = new Redactor();
   redactor.addSecrets(secretValuesIn(inputs.sources));
   refuse([
-    [
-      !folder || folder.includes("/") || [...tree.keys()].some((path) => !path.startsWith(`${folder}/`)),
-      "a chart inside a bundle: it reads only what helm push makes",
-    ],
-    [defaults !== tree.get(`${folder}/values.yaml`), "variables in the chart's own values.yaml"],
+    [!chart.isWholeBundle, "a chart inside a bundle: it reads only what helm push makes"],
+    [chart.hasVariablesInDefaults, "variables in the chart's own values.yaml"],
     [spec.prune === "Never", "spec.prune Never"],
     [redactor.redact(toJson(patches)) !== toJson(patches), "a Secret's value in spec.patches"],
   ]);
 
-  const values = chart.values.reduce(mergeValues, {});
+  const { values } = chart;
   const isSecretive =
     inputs.sources.some(isSecret) || (spec.helm?.valuesFrom?.some(({ secretRef }) => secretRef) ?? false);
   const namespace = inputs.defaultNamespace ?? "default";

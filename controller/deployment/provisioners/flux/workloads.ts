@@ -1,17 +1,17 @@
 import { describeId, groupKind, type KubeObject } from "../../../../schemas/external/object.ts";
-import type { ApplyResult } from "../../../../src/apply/apply.ts";
 import { PARALLEL_REQUESTS } from "../../../../src/apply/context.ts";
 import { remainingFor } from "../../../../src/apply/health/remaining.ts";
 import { conditionOf, healthOf } from "../../../../src/apply/health/rules.ts";
 import { withPodCause } from "../../../../src/apply/pods/diagnosis.ts";
 import { LONG_RUNNING, PodReader } from "../../../../src/apply/pods/reader.ts";
+import type { ApplyResult } from "../../../../src/apply/result.ts";
 import { mapConcurrently } from "../../../../src/base/concurrency.ts";
 import { Failure, listSome } from "../../../../src/base/failure.ts";
 import { objectsAt, textAt, valueAt } from "../../../../src/base/json.ts";
 import { unlessRefused } from "../../../../src/kube/api-error.ts";
-import type { ReconcileResult } from "../../../runtime/reconciler.ts";
 import type { Target } from "../../../targets/pool.ts";
 import { HEALTH_RECHECK_MS } from "../readiness.ts";
+import type { FluxResult } from "./status.ts";
 
 /**
  * Reads the workloads in the inventory of a Kustomization or HelmRelease, and their health. Flux itself looks only on its
@@ -40,7 +40,7 @@ export async function readWorkloads(
   return {
     objects: inventory ? found.flat().flatMap(({ live }) => live ?? []) : undefined,
     result: {
-      awaited: unhealthy.flat().map(({ line }) => line),
+      pending: unhealthy.flat().map(({ line }) => line),
       notes: [],
       remaining: remainingFor(unhealthy.flat().flatMap(({ live }) => live ?? [])),
       awaitsOnlyHealth: true,
@@ -50,18 +50,18 @@ export async function readWorkloads(
 
 /** Flux names only the object that it waits for. This adds what is wrong with it. */
 export async function withPodCauses(
-  verdict: ReconcileResult | Failure,
+  verdict: FluxResult,
   target: Target,
   fluxObject: KubeObject,
-): Promise<ReconcileResult | Failure> {
+): Promise<FluxResult> {
   const isAboutHealth =
     verdict instanceof Failure
       ? verdict.reason === "HealthCheckFailed"
       : verdict.kind === "waiting" && conditionOf(fluxObject, "Ready")?.status === "Unknown";
   if (!isAboutHealth) return verdict;
-  const awaited = (await unlessRefused(readWorkloads(target, fluxObject)))?.result.awaited ?? [];
-  const message = [verdict.message, ...(awaited.length > 0 ? [listSome(awaited)] : [])].join("; ");
+  const pending = (await unlessRefused(readWorkloads(target, fluxObject)))?.result.pending ?? [];
+  const message = [verdict.message, ...(pending.length > 0 ? [listSome(pending)] : [])].join("; ");
   return verdict instanceof Failure
     ? new Failure(verdict.reason, message, verdict)
-    : { ...verdict, message, recheckMs: HEALTH_RECHECK_MS };
+    : { ...verdict, message, pollMs: HEALTH_RECHECK_MS };
 }

@@ -1,7 +1,7 @@
-import { describeId } from "../../schemas/external/object.ts";
-import type { Change } from "../../src/apply/context.ts";
-import { listSome } from "../../src/base/failure.ts";
-import type { ResourceEvent } from "../runtime/events.ts";
+import { describeId } from "../../../../schemas/external/object.ts";
+import type { Change } from "../../../../src/apply/context.ts";
+import { listSome } from "../../../../src/base/failure.ts";
+import type { ResourceEvent } from "../../../runtime/events.ts";
 
 const EVENTS: [ResourceEvent["reason"], Change["action"][]][] = [
   ["Applied", ["created", "updated", "adopted"]],
@@ -13,7 +13,7 @@ const EVENTS: [ResourceEvent["reason"], Change["action"][]][] = [
 /** A few events for all that one pass changed, however much that was. */
 export function eventsFor(changes: Change[]): ResourceEvent[] {
   return EVENTS.flatMap(([reason, actions]) => {
-    const deps = actions.flatMap((action) => {
+    const parts = actions.flatMap((action) => {
       const names = changes
         .filter((change) => change.action === action)
         .map(
@@ -22,6 +22,6 @@ export function eventsFor(changes: Change[]): ResourceEvent[] {
         );
       return names.length > 0 ? [`${action} ${listSome(names.sort(), 8)}`] : [];
     });
-    return deps.length > 0 ? [{ type: "Normal" as const, reason, message: deps.join("; ") }] : [];
+    return parts.length > 0 ? [{ type: "Normal" as const, reason, message: parts.join("; ") }] : [];
   });
 }

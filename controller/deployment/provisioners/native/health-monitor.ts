@@ -1,9 +1,9 @@
-import { groupKind, idKey, idOf, type KubeObject } from "../../../schemas/external/object.ts";
-import type { HealthRules } from "../../../src/apply/health/cel-rules.ts";
-import { hasHealth, healthOf } from "../../../src/apply/health/rules.ts";
-import type { Watched } from "../../../src/apply/live-cache.ts";
-import { isLongRunning } from "../../../src/apply/pods/reader.ts";
-import type { KubeApi } from "../../../src/kube/client.ts";
+import { groupKind, idKey, idOf, type KubeObject } from "../../../../schemas/external/object.ts";
+import type { HealthRules } from "../../../../src/apply/health/cel-rules.ts";
+import { hasHealth, healthOf } from "../../../../src/apply/health/rules.ts";
+import type { Watched } from "../../../../src/apply/live-cache.ts";
+import { isLongRunning } from "../../../../src/apply/pods/reader.ts";
+import type { KubeApi } from "../../../../src/kube/client.ts";
 
 /** A status may change many times a second. */
 const MIN_GAP_MS = 5000;

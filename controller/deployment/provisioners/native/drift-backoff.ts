@@ -1,5 +1,5 @@
-import { describeId, type ObjectId } from "../../../schemas/external/object.ts";
-import type { Change } from "../../../src/apply/context.ts";
+import { describeId, type ObjectId } from "../../../../schemas/external/object.ts";
+import type { Change } from "../../../../src/apply/context.ts";
 
 const WINDOW_MS = 10 * 60_000;
 const TOLERATED_REPAIRS = 5;

@@ -1,0 +1,45 @@
+import type { BundleDeployment } from "../../../../schemas/api/bundle-deployment.ts";
+import { machineHookOf } from "../../../../src/apply/annotations.ts";
+import type { ApplyResult } from "../../../../src/apply/result.ts";
+import { listSome, plural } from "../../../../src/base/failure.ts";
+import type { ReconcileOutcome } from "../../../runtime/reconciler.ts";
+import type { LoadedRevision } from "../../desired-state.ts";
+import { appliedStatus, type StatusFields } from "../../status.ts";
+import { isSoaking, SOAK_RECHECK_MS } from "../readiness.ts";
+
+/** No watch says when old objects need no longer be kept, or when a node is no longer new. */
+const SLOW_RECHECK_MS = 30_000;
+
+export function statusAfterApply(
+  deployment: BundleDeployment,
+  loaded: LoadedRevision,
+  healthy: boolean,
+): StatusFields {
+  const machineHooks = loaded.desired.machineJobs.flatMap((job) => machineHookOf(job) ?? []);
+  return {
+    ...appliedStatus(deployment, loaded, healthy),
+    machineHooks: machineHooks.length > 0 ? machineHooks : undefined,
+  };
+}
+
+export function readyOutcome(
+  deployment: BundleDeployment,
+  { revision, desired, warnings }: LoadedRevision,
+  { notes, hasRetainedObjects, hasJoiningNodes }: ApplyResult,
+  soakNotes: string[],
+): ReconcileOutcome {
+  const hasUnusedHooks = desired.machineJobs.length > 0 && !deployment.spec.target.cluster;
+  const unusedHooks = hasUnusedHooks ? ["its Machine hooks never run, since the target is no Cluster"] : [];
+  const lines = [
+    `applied revision ${revision} (${plural(desired.objects.length, "object")})`,
+    ...soakNotes,
+    ...notes,
+    ...[...unusedHooks, ...warnings].map((warning) => `warning: ${warning}`),
+  ];
+  const slowPollMs = hasRetainedObjects || hasJoiningNodes ? SLOW_RECHECK_MS : undefined;
+  return {
+    kind: "ready",
+    message: listSome(lines, 4, "; "),
+    pollMs: isSoaking(deployment) ? SOAK_RECHECK_MS : slowPollMs,
+  };
+}

@@ -1,0 +1,142 @@
+import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
+import { describeId, type KubeObject } from "../../../schemas/external/object.ts";
+import { shortHash } from "../../base/digest.ts";
+import { Failure } from "../../base/failure.ts";
+import { textAt } from "../../base/json.ts";
+import { isDeletedOnSuccess, isHook } from "../../manifest/helm-annotations.ts";
+import { type ApplyContext, asObjectFailure, combineFailures, retryingConflicts } from "../context.ts";
+import { CURRENT, type Health, healthOf, progressing } from "../health/rules.ts";
+import { withAnnotations } from "../normalize.ts";
+import { isExpiringJob, withoutTtl } from "../object/job-ttl.ts";
+import { write } from "../object/server-side-apply.ts";
+import { isOwnedBy, otherOwners } from "../ownership/owner.ts";
+import { withPodCause } from "../pods/diagnosis.ts";
+import { PodReader } from "../pods/reader.ts";
+import { prune } from "../prune/prune.ts";
+import { type DesiredObject, resolveObjects } from "../resolve.ts";
+import { dueHooks, eventFor, type Phase } from "./record.ts";
+
+/** Runs a phase's hooks one after another, each once, and gives what is pending. */
+export async function runHooks(
+  context: ApplyContext,
+  hooks: DesiredObject[],
+  phase: Phase,
+): Promise<string[]> {
+  const { inventory } = context;
+  const record = inventory.state.hooks;
+  if (!record || record.done.includes(phase)) return [];
+  const done = [...record.done];
+  const saveAsDone = (step: string): Promise<void> => {
+    done.push(step);
+    inventory.update({ hooks: { ...record, done: [...done] } });
+    return inventory.save();
+  };
+  const due = dueHooks(record, hooks, phase);
+  for (const hook of due) {
+    const { name = "", number = 0 } = eventFor(record, hook.object, phase) ?? {};
+    const run = shortHash(`${number} ${phase} ${hook.hash}`);
+    if (done.includes(run)) continue;
+    const what = `the ${name} hook ${describeId(hook.id)}`;
+    const live = await retryingConflicts(() => start(context, hook, run)).catch((error: unknown) => {
+      throw combineFailures([asObjectFailure(hook.id, error)], "ApplyFailed");
+    });
+    const health =
+      live.metadata.deletionTimestamp || ["Job", "Pod"].includes(hook.id.kind) ? healthOfHook(live) : CURRENT;
+    if (health.state !== "current") {
+      const message = await withPodCause(health.message, new PodReader(context.api), live);
+      if (health.state === "progressing") return [`${what} (${message})`];
+      throw new Failure(
+        "HookFailed",
+        `${what} has failed: ${message}; ship a fix, or delete it to run it again`,
+      );
+    }
+    await saveAsDone(run);
+    if (isExpiringJob(hook))
+      await retryingConflicts(async () =>
+        write(context, marked(hook, run), (await context.api.get(hook.type, hook.id)) ?? live),
+      );
+  }
+  // Not before now: a later hook may need an earlier one's ServiceAccount.
+  const spent = due
+    .filter(({ object }) => isDeletedOnSuccess(object))
+    .flatMap(({ id }) => inventory.get(id) ?? []);
+  const going = spent.filter(({ hook }) => hook);
+  const pruned = going.length > 0 ? await prune(context, going, {}) : undefined;
+  if (pruned?.pending.length) return pruned.pending;
+  await saveAsDone(phase);
+  return [];
+}
+
+/** A Pod that is merely running has not done its work. */
+function healthOfHook(live: KubeObject): Health {
+  const health = healthOf(live);
+  const isRunning =
+    live.kind === "Pod" && health.state === "current" && textAt(live, "status", "phase") !== "Succeeded";
+  return isRunning ? progressing("it has not completed") : health;
+}
+
+function marked(hook: DesiredObject, run: string): DesiredObject {
+  return { ...hook, object: withAnnotations(hook.object, { [ANNOTATIONS.hookRun.key]: run }) };
+}
+
+/** Gives the object of this run, or that of an earlier one while it is still going. */
+async function start(context: ApplyContext, hook: DesiredObject, run: string): Promise<KubeObject> {
+  const { api, owner, inventory } = context;
+  const { id, type } = hook;
+  let live = await api.get(type, id);
+  if (live?.metadata.deletionTimestamp || live?.metadata.annotations?.[ANNOTATIONS.hookRun.key] === run)
+    return live;
+  const entry = inventory.get(id);
+  if (!entry)
+    inventory.set({
+      apiVersion: type.apiVersion,
+      kind: type.kind,
+      namespace: id.namespace,
+      name: id.name,
+      hook: true,
+    });
+  await inventory.save();
+
+  // Only what has to run again, or cannot change, is replaced. Any other kind is updated, since pods may be using it.
+  if (live && (["Job", "Pod"].includes(id.kind) || live.immutable === true)) {
+    const isOurs = entry && isOwnedBy(live, owner) ? entry.hook : isHook(live);
+    if (!isOurs || otherOwners(live, owner).length > 0)
+      throw new Failure(
+        "OwnershipConflict",
+        "something that is not this chart's hook has its name; delete or rename that",
+      );
+    await api.delete(type, live);
+    live = await api.get(type, id);
+    if (live) return live;
+  }
+  const result = await write(
+    context,
+    isExpiringJob(hook) ? withoutTtl(marked(hook, run)) : marked(hook, run),
+    live,
+  );
+  context.changes.push({ id, action: live ? "updated" : "created" });
+  return result;
+}
+
+/** The delete hooks that were noted with the last content. From here on the event is the deletion. */
+export async function beginDeletion(context: ApplyContext): Promise<DesiredObject[]> {
+  const { inventory, discovery } = context;
+  const record = inventory.state.hooks;
+  if (!record) return [];
+  if (record.event !== "delete") {
+    // What never got past its first hooks has nothing for them to undo.
+    const onDelete = record.event === "install" && !record.done.includes("pre") ? [] : record.onDelete;
+    inventory.update({
+      hooks: {
+        ...record,
+        event: "delete",
+        number: record.number + 1,
+        done: [],
+        unfinishedInstall: undefined,
+        onDelete,
+      },
+    });
+  }
+  const objects = (inventory.state.hooks?.onDelete ?? []) as KubeObject[];
+  return (await resolveObjects(objects, discovery, { roles: objects.map(() => "hook") })).hooks;
+}
