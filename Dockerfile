@@ -9,7 +9,8 @@ RUN go install -ldflags="-X helm.sh/helm/v4/internal/version.version=v4.2.0" hel
 FROM ${BASE} AS build
 WORKDIR /app
 COPY . .
-RUN npm run build && npm prune --omit=dev --ignore-scripts
+# Remove the dev dependencies, and client-node, which only kubeconfig credential plugins need.
+RUN npm run build && npm uninstall --omit=dev --ignore-scripts --no-audit @kubernetes/client-node
 
 FROM ${BASE}
 COPY --from=programs /programs/ /usr/local/bin/

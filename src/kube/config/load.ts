@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import type { Kubeconfig, KubeconfigUser } from "../../../schemas/external/kubeconfig.ts";
 import { readFileIfPresent, readWholeFile } from "../../base/disk.ts";
-import { Failure, messageOf } from "../../base/failure.ts";
+import { codeOf, Failure, messageOf } from "../../base/failure.ts";
 import type { ClusterConfig, Credentials } from "./cluster-config.ts";
 import {
   type Context,
@@ -20,11 +20,11 @@ export interface KubeconfigChoice {
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 const CREDENTIALS_TTL_MS = 60_000;
 
-/** The cluster of whoever runs this process, found as kubectl finds it. Its kubeconfig is trusted. */
+/** Finds the cluster of the user or pod that runs this process, as kubectl does. This kubeconfig is trusted. */
 export async function loadKubeconfig(choice: KubeconfigChoice): Promise<ClusterConfig> {
   const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
-  const usual = listed.length > 0 ? listed : [join(homedir(), ".kube", "config")];
-  const paths = choice.kubeconfig ? [choice.kubeconfig] : usual;
+  const defaultPaths = listed.length > 0 ? listed : [join(homedir(), ".kube", "config")];
+  const paths = choice.kubeconfig ? [choice.kubeconfig] : defaultPaths;
   const configs: Kubeconfig[] = [];
   for (const path of paths) {
     const bytes = await (choice.kubeconfig ? readWholeFile : readFileIfPresent)(path);
@@ -34,12 +34,12 @@ export async function loadKubeconfig(choice: KubeconfigChoice): Promise<ClusterC
   const context =
     configs.length > 0 ? selectContext(configs, choice.context, origin) : await inClusterContext(origin);
 
-  const access = toClusterConfig(context, origin);
+  const clusterConfig = toClusterConfig(context, origin);
   const caFile = context.cluster["certificate-authority"];
   let cached: { credentials: Promise<Credentials>; untilMs: number } | undefined;
   return {
-    ...access,
-    ca: access.ca ?? (caFile ? await readWholeFile(caFile) : undefined),
+    ...clusterConfig,
+    ca: clusterConfig.ca ?? (caFile ? await readWholeFile(caFile) : undefined),
     credentials: () => {
       if (!cached || cached.untilMs < Date.now()) {
         cached = { credentials: loadCredentials(context.user), untilMs: Date.now() + CREDENTIALS_TTL_MS };
@@ -99,9 +99,20 @@ async function loadCredentials(user: KubeconfigUser): Promise<Credentials> {
   };
 }
 
-/** client-node takes most of a second and 100 MiB to load, so only exec plugins and OIDC pay for it. */
+/**
+ * Imports client-node only for exec plugins and OIDC, because it takes almost a second and 100 MiB to load.
+ * The controller's image does not contain the package.
+ */
 async function runPlugin(user: KubeconfigUser): Promise<Credentials> {
-  const { KubeConfig } = await import("@kubernetes/client-node");
+  const plugin = user.exec?.command ?? user["auth-provider"]?.name ?? "";
+  const { KubeConfig } = await import("@kubernetes/client-node").catch((error: unknown) => {
+    if (codeOf(error) !== "ERR_MODULE_NOT_FOUND") throw error;
+    throw new Failure(
+      "InvalidKubeconfig",
+      `the kubeconfig's credential plugin "${plugin}" needs the package @kubernetes/client-node, which is not installed (the controller's image does not include it); use a token, a tokenFile or a client certificate, or install kubebundle with npm`,
+      { cause: error, permanent: true },
+    );
+  });
   const config = new KubeConfig();
   config.loadFromClusterAndUser(
     { name: "cluster", server: "https://unused.invalid", skipTLSVerify: false },
@@ -111,7 +122,6 @@ async function runPlugin(user: KubeconfigUser): Promise<Credentials> {
   try {
     await config.applyToHTTPSOptions(options);
   } catch (error) {
-    const plugin = user.exec?.command ?? user["auth-provider"]?.name ?? "";
     throw new Failure(
       "InvalidKubeconfig",
       `the kubeconfig's credential plugin "${plugin}" failed: ${messageOf(error).trim()}`,

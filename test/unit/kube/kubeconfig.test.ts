@@ -1,8 +1,10 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, cpSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { parseUntrustedKubeconfig } from "../../../src/kube/config/kubeconfig.ts";
 import { loadKubeconfig } from "../../../src/kube/config/load.ts";
+import { run } from "../../bed/processes.ts";
+import { ROOT } from "../../bed/programs.ts";
 import { useBed } from "../../support/files.ts";
 
 const bed = useBed();
@@ -31,14 +33,14 @@ describe("from a Secret", () => {
     expect(() => parseUntrustedKubeconfig(kubeconfig(parts), "the Secret a/b")).toThrow(message);
   });
 
-  it("does not quote a broken one", () => {
+  it("does not quote a kubeconfig that is invalid", () => {
     expect(() => parseUntrustedKubeconfig('users:\n- token: "hunter2\n: [', "the Secret a/b")).toThrow(
       /^(?!.*hunter2).*not valid YAML at line/s,
     );
   });
 });
 
-describe("a person's own", () => {
+describe("the user's own kubeconfig", () => {
   it("merges KUBECONFIG with the first file winning, and reads paths relative to their file", async () => {
     const folder = bed.files({
       "one/config": kubeconfig({ user: { tokenFile: "token" } }),
@@ -65,5 +67,15 @@ describe("a person's own", () => {
     chmodSync(join(folder, "plugin"), 0o755);
     const access = await loadKubeconfig({ kubeconfig: join(folder, "config") });
     expect((await access.credentials()).headers.authorization).toBe("Bearer from-plugin");
+  });
+
+  it("names the missing package and the alternatives when a plugin cannot run, as in the controller's image", async () => {
+    const folder = bed.files({ config: kubeconfig({ user: { exec: { command: "./plugin" } } }) });
+    for (const path of ["dist", "package.json"])
+      cpSync(join(ROOT, path), join(folder, path), { recursive: true });
+    const args = ["dist/bundle.js", "status", "--kubeconfig", "config"];
+    const { code, stderr } = await run(process.execPath, args, { cwd: folder });
+    expect(stderr).toMatch(/plugin" needs the package @kubernetes\/client-node, .*; use a token/);
+    expect(code).toBe(1);
   });
 });
