@@ -7,7 +7,7 @@ import { Failure, messageOf } from "../base/failure.ts";
 import { assertNotLinkLocal, guardedLookup } from "./link-local.ts";
 import { proxyAuthorization, proxyFor } from "./proxy.ts";
 
-/** PEM text. The authority is trusted besides the usual ones, since blobs are often served from elsewhere. */
+/** PEM text. `ca` is trusted in addition to the default CAs, because blobs are often served by another host. */
 export interface TlsSettings {
   ca?: string | undefined;
   cert?: string | undefined;
@@ -16,13 +16,13 @@ export interface TlsSettings {
 
 export interface DialOptions {
   tls?: TlsSettings | undefined;
-  /** Takes the place of the environment's proxy. */
+  /** Overrides the proxy from the environment. */
   proxy?: URL | undefined;
 }
 
 const TIMEOUTS = { connectTimeout: 10_000, headersTimeout: 60_000, bodyTimeout: 60_000 };
 
-/** Pools of connections. Those with different certificates or proxies never share one. */
+/** HTTP connection pools. Requests with different certificates or proxies never share a pool. */
 export class ConnectionPools {
   readonly #pools = new LRUCache<string, Dispatcher>({
     max: 256,
@@ -35,9 +35,12 @@ export class ConnectionPools {
     this.#allowLinkLocal = allowLinkLocal;
   }
 
-  /** Every request passes through here, whether to a registry, its token service or a redirect. */
-  for(url: URL, route: DialOptions): Dispatcher {
-    const { tls = {}, proxy = proxyFor(url) } = route;
+  /**
+   * Returns the pool for a URL, after the link-local check. Every request to a registry, its token service or a
+   * redirect target goes through here.
+   */
+  for(url: URL, options: DialOptions): Dispatcher {
+    const { tls = {}, proxy = proxyFor(url) } = options;
     if (!this.#allowLinkLocal)
       for (const { hostname } of proxy ? [url, proxy] : [url]) assertNotLinkLocal(hostname);
     const key = digestOf(JSON.stringify([tls.ca, tls.cert, tls.key, proxy]));
@@ -49,6 +52,11 @@ export class ConnectionPools {
   async close(): Promise<void> {
     await Promise.all([...this.#pools.values()].map((pool) => pool.destroy()));
   }
+}
+
+/** Creates a pool for addresses that the operator configured, not a tenant. Link-local addresses are allowed. */
+export function createTrustedPool(proxy: URL | undefined): Dispatcher {
+  return createPool(undefined, proxy, true);
 }
 
 function createPool(
@@ -76,10 +84,14 @@ function toSecureContext({ ca, cert, key }: TlsSettings): SecureContext | undefi
   if (ca === undefined && cert === undefined && key === undefined) return undefined;
   try {
     if ((cert === undefined) !== (key === undefined))
-      throw new Error("a client certificate and its key go together");
+      throw new Error("a client certificate and its key must be set together");
     if (ca !== undefined && !ca.includes("-----BEGIN CERTIFICATE-----"))
       throw new Error("the CA holds no PEM certificate");
-    return createSecureContext({ ca: ca === undefined ? undefined : [ca, ...usualAuthorities()], cert, key });
+    return createSecureContext({
+      ca: ca === undefined ? undefined : [ca, ...defaultAuthorities()],
+      cert,
+      key,
+    });
   } catch (error) {
     throw new Failure(
       "InvalidSpec",
@@ -88,7 +100,7 @@ function toSecureContext({ ca, cert, key }: TlsSettings): SecureContext | undefi
   }
 }
 
-function usualAuthorities(): string[] {
+function defaultAuthorities(): string[] {
   try {
     return [...rootCertificates, readFileSync(process.env.NODE_EXTRA_CA_CERTS ?? "", "utf8")];
   } catch {

@@ -1,22 +1,20 @@
 import { once } from "node:events";
-import { type IncomingMessage, request as httpRequest } from "node:http";
-import { request as httpsRequest } from "node:https";
-import { connect as connectTcp, isIP, type LookupFunction, type Socket } from "node:net";
+import { connect as connectTcp, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { withDeadline } from "../../base/concurrency.ts";
 import { guardedLookup } from "../../net/link-local.ts";
-import { proxyAuthorization } from "../../net/proxy.ts";
+import { openTunnel } from "../../net/proxy.ts";
 import type { ClusterConfig, Credentials } from "../config/cluster-config.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const KEEP_ALIVE_MS = 30_000;
 
 /** Opens a socket to an API server, through its proxy if it has one, and offers HTTP/2. */
-export function dial(access: ClusterConfig, { cert, key }: Credentials): Promise<Socket> {
-  const { server, proxy, serverName, ca, skipVerify } = access;
+export function dial(config: ClusterConfig, { cert, key }: Credentials): Promise<Socket> {
+  const { server, proxy, serverName, ca, skipVerify } = config;
   const port = Number(server.port || (server.protocol === "https:" ? 443 : 80));
   const host = server.hostname.replace(/^\[(.*)\]$/, "$1");
-  const lookup = access.refusesLinkLocal ? guardedLookup : undefined;
+  const lookup = config.refusesLinkLocal ? guardedLookup : undefined;
   return withDeadline(CONNECT_TIMEOUT_MS, undefined, async (signal) => {
     let socket: Socket | undefined;
     try {
@@ -49,27 +47,4 @@ export function dial(access: ClusterConfig, { cert, key }: Credentials): Promise
       throw error;
     }
   });
-}
-
-async function openTunnel(
-  proxy: URL,
-  authority: string,
-  lookup: LookupFunction | undefined,
-  signal: AbortSignal,
-): Promise<Socket> {
-  const authorization = proxyAuthorization(proxy);
-  const headers = { host: authority, ...(authorization && { "proxy-authorization": authorization }) };
-  const send = proxy.protocol === "https:" ? httpsRequest : httpRequest;
-  const request = send(proxy.origin, {
-    method: "CONNECT",
-    path: authority,
-    headers,
-    agent: false,
-    lookup,
-    signal,
-  }).end();
-  const [{ statusCode = 0 }, socket] = (await once(request, "connect")) as [IncomingMessage, Socket];
-  if (statusCode === 200) return socket;
-  socket.destroy();
-  throw new Error(`its proxy ${proxy.host} answered ${statusCode}`);
 }

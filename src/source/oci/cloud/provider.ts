@@ -1,10 +1,10 @@
-import { Agent, ProxyAgent } from "undici";
 import { readWholeFile } from "../../../base/disk.ts";
 import { Failure } from "../../../base/failure.ts";
 import { textAt, tryParseJson } from "../../../base/json.ts";
 import { readAtMost } from "../../../base/limits.ts";
 import { describeNetworkError } from "../../../net/errors.ts";
-import { proxyAuthorization, proxyFor } from "../../../net/proxy.ts";
+import { createTrustedPool } from "../../../net/pools.ts";
+import { proxyFor } from "../../../net/proxy.ts";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -14,11 +14,11 @@ export interface CloudLogin {
   lifetimeMs: number;
 }
 
-/** Turns the workload identity of the controller's pod into a registry login. */
+/** Exchanges the workload identity of the controller's pod for a registry login. */
 export interface CloudProvider {
-  /** The only hosts, besides loopback, that are shown the identity. */
+  /** The only hosts, besides loopback, that may receive the login. */
   hosts: RegExp;
-  /** `registry` is the origin at which the registry is spoken to. */
+  /** `registry` is the origin of the registry's API. */
   login(registry: URL, env: Environment): Promise<CloudLogin>;
 }
 
@@ -34,7 +34,7 @@ export function required(value: string | undefined, what: string): string {
   return value;
 }
 
-/** Read each time, as the kubelet rotates it. */
+/** Reads the token file on every call, because the kubelet rotates it. */
 export async function readTokenFile(env: Environment, variable: string): Promise<string> {
   return (await readWholeFile(required(env[variable], `the variable ${variable}`))).toString().trim();
 }
@@ -45,15 +45,15 @@ export interface CloudRequest {
   form?: Record<string, string>;
 }
 
-/** These addresses come from the pod's environment, not from a Bundle, so they may be link-local. Nothing redirects. */
+/**
+ * Calls a cloud endpoint and returns its JSON response. The address comes from the pod's environment, not from a
+ * Bundle, so it may be link-local. Redirects are not followed.
+ */
 export async function callCloud(address: string, { headers, body, form }: CloudRequest): Promise<unknown> {
-  if (!URL.canParse(address)) throw cloudFailure(`${address} is not an address`);
+  if (!URL.canParse(address)) throw cloudFailure(`${address} is not a valid URL`);
   const url = new URL(address);
-  // Metadata services speak plain HTTP, and answer only the node itself.
-  const proxy = url.protocol === "https:" ? proxyFor(url) : undefined;
-  const dispatcher = proxy
-    ? new ProxyAgent({ uri: proxy.origin, token: proxyAuthorization(proxy) })
-    : new Agent();
+  // Plain HTTP is not proxied, because metadata services use it and answer only requests from the node itself.
+  const dispatcher = createTrustedPool(url.protocol === "https:" ? proxyFor(url) : undefined);
   try {
     const response = await dispatcher.request({
       origin: url.origin,
@@ -69,7 +69,7 @@ export async function callCloud(address: string, { headers, body, form }: CloudR
     });
     const answer = tryParseJson((await readAtMost(response.body, 1024 * 1024)) ?? "");
     if (response.statusCode === 200) return answer;
-    // Only the code: the words can name accounts that a tenant has no business knowing.
+    // Report only the error code. The message can name cloud accounts that a tenant must not see.
     const code = textAt(answer, "error") ?? textAt(answer, "Error", "Code") ?? textAt(answer, "__type") ?? "";
     throw cloudFailure(`${url.host} answered ${response.statusCode} ${code}`.trim());
   } catch (error) {
