@@ -2,10 +2,13 @@ import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { build, type BuildOptions, type Plugin } from "esbuild";
 import manifest from "../package.json" with { type: "json" };
 
-/** Large, and seldom needed. */
-const LEFT_OUT_OF_CLI = ["@kubernetes/client-node", "@sigstore/*"];
+/** These packages are large and seldom needed, so the CLI imports them from node_modules on demand. */
+const NOT_BUNDLED_IN_CLI = ["@kubernetes/client-node", "@sigstore/*"];
 
-/** undici's index also loads fetch, WebSocket and mocks, which is most of its start-up time. */
+/**
+ * Replaces undici's index with only the exports that we use. The index also loads fetch, WebSocket and mocks, which
+ * takes most of undici's start-up time. This relies on undici's internal files, so package.json pins its version.
+ */
 const UNDICI_DISPATCHERS_ONLY: Plugin = {
   name: "undici",
   setup(builder) {
@@ -36,13 +39,14 @@ const common = {
 } satisfies BuildOptions;
 
 await rm("dist", { recursive: true, force: true });
-// The compressor is no dependency but built into both, so that no install can change the digest of a bundle.
+// libdeflate is bundled into both the CLI and the library, and is not a runtime dependency. An install can then
+// never get another version of it, which would change the digests of bundles.
 const [cli] = await Promise.all([
-  // Finding and loading its libraries file by file would take most of a short command's time.
+  // The CLI bundles its libraries, because loading them file by file would take most of a short command's time.
   build({
     ...common,
     entryPoints: { bundle: "cli/bundle.ts", thread: "cli/thread.ts" },
-    external: LEFT_OUT_OF_CLI,
+    external: NOT_BUNDLED_IN_CLI,
     plugins: [UNDICI_DISPATCHERS_ONLY],
     minifyWhitespace: true,
     minifySyntax: true,

@@ -1,4 +1,4 @@
-// The package's export for consumers. Whatever is exported here must keep working in every later release.
+// The `kubebundle/client` export. Everything exported here must keep working in every newer kubebundle version.
 export type { Artifact } from "../schemas/api/bundle.ts";
 export type { FileTree } from "../schemas/file-tree.ts";
 export {

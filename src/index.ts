@@ -1,4 +1,4 @@
-// The package's main export. Whatever is exported here must keep working in every later release.
+// The package's main export. Everything exported here must keep working in every newer kubebundle version.
 export { Failure } from "./base/failure.ts";
 export { pack, type PackOptions, type PackResult } from "./operations/pack.ts";
 export { pull, type PullOptions, type PullResult } from "./operations/pull.ts";

@@ -1,10 +1,13 @@
 import { gzip } from "libdeflate";
 
-// This value, and the library's version, decide the digest of every bundle.
+// Do not change this level or the version of libdeflate: both determine the digest of every bundle.
 const LEVEL = 6;
 const PROCESS_EVENTS = ["uncaughtException", "unhandledRejection"];
 
-/** On first use the library adds handlers to the process that throw, which would crash a program that has its own. */
+/**
+ * Compresses one block as a gzip member. On first use libdeflate adds process handlers that rethrow errors. This
+ * function removes them, because they would crash a program that has its own handlers.
+ */
 export function gzipMember(block: Uint8Array): Uint8Array {
   const host: NodeJS.EventEmitter = process;
   const before = PROCESS_EVENTS.flatMap((event) => host.listeners(event));

@@ -9,23 +9,24 @@ import { textAt, tryParseJson } from "../base/json.ts";
 import { replaceFolder, STAGE_PREFIX } from "./folder.ts";
 
 /**
- * Replaces a folder's content, unless that would lose a file that we did not write or that was edited since.
- * What we wrote is recorded in the user's state folder, so that the result holds the bundle's files alone.
+ * Replaces a folder's content, unless that would delete a file that kubebundle did not write or that the user edited.
+ * The list of written files is kept in the user's state folder, so that the destination holds only the bundle's
+ * files.
  */
 export async function writeToFolder(folder: string, tree: FileTree, force: boolean): Promise<void> {
   const existing = await onDisk(`read ${folder}`, () => ifPresent(realpath(folder)));
   if (folder === "" || (existing && !(await stat(existing)).isDirectory())) {
     throw new Failure(
       "InvalidSpec",
-      `${JSON.stringify(folder)} is not a folder; name one, or a path that is free`,
+      `${JSON.stringify(folder)} is not a folder; name a folder, or a path that does not exist yet`,
     );
   }
-  if (existing && force) await refuseVitalFolder(folder, existing);
-  else if (existing) await onDisk(`read ${folder}`, () => refuseForeignFiles(folder, existing, tree));
+  if (existing && force) await assertNotHomeOrRoot(folder, existing);
+  else if (existing) await onDisk(`read ${folder}`, () => assertNoUserFiles(folder, existing, tree));
 
   await replaceFolder(folder, tree);
   const files = Object.fromEntries([...tree].map(([path, { data }]) => [path, digestOf(data)]));
-  // Without a record the next write asks for --force, which is no reason to fail this one.
+  // A failure to save the record is ignored. Its only effect is that the next write asks for --force.
   await writeFileAtomically(
     recordPath(await realpath(folder)),
     JSON.stringify({ version: 1, files }),
@@ -38,17 +39,17 @@ function recordPath(realFolder: string): string {
   return join(state, "kubebundle", "folders", `${hexOf(digestOf(realFolder))}.json`);
 }
 
-async function refuseVitalFolder(folder: string, realFolder: string): Promise<void> {
+async function assertNotHomeOrRoot(folder: string, realFolder: string): Promise<void> {
   const home = await realpath(homedir()).catch(() => "");
   if (realFolder === dirname(realFolder) || `${home}/`.startsWith(`${realFolder}/`)) {
     throw new Failure(
       "InvalidSpec",
-      `${folder} is or holds your home folder, and is never wiped; name another`,
+      `${folder} is or contains your home folder, which is never replaced; name another folder`,
     );
   }
 }
 
-async function refuseForeignFiles(folder: string, realFolder: string, tree: FileTree): Promise<void> {
+async function assertNoUserFiles(folder: string, realFolder: string, tree: FileTree): Promise<void> {
   const record = tryParseJson(await readFile(recordPath(realFolder)).catch(() => ""));
   const pending = [""];
   for (const prefix of pending) {
@@ -58,7 +59,8 @@ async function refuseForeignFiles(folder: string, realFolder: string, tree: File
         if (!path.startsWith(STAGE_PREFIX)) pending.push(`${path}/`);
         continue;
       }
-      const [incoming, written] = [tree.get(path), textAt(record, "files", path)];
+      const incoming = tree.get(path);
+      const written = textAt(record, "files", path);
       if (entry.isFile() && (incoming ?? written)) {
         const data = await readFile(join(realFolder, path));
         if ((incoming && data.equals(incoming.data)) || digestOf(data) === written) continue;

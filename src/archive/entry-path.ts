@@ -2,7 +2,7 @@ import { Failure } from "../base/failure.ts";
 
 const MAX_PATH_BYTES = 1024;
 
-/** Why a path may not be in an archive, or undefined if it may. These are also the names that Flux refuses. */
+/** Returns why a path is not allowed in an archive, or undefined if it is allowed. Flux rejects the same names. */
 export function pathProblem(path: string): string | undefined {
   if (path.startsWith("/") || /^[a-zA-Z]:(\/|$)/.test(path)) return "is an absolute path";
   if (path.split("/").includes("..")) return "leaves the folder";
@@ -22,7 +22,7 @@ export function unsafeEntry(name: string, problem: string): Failure {
   );
 }
 
-/** An entry's path without `.` and empty segments. It is empty for the root. */
+/** Validates an entry's path and returns it without `.` and empty segments. The root is the empty string. */
 export function safeEntryPath(name: string): string {
   const problem = pathProblem(name);
   if (problem) throw unsafeEntry(name, problem);

@@ -1,3 +1,6 @@
+// This folder converts between tar archives, file trees in memory, and folders on disk. To read, `extractLayers`
+// decompresses each layer, validates every entry and merges the entries in an `Overlay`. Nothing reaches the disk
+// until `replaceFolder` writes the finished tree. To pack, `writeTarball` creates a reproducible tar.gz.
 import { posix } from "node:path";
 import type { FileTree, SkippedFile } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
@@ -6,16 +9,19 @@ import { safeEntryPath, unsafeEntry } from "./entry-path.ts";
 import { Overlay } from "./overlay.ts";
 import { readTarEntries, type TarEntry } from "./tar-entries.ts";
 
-/** Content is held only up to this size until the whole input is known to be within the limits. */
-const UNPROVEN_BYTES = 16 * 1024 * 1024;
+/**
+ * The first read keeps at most this much content in memory. A larger archive is read a second time, after the first
+ * read has shown that it is within the limits.
+ */
+const FIRST_READ_BYTES = 16 * 1024 * 1024;
 const MAX_LINK_LENGTH = 1024;
 const WHITEOUT = ".wh.";
 const OPAQUE = ".wh..wh..opq";
 const EMPTY = new Uint8Array();
 
 /**
- * How a layer is read. `strict` is a tar of files and folders alone, each once. `tar` may also have links, and
- * `image` also whiteouts and absolute names. `file` is no archive, but the content of one file.
+ * How a layer is read. `strict` is a tar with only files and folders, and no duplicates. `tar` also allows links.
+ * `image` also allows whiteouts and absolute names. `file` is not an archive but the content of one file.
  */
 export type Packaging = { as: "strict" | "tar" | "image" } | { as: "file"; path: string };
 
@@ -23,7 +29,7 @@ export type Layer = Packaging & { bytes: Uint8Array };
 
 export interface ExtractOptions {
   limits: Limits;
-  /** Files that this turns down are checked like the rest, and come back empty. */
+  /** Selects the files whose content is needed. The other files are still validated, and are returned empty. */
   wanted?: ((path: string) => boolean) | undefined;
 }
 
@@ -32,14 +38,14 @@ export interface Extracted {
   leftOut: SkippedFile[];
 }
 
-/** Lays layers over one another, lowest first. Any path that could leave the folder is refused. */
+/** Merges the layers into one tree, lowest layer first. Rejects any path that could leave the folder. */
 export async function extractLayers(layers: Layer[], options: ExtractOptions): Promise<Extracted> {
-  const first = new Extraction(options, UNPROVEN_BYTES);
+  const first = new Extraction(options, FIRST_READ_BYTES);
   const result = await first.read(layers);
-  return first.isWhole ? result : new Extraction(options, Infinity).read(layers);
+  return first.isComplete ? result : new Extraction(options, Infinity).read(layers);
 }
 
-/** Reads a tarball as we serve them: our own, or another tool's layer that was copied. */
+/** Reads a tarball from the artifact server: either our own, or an unchanged layer from another tool. */
 export async function extractTarball(bytes: Uint8Array, options: ExtractOptions): Promise<FileTree> {
   return (await extractLayers([{ as: "tar", bytes }], options)).tree;
 }
@@ -48,17 +54,17 @@ type Step = (overlay: Overlay) => void;
 
 class Extraction {
   readonly #options: ExtractOptions;
-  readonly #room: number;
-  readonly #counts = { streamed: 0, declared: 0, held: 0, files: 0, folders: 0 };
-  readonly #leftOut: SkippedFile[] = [];
+  readonly #maxBufferedBytes: number;
+  readonly #counts = { streamed: 0, declared: 0, buffered: 0, files: 0, folders: 0 };
+  readonly #skipped: SkippedFile[] = [];
 
-  constructor(options: ExtractOptions, room: number) {
+  constructor(options: ExtractOptions, maxBufferedBytes: number) {
     this.#options = options;
-    this.#room = room;
+    this.#maxBufferedBytes = maxBufferedBytes;
   }
 
-  get isWhole(): boolean {
-    return this.#counts.held <= this.#room;
+  get isComplete(): boolean {
+    return this.#counts.buffered <= this.#maxBufferedBytes;
   }
 
   async read(layers: Layer[]): Promise<Extracted> {
@@ -77,7 +83,8 @@ class Extraction {
         });
         continue;
       }
-      // Whiteouts act at once and the rest afterwards, so that wherever one stands it hides only lower layers.
+      // Whiteouts are applied first and the other entries afterwards. A whiteout then hides only files of lower
+      // layers, wherever it appears in its own layer.
       const steps: Step[] = [];
       for await (const entry of readTarEntries(layer.bytes, (bytes) =>
         this.#count("streamed", "unpacked", bytes),
@@ -97,7 +104,7 @@ class Extraction {
       for (const step of steps) step(overlay);
     }
     const { tree, leftOut } = overlay.flatten();
-    return { tree, leftOut: [...this.#leftOut, ...leftOut] };
+    return { tree, leftOut: [...this.#skipped, ...leftOut] };
   }
 
   async #stepFor(path: string, { header, read }: TarEntry, as: Packaging["as"]): Promise<Step> {
@@ -105,13 +112,15 @@ class Extraction {
     if (type === "directory") return (overlay) => overlay.addFolder(path);
     if (type === "file") {
       this.#count("declared", "unpacked", size);
-      const isKept = (this.#options.wanted?.(path) ?? true) && (this.#counts.held += size) <= this.#room;
+      const isWanted = this.#options.wanted?.(path) ?? true;
+      if (isWanted) this.#counts.buffered += size;
+      const isKept = isWanted && this.isComplete;
       const data = isKept ? await read() : EMPTY;
       return (overlay) => overlay.add(path, { kind: "file", data, size, executable: (mode & 0o111) !== 0 });
     }
     if (as === "strict") throw unsafeEntry(path, "is a link or a device, not a file or folder");
     if (type !== "link" && type !== "symlink") {
-      this.#leftOut.push({ path, why: "is not a regular file" });
+      this.#skipped.push({ path, why: "is not a regular file" });
       return () => undefined;
     }
     const target = (header.linkname as string | null) ?? "";
@@ -126,11 +135,12 @@ class Extraction {
     limit: "unpacked" | "files",
     amount: number,
   ): void {
-    checkLimit(this.#options.limits, limit, (this.#counts[counter] += amount), "the archive");
+    this.#counts[counter] += amount;
+    checkLimit(this.#options.limits, limit, this.#counts[counter], "the archive");
   }
 }
 
-/** Some image builders write absolute names, which mean the image's own root. */
+/** Some image builders write absolute names. These are relative to the root of the image. */
 function entryPath(name: string, as: Packaging["as"]): string {
   return safeEntryPath(as === "image" ? name.replace(/^\/+/, "") : name);
 }

@@ -7,16 +7,16 @@ import { ifPresent, onDisk } from "../base/disk.ts";
 import { codeOf } from "../base/failure.ts";
 import { safeEntryPath } from "./entry-path.ts";
 
-/** Of the folder in which new content is put together. One is left behind if the process is killed. */
+/** The name prefix of the staging folder for new content. A killed process leaves this folder behind. */
 export const STAGE_PREFIX = ".kubebundle-";
-/** A mount point, or a folder whose parent is not ours, cannot be swapped as a whole. */
+/** The errors that mean that a folder cannot be renamed: it is a mount point, or its parent is not writable. */
 const UNSWAPPABLE = ["EBUSY", "EACCES", "EPERM", "EROFS", "EXDEV"];
 
-/** Makes a folder hold exactly these files. The old content goes only once the new is whole on disk. */
+/** Makes a folder hold exactly these files. The old content is removed only after all new files are on disk. */
 export function replaceFolder(folder: string, tree: FileTree): Promise<void> {
   return onDisk(`write to ${folder}`, async () => {
     const existing = await ifPresent(realpath(folder));
-    // Swapping the working folder would leave the user's shell in one that is deleted.
+    // Renaming the working directory would leave the user's shell in a deleted folder, so replace only its content.
     if (existing && `${process.cwd()}${sep}`.startsWith(`${existing}${sep}`))
       return swapContent(existing, tree);
     try {
@@ -29,7 +29,7 @@ export function replaceFolder(folder: string, tree: FileTree): Promise<void> {
 }
 
 async function swapFolder(folder: string, exists: boolean, tree: FileTree): Promise<void> {
-  await withStage(dirname(folder), tree, async (fresh, old) => {
+  await withStagingFolder(dirname(folder), tree, async (fresh, old) => {
     if (!exists) return rename(fresh, folder);
     await chmod(fresh, (await stat(folder)).mode);
     await renameAll([
@@ -40,10 +40,10 @@ async function swapFolder(folder: string, exists: boolean, tree: FileTree): Prom
 }
 
 async function swapContent(folder: string, tree: FileTree): Promise<void> {
-  await withStage(folder, tree, async (fresh, old) => {
-    const present = (await readdir(folder)).filter((name) => name !== basename(dirname(fresh)));
+  await withStagingFolder(folder, tree, async (fresh, old) => {
+    const current = (await readdir(folder)).filter((name) => name !== basename(dirname(fresh)));
     await renameAll([
-      ...present.map((name): Move => [join(folder, name), join(old, name)]),
+      ...current.map((name): Move => [join(folder, name), join(old, name)]),
       ...(await readdir(fresh)).map((name): Move => [join(fresh, name), join(folder, name)]),
     ]);
   });
@@ -51,7 +51,7 @@ async function swapContent(folder: string, tree: FileTree): Promise<void> {
 
 type Move = [from: string, to: string];
 
-/** Makes every move, or none. */
+/** Performs all the renames. If one fails, the completed ones are undone. */
 async function renameAll(moves: Move[]): Promise<void> {
   const done: Move[] = [];
   try {
@@ -65,18 +65,19 @@ async function renameAll(moves: Move[]): Promise<void> {
   }
 }
 
-async function withStage(
+async function withStagingFolder(
   parent: string,
   tree: FileTree,
   swap: (fresh: string, old: string) => Promise<void>,
 ): Promise<void> {
   const stage = join(parent, STAGE_PREFIX + randomUUID());
-  const [fresh, old] = [join(stage, "new"), join(stage, "old")];
+  const fresh = join(stage, "new");
+  const old = join(stage, "old");
   await mkdir(old, { recursive: true });
   try {
     const folders = new Set(["", ...[...tree.keys()].map(safeEntryPath).flatMap(parentsOf)]);
     for (const folder of folders) await mkdir(join(fresh, folder));
-    // "wx" makes two names that this file system takes for one an error, not an overwrite.
+    // With "wx", two names that this file system treats as equal cause an error instead of an overwrite.
     await mapConcurrently([...tree], 16, ([path, { data, executable }]) =>
       writeFile(join(fresh, path), data, { flag: "wx", mode: executable ? 0o755 : 0o644 }),
     );

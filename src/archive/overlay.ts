@@ -14,14 +14,14 @@ interface Folder {
 
 const MAX_LINK_HOPS = 40;
 
-/** A file system in memory, onto which layers are laid. Links never reach the disk: they end as copies. */
+/** A file system in memory into which layers are merged. Links become copies, so no link is written to disk. */
 export class Overlay {
   readonly #root: Folder = { kind: "folder", parent: undefined, children: new Map() };
   readonly #limits: Limits;
   readonly #mayReplace: boolean;
   #folders = 0;
 
-  /** With `mayReplace`, a later entry takes the place of an earlier one; without, that is an error. */
+  /** If `mayReplace` is true, an entry replaces a previous entry with the same path. Otherwise that is an error. */
   constructor(limits: Limits, mayReplace: boolean) {
     this.#limits = limits;
     this.#mayReplace = mayReplace;
@@ -36,9 +36,9 @@ export class Overlay {
     const name = names.pop();
     if (!name) throw unsafeEntry(path, "is a file with no name");
     const { children } = this.#makeFolders(names, path);
-    const present = children.get(name);
-    if (present && !this.#mayReplace) {
-      throw unsafeEntry(path, present.kind === "folder" ? "is both a file and a folder" : "appears twice");
+    const existing = children.get(name);
+    if (existing && !this.#mayReplace) {
+      throw unsafeEntry(path, existing.kind === "folder" ? "is both a file and a folder" : "appears twice");
     }
     children.set(name, leaf);
   }
@@ -50,7 +50,7 @@ export class Overlay {
     this.add(path, node);
   }
 
-  /** Removes one name from a folder, or with no name everything in it. */
+  /** Removes one name from a folder. Without a name, removes everything in the folder. */
   whiteOut(folderPath: string, name: string | undefined): void {
     const folder = this.#find(folderPath);
     if (folder?.kind !== "folder") return;
@@ -58,11 +58,14 @@ export class Overlay {
     else folder.children.delete(name);
   }
 
-  /** The limits apply again here, since a few links can stand for a great many files. */
+  /**
+   * Resolves links and returns the files. The limits are checked again, because a few links can expand to many files.
+   */
   flatten(): { tree: FileTree; leftOut: SkippedFile[] } {
     const tree: FileTree = new Map();
     const leftOut: SkippedFile[] = [];
-    let [bytes, folders] = [0, 0];
+    let bytes = 0;
+    let folders = 0;
     const walk = (folder: Folder, prefix: string, above: Set<Folder>): void => {
       for (const [name, child] of folder.children) {
         const path = prefix + name;
@@ -71,7 +74,8 @@ export class Overlay {
         const node = child.kind === "symlink" ? this.#follow(folder, child.target, path, { hops: 0 }) : child;
         if (node?.kind === "file") {
           tree.set(path, { data: node.data, executable: node.executable });
-          checkLimit(this.#limits, "unpacked", (bytes += node.size), "the archive");
+          bytes += node.size;
+          checkLimit(this.#limits, "unpacked", bytes, "the archive");
         } else if (node && !above.has(node)) {
           folders++;
           walk(node, `${path}/`, above.add(node));
@@ -89,14 +93,15 @@ export class Overlay {
     return { tree, leftOut };
   }
 
-  /** An absolute target starts at the artifact's root, as it would in a container. */
+  /** Resolves a symbolic link. An absolute target starts at the artifact's root, as it would in a container. */
   #follow(
     from: Folder,
     target: string,
     link: string,
     walk: { hops: number },
   ): Exclude<Leaf | Folder, { kind: "symlink" }> | undefined {
-    if (++walk.hops > MAX_LINK_HOPS) return undefined;
+    walk.hops++;
+    if (walk.hops > MAX_LINK_HOPS) return undefined;
     let node: Leaf | Folder | undefined = target.startsWith("/") ? this.#root : from;
     for (const name of target.split("/").filter((segment) => segment !== "" && segment !== ".")) {
       if (node?.kind !== "folder") return undefined;
@@ -115,15 +120,18 @@ export class Overlay {
     return node;
   }
 
-  /** A file or link that is in the way is replaced, so nothing is ever written through a link. */
+  /** Creates the folders of a path. A file or link at that place is replaced, so nothing is written through a link. */
   #makeFolders(names: string[], path: string): Folder {
     let folder = this.#root;
     for (const name of names) {
       let child = folder.children.get(name);
       if (child?.kind !== "folder") {
-        if (child && !this.#mayReplace) throw unsafeEntry(path, "lies in what is both a file and a folder");
-        checkLimit(this.#limits, "files", ++this.#folders, "the archive");
-        folder.children.set(name, (child = { kind: "folder", parent: folder, children: new Map() }));
+        if (child && !this.#mayReplace)
+          throw unsafeEntry(path, "is inside a path that is both a file and a folder");
+        this.#folders++;
+        checkLimit(this.#limits, "files", this.#folders, "the archive");
+        child = { kind: "folder", parent: folder, children: new Map() };
+        folder.children.set(name, child);
       }
       folder = child;
     }

@@ -5,11 +5,14 @@ import { decompress } from "./decompress.ts";
 
 export interface TarEntry {
   header: Header;
-  /** Skips the content unless it is read before the next entry is asked for. */
+  /** Reads the entry's content. Call it before requesting the next entry; otherwise the content is skipped. */
   read: () => Promise<Uint8Array>;
 }
 
-/** `onBytes` hears of every uncompressed byte, headers and padding included, and stops the read by throwing. */
+/**
+ * Iterates over a tar, which may be compressed. `onBytes` is called with the size of each uncompressed chunk,
+ * including headers and padding, and can throw to stop the read.
+ */
 export async function* readTarEntries(
   archive: Uint8Array,
   onBytes: (count: number) => void,

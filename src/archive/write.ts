@@ -4,19 +4,20 @@ import { pack } from "tar-stream";
 import { compareText, type FileTree, parentsOf } from "../../schemas/file-tree.ts";
 import { gzipMember } from "./compressor.ts";
 
-// This value decides the digest of every bundle that is larger.
+// Do not change this size: it determines the digest of every bundle that is larger.
 const GZIP_MEMBER_BYTES = 4 * 1024 * 1024;
 
 export interface Tarball {
   bytes: Buffer;
-  /** Of the uncompressed tar. */
+  /** The digest of the uncompressed tar. */
   tarDigest: string;
   tarSize: number;
 }
 
 /**
- * The same tree gives the same bytes on every machine, which Node's own zlib does not promise.
- * A long tar becomes several gzip members, which bounds both the compressor's memory and each pause.
+ * Creates a tar.gz. The same tree produces the same bytes on every machine, which Node's zlib does not guarantee. A
+ * large tar is split into several gzip members. This limits the compressor's memory and how long it blocks the event
+ * loop.
  */
 export async function writeTarball(tree: FileTree, mtime = new Date(0)): Promise<Tarball> {
   const hash = createHash("sha256");
@@ -52,7 +53,9 @@ async function* inBlocks(source: AsyncIterable<Uint8Array>, blockBytes: number):
     while (size + chunk.length >= blockBytes) {
       const room = blockBytes - size;
       yield Buffer.concat([...pieces, chunk.subarray(0, room)]);
-      [chunk, pieces, size] = [chunk.subarray(room), [], 0];
+      chunk = chunk.subarray(room);
+      pieces = [];
+      size = 0;
     }
     pieces.push(chunk);
     size += chunk.length;

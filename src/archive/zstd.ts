@@ -2,10 +2,13 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 
 const FRAME_MAGIC = 0xfd2fb528;
 const SKIPPABLE_MAGIC = 0x184d2a50;
-/** Four times what RFC 8878 asks decoders to support. The decoder allocates whatever a frame declares. */
+/**
+ * Four times the window that RFC 8878 asks decoders to support. A limit is needed because the decoder allocates
+ * whatever size a frame declares.
+ */
 const MAX_WINDOW_BYTES = 32 * 1024 * 1024;
 const MAX_BLOCK_BYTES = 128 * 1024;
-/** The decoder moves its whole window for each block, so many tiny blocks would take hours. */
+/** Limits the decoder's work. It copies its whole window for each block, so many tiny blocks would take hours. */
 const MAX_MOVED_BYTES = 256 * 1024 ** 3;
 
 export function isZstd(bytes: Uint8Array): boolean {
@@ -13,7 +16,10 @@ export function isZstd(bytes: Uint8Array): boolean {
   return magic === FRAME_MAGIC || magic >>> 4 === SKIPPABLE_MAGIC >>> 4;
 }
 
-/** Node 20's zlib has no zstd. The library is fed a block at a time, which bounds what it puts out at once. */
+/**
+ * Decompresses with fzstd, because Node 20's zlib has no zstd. Passing one block at a time limits how much output is
+ * in memory at once.
+ */
 export async function* decompressZstd(compressed: Uint8Array): AsyncGenerator<Uint8Array> {
   const { Decompress } = await import("fzstd");
   const bytes = Buffer.from(compressed.buffer, compressed.byteOffset, compressed.length);
@@ -26,14 +32,15 @@ export async function* decompressZstd(compressed: Uint8Array): AsyncGenerator<Ui
     }
     const { headerBytes, windowBytes, checksumBytes } = readFrameHeader(bytes, start);
     const decoder = new Decompress((chunk) => output.push(chunk));
-    for (let [block, isLast] = [start + headerBytes, false]; !isLast; block = start) {
+    let block = start + headerBytes;
+    for (let isLast = false; !isLast; block = start) {
       const header = bytes.readUIntLE(block, 3);
       const isRunOfOneByte = ((header >> 1) & 3) === 1;
       isLast = (header & 1) === 1;
       const end = block + 3 + (isRunOfOneByte ? 1 : header >> 3) + (isLast ? checksumBytes : 0);
       if (header >> 3 > MAX_BLOCK_BYTES || end > bytes.length) throw new Error("a zstd block is too long");
-      if ((moved += Math.max(windowBytes, 1024 * 1024)) > MAX_MOVED_BYTES)
-        throw new Error("it has too many zstd blocks");
+      moved += Math.max(windowBytes, 1024 * 1024);
+      if (moved > MAX_MOVED_BYTES) throw new Error("it has too many zstd blocks");
       decoder.push(bytes.subarray(start, end), isLast);
       start = end;
       yield* output.splice(0);
@@ -42,13 +49,14 @@ export async function* decompressZstd(compressed: Uint8Array): AsyncGenerator<Ui
   }
 }
 
-/** RFC 8878, section 3.1.1.1. */
+/** Parses a frame header as defined in RFC 8878, section 3.1.1.1. */
 function readFrameHeader(
   bytes: Buffer,
   start: number,
 ): { headerBytes: number; windowBytes: number; checksumBytes: number } {
   if (bytes.readUInt32LE(start) !== FRAME_MAGIC) throw new Error("a zstd frame is malformed");
-  const [flags, window] = [bytes.readUInt8(start + 4), bytes.readUInt8(start + 5)];
+  const flags = bytes.readUInt8(start + 4);
+  const window = bytes.readUInt8(start + 5);
   const isSingleSegment = (flags & 0x20) !== 0;
   const sizeBytes = [Number(isSingleSegment), 2, 4, 8][flags >> 6] ?? 0;
   const sizeAt = start + (isSingleSegment ? 5 : 6) + ([0, 1, 2, 4][flags & 3] ?? 0);

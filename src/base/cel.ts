@@ -16,16 +16,18 @@ import { LRUCache } from "lru-cache";
 import { isJsonObject, type Json, type JsonObject } from "../../schemas/json.ts";
 import { Failure, messageOf } from "./failure.ts";
 
-/** Gives the value, or why there is none. */
+/** A compiled CEL expression. Returns the value, or the reason why the evaluation failed. */
 export type Expression = (variables: JsonObject) => { value: Json } | { error: string };
 
-/** One unit is a value, or ten characters, that an operator, function or loop is given. */
+/** One unit of cost is one value, or ten characters, passed to an operator, function or loop. */
 const MAX_EXPRESSION_COST = 50_000;
 
 type Node = NonNullable<ReturnType<typeof parse>["expr"]>;
 
-const [METER, SQUARE_METER, ACCUMULATOR] = ["@meter", "@squareMeter", "@result"];
-/** Their output can be as long as the product of their inputs. */
+const METER = "@meter";
+const SQUARE_METER = "@squareMeter";
+const ACCUMULATOR = "@result";
+/** The output of these functions can be as long as the product of the lengths of their inputs. */
 const MULTIPLYING = ["replace", "join"];
 
 /** Evaluation is synchronous, so one counter serves all expressions. */
@@ -35,12 +37,12 @@ const ENVIRONMENT = celEnv({
   funcs: [
     ...strings,
     celFunc(METER, [CelScalar.DYN], CelScalar.DYN, (value) => {
-      weigh(value);
+      chargeForValue(value);
       return value;
     }),
     celFunc(SQUARE_METER, [CelScalar.DYN], CelScalar.DYN, (value) => {
       const before = cost;
-      weigh(value);
+      chargeForValue(value);
       charge((cost - before) ** 2 / 10);
       return value;
     }),
@@ -48,7 +50,10 @@ const ENVIRONMENT = celEnv({
 });
 const COMPILED = new LRUCache<string, Expression>({ max: 1000 });
 
-/** A user's CEL, with the string extensions. The library has no cost limit, so every operand is metered on its way. */
+/**
+ * Compiles a user's CEL expression, with the string extensions. The library has no cost limit, so every operand is
+ * wrapped in a function that counts its cost.
+ */
 export function compileExpression(source: string, what: string): Expression {
   const known = COMPILED.get(source);
   if (known) return known;
@@ -59,7 +64,7 @@ export function compileExpression(source: string, what: string): Expression {
     COMPILED.set(source, expression);
     return expression;
   } catch (error) {
-    throw new Failure("InvalidSpec", `${what} is not valid CEL (${messageOf(error)}); mend it`, {
+    throw new Failure("InvalidSpec", `${what} is not valid CEL (${messageOf(error)}); fix the expression`, {
       permanent: true,
     });
   }
@@ -69,7 +74,7 @@ function run(evaluate: () => ReturnType<ReturnType<typeof plan>>): ReturnType<Ex
   cost = 0;
   try {
     const result = evaluate();
-    // `||` and `exists` swallow errors, this one too.
+    // `||` and `exists` ignore errors, including the cost error, so check the cost again.
     charge(0);
     return isCelError(result) ? { error: result.message } : { value: fromCel(result) };
   } catch (error) {
@@ -78,23 +83,24 @@ function run(evaluate: () => ReturnType<ReturnType<typeof plan>>): ReturnType<Ex
 }
 
 function charge(amount: number): void {
-  if ((cost += amount) > MAX_EXPRESSION_COST)
-    throw new Error(`it costs more than the limit of ${MAX_EXPRESSION_COST}; make it simpler`);
+  cost += amount;
+  if (cost > MAX_EXPRESSION_COST)
+    throw new Error(`the expression costs more than the limit of ${MAX_EXPRESSION_COST}; make it simpler`);
 }
 
-function weigh(value: CelValue): void {
+function chargeForValue(value: CelValue): void {
   charge(typeof value === "string" || value instanceof Uint8Array ? 1 + value.length / 10 : 1);
-  if (isCelList(value) || isCelMap(value)) for (const item of value.values()) weigh(item);
+  if (isCelList(value) || isCelMap(value)) for (const item of value.values()) chargeForValue(item);
 }
 
-/** Changes the tree in place. */
+/** Wraps a node and its operands in calls that count their cost. Modifies the syntax tree in place. */
 function metered(node: Node, meter = METER): Node {
   const { exprKind: kind } = node;
   switch (kind.case) {
     case "callExpr": {
       const inner = MULTIPLYING.includes(kind.value.function) ? SQUARE_METER : METER;
       kind.value.args = kind.value.args.map((argument) => metered(argument, inner));
-      // `strings.quote(x)` looks like a method call, and must stay as it is to be found.
+      // `strings.quote(x)` is parsed as a method call. The library cannot resolve it if `strings` is wrapped.
       if (kind.value.target && kind.value.function !== "quote")
         kind.value.target = metered(kind.value.target, inner);
       break;
@@ -120,21 +126,21 @@ function metered(node: Node, meter = METER): Node {
     default:
       break;
   }
-  // What a loop has gathered was paid for as it came.
-  if (holdsAccumulator(node)) return node;
+  // The items in a loop's accumulator were already counted when they were added.
+  if (usesAccumulator(node)) return node;
   const call = { $typeName: "cel.expr.Expr.Call" as const, function: meter, args: [node] };
   return { ...node, exprKind: { case: "callExpr", value: call } };
 }
 
-/** Meters what is inside a node, but not its own value: selecting one field does not read the others. */
+/** Counts the cost of a node's operands but not of its value, because selecting one field does not read the others. */
 function unmetered(node: Node): Node {
   metered(node);
   return node;
 }
 
-function holdsAccumulator({ exprKind: kind }: Node): boolean {
+function usesAccumulator({ exprKind: kind }: Node): boolean {
   if (kind.case === "identExpr") return kind.value.name === ACCUMULATOR;
-  return kind.case === "callExpr" && kind.value.args.some(holdsAccumulator);
+  return kind.case === "callExpr" && kind.value.args.some(usesAccumulator);
 }
 
 function toEntries(object: JsonObject): [string, CelInput][] {

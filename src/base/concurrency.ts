@@ -9,26 +9,28 @@ export async function sleep(ms: number, signal: AbortSignal | undefined): Promis
   }
 }
 
-/** Doubles from `firstMs` with each failure up to `maxMs`, less up to a fifth so that retries spread out. */
+/**
+ * Returns a delay that starts at `firstMs` and doubles with each failure, up to `maxMs`. Jitter subtracts up to 20%.
+ */
 export function backoffMs(failures: number, firstMs: number, maxMs: number): number {
   return Math.min(firstMs * 2 ** (failures - 1), maxMs) * (1 - Math.random() / 5);
 }
 
 /**
- * A signal that aborts with its parent or after a time. `AbortSignal.any` is not used: on Node 20 it
- * leaks into long-lived parents and loses timeouts to the garbage collector.
+ * A signal that aborts when its parent aborts or when a timeout expires. `AbortSignal.any` is not used, because on
+ * Node 20 it leaks memory in long-lived parents and the garbage collector can remove its timeouts.
  */
 export class Deadline {
   readonly #controller = new AbortController();
   readonly #parent: AbortSignal | undefined;
   #timer: NodeJS.Timeout | undefined;
-  readonly #follow = (): void => this.#controller.abort(this.#parent?.reason);
+  readonly #onParentAbort = (): void => this.#controller.abort(this.#parent?.reason);
   readonly signal: AbortSignal = this.#controller.signal;
 
   constructor(ms: number, parent: AbortSignal | undefined) {
     this.#parent = parent;
-    if (parent?.aborted) this.#follow();
-    else parent?.addEventListener("abort", this.#follow, { once: true });
+    if (parent?.aborted) this.#onParentAbort();
+    else parent?.addEventListener("abort", this.#onParentAbort, { once: true });
     this.restart(ms);
   }
 
@@ -43,7 +45,7 @@ export class Deadline {
 
   release(): void {
     clearTimeout(this.#timer);
-    this.#parent?.removeEventListener("abort", this.#follow);
+    this.#parent?.removeEventListener("abort", this.#onParentAbort);
   }
 }
 
@@ -60,12 +62,12 @@ export async function withDeadline<T>(
   }
 }
 
-/** `setTimeout`, which on its own fires at once for anything over 24 days. */
+/** Calls `setTimeout` with a capped delay, because `setTimeout` fires immediately for delays over 24 days. */
 export function startTimer(ms: number, action: () => void): NodeJS.Timeout {
   return setTimeout(action, Math.min(ms, 2 ** 31 - 1));
 }
 
-/** Maps with at most `width` calls under way. After a failure none is started, and those under way finish. */
+/** Maps with at most `width` concurrent calls. After a failure no new call starts, and the running calls finish. */
 export async function mapConcurrently<T, R>(
   items: readonly T[],
   width: number,
@@ -89,7 +91,7 @@ export async function mapConcurrently<T, R>(
   return results;
 }
 
-/** Lets concurrent callers with the same key share one run. Nothing is remembered once it ends. */
+/** Lets concurrent callers with the same key share one run. The result is not cached after the run ends. */
 export class SingleFlight<T> {
   readonly #running = new Map<string, Promise<T>>();
 
@@ -100,7 +102,7 @@ export class SingleFlight<T> {
   }
 }
 
-/** Lets a limited number of callers work at once, in the order in which they came. */
+/** Limits how many callers run concurrently. Waiting callers start in the order of their arrival. */
 export class Semaphore {
   #free: number;
   readonly #waiting: (() => void)[] = [];
@@ -110,7 +112,8 @@ export class Semaphore {
   }
 
   async take<T>(work: () => Promise<T>): Promise<T> {
-    if (this.#free-- <= 0) await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    this.#free--;
+    if (this.#free < 0) await new Promise<void>((resolve) => this.#waiting.push(resolve));
     try {
       return await work();
     } finally {
@@ -120,9 +123,9 @@ export class Semaphore {
   }
 }
 
-const LONGEST_TURN_MS = 10;
+const YIELD_AFTER_MS = 10;
 
-/** Maps in order, and lets other work in whenever it has had the thread for a while. */
+/** Maps the items in order, and yields to the event loop regularly so that other work can run. */
 export async function mapYielding<T, R>(
   items: readonly T[],
   work: (item: T, index: number) => R | Promise<R>,
@@ -131,7 +134,7 @@ export async function mapYielding<T, R>(
   let sinceMs = performance.now();
   for (const [index, item] of items.entries()) {
     results.push(await work(item, index));
-    if (performance.now() - sinceMs < LONGEST_TURN_MS) continue;
+    if (performance.now() - sinceMs < YIELD_AFTER_MS) continue;
     await nextTurn();
     sinceMs = performance.now();
   }

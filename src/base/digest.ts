@@ -9,7 +9,7 @@ export function hexOf(digest: string): string {
   return digest.slice(digest.indexOf(":") + 1);
 }
 
-/** 64 bits of a hash, for names and for noticing change. Never for verifying content. */
+/** Returns 64 bits of a hash, for names and for detecting changes. It is too short for verifying content. */
 export function shortHash(content: Uint8Array | string): string {
   return hexOf(digestOf(content)).slice(0, 16);
 }
@@ -26,7 +26,7 @@ export function digestMismatch(subject: string, finding: string): Failure {
   );
 }
 
-/** Passes a stream through, and fails it unless it has the expected size and digest. */
+/** Passes a stream through, and throws unless the stream has the expected size and digest. */
 export async function* verifying(
   source: AsyncIterable<Uint8Array>,
   expected: ExpectedContent,
@@ -37,7 +37,10 @@ export async function* verifying(
   for await (const chunk of source) {
     size += chunk.length;
     if (size > expected.size) {
-      throw digestMismatch(subject, `it is longer than the ${expected.size} bytes that go with its digest`);
+      throw digestMismatch(
+        subject,
+        `it is longer than the ${expected.size} bytes that its descriptor declares`,
+      );
     }
     hash.update(chunk);
     yield chunk;
@@ -47,7 +50,7 @@ export async function* verifying(
   if (size !== expected.size) throw digestMismatch(subject, `it has ${size} bytes, not ${expected.size}`);
 }
 
-/** Reads verified content into one buffer of the expected size, which the caller has bounded. */
+/** Reads and verifies content into one buffer of the expected size. The caller must check that size against a limit. */
 export async function readVerified(
   source: AsyncIterable<Uint8Array>,
   expected: ExpectedContent,

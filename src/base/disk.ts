@@ -19,7 +19,7 @@ const CAUSES: Record<string, string> = {
   ENAMETOOLONG: "a name is too long for this file system",
 };
 
-/** Turns an error of the file system into one for users; `action` reads as in "cannot read x". */
+/** Converts a file system error to a Failure. `action` follows the word "cannot", as in "cannot read x". */
 export function diskFailure(action: string, error: unknown): Failure {
   if (error instanceof Failure) return error;
   const cause = CAUSES[codeOf(error) ?? ""] ?? messageOf(error);
@@ -34,7 +34,7 @@ export async function onDisk<T>(action: string, work: () => Promise<T>): Promise
   }
 }
 
-/** The result of a file operation, or undefined if its path does not exist. */
+/** Returns the result of a file operation, or undefined if the path does not exist. */
 export async function ifPresent<T>(operation: Promise<T>): Promise<T | undefined> {
   try {
     return await operation;
@@ -52,7 +52,10 @@ export function readFileIfPresent(path: string): Promise<Buffer | undefined> {
   return onDisk(`read ${path}`, () => ifPresent(readFile(path)));
 }
 
-/** Readers see the old file or the whole new one, even if the process is killed or `content` fails. */
+/**
+ * Writes a file so that readers see either the old or the complete new content, even if the process is killed or the
+ * `content` stream fails.
+ */
 export function writeFileAtomically(
   path: string,
   content: string | Uint8Array | AsyncIterable<Uint8Array>,

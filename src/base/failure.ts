@@ -1,11 +1,14 @@
+// This folder holds small building blocks that every other folder may import: errors, JSON, digests, limits, time,
+// concurrency, redaction, CEL and version ranges. Code throws a `Failure` for every expected error. Commands print
+// its message, and controllers copy its reason and message to a condition.
 import type * as z from "zod";
 import type { Reason } from "../../schemas/api/reasons.ts";
 
 export interface FailureOptions {
   cause?: unknown;
-  /** The same input will fail the same way, so retrying soon is pointless. */
+  /** True if the same input will fail in the same way, so that an early retry is useless. */
   permanent?: boolean;
-  /** The other side asked to be left alone for this long. */
+  /** How long the server asked the client to wait before a retry. */
   retryAfterMs?: number | undefined;
 }
 
@@ -28,7 +31,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** The `code` that Node and undici put on their errors. */
+/** Returns the `code` property that Node and undici set on their errors. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }
@@ -40,7 +43,7 @@ export function describeIssues(error: z.ZodError): string {
   return listSome(issues, 5, "; ");
 }
 
-/** The first few items and a count of the rest, so that a message stays short whatever the input. */
+/** Lists the first few items and counts the rest, so that a message stays short for any input. */
 export function listSome(items: readonly string[], most = 5, separator = ", "): string {
   const rest = items.length - most;
   return [...items.slice(0, most), ...(rest > 0 ? [`and ${rest} more`] : [])].join(separator);

@@ -9,16 +9,16 @@ export function toJson(value: unknown, indent?: number): string {
   try {
     return JSON.stringify(value, undefined, indent);
   } catch {
-    const mark = randomUUID();
+    const marker = randomUUID();
     return JSON.stringify(
       value,
-      (_key, item: unknown) => (typeof item === "bigint" ? `${mark}${item.toString()}` : item),
+      (_key, item: unknown) => (typeof item === "bigint" ? `${marker}${item.toString()}` : item),
       indent,
-    ).replaceAll(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1");
+    ).replaceAll(new RegExp(`"${marker}(-?\\d+)"`, "g"), "$1");
   }
 }
 
-/** The same text for equal values, whatever the order of their keys. */
+/** Serializes with sorted keys, so that equal values produce the same text. */
 export function toCanonicalJson(value: unknown): string {
   return toJson(withSortedKeys(value));
 }
@@ -33,7 +33,7 @@ function withSortedKeys(value: unknown): unknown {
   );
 }
 
-/** Whether both would be sent as the same JSON, whatever the order of their keys. */
+/** Reports whether both values serialize to the same JSON, ignoring the order of keys. */
 export function isSameJson(left: unknown, right: unknown): boolean {
   if (left === right) return true;
   if (Array.isArray(left) && Array.isArray(right))
@@ -53,7 +53,7 @@ function ownValue(object: JsonObject, key: string): Json | undefined {
   return Object.hasOwn(object, key) ? object[key] : undefined;
 }
 
-/** The parsed value, or undefined if the text is not JSON. */
+/** Returns the parsed value, or undefined if the text is not JSON. */
 export function tryParseJson(text: Uint8Array | string): unknown {
   try {
     return JSON.parse(typeof text === "string" ? text : UTF8.decode(text));
@@ -78,7 +78,7 @@ export function numberAt(root: unknown, ...path: string[]): number | undefined {
   return typeof value === "number" ? value : undefined;
 }
 
-/** A timestamp, in milliseconds. */
+/** Returns the timestamp at a path, in milliseconds since 1970. */
 export function timeAt(root: unknown, ...path: string[]): number | undefined {
   const timeMs = Date.parse(textAt(root, ...path) ?? "");
   return Number.isNaN(timeMs) ? undefined : timeMs;
@@ -89,7 +89,7 @@ export function objectsAt(root: unknown, ...path: string[]): JsonObject[] {
   return Array.isArray(value) ? value.filter(isJsonObject) : [];
 }
 
-/** Escapes the characters that JSON allows in a double-quoted string and Kubernetes' YAML parser refuses or folds. */
+/** Escapes the characters that are valid in a JSON string but that Kubernetes' YAML parser rejects or folds. */
 export function escapeForYaml(text: string): string {
   return text.replaceAll(
     /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g,
@@ -97,11 +97,11 @@ export function escapeForYaml(text: string): string {
   );
 }
 
-/** As Helm merges values: mappings key by key, and anything else, a null too, replaces what was there. */
+/** Merges values as Helm does. Maps are merged key by key. Any other value, including null, replaces the old value. */
 export function mergeValues(base: JsonObject, change: JsonObject): JsonObject {
   const merged = Object.entries(change).map(([key, value]) => {
-    const present = valueAt(base, key);
-    return [key, isJsonObject(present) && isJsonObject(value) ? mergeValues(present, value) : value];
+    const current = valueAt(base, key);
+    return [key, isJsonObject(current) && isJsonObject(value) ? mergeValues(current, value) : value];
   });
   return { ...base, ...(Object.fromEntries(merged) as JsonObject) };
 }

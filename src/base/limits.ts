@@ -15,7 +15,7 @@ export function formatLimit(name: LimitName, amount: number): string {
 export function limitExceeded(limits: Limits, name: LimitName, subject: string): Failure {
   return new Failure(
     "LimitExceeded",
-    `${subject} is past the "${name}" limit of ${formatLimit(name, limits[name])}; make it smaller, or raise the limit with --limit ${name}=N`,
+    `${subject} exceeds the "${name}" limit of ${formatLimit(name, limits[name])}; make it smaller, or raise the limit with --limit ${name}=N`,
     { permanent: true },
   );
 }
@@ -24,7 +24,7 @@ export function checkLimit(limits: Limits, name: LimitName, amount: number, subj
   if (amount > limits[name]) throw limitExceeded(limits, name, subject);
 }
 
-/** Reads a whole stream, or gives up with undefined as soon as it is longer than `maxBytes`. */
+/** Reads a whole stream. Returns undefined as soon as the stream exceeds `maxBytes`. */
 export async function readAtMost(
   source: AsyncIterable<Uint8Array>,
   maxBytes: number,

@@ -1,9 +1,9 @@
 import { dataOf, isSecret, type KubeObject } from "../../schemas/external/object.ts";
 
-/** Shorter texts, such as "1" or "yes", would blot out unrelated words and give the value away by doing so. */
-const SHORTEST = 4;
+/** Shorter values, such as "1" or "yes", are not redacted. They would mask unrelated words, which reveals the value. */
+const MIN_SECRET_LENGTH = 4;
 
-/** Takes secret values out of messages, since an API server or a webhook may quote what it refuses. */
+/** Removes secret values from messages, because an API server or a webhook may quote a value that it rejects. */
 export class Redactor {
   readonly #values: string[] = [];
   #forms: string[] | undefined;
@@ -13,7 +13,7 @@ export class Redactor {
     this.#forms = undefined;
   }
 
-  /** The same for every string in a value. */
+  /** Redacts every string in a value, at any depth. */
   redactDeep<T>(value: T): T {
     if (typeof value === "string") return this.redact(value) as T;
     if (Array.isArray(value)) return value.map((item: unknown) => this.redactDeep(item)) as T;
@@ -27,7 +27,7 @@ export class Redactor {
 
   #findForms(): string[] {
     const forms = this.#values
-      .filter((value) => value.length >= SHORTEST)
+      .filter((value) => value.length >= MIN_SECRET_LENGTH)
       .flatMap((value) => [
         value,
         JSON.stringify(value).slice(1, -1),
@@ -36,12 +36,15 @@ export class Redactor {
         quotedAsGo(value),
       ]);
     return [...new Set(forms)]
-      .filter((form) => form.length >= SHORTEST)
+      .filter((form) => form.length >= MIN_SECRET_LENGTH)
       .sort((left, right) => right.length - left.length);
   }
 }
 
-/** Also those that are no string, or no base64: the server refuses them, and quotes them. */
+/**
+ * Returns the values of all Secrets. This includes values that are not strings or not valid base64, because the API
+ * server quotes them when it rejects them.
+ */
 export function secretValuesIn(objects: KubeObject[]): string[] {
   return objects
     .filter(isSecret)
@@ -51,7 +54,7 @@ export function secretValuesIn(objects: KubeObject[]): string[] {
     ]);
 }
 
-/** Every string and number in a value. */
+/** Returns every string and number in a value, at any depth. */
 export function leavesOf(value: unknown): string[] {
   if (typeof value === "object" && value !== null) return Object.values(value).flatMap(leavesOf);
   return typeof value === "string" || typeof value === "number" || typeof value === "bigint"

@@ -1,7 +1,7 @@
 import { RE2JS } from "re2js";
 import { Failure, messageOf } from "./failure.ts";
 
-/** A user's regular expression, in Go's syntax as Flux and cosign read it. Matching takes linear time. */
+/** Compiles a user's regular expression in RE2 syntax, as Flux and cosign do. Matching takes linear time. */
 export function compilePattern(source: string, what: string): (text: string) => boolean {
   try {
     const pattern = RE2JS.compile(source);

@@ -12,7 +12,7 @@ import { decodeIgnoreFile, IGNORE_FILES, IgnoreRules } from "./ignore-rules.ts";
 
 export interface CollectOptions {
   limits: Limits;
-  /** Follows symbolic links that lead out of the folder. */
+  /** Follows symbolic links that point outside the folder. */
   allowOutsideLinks?: boolean | undefined;
 }
 
@@ -21,43 +21,45 @@ export interface Collected {
   leftOut: SkippedFile[];
 }
 
-/** Reads a folder, or one file, as the files of a bundle. Links are followed, so that the tree has none. */
+/** Reads a folder, or one file, as the files of a bundle. Links are followed, so the tree contains no links. */
 export function collectFiles(input: string, options: CollectOptions): Collected {
-  const stats = attempt(input, () => statSync(input));
+  const stats = onDiskSync(input, () => statSync(input));
   const collector = new Collector(input, options);
   if (stats.isDirectory()) collector.addFolder(input, "", []);
   else collector.addFile(input, nameOfSingleFile(basename(input).normalize()), stats);
   return collector.read();
 }
 
-/** A file that is named on its own is meant as manifests, whatever its extension. */
+/** A single input file is treated as a manifest, so it gets the extension `.yaml` if it has no manifest extension. */
 function nameOfSingleFile(name: string): string {
   return isManifestPath(name) ? name : `${name}.yaml`;
 }
 
-// The calls are synchronous because on thousands of small files that is several times faster.
+// The file system calls are synchronous, because that is several times faster for thousands of small files.
 class Collector {
   readonly #input: string;
   readonly #root: string;
   readonly #options: CollectOptions;
   readonly #files = new Map<string, { source: string; executable: boolean }>();
-  readonly #leftOut: SkippedFile[] = [];
+  readonly #skipped: SkippedFile[] = [];
   readonly #rules = IgnoreRules.defaults();
   #folders = 0;
   #bytes = 0;
 
   constructor(input: string, options: CollectOptions) {
     this.#input = input;
-    this.#root = attempt(input, () => (statSync(input).isDirectory() ? realpathSync(input) : input));
+    this.#root = onDiskSync(input, () => (statSync(input).isDirectory() ? realpathSync(input) : input));
     this.#options = options;
   }
 
   addFolder(folder: string, prefix: string, ancestors: string[]): void {
-    const real = attempt(folder, () => realpathSync(folder));
-    if (ancestors.includes(real)) throw refuse(folder, "links to a folder above itself, which never ends");
-    checkLimit(this.#options.limits, "files", this.#folders++, this.#input);
+    const real = onDiskSync(folder, () => realpathSync(folder));
+    if (ancestors.includes(real))
+      throw invalidPath(folder, "links to a folder above itself, which forms a loop");
+    checkLimit(this.#options.limits, "files", this.#folders, this.#input);
+    this.#folders++;
 
-    const entries = attempt(folder, () => readdirSync(folder, { withFileTypes: true }));
+    const entries = onDiskSync(folder, () => readdirSync(folder, { withFileTypes: true }));
     for (const name of IGNORE_FILES) {
       if (!entries.some((entry) => entry.name === name)) continue;
       const path = join(folder, name);
@@ -66,30 +68,30 @@ class Collector {
         prefix + name,
         decodeIgnoreFile(
           path,
-          attempt(path, () => readFileSync(path)),
+          onDiskSync(path, () => readFileSync(path)),
         ),
       );
     }
     for (const entry of entries.sort((left, right) => compareText(left.name, right.name))) {
       const source = join(folder, entry.name);
-      // macOS may hand out accented names decomposed, which would change the digest.
+      // macOS can return accented names in decomposed Unicode form, which would change the digest.
       const path = prefix + entry.name.normalize();
-      const stats = attempt(source, () => statSync(source, { throwIfNoEntry: false }));
+      const stats = onDiskSync(source, () => statSync(source, { throwIfNoEntry: false }));
       const shown = stats?.isDirectory() ? `${path}/` : path;
-      const why = this.#whyLeftOut(shown, source);
+      const why = this.#skipReason(shown, source);
       if (why) {
-        this.#leftOut.push({ path: shown, why });
+        this.#skipped.push({ path: shown, why });
         continue;
       }
       if (!stats)
-        throw refuse(
+        throw invalidPath(
           source,
           entry.isSymbolicLink() ? "is a link to nothing" : "has a name that is not UTF-8",
         );
       if (entry.isSymbolicLink()) this.#checkLink(source);
       if (stats.isDirectory()) this.addFolder(source, shown, [...ancestors, real]);
       else if (stats.isFile()) this.addFile(source, path, stats);
-      else this.#leftOut.push({ path, why: "is not a regular file" });
+      else this.#skipped.push({ path, why: "is not a regular file" });
     }
   }
 
@@ -97,30 +99,32 @@ class Collector {
     const problem = this.#files.has(path)
       ? "differs from another name only in how its accents are encoded"
       : pathProblem(path);
-    if (problem) throw refuse(source, problem);
+    if (problem) throw invalidPath(source, problem);
     this.#files.set(path, { source, executable: process.platform !== "win32" && (stats.mode & 0o100) !== 0 });
     checkLimit(this.#options.limits, "files", this.#files.size, this.#input);
-    checkLimit(this.#options.limits, "unpacked", (this.#bytes += stats.size), this.#input);
+    this.#bytes += stats.size;
+    checkLimit(this.#options.limits, "unpacked", this.#bytes, this.#input);
   }
 
-  /** Comes last, so that input past a limit is refused before any of it is read. */
+  /** Reads the content of the files. Call it last, so that input that exceeds a limit is rejected before it is read. */
   read(): Collected {
     const tree: FileTree = new Map();
     for (const [path, { source, executable }] of this.#files) {
-      tree.set(path, { data: attempt(source, () => readFileSync(source)), executable });
+      tree.set(path, { data: onDiskSync(source, () => readFileSync(source)), executable });
     }
-    return { tree, leftOut: this.#leftOut };
+    return { tree, leftOut: this.#skipped };
   }
 
-  #whyLeftOut(path: string, source: string): string | undefined {
-    // A list of what to keep would drop the Bundlefile, and with it every variable.
+  #skipReason(path: string, source: string): string | undefined {
+    // The Bundlefile is never excluded. An ignore file that lists only what to keep would otherwise drop it, and all
+    // variables with it.
     const origin = path === BUNDLEFILE ? undefined : this.#rules.excludedBy(path);
     if (origin) return `matches ${origin}`;
     return path.endsWith("/") && existsSync(join(source, "oci-layout")) ? "is an OCI layout" : undefined;
   }
 
   #checkLink(link: string): void {
-    const target = attempt(link, () => realpathSync(link));
+    const target = onDiskSync(link, () => realpathSync(link));
     if (this.#options.allowOutsideLinks || `${target}${sep}`.startsWith(join(this.#root, sep))) return;
     throw new Failure(
       "InvalidSpec",
@@ -129,7 +133,7 @@ class Collector {
   }
 }
 
-function attempt<T>(path: string, read: () => T): T {
+function onDiskSync<T>(path: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
@@ -137,9 +141,9 @@ function attempt<T>(path: string, read: () => T): T {
   }
 }
 
-function refuse(path: string, problem: string): Failure {
+function invalidPath(path: string, problem: string): Failure {
   return new Failure(
     "InvalidSpec",
-    `${JSON.stringify(path)} ${problem}; mend it, or list it in .bundleignore`,
+    `${JSON.stringify(path)} ${problem}; fix it, or list it in .bundleignore`,
   );
 }

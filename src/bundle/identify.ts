@@ -21,19 +21,19 @@ import { image, imgpkg, isContainerImage, olm, plain } from "./drivers/image.ts"
 import { kubebundle } from "./drivers/kubebundle.ts";
 import { oras } from "./drivers/oras.ts";
 
-/** The first that recognises an artifact reads it. */
+/** The order matters: the first driver that recognises an artifact reads it. */
 const DRIVERS: Driver[] = [kubebundle, flux, helm, olm, plain, imgpkg, image, oras];
 const MAX_INDEX_DEPTH = 4;
 
 export interface Identified extends Image {
-  /** As messages name it. */
+  /** The name to use in messages. */
   name: string;
-  /** Of what was asked for, which may be an index. */
+  /** The digest of the requested manifest, which may be an index. */
   digest: string;
   annotations: Record<string, string>;
 }
 
-/** Reads an artifact's manifest, through any indexes, and its labels. */
+/** Reads an artifact's manifest and labels, following indexes if necessary. */
 export async function identify(
   repository: Repository,
   version: string | RawManifest,
@@ -49,7 +49,7 @@ export async function identify(
     if (!child)
       throw new Failure(
         "UnknownFormat",
-        `${name} is an index that leads to no artifact; name one by its digest`,
+        `${name} is an index that leads to no artifact; name the artifact by its digest`,
         { permanent: true },
       );
     annotations = { ...index.annotations, ...annotations };
@@ -68,13 +68,15 @@ export async function identify(
   };
 }
 
-/** Never this machine's own platform, so that every machine unpacks the same files. */
+/** Selects a manifest from an index. The local platform is ignored, so that every machine unpacks the same files. */
 function chooseChild(children: Descriptor[]): Descriptor | undefined {
   const usable = children.filter(({ platform }) => platform?.os !== "unknown");
-  const isUsual = ({ platform }: Descriptor): boolean =>
+  const isDefaultPlatform = ({ platform }: Descriptor): boolean =>
     !platform || (platform.os === "linux" && platform.architecture === "amd64");
   const attestations = children.filter(({ annotations }) => annotations?.["vnd.docker.reference.type"]);
-  return usable.find(isUsual) ?? usable[0] ?? children.find((child) => !attestations.includes(child));
+  return (
+    usable.find(isDefaultPlatform) ?? usable[0] ?? children.find((child) => !attestations.includes(child))
+  );
 }
 
 async function readConfig(
@@ -86,7 +88,7 @@ async function readConfig(
   return tryParseJson(await readBlob(repository, config));
 }
 
-/** What our own artifact says about itself, in either of its forms. */
+/** Reads the config of a kubebundle artifact: the config blob, or a label if it was pushed with `--format image`. */
 export async function readOwnConfig(
   repository: Repository,
   { manifest, labels }: Image,

@@ -5,7 +5,7 @@ import { decodeOrFail } from "../manifest/yaml/encoding.ts";
 export const SOURCE_IGNORE = ".sourceignore";
 export const IGNORE_FILES = [SOURCE_IGNORE, ".bundleignore"];
 
-/** What is never meant for a cluster. A `!pattern` in an ignore file brings one back. */
+/** Files that are never meant for a cluster. A `!pattern` line in an ignore file includes such a file again. */
 const DEFAULT_PATTERNS = [
   [".git", ".gitignore", ".gitmodules", ".gitattributes", ".gitkeep", ".hg/", ".svn/"],
   [".github/", ".gitlab/", ".gitlab-ci.yml", ".circleci/", ".travis.yml", ".drone.yml"],
@@ -15,16 +15,22 @@ const DEFAULT_PATTERNS = [
   [".DS_Store", "._*", "__MACOSX/", "Thumbs.db", "desktop.ini"],
 ].flat();
 
-/** Patterns as in .gitignore, where those added last have the last word. */
+/** Matches paths against patterns in .gitignore syntax. Patterns that are added later take precedence. */
 export class IgnoreRules {
-  /** Each folder that has rules holds those above it too, so that a path is tested against no others. */
+  /**
+   * One matcher for each folder that has rules. It includes the rules of the parent folders, so a path is tested only
+   * against the rules that can apply to it.
+   */
   readonly #byFolder = new Map([["", newMatcher()]]);
 
   static defaults(): IgnoreRules {
     return new IgnoreRules().add("", "the default rules", DEFAULT_PATTERNS.join("\n"));
   }
 
-  /** `base` is the folder that the patterns are relative to: empty, or ending in a slash. Add outer folders first. */
+  /**
+   * Adds patterns that are relative to the folder `base`, which is empty or ends in a slash. Add parent folders
+   * first.
+   */
   add(base: string, origin: string, text: string): this {
     const matcher = this.#byFolder.get(base) ?? newMatcher().add(this.#matcherFor(base));
     this.#byFolder.set(base, matcher);
@@ -42,7 +48,7 @@ export class IgnoreRules {
     return this;
   }
 
-  /** The origin of the rule that leaves a path out, if one does. A folder's path ends in a slash. */
+  /** Returns the origin of the rule that excludes a path, if there is one. A folder's path must end in a slash. */
   excludedBy(path: string): string | undefined {
     const { ignored, rule } = this.#matcherFor(path).test(path);
     return ignored ? rule?.mark : undefined;

@@ -1,3 +1,6 @@
+// This folder converts between a bundle's files and an OCI artifact. To pack, `collectFiles` reads a folder,
+// `packContent` creates the layer, and `describeContent` adds the config and the manifest. To unpack, `identify`
+// reads the manifest, a driver selects the layers, `download` fetches them, and `unpack` extracts the files.
 import { MEDIA_TYPES, OCI_ANNOTATIONS } from "../../schemas/external/oci.ts";
 import { compareText, type FileTree } from "../../schemas/file-tree.ts";
 import type { Limits } from "../../schemas/limits.ts";
@@ -17,12 +20,12 @@ import { type Blob, type RawManifest, toBlob } from "../oci/repository.ts";
 
 export interface PackSettings {
   limits: Limits;
-  /** `image` uses the standard media types, for registries that refuse others and for nodes. */
+  /** `image` uses the standard image media types, for registries that reject other types and for pulls by nodes. */
   format?: "kubebundle" | "image" | undefined;
   bundlefile?: Bundlefile | undefined;
   images?: string[];
   annotations?: Record<string, string | undefined>;
-  /** The time of every entry and of the manifest. Without it the artifact holds no time at all. */
+  /** The timestamp of every tar entry and of the manifest. If it is absent, the artifact records no time. */
   created?: Date | undefined;
 }
 
@@ -34,11 +37,11 @@ export interface Packed {
 
 export interface Content {
   layer: Blob;
-  /** Of the uncompressed tar. */
+  /** The digest of the uncompressed tar. */
   digest: string;
 }
 
-/** The part of packing that parses no file. */
+/** Creates the layer. This step parses no file, so it can run while the files are linted. */
 export async function packContent(
   tree: FileTree,
   { limits, format, created }: PackSettings,
@@ -46,7 +49,7 @@ export async function packContent(
   if (tree.size === 0)
     throw new Failure("InvalidManifest", "there are no files to pack; check the path and its ignore files");
   const tarball = await writeTarball(tree, created);
-  // What could not be pulled again is not pushed.
+  // Check the limits of a pull here too, so that nothing is pushed that cannot be pulled.
   checkLimit(limits, "unpacked", tarball.tarSize, "the bundle");
   checkLimit(limits, "download", tarball.bytes.length, "the bundle");
 
@@ -62,7 +65,7 @@ export async function packContent(
   return { layer, digest: tarball.tarDigest };
 }
 
-/** The same tree and settings give the same manifest digest on any machine. */
+/** Creates the config and the manifest. The same tree and settings produce the same digest on any machine. */
 export function describeContent({ layer, digest }: Content, settings: PackSettings): Packed {
   const { limits, bundlefile, images = [] } = settings;
   const isImage = settings.format === "image";
@@ -88,7 +91,7 @@ export function describeContent({ layer, digest }: Content, settings: PackSettin
   return { manifest, config, layer };
 }
 
-/** An image must name a platform, though these files run on none. */
+/** An image config must name a platform, although the bundle's files do not depend on one. */
 function toImageConfig(own: ArtifactConfig): object {
   const config = { Labels: { [CONFIG_LABEL]: toCanonicalJson(own) } };
   return {
@@ -119,7 +122,7 @@ function annotationsOf({
     : undefined;
 }
 
-/** Reads SOURCE_DATE_EPOCH, the usual way to give a reproducible build its time. */
+/** Parses SOURCE_DATE_EPOCH, the standard variable for the timestamp of a reproducible build. */
 export function sourceDate(value: string | undefined): Date | undefined {
   if (!value) return undefined;
   if (/^\d+$/.test(value) && Number(value) < 2 ** 31) return new Date(Number(value) * 1000);

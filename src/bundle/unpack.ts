@@ -20,11 +20,11 @@ import { decodeIgnoreFile, IgnoreRules, SOURCE_IGNORE } from "./ignore-rules.ts"
 export interface UnpackOptions {
   limits: Limits;
   format?: Format | undefined;
-  /** Takes the place of a driver. */
+  /** Selects a layer directly. No driver is detected when this is set. */
   layerSelector?: LayerSelector | undefined;
-  /** Patterns of files to leave out. */
+  /** Patterns of files to exclude. */
   ignore?: string | undefined;
-  /** Also gives the files that another tool's artifact excludes with its own .sourceignore. */
+  /** Also returns the files that another tool's artifact excludes with its own .sourceignore. */
   keepsIgnored?: boolean;
 }
 
@@ -34,7 +34,7 @@ export interface Download {
   layers: Layer[];
 }
 
-/** Fetches what an artifact's files are made from, with every digest checked. */
+/** Downloads the layers that hold an artifact's files, and verifies every digest. */
 export async function download(
   repository: Repository,
   version: string | RawManifest,
@@ -70,24 +70,30 @@ export async function unpack(
 ): Promise<Extracted> {
   const { keeps = () => true } = driver;
   const { tree, leftOut } = await extractLayers(layers, options);
-  // Our own packer has applied the ignore files already.
+  // Our own artifacts were already filtered by their ignore files when they were packed.
   const rules = rulesFor(
     options.keepsIgnored || driver.name === "kubebundle" ? [] : [...tree],
     options.ignore,
   );
-  // Going on without a manifest would prune its objects.
+  // A skipped manifest is an error, because continuing without it would prune its objects.
   const lost = leftOut.find(({ path }) => keeps(path) && isManifestPath(path) && !rules.excludedBy(path));
   if (lost) throw unsafeEntry(lost.path, lost.why);
   const foreign = new Set<string>();
   for (const path of tree.keys()) {
-    if (!keeps(path) && tree.delete(path)) foreign.add(parentsOf(path)[0] ?? path);
-    const origin = tree.has(path) && path !== BUNDLEFILE && rules.excludedBy(path);
-    if (origin && tree.delete(path)) leftOut.push({ path, why: `matches ${origin}` });
+    if (!keeps(path)) {
+      tree.delete(path);
+      foreign.add(parentsOf(path)[0] ?? path);
+      continue;
+    }
+    const origin = path !== BUNDLEFILE && rules.excludedBy(path);
+    if (!origin) continue;
+    tree.delete(path);
+    leftOut.push({ path, why: `matches ${origin}` });
   }
   if (tree.size === 0 && leftOut.length > 0) {
     throw new Failure(
       "InvalidArchive",
-      `every file of ${artifact.name} is left out; check spec.ignore and its .sourceignore`,
+      `every file of ${artifact.name} is excluded; check spec.ignore and the artifact's .sourceignore`,
       { permanent: true },
     );
   }
@@ -113,14 +119,14 @@ function rulesFor(candidates: [string, TreeFile][], patterns: string | undefined
     .reduce((rules, { base, origin, text }) => rules.add(base, origin, text), new IgnoreRules());
 }
 
-/** The files as one tar.gz that is safe to hand to any consumer. Our own layer is kept byte for byte. */
+/** Returns the files as one validated tar.gz that is safe for any consumer. Our own layer is returned unchanged. */
 export async function toServedTarball(fetched: Download, options: UnpackOptions): Promise<Uint8Array> {
   const [layer] = fetched.layers;
   const isCopy = options.layerSelector?.operation === "copy";
   if (layer && isCopy && !isGzip(layer.bytes)) {
     throw new Failure(
       "InvalidArchive",
-      `the selected layer of ${fetched.artifact.name} is not a tar.gz, so it cannot be copied; extract it`,
+      `the selected layer of ${fetched.artifact.name} is not a tar.gz, so it cannot be copied; set spec.layerSelector.operation to extract`,
       { permanent: true },
     );
   }

@@ -1,3 +1,6 @@
+// This folder implements `kubebundle/client`, for programs that consume Bundles. `connect` selects a backend: a
+// cluster or a `bundle serve`. The client watches a Bundle until it is Ready, downloads its artifact, verifies the
+// digest and unpacks the files. `provision` builds an external provisioner on top of the client.
 import type { Artifact, Bundle } from "../../schemas/api/bundle.ts";
 import { findCondition, ObjectName } from "../../schemas/api/resource.ts";
 import type { FileTree } from "../../schemas/file-tree.ts";
@@ -15,9 +18,9 @@ import { clusterBackend, type Via } from "./cluster-backend.ts";
 import { serveBackend } from "./serve-backend.ts";
 
 export interface ConnectOptions extends KubeconfigChoice {
-  /** The default is the kubeconfig's, or the pod's. */
+  /** The default is the namespace of the kubeconfig's context, or of the pod. */
   namespace?: string | undefined;
-  /** The address of a `bundle serve`, in place of a cluster. */
+  /** The URL of a `bundle serve` to use instead of a cluster. */
   from?: string | undefined;
   via?: Via | undefined;
   limits?: Partial<Limits> | undefined;
@@ -30,7 +33,7 @@ export interface Cancellable {
 export interface WaitOptions extends Cancellable {
   /** The default is five minutes. */
   timeoutMs?: number | undefined;
-  /** Hears why there is nothing to give yet, each time that the cause changes. */
+  /** Called with the reason why no artifact is available yet, each time the reason changes. */
   onWaiting?: ((why: string) => void) | undefined;
 }
 
@@ -40,17 +43,23 @@ export interface Revision {
 }
 
 export interface BundleClient {
-  /** The artifact, once the Bundle is Ready for its present spec. */
+  /** Waits until the Bundle is Ready for its current spec, and returns its artifact. */
   waitForReady(name: string, options?: WaitOptions): Promise<Artifact>;
-  /** An artifact's files, checked against its digest. */
+  /** Downloads an artifact's files and verifies its digest. */
   download(artifact: Artifact, options?: Cancellable): Promise<FileTree>;
-  /** Waits, downloads, and makes a folder hold exactly the files. `force` also replaces files that it did not write. */
+  /**
+   * Waits for the Bundle, downloads it, and makes a folder hold exactly its files. `force` also replaces files that
+   * kubebundle did not write.
+   */
   fetch(
     name: string,
     folder: string,
     options?: WaitOptions & { force?: boolean | undefined },
   ): Promise<Artifact>;
-  /** The present revision and each later one, through any outage, until the signal aborts. A slow reader gets the newest. */
+  /**
+   * Yields the current revision and each later one until the signal aborts, and retries during outages. A slow reader
+   * skips to the newest revision.
+   */
   follow(name: string, options?: Omit<WaitOptions, "timeoutMs">): AsyncIterable<Revision>;
   close(): void;
 }
@@ -59,18 +68,18 @@ export async function connect(options: ConnectOptions = {}): Promise<BundleClien
   const { from, namespace, via = "auto" } = options;
   const limits = { ...DEFAULT_LIMITS, ...options.limits };
   if (from) return new Client(serveBackend(from, namespace), limits);
-  const access = await loadKubeconfig(options);
-  return new Client(clusterBackend(access, namespace ?? access.namespace, via), limits);
+  const config = await loadKubeconfig(options);
+  return new Client(clusterBackend(config, namespace ?? config.namespace, via), limits);
 }
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 
-/** The artifact, or why it is not to be used yet. */
-function offerOf(bundle: Bundle | undefined): Artifact | string {
+/** Returns the Bundle's artifact, or the reason why it cannot be used yet. */
+function readyArtifact(bundle: Bundle | undefined): Artifact | string {
   if (!bundle) return "it does not exist";
   const ready = findCondition(bundle.status, "Ready");
   if (!ready || bundle.status?.observedGeneration !== bundle.metadata.generation)
-    return "no controller has seen its present spec";
+    return "no controller has seen its current spec";
   return (ready.status === "True" ? bundle.status?.artifact : undefined) ?? ready.message;
 }
 
@@ -84,12 +93,12 @@ function isTerminal(error: unknown): boolean {
 }
 
 class Client implements BundleClient {
-  readonly #feed: Backend;
+  readonly #backend: Backend;
   readonly #limits: Limits;
-  readonly #open = new Set<AbortController>();
+  readonly #watches = new Set<AbortController>();
 
-  constructor(feed: Backend, limits: Limits) {
-    this.#feed = feed;
+  constructor(backend: Backend, limits: Limits) {
+    this.#backend = backend;
     this.#limits = limits;
   }
 
@@ -99,7 +108,7 @@ class Client implements BundleClient {
 
   async download(artifact: Artifact, { signal }: Cancellable = {}): Promise<FileTree> {
     checkLimit(this.#limits, "download", artifact.size, artifact.url);
-    return extractTarball(await readVerified(this.#feed.open(artifact, signal), artifact, artifact.url), {
+    return extractTarball(await readVerified(this.#backend.open(artifact, signal), artifact, artifact.url), {
       limits: this.#limits,
     });
   }
@@ -109,8 +118,8 @@ class Client implements BundleClient {
     folder: string,
     options: WaitOptions & { force?: boolean | undefined } = {},
   ): Promise<Artifact> {
-    const { artifact, files } = await this.#first(name, options, (offered, signal) =>
-      this.#revision(offered, signal),
+    const { artifact, files } = await this.#first(name, options, (ready, signal) =>
+      this.#revision(ready, signal),
     );
     await writeToFolder(folder, files, options.force ?? false);
     return artifact;
@@ -121,8 +130,8 @@ class Client implements BundleClient {
   }
 
   close(): void {
-    for (const end of this.#open) end.abort();
-    this.#feed.close();
+    for (const end of this.#watches) end.abort();
+    this.#backend.close();
   }
 
   async #revision(artifact: Artifact, signal: AbortSignal): Promise<Revision> {
@@ -135,7 +144,7 @@ class Client implements BundleClient {
     use: (artifact: Artifact, signal: AbortSignal) => Promise<T>,
   ): Promise<T> {
     const deadline = new Deadline(options.timeoutMs ?? DEFAULT_TIMEOUT_MS, options.signal);
-    let last = "no answer came";
+    let last = "the server did not answer";
     const onWaiting = (why: string): void => {
       last = why;
       options.onWaiting?.(why);
@@ -149,7 +158,10 @@ class Client implements BundleClient {
     throw new Failure("BundleNotReady", `gave up waiting for the Bundle ${name}: ${last}`);
   }
 
-  /** Uses each new artifact once, trying again for as long as it is the one on offer. */
+  /**
+   * Calls `use` once for each new artifact. Retries a failed call while that artifact is still the Bundle's current
+   * one.
+   */
   async *#each<T>(
     name: string,
     { signal, onWaiting }: Omit<WaitOptions, "timeoutMs">,
@@ -159,25 +171,31 @@ class Client implements BundleClient {
       throw new Failure("InvalidSpec", `${JSON.stringify(name)} is not the name of a Bundle`);
     const end = new AbortController();
     const stop = (): void => end.abort();
-    const state: { offer?: Artifact | string | Error; wake?: () => void; said?: string } = {};
-    const offer = (next: Artifact | string | Error): void => {
-      state.offer = next;
+    const state: { latest?: Artifact | string | Error; wake?: () => void; lastReason?: string } = {};
+    const update = (next: Artifact | string | Error): void => {
+      state.latest = next;
       state.wake?.();
     };
-    const say = (why: string): void => (why === state.said ? undefined : onWaiting?.((state.said = why)));
+    const notifyWaiting = (why: string): void => {
+      if (why === state.lastReason) return;
+      state.lastReason = why;
+      onWaiting?.(why);
+    };
     if (signal?.aborted) return;
-    this.#open.add(end);
+    this.#watches.add(end);
     signal?.addEventListener("abort", stop);
-    void this.#feed
-      .observe(name, { onState: (bundle) => offer(offerOf(bundle)), onError: offer }, end.signal)
+    void this.#backend
+      .observe(name, { onState: (bundle) => update(readyArtifact(bundle)), onError: update }, end.signal)
       .then(() => state.wake?.());
 
     try {
-      for (let [used, failures] = ["", 0]; !end.signal.aborted;) {
-        const current = state.offer;
+      let used = "";
+      let failures = 0;
+      while (!end.signal.aborted) {
+        const current = state.latest;
         if (current instanceof Error && isTerminal(current)) throw current;
         if (current instanceof Error || typeof current === "string")
-          say(current instanceof Error ? current.message : current);
+          notifyWaiting(current instanceof Error ? current.message : current);
         if (
           typeof current !== "object" ||
           current instanceof Error ||
@@ -191,17 +209,19 @@ class Client implements BundleClient {
           (error: unknown) => ({ error }),
         );
         if ("value" in result) {
-          [used, failures] = [current.revision + current.digest, 0];
+          used = current.revision + current.digest;
+          failures = 0;
           yield result.value;
         } else if (!(end.signal.aborted as boolean)) {
           if (isTerminal(result.error)) throw result.error;
-          say((result.error as Error).message);
-          await sleep(backoffMs(++failures, 250, 10_000), end.signal).catch(() => undefined);
+          notifyWaiting((result.error as Error).message);
+          failures++;
+          await sleep(backoffMs(failures, 250, 10_000), end.signal).catch(() => undefined);
         }
       }
     } finally {
       stop();
-      this.#open.delete(end);
+      this.#watches.delete(end);
       signal?.removeEventListener("abort", stop);
     }
   }

@@ -10,12 +10,15 @@ import { getDirectly } from "../net/download.ts";
 import { describeNetworkError } from "../net/errors.ts";
 import type { Backend } from "./backend.ts";
 
-/** `auto` goes through the API server's proxy when the URL names a Service and this process is not in a pod. */
+/**
+ * How artifacts are downloaded. `auto` uses the API server's proxy if the URL names a Service and this process is not
+ * in a pod.
+ */
 export type Via = "auto" | "direct" | "proxy";
 
-const QUIET_MS = 90_000;
+const IDLE_TIMEOUT_MS = 90_000;
 
-/** The API server's path for a URL of the form `SERVICE.NAMESPACE.svc…`; undefined for any other. */
+/** Returns the API server's proxy path for a URL of the form `SERVICE.NAMESPACE.svc…`, or undefined for other URLs. */
 export function proxyPath(address: string): string | undefined {
   const { protocol, hostname, port, pathname } = new URL(address);
   const [, service, namespace] = /^([a-z0-9-]+)\.([a-z0-9-]+)\.svc(\.|$)/.exec(hostname) ?? [];
@@ -23,8 +26,8 @@ export function proxyPath(address: string): string | undefined {
   return service && `${resourcePath(SERVICE, { namespace, name }, "proxy")}${pathname}`;
 }
 
-export function clusterBackend(access: ClusterConfig, namespace: string, via: Via): Backend {
-  const connection = new Connection(access);
+export function clusterBackend(config: ClusterConfig, namespace: string, via: Via): Backend {
+  const connection = new Connection(config);
   const api = new KubeApi(connection);
 
   async function* throughProxy(url: string, signal: AbortSignal | undefined): AsyncGenerator<Uint8Array> {
@@ -35,10 +38,10 @@ export function clusterBackend(access: ClusterConfig, namespace: string, via: Vi
         `${url} names no Service, so the API server cannot reach it; download it directly`,
         { permanent: true },
       );
-    const deadline = new Deadline(QUIET_MS, signal);
+    const deadline = new Deadline(IDLE_TIMEOUT_MS, signal);
     try {
       for await (const chunk of (await api.open({ path, accept: "*/*" }, deadline.signal)).body) {
-        deadline.restart(QUIET_MS);
+        deadline.restart(IDLE_TIMEOUT_MS);
         yield chunk as Uint8Array;
       }
     } catch (error) {

@@ -23,27 +23,28 @@ import { listAndWatch } from "../kube/watch.ts";
 import { type BundleClient, type Cancellable, connect, type ConnectOptions } from "./client.ts";
 
 export interface ProvisionOptions extends Omit<ConnectOptions, "from">, Cancellable {
-  /** Hears of what cannot be told in a status. */
+  /** Called with the errors that cannot be reported in a deployment's status. */
   onError?: ((error: Error) => void) | undefined;
 }
 
 export interface Provision {
   deployment: BundleDeployment;
   artifact: Artifact;
-  /** A folder with the artifact's files. It is removed afterwards. */
+  /** A temporary folder with the artifact's files. It is removed when `apply` ends. */
   folder: string;
-  /** A file with the target's kubeconfig, which runs no command and names no other file. */
+  /** The path of the target's kubeconfig. The kubeconfig runs no command and references no other file. */
   kubeconfig: string;
-  /** Aborts when there is something newer to apply. */
+  /** Aborts when this run is outdated, for example because there is a newer revision to apply. */
   signal: AbortSignal;
 }
 
-const AT_ONCE = 8;
+const MAX_CONCURRENT_RUNS = 8;
 const MAX_MESSAGE_LENGTH = 4096;
 
 /**
- * Calls `apply` for each deployment of the namespace that names this provisioner: on every change, on its interval, and
- * again after a failure. What it returns or throws becomes the Ready condition. It runs until the signal aborts.
+ * Calls `apply` for each deployment in the namespace that names this provisioner: on every change, on the
+ * deployment's interval, and again after a failure. The success or error of `apply` becomes the Ready condition. Runs
+ * until the signal aborts.
  */
 export async function provision(
   name: string,
@@ -51,10 +52,10 @@ export async function provision(
   options: ProvisionOptions = {},
 ): Promise<void> {
   const { signal, onError } = options;
-  const [client, access] = await Promise.all([connect(options), loadKubeconfig(options)]);
-  const connection = new Connection(access);
+  const [client, config] = await Promise.all([connect(options), loadKubeconfig(options)]);
+  const connection = new Connection(config);
   const api = new KubeApi(connection, { signal });
-  const turns = new Semaphore(AT_ONCE);
+  const semaphore = new Semaphore(MAX_CONCURRENT_RUNS);
   const running = new Map<string, { input: string; end: AbortController; done: Promise<void> }>();
 
   const keepApplied = async (
@@ -63,7 +64,7 @@ export async function provision(
     end: AbortSignal,
   ): Promise<void> => {
     for (let failures = 0; !end.aborted;) {
-      const error = await turns
+      const error = await semaphore
         .take(() => runOnce(api, client, deployment, artifact, apply, end))
         .then(() => undefined, messageOf);
       if (!(end.aborted as boolean))
@@ -75,20 +76,18 @@ export async function provision(
       ).catch(() => undefined);
     }
   };
-  const notice = (key: string, deployment: BundleDeployment | undefined): void => {
-    const artifact = deployment?.spec.provisioner === name ? dueArtifact(deployment) : undefined;
+  const onDeployment = (key: string, deployment: BundleDeployment | undefined): void => {
+    const artifact = deployment?.spec.provisioner === name ? artifactToApply(deployment) : undefined;
     const { uid, generation, annotations } = deployment?.metadata ?? {};
-    const [input, earlier] = [
-      toJson(artifact ? [uid, generation, annotations, artifact.url] : []),
-      running.get(key),
-    ];
-    if (earlier?.input === input) return;
-    earlier?.end.abort();
-    if (!earlier && !artifact) return;
+    const input = toJson(artifact ? [uid, generation, annotations, artifact.url] : []);
+    const previous = running.get(key);
+    if (previous?.input === input) return;
+    previous?.end.abort();
+    if (!previous && !artifact) return;
     const end = new AbortController();
     setMaxListeners(0, end.signal);
     // The entry stays until the previous run has ended, so that two runs for one deployment never overlap.
-    const done = (earlier?.done ?? Promise.resolve()).then(async () => {
+    const done = (previous?.done ?? Promise.resolve()).then(async () => {
       if (deployment && artifact) await keepApplied(deployment, artifact, end.signal);
       else if (running.get(key)?.end === end) running.delete(key);
     });
@@ -97,16 +96,16 @@ export async function provision(
 
   await listAndWatch(
     api,
-    { type: BUNDLE_DEPLOYMENT, namespace: options.namespace ?? access.namespace },
+    { type: BUNDLE_DEPLOYMENT, namespace: options.namespace ?? config.namespace },
     {
       onList(objects) {
         const listed = new Map(
           objects.map((object) => [object.metadata.name, object as unknown as BundleDeployment]),
         );
-        for (const key of new Set([...running.keys(), ...listed.keys()])) notice(key, listed.get(key));
+        for (const key of new Set([...running.keys(), ...listed.keys()])) onDeployment(key, listed.get(key));
       },
       onChange: (object, deleted) =>
-        notice(object.metadata.name, deleted ? undefined : (object as unknown as BundleDeployment)),
+        onDeployment(object.metadata.name, deleted ? undefined : (object as unknown as BundleDeployment)),
       onError: (error) => onError?.(error),
     },
   );
@@ -116,8 +115,11 @@ export async function provision(
   connection.close();
 }
 
-/** A new pin reaches the spec before its artifact reaches the status, and the old one must not pass for it. */
-function dueArtifact({ metadata, spec, status }: BundleDeployment): Artifact | undefined {
+/**
+ * Returns the artifact to apply, if any. A new `spec.revision` is visible before its artifact is in the status, and
+ * the old artifact must not be applied in its place.
+ */
+function artifactToApply({ metadata, spec, status }: BundleDeployment): Artifact | undefined {
   const artifact = status?.artifact;
   return !metadata.deletionTimestamp &&
     !spec.suspend &&
@@ -139,7 +141,7 @@ async function runOnce(
   if (!reference)
     throw new Failure(
       "InvalidSpec",
-      "this provisioner would have to lend its own rights to a local target; use a kubeconfig",
+      "this provisioner does not support a local target, because it would apply with its own permissions; use a kubeconfig",
     );
   const origin = `the Secret ${namespace}/${reference.name}`;
   const text = kubeconfigIn(
@@ -150,7 +152,8 @@ async function runOnce(
   parseUntrustedKubeconfig(text, origin);
   const scratch = await mkdtemp(join(tmpdir(), "kubebundle-provision-"));
   try {
-    const [folder, kubeconfig] = [join(scratch, "files"), join(scratch, "kubeconfig")];
+    const folder = join(scratch, "files");
+    const kubeconfig = join(scratch, "kubeconfig");
     await replaceFolder(folder, await client.download(artifact, { signal }));
     await writeFileAtomically(kubeconfig, text, 0o600);
     await apply({ deployment, artifact, folder, kubeconfig, signal });
@@ -165,9 +168,10 @@ async function report(
   { revision }: Artifact,
   error: string | undefined,
 ): Promise<void> {
-  const present = (await api.get(BUNDLE_DEPLOYMENT, metadata)) as unknown as BundleDeployment | undefined;
-  const before = findCondition(present?.status, "Ready");
-  const [status, observedGeneration] = [error === undefined ? "True" : "False", metadata.generation];
+  const current = (await api.get(BUNDLE_DEPLOYMENT, metadata)) as unknown as BundleDeployment | undefined;
+  const before = findCondition(current?.status, "Ready");
+  const status = error === undefined ? "True" : "False";
+  const observedGeneration = metadata.generation;
   const ready = {
     type: "Ready",
     status,
@@ -185,8 +189,8 @@ async function report(
   const isReported =
     before?.message === ready.message &&
     before.observedGeneration === observedGeneration &&
-    (!applied || present?.status?.appliedKubernetesVersion === appliedKubernetesVersion);
-  if (!present || isReported) return;
+    (!applied || current?.status?.appliedKubernetesVersion === appliedKubernetesVersion);
+  if (!current || isReported) return;
   await api.patch(
     BUNDLE_DEPLOYMENT,
     metadata,

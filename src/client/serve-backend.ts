@@ -9,23 +9,33 @@ import type { Backend } from "./backend.ts";
 const MAX_INDEX_BYTES = 64 * 1024 * 1024;
 const POLL_MS = 1000;
 
-/** Reads the index of a `bundle serve`. Without a namespace, a name must be in only one. */
+/**
+ * Polls the index of a `bundle serve`. If no namespace is given, the Bundle's name must be unique across namespaces.
+ */
 export function serveBackend(server: string, namespace: string | undefined): Backend {
   const base = server.replace(/\/(index\.json)?$/, "");
 
   async function find(name: string, signal: AbortSignal): Promise<Bundle | undefined> {
     const index = tryParseJson((await readAtMost(getDirectly(`${base}/`, signal), MAX_INDEX_BYTES)) ?? "");
     if (textAt(index, "kind") !== "BundleList")
-      throw new Failure("InvalidSpec", `${base} does not answer as bundle serve does; check the address`, {
-        permanent: true,
-      });
+      throw new Failure(
+        "InvalidSpec",
+        `${base} does not answer like a bundle serve instance; check the address`,
+        {
+          permanent: true,
+        },
+      );
     const bundles = (objectsAt(index, "items") as unknown as Bundle[]).filter(
       ({ metadata }) => metadata.name === name && metadata.namespace === (namespace ?? metadata.namespace),
     );
     if (bundles.length > 1)
-      throw new Failure("InvalidSpec", `several namespaces have a Bundle named ${name}; name one`, {
-        permanent: true,
-      });
+      throw new Failure(
+        "InvalidSpec",
+        `several namespaces have a Bundle named ${name}; specify the namespace`,
+        {
+          permanent: true,
+        },
+      );
     return bundles[0];
   }
 
@@ -39,7 +49,7 @@ export function serveBackend(server: string, namespace: string | undefined): Bac
         await sleep(POLL_MS, signal).catch(() => undefined);
       }
     },
-    // The server may not know the address at which we reach it.
+    // Build the URL from our own base, because the server may not know the address at which this client reaches it.
     open: ({ path }, signal) => getDirectly(`${base}/${path}`, signal),
     close: () => undefined,
   };

@@ -2,21 +2,21 @@ import { Failure } from "../base/failure.ts";
 import { objectsAt, textAt } from "../base/json.ts";
 import { describeNetworkError, isUntrustedCertificate } from "../net/errors.ts";
 
-/** An answer of the API server that is not a success. */
+/** An error response from the API server. */
 export class ApiError extends Failure {
   readonly status: number;
   /** The fields that a validation error names, each with its message. */
   readonly causes: { field: string; message: string }[];
-  /** The kind of thing that a 404 did not find. Absent when the path itself is unknown. */
+  /** The kind of the object that a 404 did not find. Undefined if the API path itself is unknown. */
   readonly missing: string | undefined;
 
   constructor(server: URL, status: number, body: unknown, retryAfterMs?: number) {
     const isStatus = textAt(body, "kind") === "Status";
-    const words = isStatus ? textAt(body, "message") : undefined;
+    const serverMessage = isStatus ? textAt(body, "message") : undefined;
     const message =
       status === 401
         ? `the cluster at ${server.host} does not accept the credentials (401); renew them in the kubeconfig`
-        : (words ?? `the cluster at ${server.host} answered ${status}`);
+        : (serverMessage ?? `the cluster at ${server.host} answered ${status}`);
     super(status === 401 ? "AuthenticationFailed" : "ClusterError", message, { retryAfterMs });
     this.status = status;
     this.missing =
@@ -34,17 +34,20 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-/** The API server itself says that the object is not there. A 404 from a proxy, or for a kind, does not count. */
+/**
+ * Reports whether the API server says that the object does not exist. A 404 from a proxy, or for an unknown kind,
+ * does not count.
+ */
 export function isAbsent(error: unknown): boolean {
   return error instanceof ApiError && error.missing !== undefined;
 }
 
-/** The fault lies with the cluster as a whole, so that trying other objects is pointless. */
+/** Reports whether the error affects the whole cluster, so that requests for other objects would fail too. */
 export function abortsReconcile(error: unknown): boolean {
   return !(error instanceof Failure) || error.reason === "ClusterUnreachable" || hasStatus(error, 401);
 }
 
-/** For a request that the caller can do without. A fault of the whole cluster is still thrown. */
+/** Returns undefined if an optional request fails. An error that affects the whole cluster is still thrown. */
 export async function unlessRefused<T>(request: Promise<T>): Promise<T | undefined> {
   try {
     return await request;

@@ -1,3 +1,6 @@
+// This folder is the Kubernetes client. `config/` turns a kubeconfig into a `ClusterConfig`. `transport/` keeps the
+// sockets to one API server in a `Connection`. `KubeApi` sends JSON requests over that connection, with timeouts and
+// retries. Discovery and `listAndWatch` are built on `KubeApi`.
 import type { KubeObject, ObjectHeader, ResourceType } from "../../schemas/external/object.ts";
 import type { Json, JsonObject } from "../../schemas/json.ts";
 import { sleep, withDeadline } from "../base/concurrency.ts";
@@ -10,7 +13,10 @@ import type { Connection } from "./transport/connection.ts";
 import { connectionDropped, type RawRequest, type RawResponse } from "./transport/sockets.ts";
 
 const READ_TIMEOUT_MS = 15_000;
-/** Longer than an admission webhook may take, so that the server's own error, which names it, arrives. */
+/**
+ * Longer than the maximum timeout of an admission webhook, so that the API server's error, which names the webhook,
+ * arrives first.
+ */
 const WRITE_TIMEOUT_MS = 35_000;
 const MAX_RESPONSE_BYTES = 128 * 1024 * 1024;
 const RECENT_MS = 1000;
@@ -33,9 +39,9 @@ export interface ObjectKey {
 }
 
 export interface RequestOptions {
-  /** Ends every request made through this object. */
+  /** Aborts every request that is made with these options. */
   signal?: AbortSignal | undefined;
-  /** The user to act as. */
+  /** The user to impersonate. */
   impersonate?: string | undefined;
 }
 
@@ -65,37 +71,37 @@ export function metadataOnly(kind: "PartialObjectMetadata" | "PartialObjectMetad
   return `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 }
 
-/** Raw JSON to and from an API server, as one caller. Objects pass through with every field intact. */
+/** Sends JSON requests to an API server as one user. Objects are untyped, so no field is lost. */
 export class KubeApi {
   readonly #connection: Connection;
-  readonly #caller: RequestOptions;
+  readonly #options: RequestOptions;
 
-  constructor(connection: Connection, caller: RequestOptions = {}) {
+  constructor(connection: Connection, options: RequestOptions = {}) {
     this.#connection = connection;
-    this.#caller = caller;
+    this.#options = options;
   }
 
   get server(): URL {
     return this.#connection.access.server;
   }
 
-  /** The certificates that the server is trusted by. */
+  /** The CA certificates that verify the API server. */
   get certificateAuthority(): Buffer | undefined {
     return this.#connection.access.ca;
   }
 
   get signal(): AbortSignal | undefined {
-    return this.#caller.signal;
+    return this.#options.signal;
   }
 
-  with(caller: RequestOptions): KubeApi {
-    return new KubeApi(this.#connection, { ...this.#caller, ...caller });
+  with(options: RequestOptions): KubeApi {
+    return new KubeApi(this.#connection, { ...this.#options, ...options });
   }
 
-  /** Undefined only when the server says that this object does not exist. */
-  async get(type: ResourceType, named: ObjectKey, accept?: string): Promise<KubeObject | undefined> {
+  /** Reads an object. Returns undefined only if the API server says that this object does not exist. */
+  async get(type: ResourceType, key: ObjectKey, accept?: string): Promise<KubeObject | undefined> {
     try {
-      return await this.send<KubeObject>({ path: resourcePath(type, named), accept });
+      return await this.send<KubeObject>({ path: resourcePath(type, key), accept });
     } catch (error) {
       if (isAbsent(error)) return undefined;
       throw error;
@@ -130,23 +136,23 @@ export class KubeApi {
     });
   }
 
-  /** A list is a JSON Patch, and an object a merge patch. */
+  /** Sends an array as a JSON Patch, and an object as a merge patch. */
   patch(
     type: ResourceType,
-    named: ObjectKey,
+    key: ObjectKey,
     patch: JsonPatch | JsonObject,
     options: WriteOptions = {},
   ): Promise<KubeObject> {
     return this.send({
       method: "PATCH",
-      path: resourcePath(type, named, options.subresource),
+      path: resourcePath(type, key, options.subresource),
       query: writeQuery(options),
       contentType: Array.isArray(patch) ? "application/json-patch+json" : "application/merge-patch+json",
       body: patch,
     });
   }
 
-  /** Deletes exactly the object that was read: if it has changed or been replaced since, this fails with 409. */
+  /** Deletes exactly the object that was read. Fails with 409 if the object has changed or was replaced since then. */
   async delete(type: ResourceType, { metadata }: ObjectHeader): Promise<void> {
     const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };
     try {
@@ -183,9 +189,13 @@ export class KubeApi {
     }
   }
 
-  /** For what every deployment to one cluster asks alike: an answer is good for a second. An error is not kept. */
+  /**
+   * Sends a GET and caches the response for one second, for reads that all deployments to a cluster repeat. Errors
+   * are not cached.
+   */
   async getRecent(path: string): Promise<unknown> {
-    const [{ recent }, key] = [this.#connection, `${path} ${this.#caller.impersonate ?? ""}`];
+    const { recent } = this.#connection;
+    const key = `${path} ${this.#options.impersonate ?? ""}`;
     const known = recent.get(key);
     if (known && performance.now() - known.atMs < RECENT_MS) return known.answer;
     const answer = await this.send({ path });
@@ -193,7 +203,7 @@ export class KubeApi {
     return answer;
   }
 
-  /** A successful answer, with its body unread. Errors of the network are thrown as they come. */
+  /** Sends a request and returns a successful response with its body unread. Network errors are thrown unchanged. */
   async open(request: ApiRequest, signal: AbortSignal): Promise<RawResponse> {
     const {
       method = "GET",
@@ -206,9 +216,9 @@ export class KubeApi {
     const search = new URLSearchParams(
       given.map(([name, value]): [string, string] => [name, String(value)]),
     ).toString();
-    // The server reads an apply with its YAML parser.
+    // The API server parses a server-side apply as YAML, so escape the characters that YAML treats differently.
     const body = request.body === undefined ? undefined : escapeForYaml(toJson(request.body));
-    const { impersonate } = this.#caller;
+    const { impersonate } = this.#options;
     const response = await this.#connection.request({
       method,
       path: search ? `${path}?${search}` : path,
@@ -230,8 +240,8 @@ export class KubeApi {
     if (hasStatus(error, 429)) return Math.min(error.retryAfterMs ?? 1000, 5000);
     const hasNewCredentials =
       hasStatus(error, 401) && this.#connection.access.forgetCredentials !== undefined;
-    const wasCutOff = isDroppedConnection(error) && request.method !== "POST";
-    return attempt === 1 && (hasNewCredentials || wasCutOff) ? 0 : undefined;
+    const wasDropped = isDroppedConnection(error) && request.method !== "POST";
+    return attempt === 1 && (hasNewCredentials || wasDropped) ? 0 : undefined;
   }
 }
 
@@ -239,7 +249,10 @@ function writeQuery({ fieldManager = "kubebundle", dryRun }: WriteOptions): Quer
   return { fieldManager, dryRun: dryRun ? "All" : undefined };
 }
 
-/** Undefined if the body is something else. JSON that does not parse was cut off, which HTTP/2 can report as a clean end. */
+/**
+ * Returns undefined if the body is not JSON. A JSON body that does not parse counts as a dropped connection, because
+ * HTTP/2 can report a truncated body as complete.
+ */
 async function readJson({ body, headers }: RawResponse): Promise<unknown> {
   const bytes = await readAtMost(body, MAX_RESPONSE_BYTES);
   const value = bytes && tryParseJson(bytes);

@@ -4,17 +4,20 @@ import { toKubernetesVersion } from "../base/semver-range.ts";
 import { hasStatus } from "./api-error.ts";
 import { groupVersionPath, type KubeApi } from "./client.ts";
 
-/** What a cluster was last seen to serve, by API version. It lives as long as the connection. */
+/**
+ * The resource types that a cluster served when last asked, by API version. The cache lives as long as the
+ * connection.
+ */
 export type DiscoveryCache = Map<string, ResourceType[]>;
 
 /**
- * Finds where kinds are served, for one pass over a cluster. It asks only about the groups that it needs,
- * so a broken one elsewhere does no harm, and at most once each. Only a 404 means absent; a 503 is an error.
+ * Maps kinds to API resources during one reconcile. Each API group is requested only if needed and at most once, so
+ * an unrelated broken group has no effect. Only a 404 means that a group is absent; a 503 is an error.
  */
 export class Discovery {
   readonly #api: KubeApi;
   readonly #cache: DiscoveryCache;
-  readonly #asked = new Map<string, Promise<ResourceType[]>>();
+  readonly #requests = new Map<string, Promise<ResourceType[]>>();
 
   constructor(api: KubeApi, cache: DiscoveryCache) {
     this.#api = api;
@@ -23,10 +26,10 @@ export class Discovery {
 
   async find(apiVersion: string, kind: string): Promise<ResourceType | undefined> {
     const isKind = (type: ResourceType): boolean => type.kind === kind;
-    return this.#cache.get(apiVersion)?.find(isKind) ?? (await this.#ask(apiVersion)).find(isKind);
+    return this.#cache.get(apiVersion)?.find(isKind) ?? (await this.#fetchOnce(apiVersion)).find(isKind);
   }
 
-  /** For an object that was applied under a version which the cluster has since stopped serving. */
+  /** Finds a kind in any version of its group, for an object whose applied version the cluster has stopped serving. */
   async findInGroup(group: string, kind: string): Promise<ResourceType | undefined> {
     const versions = group
       ? objectsAt(await this.#read(`/apis/${group}`), "versions").flatMap(
@@ -34,22 +37,22 @@ export class Discovery {
         )
       : ["v1"];
     for (const apiVersion of versions) {
-      const type = (await this.#ask(apiVersion)).find((candidate) => candidate.kind === kind);
+      const type = (await this.#fetchOnce(apiVersion)).find((candidate) => candidate.kind === kind);
       if (type) return type;
     }
     return undefined;
   }
 
-  /** Call it when a path that was discovered turns out not to exist. */
+  /** Drops an API version from the cache. Call it when a discovered path turns out not to exist. */
   forget(apiVersion: string): void {
     this.#cache.delete(apiVersion);
-    this.#asked.delete(apiVersion);
+    this.#requests.delete(apiVersion);
   }
 
-  #ask(apiVersion: string): Promise<ResourceType[]> {
-    const asked = this.#asked.get(apiVersion) ?? this.#fetch(apiVersion);
-    this.#asked.set(apiVersion, asked);
-    return asked;
+  #fetchOnce(apiVersion: string): Promise<ResourceType[]> {
+    const request = this.#requests.get(apiVersion) ?? this.#fetch(apiVersion);
+    this.#requests.set(apiVersion, request);
+    return request;
   }
 
   async #fetch(apiVersion: string): Promise<ResourceType[]> {
@@ -70,7 +73,7 @@ export class Discovery {
       return await this.#api.send({ path });
     } catch (error) {
       if (!hasStatus(error, 404)) throw error;
-      // A proxy or a wrong address answers 404 to everything, and then this fails too.
+      // A proxy or a wrong address answers 404 to every request. This request fails in that case.
       await this.#api.send({ path: "/api" });
       return undefined;
     }
@@ -80,7 +83,10 @@ export class Discovery {
 const AGGREGATED =
   "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
 
-/** All that a cluster serves, as Helm lists it: `apps/v1` and `apps/v1/Deployment`. It takes two requests, and no broken group fails them. */
+/**
+ * Lists all APIs of a cluster in Helm's form: `apps/v1` and `apps/v1/Deployment`. Aggregated discovery needs two
+ * requests, and a broken API group does not fail them.
+ */
 export async function listApis(api: KubeApi): Promise<string[]> {
   const lists = await Promise.all(["/api", "/apis"].map((path) => api.send({ path, accept: AGGREGATED })));
   const apis = lists

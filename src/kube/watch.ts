@@ -2,6 +2,7 @@ import type { KubeObject, ResourceType } from "../../schemas/external/object.ts"
 import { backoffMs, Deadline, sleep } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { numberAt, textAt, tryParseJson, valueAt } from "../base/json.ts";
+import { formatBytes } from "../base/limits.ts";
 import { ApiError, clusterUnreachable, hasStatus } from "./api-error.ts";
 import { type KubeApi, metadataOnly, resourcePath } from "./client.ts";
 
@@ -15,23 +16,23 @@ export interface ListOptions {
 }
 
 export interface WatchHandler {
-  /** Everything that exists: first, and again whenever events may have been missed. */
+  /** Called with all objects: at the start, and again whenever events may have been missed. */
   onList(objects: KubeObject[]): void;
   onChange(object: KubeObject, deleted: boolean): void;
-  /** The watch goes on after a pause. */
+  /** Called with each error. The watch is retried after a backoff. */
   onError(error: Failure): void;
 }
 
 export interface WatchTiming {
-  /** A watch that is quiet this long is opened again, which is how a dead connection is found. */
+  /** A watch without events for this long is reopened, which detects a dead connection. */
   quietMs: number;
-  /** How long opening it may take. */
+  /** The timeout for opening a watch. */
   openMs: number;
 }
 
 interface Position {
   version?: string | undefined;
-  /** When the present watch was answered. */
+  /** When the API server accepted the current watch. */
   openedMs?: number | undefined;
 }
 
@@ -46,32 +47,32 @@ interface Listed {
   version: string;
 }
 
-export async function* listPages(api: KubeApi, selection: ListOptions): AsyncGenerator<Listed> {
-  const { type, namespace, fieldSelector, labelSelector } = selection;
-  const accept = selection.metadataOnly ? metadataOnly("PartialObjectMetadataList") : undefined;
+export async function* listPages(api: KubeApi, options: ListOptions): AsyncGenerator<Listed> {
+  const { type, namespace, fieldSelector, labelSelector } = options;
+  const accept = options.metadataOnly ? metadataOnly("PartialObjectMetadataList") : undefined;
   let next: string | undefined;
   do {
     const query = { limit: PAGE_SIZE, continue: next, fieldSelector, labelSelector };
     const page = await api.send({ path: resourcePath(type, { namespace }), query, accept });
-    const objects = ((valueAt(page, "items") ?? []) as KubeObject[]).map((item) => typed(item, type));
+    const objects = ((valueAt(page, "items") ?? []) as KubeObject[]).map((item) => withType(item, type));
     yield { objects, version: textAt(page, "metadata", "resourceVersion") ?? "" };
     next = textAt(page, "metadata", "continue");
   } while (next);
 }
 
-export async function listAll(api: KubeApi, selection: ListOptions): Promise<Listed> {
+export async function listAll(api: KubeApi, options: ListOptions): Promise<Listed> {
   const all: Listed = { objects: [], version: "" };
-  for await (const { objects, version } of listPages(api, selection)) {
+  for await (const { objects, version } of listPages(api, options)) {
     all.objects.push(...objects);
     all.version = version;
   }
   return all;
 }
 
-/** Lists, then watches, through every failure until the API's signal aborts. */
+/** Lists and then watches, and retries after every failure until the API's signal aborts. */
 export async function listAndWatch(
   api: KubeApi,
-  selection: ListOptions,
+  options: ListOptions,
   handler: WatchHandler,
   timing: WatchTiming = DEFAULT_TIMING,
 ): Promise<void> {
@@ -80,14 +81,15 @@ export async function listAndWatch(
     position.openedMs = undefined;
     try {
       if (position.version === undefined) {
-        const { objects, version } = await listAll(api, selection);
+        const { objects, version } = await listAll(api, options);
         handler.onList(objects);
         position.version = version;
       }
-      await watchOnce(api, selection, handler, timing, position);
+      await watchOnce(api, options, handler, timing, position);
     } catch (error) {
       if (api.signal?.aborted) return;
-      // After any error the server may be a restored or rebuilt one, where our version means nothing.
+      // List again after any error. The cluster may have been restored or rebuilt, which invalidates our
+      // resourceVersion.
       position.version = undefined;
       if (!hasStatus(error, 410)) handler.onError(clusterUnreachable(api.server, error));
     }
@@ -100,19 +102,19 @@ export async function listAndWatch(
 
 function failuresAfter(failures: number, { version, openedMs }: Position, { quietMs }: WatchTiming): number {
   const lastedMs = openedMs === undefined ? 0 : Date.now() - openedMs;
-  // An error costs a list, so only a watch that outlasted the longest pause earns a quick retry.
+  // Each error causes a new list, so reset the backoff only if the watch lasted longer than the longest backoff.
   if (version === undefined) return lastedMs > LONGEST_BACKOFF_MS ? 1 : failures + 1;
   return lastedMs > Math.min(SHORTEST_HEALTHY_WATCH_MS, quietMs / 2) ? 0 : failures + 1;
 }
 
 async function watchOnce(
   api: KubeApi,
-  selection: ListOptions,
+  options: ListOptions,
   handler: WatchHandler,
   timing: WatchTiming,
   position: Position,
 ): Promise<void> {
-  const { type, namespace, fieldSelector, labelSelector } = selection;
+  const { type, namespace, fieldSelector, labelSelector } = options;
   const query = {
     watch: true,
     allowWatchBookmarks: true,
@@ -120,7 +122,7 @@ async function watchOnce(
     fieldSelector,
     labelSelector,
   };
-  const accept = selection.metadataOnly ? metadataOnly("PartialObjectMetadata") : undefined;
+  const accept = options.metadataOnly ? metadataOnly("PartialObjectMetadata") : undefined;
   const quietMs = timing.quietMs * (1 - Math.random() / 4);
   const deadline = new Deadline(timing.openMs, api.signal);
   try {
@@ -133,14 +135,15 @@ async function watchOnce(
     for await (const line of splitLines(body, MAX_EVENT_BYTES)) {
       deadline.restart(quietMs);
       const event = tryParseJson(line);
-      const [kind, object] = [textAt(event, "type"), valueAt(event, "object")];
+      const kind = textAt(event, "type");
+      const object = valueAt(event, "object");
       if (kind === "ERROR") throw new ApiError(api.server, numberAt(object, "code") ?? 500, object);
       const version = textAt(object, "metadata", "resourceVersion");
       const isChange =
         ["ADDED", "MODIFIED", "DELETED"].includes(kind ?? "") && textAt(object, "metadata", "name");
       if (version === undefined || !(isChange || kind === "BOOKMARK"))
         throw new Failure("ClusterError", `${api.server.host} sent a malformed watch event`);
-      if (isChange) handler.onChange(typed(object as KubeObject, type), kind === "DELETED");
+      if (isChange) handler.onChange(withType(object as KubeObject, type), kind === "DELETED");
       position.version = version;
     }
   } catch (error) {
@@ -150,22 +153,31 @@ async function watchOnce(
   }
 }
 
-/** Lists leave the type off their items, and metadata-only answers give their own. */
-function typed(object: KubeObject, { apiVersion, kind }: ResourceType): KubeObject {
+/**
+ * Sets apiVersion and kind. List items do not have them, and metadata-only responses have those of
+ * PartialObjectMetadata.
+ */
+function withType(object: KubeObject, { apiVersion, kind }: ResourceType): KubeObject {
   return Object.assign(object, { apiVersion, kind });
 }
 
-/** A last line without its end is dropped: it was cut off. */
+/** Splits a stream into lines. A last line without a newline is dropped, because it was truncated. */
 async function* splitLines(source: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
   let pieces: Buffer[] = [];
   let size = 0;
   for await (let chunk of source) {
     for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10)) {
       if (size + end > 0) yield Buffer.concat([...pieces, chunk.subarray(0, end)]);
-      [chunk, pieces, size] = [chunk.subarray(end + 1), [], 0];
+      chunk = chunk.subarray(end + 1);
+      pieces = [];
+      size = 0;
     }
     pieces.push(chunk);
     size += chunk.length;
-    if (size > maxBytes) throw new Failure("ClusterError", "the cluster sent a watch event that never ends");
+    if (size > maxBytes)
+      throw new Failure(
+        "ClusterError",
+        `the cluster sent a watch event that exceeds ${formatBytes(maxBytes)}`,
+      );
   }
 }

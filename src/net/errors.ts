@@ -4,7 +4,8 @@ const UNTRUSTED = "its certificate is not signed by a trusted authority";
 const NO_ANSWER = "it did not answer in time";
 const DROPPED = "the connection was dropped";
 
-// Fixed wording: raw messages hold ports and addresses that vary, and would rewrite a status on every retry.
+// These texts are fixed. Node's own messages contain ports and addresses that vary, which would change a resource's
+// status on every retry.
 const CAUSES: Record<string, string> = {
   ECONNREFUSED: "connection refused",
   ECONNRESET: DROPPED,
@@ -41,7 +42,7 @@ export function describeNetworkError(error: unknown): string {
   return CAUSES[codeOf(error) ?? ""] ?? messageOf(error);
 }
 
-/** An open connection broke, so a new one may well work. */
+/** Reports whether an open connection broke. A retry on a new connection is then likely to succeed. */
 export function isDroppedConnection(error: unknown): boolean {
   return CAUSES[codeOf(error) ?? ""] === DROPPED;
 }
@@ -54,7 +55,7 @@ export function isPlainHttpServer(error: unknown): boolean {
   return ["ERR_SSL_WRONG_VERSION_NUMBER", "ERR_SSL_PACKET_LENGTH_TOO_LONG"].includes(codeOf(error) ?? "");
 }
 
-/** Takes a URL's `hostname`, in which addresses are already in their normal form. */
+/** Expects the `hostname` of a parsed URL, in which IP addresses are already normalized. */
 export function isLoopback(hostname: string): boolean {
   return hostname === "localhost" || hostname === "[::1]" || /^127(\.\d+){3}$/.test(hostname);
 }
@@ -66,7 +67,7 @@ export function headerOf(headers: Headers, name: string): string | undefined {
   return Array.isArray(value) ? value.join(", ") : value;
 }
 
-/** The wait that a Retry-After header asks for, given as seconds or as a date. */
+/** Returns the delay that a Retry-After header requests. The header holds either seconds or a date. */
 export function retryAfterMs(headers: Headers, nowMs: number): number | undefined {
   const value = headerOf(headers, "retry-after")?.trim() ?? "";
   const waitMs = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - nowMs;

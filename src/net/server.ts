@@ -5,18 +5,18 @@ import { hostname } from "node:os";
 import { codeOf, Failure, messageOf } from "../base/failure.ts";
 
 export interface ListenAddress {
-  /** Empty for every interface. */
+  /** An empty host listens on all interfaces. */
   host: string;
   port: number;
 }
 
-/** Answers the request and gives true, or gives false and leaves it to the next route. */
+/** Answers the request and returns true, or returns false to pass the request to the next route. */
 export type Route = (request: IncomingMessage, response: ServerResponse, path: string) => Promise<boolean>;
 
 export interface HttpServer {
-  /** An address at which it can be reached, without a last slash. */
+  /** A URL at which the server can be reached, without a trailing slash. */
   url: string;
-  /** Lets answers that are under way finish for a few seconds. */
+  /** Stops the server. Responses in progress get a few seconds to finish. */
   close(): Promise<void>;
 }
 
@@ -25,7 +25,7 @@ export const NO_SNIFFING = { "x-content-type-options": "nosniff" };
 const DRAIN_MS = 5000;
 const IDLE_SOCKET_MS = 120_000;
 
-/** `routes` is read on each request, so routes that need the server's URL can be added afterwards. */
+/** Starts an HTTP server. `routes` is read on each request, so routes that need the server's URL can be added later. */
 export async function listen(
   address: ListenAddress,
   routes: Route[],
@@ -47,7 +47,7 @@ export async function listen(
           sendText(
             response,
             error instanceof Failure ? 503 : 500,
-            "this cannot be served now; the log says why",
+            "the request failed; see the server's log for the cause",
           );
       });
     })
@@ -90,7 +90,7 @@ export function sendJson(response: ServerResponse, status: number, body: unknown
   return true;
 }
 
-/** Answers 405, and gives true, unless the request has one of these methods. */
+/** Responds with 405 and returns true, unless the request has one of the allowed methods. */
 export function refuseMethod(request: IncomingMessage, response: ServerResponse, allowed: string[]): boolean {
   if (allowed.includes(request.method ?? "")) return false;
   return sendText(response.setHeader("allow", allowed.join(", ")), 405, "method not allowed");

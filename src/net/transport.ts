@@ -1,3 +1,6 @@
+// This folder holds the HTTP code that other folders share: connection pools, proxies, the link-local guard, error
+// messages and a small server. A client starts with a `Transport` over a pool (`transportOver`), and wraps it with
+// `withRetries` and `withRedirects`.
 import { Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Dispatcher } from "undici";
@@ -6,29 +9,29 @@ import { Failure } from "../base/failure.ts";
 import { USER_AGENT } from "../base/version.ts";
 import { headerOf, type Headers, isDroppedConnection, isLoopback, retryAfterMs } from "./errors.ts";
 
-/** A stream is given as a function, so that a retry can start it again. */
+/** A stream is passed as a function, so that a retry can restart it. */
 export type BlobContent = Uint8Array | (() => AsyncIterable<Uint8Array>);
 
 export interface HttpRequest {
   method: "GET" | "HEAD" | "POST" | "PUT";
   url: URL;
-  /** With lower-case names. */
+  /** Header names must be in lower case. */
   headers?: Record<string, string>;
   body?: BlobContent;
-  /** What a token for this request must allow. */
+  /** The scopes that a registry token for this request must have. */
   scopes?: string[];
 }
 
 export interface HttpResponse {
-  /** Where the answer came from, after any redirects. */
+  /** The URL that responded, after any redirects. */
   url: URL;
   status: number;
   headers: Headers;
-  /** Read it or `dump` it, so that the connection is free again. */
+  /** Read or `dump` the body to release the connection. */
   body: Dispatcher.ResponseData["body"];
 }
 
-/** Retries, redirects and authentication each wrap one of these and give another. */
+/** Sends one HTTP request. Retries, redirects and authentication each wrap a Transport and return a new one. */
 export type Transport = (request: HttpRequest) => Promise<HttpResponse>;
 
 export function transportOver(
@@ -36,7 +39,8 @@ export function transportOver(
   signal: AbortSignal | undefined,
 ): Transport {
   return async ({ method, url, headers, body }) => {
-    // undici frees a connection one turn after its answer, and would sooner open another than wait for that.
+    // undici releases a connection one event loop turn after its response. Wait for that, or undici opens a new
+    // connection.
     await nextTurn();
     const response = await dispatcherFor(url).request({
       origin: url.origin,
@@ -54,7 +58,7 @@ export function transportOver(
 
 export interface RetryPolicy {
   attempts: number;
-  /** A longer Retry-After is handed to the caller instead of being waited out. */
+  /** The longest wait between attempts. A response with a longer Retry-After is returned to the caller. */
   maxWaitMs: number;
 }
 
@@ -101,11 +105,11 @@ export function withRedirects(next: Transport): Transport {
   };
 }
 
-/** Resolves an address that a response gave. One that gives up TLS is refused. */
+/** Resolves a URL from a response, such as a redirect's Location. Rejects a downgrade from HTTPS to HTTP. */
 export function followLink(response: Pick<HttpResponse, "url">, link: string | undefined): URL {
   const from = response.url;
   if (link === undefined || !URL.canParse(link, from.href)) {
-    throw new Failure("RegistryError", `${from.host} answered without a usable address to go on to`);
+    throw new Failure("RegistryError", `${from.host} answered without a valid URL for the next request`);
   }
   const url = new URL(link, from);
   const mayBePlain = from.protocol === "http:" || (isLoopback(from.hostname) && isLoopback(url.hostname));

@@ -1,3 +1,6 @@
+// This folder is the OCI client. `OciClient.open` returns a `Repository`, which is a repository in a registry or an
+// OCI layout on disk. A registry request goes through `RegistryRepository` (the distribution protocol),
+// `RegistryHost` (HTTP or HTTPS), authentication, redirects and retries to a connection pool of `src/net`.
 import type { Limits } from "../../schemas/limits.ts";
 import { ConnectionPools, type DialOptions } from "../net/pools.ts";
 import { type RetryPolicy, transportOver, withRedirects, withRetries } from "../net/transport.ts";
@@ -10,19 +13,19 @@ import { apiAddress, RegistryHost } from "./registry-host.ts";
 import { RegistryRepository, type TransferListener } from "./registry.ts";
 import type { Repository } from "./repository.ts";
 
-/** For a command, which has nothing else to do while it waits. */
+/** The retry policy of commands, which can afford to wait. */
 export const CLI_RETRY: RetryPolicy = { attempts: 6, maxWaitMs: 60_000 };
-/** For a reconciler, whose queue does the longer waiting. */
+/** The retry policy of reconcilers. Waits are short, because the work queue retries with its own backoff. */
 export const CONTROLLER_RETRY: RetryPolicy = { attempts: 2, maxWaitMs: 250 };
 
-/** How one user of the client reaches a repository. */
+/** The settings with which one caller accesses a repository. */
 export interface Access extends DialOptions {
   insecure?: boolean | undefined;
   credentials?: CredentialSource | undefined;
-  /** Asks for a token that may push from the start, which saves a second one. */
+  /** Requests push permission with the first token, which saves a second token request. */
   willPush?: boolean;
   onTransfer?: TransferListener | undefined;
-  /** Ends every request made through the repository. */
+  /** Aborts every request made through the repository. */
   signal?: AbortSignal | undefined;
 }
 
@@ -31,15 +34,15 @@ export class OciClient {
   readonly limits: Limits;
   readonly #retry: RetryPolicy;
   readonly #plainHosts = new Set<string>();
-  readonly #dispatchers: ConnectionPools;
-  readonly #memory = new TokenCache();
+  readonly #pools: ConnectionPools;
+  readonly #tokenCache = new TokenCache();
 
   constructor(
     limits: Limits,
     retry: RetryPolicy,
     { allowLinkLocal = false }: { allowLinkLocal?: boolean | undefined } = {},
   ) {
-    this.#dispatchers = new ConnectionPools(allowLinkLocal);
+    this.#pools = new ConnectionPools(allowLinkLocal);
     this.limits = limits;
     this.#retry = retry;
   }
@@ -52,7 +55,7 @@ export class OciClient {
     });
   }
 
-  /** Fails unless the registry lets these credentials in. */
+  /** Throws unless the registry accepts these credentials. */
   async checkLogin(host: string, access: Access): Promise<void> {
     const response = await this.#connect({ kind: "registry", host, repository: "" }, access).send({
       method: "GET",
@@ -64,23 +67,23 @@ export class OciClient {
   }
 
   close(): Promise<void> {
-    return this.#dispatchers.close();
+    return this.#pools.close();
   }
 
   #connect(location: RegistryLocation, access: Access): RegistryHost {
     const { insecure = false, credentials, signal } = access;
     const anonymous = withRedirects(
       withRetries(
-        transportOver((url) => this.#dispatchers.for(url, access), signal),
+        transportOver((url) => this.#pools.for(url, access), signal),
         this.#retry,
         signal,
       ),
     );
-    const exchange = withAuthentication(anonymous, {
+    const transport = withAuthentication(anonymous, {
       host: apiAddress(location.host),
       credentials: () => credentials?.(location) ?? Promise.resolve(undefined),
-      memory: this.#memory,
+      tokenCache: this.#tokenCache,
     });
-    return new RegistryHost({ host: location.host, insecure, exchange, plainHosts: this.#plainHosts });
+    return new RegistryHost({ host: location.host, insecure, transport, plainHosts: this.#plainHosts });
   }
 }

@@ -5,11 +5,11 @@ import { Failure } from "../base/failure.ts";
 import { isIndex, parseImageManifest, parseIndex } from "./manifest.ts";
 import { nameBlob, type RawManifest, type Repository, requireManifest } from "./repository.ts";
 
-const MAX_PIECES = 100_000;
+const MAX_DESCRIPTORS = 100_000;
 
 /**
- * Copies all that a manifest or index points to, byte for byte, and streams it, so that no size is too great.
- * The manifest itself is left for the caller to put under its tag.
+ * Copies everything that a manifest or index references, byte for byte. Blobs are streamed, so their size is not
+ * limited. The caller pushes the manifest itself.
  */
 export async function copyContent(
   from: Repository,
@@ -17,11 +17,19 @@ export async function copyContent(
   manifest: RawManifest,
   seen = new Set<string>(),
 ): Promise<void> {
-  const isNew = ({ digest }: Descriptor): boolean => !seen.has(digest) && Boolean(seen.add(digest));
+  const unseen = (descriptors: Descriptor[]): Descriptor[] =>
+    descriptors.filter(({ digest }) => {
+      const isNew = !seen.has(digest);
+      seen.add(digest);
+      return isNew;
+    });
   if (isIndex(manifest)) {
-    for (const { digest } of parseIndex(manifest).manifests.filter(isNew)) {
-      if (seen.size > MAX_PIECES)
-        throw new Failure("LimitExceeded", `${from.name} has an index that never ends`);
+    for (const { digest } of unseen(parseIndex(manifest).manifests)) {
+      if (seen.size > MAX_DESCRIPTORS)
+        throw new Failure(
+          "LimitExceeded",
+          `${from.name} has an index that references more than ${MAX_DESCRIPTORS} manifests and blobs`,
+        );
       const child = await requireManifest(from, digest);
       await copyContent(from, to, child, seen);
       if (!(await to.resolve(digest))) await to.putManifest(digest, child, { isChild: true });
@@ -29,10 +37,10 @@ export async function copyContent(
     return;
   }
   const { config, layers } = parseImageManifest(manifest);
-  // Windows base layers stay at their own addresses, and registries do not hold them.
-  const blobs = [config, ...layers]
-    .filter(({ mediaType }) => !/foreign|nondistributable/.test(mediaType))
-    .filter(isNew);
+  // Skip foreign layers, such as Windows base layers. They are served from their own URLs, not by registries.
+  const blobs = unseen(
+    [config, ...layers].filter(({ mediaType }) => !/foreign|nondistributable/.test(mediaType)),
+  );
   await mapConcurrently(blobs, 4, async (blob) => {
     if (await to.hasBlob(blob.digest)) return;
     await to.putBlob(

@@ -90,7 +90,7 @@ export class Layout implements Repository {
     return Promise.resolve(undefined);
   }
 
-  /** Other names, such as those of the images that travel with a bundle, are not tags. */
+  /** Lists only names that are valid tags. This excludes the full names of images that were copied with a bundle. */
   async listTags(): Promise<string[] | undefined> {
     if (!(await readFileIfPresent(join(this.#folder, MARKER)))) return undefined;
     return (await this.#readIndex()).manifests.flatMap((entry) => Tag.safeParse(tagOf(entry)).data ?? []);
@@ -109,7 +109,8 @@ export class Layout implements Repository {
   }
 
   async putBlob(descriptor: Descriptor, content: BlobContent): Promise<void> {
-    await (this.#created ??= this.#create());
+    this.#created ??= this.#create();
+    await this.#created;
     await writeFileAtomically(
       this.#pathOf(descriptor.digest),
       typeof content === "function" ? content() : content,
@@ -129,7 +130,7 @@ export class Layout implements Repository {
       await mkdir(this.#folder, { recursive: true });
       const names = await readdir(this.#folder);
       if (names.includes(MARKER)) return;
-      // Another push may be writing the marker at this moment.
+      // Accept temporary files of the marker, because a concurrent push may be writing it.
       if (names.some((name) => !name.startsWith(MARKER) && !name.startsWith(".") && name !== "lost+found")) {
         throw new Failure(
           "InvalidSpec",
@@ -149,11 +150,12 @@ export class Layout implements Repository {
     throw new Failure("UnknownFormat", `${path} is not a valid OCI index; restore it, or use a new folder`);
   }
 
-  /** Under a lock, so that parallel pushes keep each other's tags. */
+  /** Updates index.json under a file lock, so that concurrent pushes do not overwrite each other's tags. */
   #updateIndex(change: (entries: Descriptor[]) => Descriptor[]): Promise<void> {
     const path = join(this.#folder, "index.json");
     return onDisk(`write ${path}`, async () => {
-      // Loading it installs signal handlers, which would keep Ctrl-C from ending a long lint.
+      // proper-lockfile is imported late because it installs signal handlers, which would keep Ctrl-C from ending a
+      // long lint.
       const { lock } = (await import("proper-lockfile")).default;
       const retries = { retries: 400, minTimeout: 5, maxTimeout: 50, randomize: true };
       const unlock = await lock(path, { realpath: false, retries });

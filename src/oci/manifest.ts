@@ -17,7 +17,7 @@ export function toRawManifest(body: (ImageManifest | ImageIndex) & { mediaType: 
   return { mediaType: body.mediaType, digest: digestOf(bytes), bytes };
 }
 
-/** The type comes from the bytes alone: a digest or a signature does not cover a Content-Type header. */
+/** Takes the media type only from the bytes, because a digest or a signature does not cover the Content-Type header. */
 export function readRawManifest(bytes: Uint8Array): RawManifest {
   const body = tryParseJson(bytes) as { mediaType?: unknown; manifests?: unknown } | null | undefined;
   const implied = body?.manifests === undefined ? MEDIA_TYPES.ociManifest : MEDIA_TYPES.ociIndex;

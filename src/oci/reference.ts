@@ -3,7 +3,7 @@ import { Failure } from "../base/failure.ts";
 
 export interface RegistryLocation {
   kind: "registry";
-  /** With its port, if it has one. */
+  /** The host name, with the port if there is one. */
   host: string;
   repository: string;
 }
@@ -23,35 +23,35 @@ const LAYOUT_SCHEME = "oci-layout:";
 const HOST = /^([a-zA-Z0-9][a-zA-Z0-9._-]*|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?$/;
 const PATH_COMPONENT = /^[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*$/;
 
-/** Reads `[oci://]host/repo[:tag][@digest]` or `oci-layout:DIR[:tag][@digest]`. */
+/** Parses `[oci://]host/repo[:tag][@digest]` or `oci-layout:DIR[:tag][@digest]`. */
 export function parseReference(text: string): Reference {
-  const refuse = (problem: string): Failure =>
+  const invalid = (problem: string): Failure =>
     new Failure("InvalidSpec", `${JSON.stringify(text)} is not a valid reference: ${problem}`, {
       permanent: true,
     });
   const isLayout = text.startsWith(LAYOUT_SCHEME);
   const rest = isLayout ? text.slice(LAYOUT_SCHEME.length) : text.replace(/^oci:\/\//, "");
   if (!isLayout && rest.includes("://"))
-    throw refuse("write oci://host/repo:tag; --insecure selects plain HTTP");
+    throw invalid("write oci://host/repo:tag; --insecure selects plain HTTP");
 
   const [named, digest] = splitSuffix(rest, "@");
   const [name, tag] = splitSuffix(named, ":");
   if (digest !== undefined && !Digest.safeParse(digest).success) {
-    throw refuse("a digest is sha256: and 64 lower-case hex digits");
+    throw invalid("a digest is sha256: and 64 lower-case hex digits");
   }
-  if (isLayout && name === "") throw refuse("it names no folder; write oci-layout:DIR[:tag]");
+  if (isLayout && name === "") throw invalid("it names no folder; write oci-layout:DIR[:tag]");
   const location: Location = isLayout
     ? { kind: "layout", folder: name }
-    : parseRegistryLocation(name, text, refuse);
+    : parseRegistryLocation(name, text, invalid);
   const problem = tag === undefined ? undefined : tagProblem(tag);
-  if (problem) throw refuse(problem);
+  if (problem) throw invalid(problem);
   return { ...location, tag, digest };
 }
 
 export function tagProblem(tag: string): string | undefined {
   if (Tag.safeParse(tag).success) return undefined;
   return tag.includes("+")
-    ? `a tag cannot hold "+"; write ${tag.replaceAll("+", "_")}, as Helm does`
+    ? `a tag cannot contain "+"; write ${tag.replaceAll("+", "_")}, as Helm does`
     : "a tag is 1 to 128 letters, digits, '.', '_' and '-', and does not start with '.' or '-'";
 }
 
@@ -64,23 +64,24 @@ function splitSuffix(text: string, separator: string): [string, string | undefin
 function parseRegistryLocation(
   name: string,
   text: string,
-  refuse: (why: string) => Failure,
+  invalid: (why: string) => Failure,
 ): RegistryLocation {
   const [first = "", ...path] = name.split("/");
-  // Docker would take a bare first word for a Docker Hub user, and a typing error would publish there.
+  // Require an explicit host. Docker reads a first word without a dot as a Docker Hub user, so a typing error would
+  // publish the bundle there.
   const looksLikeHost = text.startsWith("oci://") || /[.:]/.test(first) || first === "localhost";
   if (path.length === 0 || !looksLikeHost || !HOST.test(first) || !URL.canParse(`https://${first}`)) {
-    throw refuse("it needs a registry and a repository, as in oci://registry.example/addons/cni:1.0.0");
+    throw invalid("it needs a registry and a repository, as in oci://registry.example/addons/cni:1.0.0");
   }
   if (path.join("/").length > 255 || !path.every((component) => PATH_COMPONENT.test(component))) {
-    throw refuse("a repository is up to 255 lower-case letters and digits, joined by '/', '.', '_' or '-'");
+    throw invalid("a repository is up to 255 lower-case letters and digits, joined by '/', '.', '_' or '-'");
   }
   const host = normalHost(first);
   const library = host === DOCKER_HUB && path.length === 1 ? ["library"] : [];
   return { kind: "registry", host, repository: [...library, ...path].join("/") };
 }
 
-/** Reads a registry's name as `login` takes it, with or without a scheme. */
+/** Parses the registry argument of `bundle login`, with or without a scheme. */
 export function parseHost(text: string): string {
   const host = text.replace(/^(oci|https?):\/\//, "").replace(/\/(v[12]\/?)?$/, "");
   if (HOST.test(host) && URL.canParse(`https://${host}`)) return normalHost(host);
@@ -90,7 +91,7 @@ export function parseHost(text: string): string {
   );
 }
 
-/** One spelling for each registry. */
+/** Normalizes a host to lower case, and Docker Hub's aliases to `docker.io`. */
 export function normalHost(host: string): string {
   const lower = host.toLowerCase();
   return ["index.docker.io", "registry-1.docker.io"].includes(lower) ? DOCKER_HUB : lower;
@@ -104,7 +105,7 @@ export function formatReference(reference: Reference): string {
   return name + (reference.tag ? `:${reference.tag}` : "") + (reference.digest ? `@${reference.digest}` : "");
 }
 
-/** The digest if there is one, else the tag. */
+/** Returns the reference's digest if it has one, and otherwise its tag. */
 export function versionOf(reference: Reference): string {
   return reference.digest ?? reference.tag ?? DEFAULT_TAG;
 }

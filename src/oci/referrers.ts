@@ -3,7 +3,10 @@ import { Failure } from "../base/failure.ts";
 import { describeManifest, isIndex, parseImageManifest, parseIndex, toRawManifest } from "./manifest.ts";
 import { nameVersion, type RawManifest, type Repository } from "./repository.ts";
 
-/** The tag under which a registry without the referrers API keeps them, and the stem of cosign's own tags. */
+/**
+ * Returns the tag `sha256-HEX`, under which referrers are kept in a registry without the referrers API. cosign's own
+ * tags add a suffix to it.
+ */
 export function attachmentTag(digest: string, suffix = ""): string {
   return digest.replace(":", "-") + suffix;
 }
@@ -13,7 +16,10 @@ async function readFallback(repository: Repository, digest: string): Promise<Des
   return index && isIndex(index) ? parseIndex(index).manifests : [];
 }
 
-/** From the API and from the tag both, since a registry may have gained the API after some were pushed. */
+/**
+ * Lists referrers from both the API and the fallback tag, because some may have been pushed before the registry
+ * supported the API.
+ */
 export async function findReferrers(repository: Repository, digest: string): Promise<Descriptor[]> {
   const [listed = [], tagged] = await Promise.all([
     repository.listReferrers(digest),
@@ -22,7 +28,7 @@ export async function findReferrers(repository: Repository, digest: string): Pro
   return [...new Map([...tagged, ...listed].map((referrer) => [referrer.digest, referrer])).values()];
 }
 
-/** Puts a manifest that has a subject, whose blobs are in place, so that it can be found from that subject. */
+/** Pushes a manifest that has a subject, and makes it discoverable from that subject. Its blobs must already exist. */
 export async function putReferrer(
   repository: Repository,
   subject: string,
@@ -39,19 +45,19 @@ export async function putReferrer(
     annotations: annotations ?? undefined,
   };
   await appendUnderTag(repository, attachmentTag(subject), async () => {
-    const present = await readFallback(repository, subject);
-    if (present.some(({ digest }) => digest === manifest.digest)) return undefined;
+    const current = await readFallback(repository, subject);
+    if (current.some(({ digest }) => digest === manifest.digest)) return undefined;
     return toRawManifest({
       schemaVersion: 2,
       mediaType: MEDIA_TYPES.ociIndex,
-      manifests: [...present, entry],
+      manifests: [...current, entry],
     });
   });
 }
 
 /**
- * Writes what `extended` gives until it gives nothing. A tag cannot be updated on a condition, so reading it again
- * is the only way to notice that a parallel writer has dropped our entry.
+ * Pushes the manifest that `extended` returns, and repeats until it returns undefined. Registries have no conditional
+ * update of a tag, so only another read shows whether a concurrent writer has overwritten our entry.
  */
 export async function appendUnderTag(
   repository: Repository,
@@ -65,6 +71,6 @@ export async function appendUnderTag(
   }
   throw new Failure(
     "RegistryError",
-    `${nameVersion(repository, tag)} does not keep what is written to it; try again`,
+    `${nameVersion(repository, tag)} is overwritten after each update, possibly by a concurrent push; try again`,
   );
 }

@@ -5,15 +5,15 @@ import { DOCKER_HUB } from "./reference.ts";
 import { unreachable } from "./registry-error.ts";
 
 export interface RegistryRequest extends Omit<HttpRequest, "url"> {
-  /** A path on this host, or an address that the registry gave. */
+  /** A path on this host, or a URL that the registry returned. */
   target: string | URL;
 }
 
 export interface RegistryHostOptions {
   host: string;
   insecure: boolean;
-  exchange: Transport;
-  /** The loopback hosts that were found to speak plain HTTP. It outlives this object. */
+  transport: Transport;
+  /** The loopback hosts that were found to use plain HTTP. All connections of one client share this set. */
   plainHosts: Set<string>;
 }
 
@@ -21,7 +21,7 @@ export function apiAddress(host: string): string {
   return host === DOCKER_HUB ? "registry-1.docker.io" : host;
 }
 
-/** Sends requests to one registry under the right scheme, and words the errors of the network. */
+/** Sends requests to one registry over HTTPS or HTTP, and converts network errors to Failures. */
 export class RegistryHost {
   readonly #options: RegistryHostOptions;
 
@@ -30,14 +30,14 @@ export class RegistryHost {
   }
 
   async send({ target, ...request }: RegistryRequest): Promise<HttpResponse> {
-    const { host, insecure, exchange, plainHosts } = this.#options;
+    const { host, insecure, transport, plainHosts } = this.#options;
     const address = apiAddress(host);
     const isPlain = insecure || plainHosts.has(host);
     const url =
       typeof target === "string" ? new URL(`${isPlain ? "http" : "https"}://${address}${target}`) : target;
     try {
-      const response = await exchange({ ...request, url });
-      // This is how a server that has since turned to TLS answers.
+      const response = await transport({ ...request, url });
+      // A server that has switched to TLS answers a plain HTTP request with 400.
       if (response.status === 400) plainHosts.delete(host);
       return response;
     } catch (error) {

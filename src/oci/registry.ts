@@ -19,14 +19,14 @@ import {
   type Repository,
 } from "./repository.ts";
 
-// Without every type listed, registries answer 404 for manifests that they do have.
+// Accept every manifest type. Registries answer 404 for an existing manifest whose type is not listed.
 const ACCEPT = { accept: MANIFEST_TYPES.join(", ") };
 
 const MAX_PAGES = 1000;
 const MAX_PAGE_BYTES = 16 * 1024 * 1024;
 const UPLOAD_CHUNK_BYTES = 256 * 1024;
 
-/** Hears how many of a blob's bytes have gone up or come down so far. */
+/** Called with the number of a blob's bytes that have been uploaded or downloaded so far. */
 export type TransferListener = (transfer: { digest: string; size: number; done: number }) => void;
 
 export interface RegistryOptions {
@@ -35,13 +35,13 @@ export interface RegistryOptions {
   onTransfer?: TransferListener | undefined;
 }
 
-/** One repository, over the OCI distribution protocol. */
+/** A repository in a registry, accessed with the OCI distribution protocol. */
 export class RegistryRepository implements Repository {
   readonly name: string;
   readonly location: RegistryLocation;
   readonly #host: RegistryHost;
   readonly #options: RegistryOptions;
-  readonly #begun: Promise<HttpResponse | undefined>[] = [];
+  readonly #startedUploads: Promise<HttpResponse | undefined>[] = [];
 
   constructor({ host, repository }: RegistryLocation, connection: RegistryHost, options: RegistryOptions) {
     this.location = { kind: "registry", host, repository };
@@ -51,7 +51,7 @@ export class RegistryRepository implements Repository {
   }
 
   async resolve(version: string): Promise<string | undefined> {
-    // Registries that ration pulls count a GET of a manifest, but not a HEAD.
+    // Use HEAD, because registries with a pull rate limit count only the GET of a manifest.
     const response = await this.#send({ method: "HEAD", target: `manifests/${version}`, headers: ACCEPT });
     if (response.status === 429) throw await registryError(response, `read ${nameVersion(this, version)}`);
     await response.body.dump();
@@ -59,7 +59,7 @@ export class RegistryRepository implements Repository {
     const digest = Digest.safeParse(
       isDigest(version) ? version : headerOf(response.headers, "docker-content-digest"),
     );
-    // The header is optional, and only a GET has a body that explains an error.
+    // Fall back to a GET: the digest header is optional, and only a GET has a body that explains an error.
     return response.status === 200 && digest.success
       ? digest.data
       : (await this.getManifest(version))?.digest;
@@ -93,12 +93,12 @@ export class RegistryRepository implements Repository {
       type === MEDIA_TYPES.bundleConfig && [400, 415, 422].includes(response.status)
         ? `if it refuses the media type ${type}, push with --format image, which uses standard types`
         : undefined;
-    await this.#accepted(response, `write ${nameVersion(this, version)}`, remedy);
+    await this.#expectSuccess(response, `write ${nameVersion(this, version)}`, remedy);
     return { isIndexed: "oci-subject" in response.headers };
   }
 
   async listReferrers(digest: string): Promise<Descriptor[] | undefined> {
-    // Registries that lack the API answer in many ways, some with a page of HTML.
+    // Registries without the referrers API respond in many ways, some with an HTML page.
     const isAbsent = ({ status, headers }: HttpResponse): boolean =>
       status === 200
         ? !headerOf(headers, "content-type")?.includes("json")
@@ -116,7 +116,7 @@ export class RegistryRepository implements Repository {
   async hasBlob(digest: string): Promise<boolean> {
     const response = await this.#send({ method: "HEAD", target: `blobs/${digest}` });
     await response.body.dump();
-    // Any other answer leads to an upload, whose error has a body that explains it.
+    // Treat any other status as "missing". The upload then fails with a body that explains the error.
     return response.status === 200;
   }
 
@@ -124,33 +124,33 @@ export class RegistryRepository implements Repository {
     const { digest } = descriptor;
     const response = await this.#send({ method: "GET", target: `blobs/${digest}` });
     if (!(await this.#found(response, nameBlob(this, digest)))) throw blobNotFound(this, digest);
-    yield* this.#reporting(descriptor, this.#stream(response));
+    yield* this.#withProgress(descriptor, this.#stream(response));
   }
 
   expectBlob(): void {
-    this.#begun.push(this.#beginUpload().catch(() => undefined));
+    this.#startedUploads.push(this.#beginUpload().catch(() => undefined));
   }
 
-  /** One POST and one PUT: chunked uploads meet a different limit at every registry. */
+  /** Uploads with one POST and one PUT. Chunked uploads are not used, because each registry limits them differently. */
   async putBlob(descriptor: Descriptor, content: BlobContent, alsoAt?: Location): Promise<void> {
     const action = `upload to ${this.name}`;
     const mounted =
       alsoAt?.kind === "registry" && alsoAt.host === this.location.host
         ? await this.#mount(descriptor, alsoAt)
         : undefined;
-    const started = mounted ?? (await this.#begun.shift()) ?? (await this.#beginUpload());
-    await this.#accepted(started, action, "some registries need the repository to be created first");
+    const started = mounted ?? (await this.#startedUploads.shift()) ?? (await this.#beginUpload());
+    await this.#expectSuccess(started, action, "some registries need the repository to be created first");
     if (mounted?.status === 201) return;
 
     const target = followLink(started, headerOf(started.headers, "location"));
     target.search += `${target.search ? "&" : ""}digest=${descriptor.digest}`;
     const headers = { "content-type": "application/octet-stream", "content-length": String(descriptor.size) };
     const body = (): AsyncIterable<Uint8Array> =>
-      this.#reporting(
+      this.#withProgress(
         descriptor,
         typeof content === "function" ? content() : slices(content, UPLOAD_CHUNK_BYTES),
       );
-    await this.#accepted(await this.#send({ method: "PUT", target, headers, body }), action);
+    await this.#expectSuccess(await this.#send({ method: "PUT", target, headers, body }), action);
   }
 
   async listTags(): Promise<string[] | undefined> {
@@ -174,7 +174,10 @@ export class RegistryRepository implements Repository {
     return this.#send({ method: "POST", target: "blobs/uploads/" });
   }
 
-  /** Undefined if the registry will not mount; 202 means that it has begun an ordinary upload instead. */
+  /**
+   * Tries to mount a blob from another repository. Returns undefined if the registry refuses. Status 202 means that
+   * the registry has started a normal upload instead.
+   */
   async #mount({ digest }: Descriptor, { repository }: RegistryLocation): Promise<HttpResponse | undefined> {
     const target = `blobs/uploads/?mount=${digest}&from=${repository}`;
     const response = await this.#send({
@@ -187,21 +190,24 @@ export class RegistryRepository implements Repository {
     return undefined;
   }
 
-  /** Follows Link headers. Undefined if the first page is not found; a list is never cut short in silence. */
+  /**
+   * Reads all pages by following Link headers. Returns undefined if the first page is not found. Throws at the page
+   * or size limit, so a list is never silently incomplete.
+   */
   async #readPages(
     first: string,
     subject: string,
     isAbsent: (response: HttpResponse) => boolean,
   ): Promise<unknown[] | undefined> {
     const pages: unknown[] = [];
-    let room = MAX_PAGE_BYTES;
+    let remainingBytes = MAX_PAGE_BYTES;
     for (let target: string | URL = first; pages.length < MAX_PAGES;) {
       const response = await this.#send({ method: "GET", target });
       if (pages.length === 0 && isAbsent(response)) return response.body.dump().then(() => undefined);
       if (response.status !== 200) throw await registryError(response, `read ${subject}`);
-      const bytes = await readAtMost(this.#stream(response), room);
+      const bytes = await readAtMost(this.#stream(response), remainingBytes);
       if (!bytes) break;
-      room -= bytes.length;
+      remainingBytes -= bytes.length;
       const page = tryParseJson(bytes);
       if (page === undefined)
         throw new Failure("RegistryError", `cannot read ${subject}: the answer is not JSON`);
@@ -226,7 +232,7 @@ export class RegistryRepository implements Repository {
     });
   }
 
-  async *#reporting(
+  async *#withProgress(
     { digest, size }: Descriptor,
     source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
   ): AsyncGenerator<Uint8Array> {
@@ -245,7 +251,7 @@ export class RegistryRepository implements Repository {
     return false;
   }
 
-  async #accepted(response: HttpResponse, action: string, remedy?: string): Promise<void> {
+  async #expectSuccess(response: HttpResponse, action: string, remedy?: string): Promise<void> {
     if (response.status < 200 || response.status > 299) throw await registryError(response, action, remedy);
     await response.body.dump();
   }

@@ -4,7 +4,7 @@ import { Failure } from "../base/failure.ts";
 import type { BlobContent } from "../net/transport.ts";
 import { isDigest, type Location } from "./reference.ts";
 
-/** A manifest or an index, as the bytes that its digest covers. */
+/** A manifest or an index, with the exact bytes that its digest covers. */
 export interface RawManifest {
   mediaType: string;
   digest: string;
@@ -12,35 +12,35 @@ export interface RawManifest {
 }
 
 export interface ManifestReceipt {
-  /** The registry itself lists the manifest among the referrers of its subject. */
+  /** True if the registry has added the manifest to the referrers of its subject. */
   isIndexed: boolean;
 }
 
 /** One repository of a registry, or an OCI layout. A `version` is a tag or a digest. */
 export interface Repository {
-  /** As messages name it. */
+  /** The name to use in messages. */
   readonly name: string;
   readonly location: Location;
-  /** The digest that a version names, without downloading the manifest; undefined if there is none. */
+  /** Returns the digest of a version without downloading the manifest, or undefined if the version does not exist. */
   resolve(version: string): Promise<string | undefined>;
-  /** One that is asked for by digest has been checked against it. */
+  /** Downloads a manifest. A manifest that is requested by digest is verified against that digest. */
   getManifest(version: string): Promise<RawManifest | undefined>;
-  /** A child is one that an index will point to. */
+  /** Pushes a manifest. Set `isChild` for a manifest that an index will reference. */
   putManifest(
     version: string,
     manifest: RawManifest,
     options?: { isChild: boolean },
   ): Promise<ManifestReceipt>;
-  /** Undefined if there is no referrers API. */
+  /** Returns undefined if the repository has no referrers API. */
   listReferrers(digest: string): Promise<Descriptor[] | undefined>;
-  /** Undefined if the repository does not exist. */
+  /** Returns undefined if the repository does not exist. */
   listTags(): Promise<string[] | undefined>;
   hasBlob(digest: string): Promise<boolean>;
-  /** The bytes as stored, unchecked: read them through `readBlob` or `verifying`. */
+  /** Streams a blob without verifying it. Use `readBlob` or `verifying` to check the digest. */
   openBlob(descriptor: Descriptor): AsyncIterable<Uint8Array>;
-  /** A hint that a blob will follow soon, which saves it a round trip. It never fails. */
+  /** Starts an upload early for a blob that will follow soon, which saves a round trip. This call never fails. */
   expectBlob?(): void;
-  /** If `alsoAt` is in the same registry, the blob is mounted from there instead of being sent. */
+  /** Uploads a blob. If `alsoAt` is in the same registry, the blob is mounted from there instead. */
   putBlob(descriptor: Descriptor, content: BlobContent, alsoAt?: Location): Promise<void>;
 }
 
@@ -79,7 +79,7 @@ export async function requireManifest(repository: Repository, version: string): 
   return manifest;
 }
 
-/** The caller checks `descriptor.size` against its limit first. */
+/** Downloads and verifies a blob. The caller must first check `descriptor.size` against a limit. */
 export function readBlob(repository: Repository, descriptor: Descriptor): Promise<Buffer> {
   return readVerified(repository.openBlob(descriptor), descriptor, nameBlob(repository, descriptor.digest));
 }
@@ -99,7 +99,7 @@ export function toBlob(mediaType: string, bytes: Uint8Array, annotations?: Recor
   return { descriptor, bytes };
 }
 
-/** Uploads the blobs that the repository lacks, and counts their bytes. */
+/** Uploads the blobs that the repository does not have, and returns the number of uploaded bytes. */
 export async function putMissingBlobs(repository: Repository, blobs: Blob[]): Promise<number> {
   const sizes = await Promise.all(
     blobs.map(async ({ descriptor, bytes }) => {

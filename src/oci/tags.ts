@@ -4,25 +4,29 @@ import { compareText } from "../../schemas/file-tree.ts";
 import { Failure } from "../base/failure.ts";
 import { nameVersion, type RawManifest, type Repository } from "./repository.ts";
 
-/** A whole version, with or without a `v`. A tag cannot hold `+`, so `_` stands for it, as in Helm. */
+/**
+ * Parses a tag as a full semantic version, with or without a `v`. As in Helm, `_` stands for `+`, which a tag cannot
+ * contain.
+ */
 export function tagVersion(tag: string): SemVer | undefined {
   return parseSemver(tag.replace("_", "+")) ?? undefined;
 }
 
-/** Where cosign and the referrers fallback keep what belongs to a digest. These are not releases. */
+/** Reports whether cosign or the referrers fallback uses this tag for attachments. Such tags are not releases. */
 export function isAttachmentTag(tag: string): boolean {
   return /^sha256-[0-9a-f]{64}(\.[a-z]+)?$/.test(tag);
 }
 
-/** Versions first, the highest leading; then the other tags by name. */
+/** Sorts version tags first, from highest to lowest, and then the other tags by name. */
 export function compareTags(left: string, right: string): number {
-  const [a, b] = [tagVersion(left), tagVersion(right)];
+  const a = tagVersion(left);
+  const b = tagVersion(right);
   return (a && b ? b.compare(a) || b.compareBuild(a) : Number(!a) - Number(!b)) || compareText(left, right);
 }
 
 export interface ResolvedTag {
   tag: string;
-  /** The digest that it names. */
+  /** The digest that the tag points to, or undefined if the tag does not exist. */
   present: string | undefined;
 }
 
@@ -32,24 +36,30 @@ export function readTags(repository: Repository, tags: string[]): Promise<Resolv
   );
 }
 
-/** The tags that do not name this digest yet. Fails, before anything is written, if a released version would change. */
+/**
+ * Returns the tags that do not point to this digest yet. Without `force`, throws if an existing version tag would
+ * change. Call it before writing anything.
+ */
 export function tagsToMove(
   repository: Repository,
-  held: ResolvedTag[],
+  resolved: ResolvedTag[],
   digest: string,
   force = false,
 ): string[] {
-  const taken = held.find(({ tag, present }) => present && present !== digest && tagVersion(tag));
+  const taken = resolved.find(({ tag, present }) => present && present !== digest && tagVersion(tag));
   if (taken && !force) {
     throw new Failure(
       "InvalidSpec",
       `${nameVersion(repository, taken.tag)} already holds other content (${taken.present ?? ""}); release a new version, or pass --force to replace it`,
     );
   }
-  return held.filter(({ present }) => present !== digest).map(({ tag }) => tag);
+  return resolved.filter(({ present }) => present !== digest).map(({ tag }) => tag);
 }
 
-/** Looks at the versions once more, since another pipeline may have released one during the upload. */
+/**
+ * Points the tags to a manifest. Checks the version tags again first, because another pipeline may have pushed one
+ * during the upload.
+ */
 export async function moveTags(
   repository: Repository,
   tags: string[],

@@ -26,42 +26,38 @@ import { requireContent, tagsFor } from "./push.ts";
 
 export interface CopyOptions extends RegistryOptions {
   force?: boolean | undefined;
-  /** Also copies the container images that the bundle names under these inputs. */
+  /** Also copies the container images that the bundle references when it is rendered with these inputs. */
   withImages?: (RenderInputs & { mirrors: ImageMirror[] }) | undefined;
 }
 
 export interface CopyResult extends ArtifactRef {
   images: { from: string; to: string; digest: string }[];
-  /** What leads from the images' names to their copies in a registry. */
+  /** The mirrors that map the original image names to their copies in a registry. */
   imageMirrors: ImageMirror[];
   warnings: string[];
 }
 
-/** Copies an artifact with its digest intact. Its tag moves last, once everything that it needs is there. */
+/** Copies an artifact and keeps its digest. The tag is set last, after everything that the artifact needs is copied. */
 export function copy(from: string, to: string, options: CopyOptions): Promise<CopyResult> {
-  const [source, destination] = [parseReference(from), parseReference(to)];
+  const source = parseReference(from);
+  const destination = parseReference(to);
   return withRegistries([source, destination], options, async (open) => {
-    const [origin, target] = [open(source), open(destination, "push")];
+    const origin = open(source);
+    const target = open(destination, "push");
     const manifest = await requireManifest(origin, versionOf(source));
     const { digest } = manifest;
-    requireContent(
-      { ...destination, digest: destination.digest ?? (source.tag ? undefined : source.digest) },
-      digest,
-    );
-    const tags = tagsFor(
-      { ...destination, digest: destination.digest ?? (source.tag ? undefined : source.digest) },
-      [],
-      source.tag ?? DEFAULT_TAG,
-    );
+    const pinned = { ...destination, digest: destination.digest ?? (source.tag ? undefined : source.digest) };
+    requireContent(pinned, digest);
+    const tags = tagsFor(pinned, [], source.tag ?? DEFAULT_TAG);
     const moving = tagsToMove(target, await readTags(target, tags), digest, options.force);
-    const carried = await copyImages(open, { ...source, digest }, destination, options);
+    const copiedImages = await copyImages(open, { ...source, digest }, destination, options);
     await copyUntagged(origin, target, manifest);
     await moveTags(target, moving, manifest, options.force);
-    return { digest, reference: formatReference({ ...destination, tag: tags[0], digest }), ...carried };
+    return { digest, reference: formatReference({ ...destination, tag: tags[0], digest }), ...copiedImages };
   });
 }
 
-/** Gives more tags to an artifact that is already there. */
+/** Adds tags to an existing artifact. */
 export function tag(
   ref: string,
   extra: string[],
@@ -79,7 +75,7 @@ export function tag(
   });
 }
 
-/** Signatures come before any tag, so that a Bundle never sees the artifact unsigned. */
+/** Copies an artifact and its signatures without setting a tag, so that a Bundle never sees the artifact unsigned. */
 async function copyUntagged(origin: Repository, target: Repository, manifest: RawManifest): Promise<void> {
   await copyContent(origin, target, manifest);
   if (!(await target.resolve(manifest.digest))) await target.putManifest(manifest.digest, manifest);
@@ -99,29 +95,31 @@ async function copyImages(
     limitsOf(options),
   );
   failOnErrors(found.problems);
-  const { images, unresolved: unsettled, warnings } = listImages(found);
-  // An air-gapped site would find out only when a pod fails to start.
-  if (unsettled.length > 0) throw new Failure("InvalidManifest", listSome(unsettled, 10, "\n"));
+  const { images, unresolved, warnings } = listImages(found);
+  // Fail if an image name is unresolved. An air-gapped site would otherwise notice only when a pod fails to start.
+  if (unresolved.length > 0) throw new Failure("InvalidManifest", listSome(unresolved, 10, "\n"));
 
   const names = [...new Set(images.map(fullImageName))];
   const imageMirrors =
     destination.kind === "registry"
       ? completeMirrors(names, options.withImages.mirrors, destination.host)
       : [];
-  const idle = options.withImages.mirrors.filter(
+  const unusedMirrors = options.withImages.mirrors.filter(
     (mirror) => !names.some((name) => mirroredImage(name, [mirror])),
   );
   warnings.push(
-    ...idle.map(({ from }) => `no image of the bundle is under ${from}; check the mirror's spelling`),
+    ...unusedMirrors.map(
+      ({ from }) => `no image of the bundle is under ${from}; check the mirror's spelling`,
+    ),
   );
   const copies: CopyResult["images"] = [];
   for (const name of names) {
     const original = parseReference(`oci://${name}`);
-    // In a layout, images lie beside the bundle under their full names.
-    const isCarried = bundle.kind === "layout" && (await open(bundle).resolve(name)) !== undefined;
-    if (bundle.kind === "layout" && !isCarried)
-      warnings.push(`the layout does not hold ${name}, so it was taken from its own registry`);
-    const origin = open(isCarried ? bundle : original);
+    // A layout stores the images next to the bundle, under their full names.
+    const isInLayout = bundle.kind === "layout" && (await open(bundle).resolve(name)) !== undefined;
+    if (bundle.kind === "layout" && !isInLayout)
+      warnings.push(`the layout does not hold ${name}, so the image was copied from its own registry`);
+    const origin = open(isInLayout ? bundle : original);
     const manifest = await requireManifest(
       origin,
       origin.location.kind === "layout" ? name : versionOf(original),
@@ -133,11 +131,16 @@ async function copyImages(
       );
     }
     const mirrored = mirroredImage(name, imageMirrors);
-    const place = mirrored === undefined ? undefined : parseReference(`oci://${mirrored}`);
-    const target = open(place ?? destination, "push");
-    // A runtime pulls a pinned image by its digest, so its tag is set only if that takes it from no other.
-    const isTagTaken = place?.digest && place.tag && (await target.resolve(place.tag));
-    const names = place ? (place.tag && !isTagTaken ? [place.tag] : []) : [name];
+    const mirrorReference = mirrored === undefined ? undefined : parseReference(`oci://${mirrored}`);
+    const target = open(mirrorReference ?? destination, "push");
+    // A container runtime pulls a pinned image by its digest, so set its tag only if the tag does not exist yet.
+    const isTagTaken =
+      mirrorReference?.digest && mirrorReference.tag && (await target.resolve(mirrorReference.tag));
+    const names = mirrorReference
+      ? mirrorReference.tag && !isTagTaken
+        ? [mirrorReference.tag]
+        : []
+      : [name];
     const moving = tagsToMove(target, await readTags(target, names), manifest.digest, options.force);
     await copyUntagged(origin, target, manifest);
     await moveTags(target, moving, manifest, options.force);
@@ -146,7 +149,9 @@ async function copyImages(
   return { images: copies, imageMirrors, warnings };
 }
 
-/** An image that no mirror covers goes to the destination's registry, under the name of its own. */
+/**
+ * Adds a mirror for each image that has none: the destination's registry, with the image's registry as a path prefix.
+ */
 function completeMirrors(images: string[], given: ImageMirror[], host: string): ImageMirror[] {
   const uncovered = new Set(
     images.filter((image) => !mirroredImage(image, given)).map((image) => image.slice(0, image.indexOf("/"))),

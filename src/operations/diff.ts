@@ -8,7 +8,7 @@ import { parseBundle, type ParsedBundle, type RenderInputs } from "../render/loa
 
 export interface BundleDiff {
   objects: ObjectChange[];
-  /** Whatever is not a plain manifest. Only names are given, since there is no telling which values are secret. */
+  /** The changed files that are not plain manifests. Only names are reported, because their values may be secret. */
   files: { path: string; change: ChangeKind }[];
 }
 
@@ -17,7 +17,7 @@ export interface Side {
   tree: FileTree;
 }
 
-/** Compares by object and field, so that comments, order and the split into files make no difference. */
+/** Compares two bundles by object and field. Comments, order and the division into files are ignored. */
 export function diffBundles(before: Side, after: Side, inputs: RenderInputs, limits: Limits): BundleDiff {
   const read = ({ name, tree }: Side): ParsedBundle => {
     try {
@@ -30,7 +30,8 @@ export function diffBundles(before: Side, after: Side, inputs: RenderInputs, lim
         : error;
     }
   };
-  const [old, next] = [read(before), read(after)];
+  const old = read(before);
+  const next = read(after);
   const others = ({ tree }: Side, { otherFiles }: ParsedBundle): FileTree =>
     new Map([...tree].filter(([path]) => otherFiles.has(path)));
   return {

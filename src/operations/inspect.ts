@@ -10,26 +10,27 @@ import { type ArtifactRef, limitsOf, type RegistryOptions, withRegistries } from
 import { readArtifact, type ReadOptions } from "./pull.ts";
 
 export interface Inspection extends ArtifactRef {
-  /** Null if no driver recognises it. */
+  /** The name of the driver, or null if no driver recognises the artifact. */
   format: string | null;
   artifactType: string | undefined;
   configType: string;
   layers: { mediaType: string; digest: string; size: number }[];
   annotations: Record<string, string>;
-  /** These two are known only for our own artifacts. */
+  /** `bundlefile` and `images` are set only for kubebundle's own artifacts. */
   bundlefile: Json | undefined;
   images: Json | undefined;
   files?: { path: string; size: number }[];
 }
 
-/** Downloads no layer unless `files` asks for their list. */
+/** Describes an artifact. Layers are downloaded only if `files` is set. */
 export function inspect(
   ref: string,
   options: ReadOptions & { files?: boolean | undefined },
 ): Promise<Inspection> {
   const reference = parseReference(ref);
   return withRegistries([reference], options, async (open) => {
-    const [repository, limits] = [open(reference), limitsOf(options)];
+    const repository = open(reference);
+    const limits = limitsOf(options);
     const artifact = await identify(repository, versionOf(reference), limits);
     const { digest, manifest, annotations } = artifact;
     const config = await readOwnConfig(repository, artifact, limits);
@@ -55,7 +56,7 @@ export function inspect(
   });
 }
 
-/** A repository's releases, the highest version first. */
+/** Lists a repository's tags with their digests, highest version first. Attachment tags are skipped. */
 export function listReleases(
   ref: string,
   options: RegistryOptions,

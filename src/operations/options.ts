@@ -1,3 +1,6 @@
+// This folder holds the operations behind the commands and the package's exports: pack, push, pull, copy, sign,
+// verify, diff and inspect. An operation parses its references, opens repositories through `withRegistries`, and
+// returns plain data. It prints nothing.
 import { setMaxListeners } from "node:events";
 import type { SkippedFile } from "../../schemas/file-tree.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../schemas/limits.ts";
@@ -10,16 +13,19 @@ import type { TransferListener } from "../oci/registry.ts";
 import type { Repository } from "../oci/repository.ts";
 
 export interface CommonOptions {
-  /** Those that are absent keep their defaults. */
+  /** Overrides limits. A limit that is not set keeps its default. */
   limits?: Partial<Limits> | undefined;
 }
 
 export interface RegistryOptions extends CommonOptions {
-  /** Speaks plain HTTP: to the registries that the call names, or to these hosts. */
+  /** Uses plain HTTP. `true` applies to the registries that the call names; a list applies to those hosts. */
   insecure?: boolean | string[] | undefined;
-  /** For one registry: `host`, or else that of the operation's own reference. Others use Docker's stored logins. */
+  /**
+   * The login for one registry: `host`, or by default the registry of the operation's reference. Other registries use
+   * Docker's stored logins.
+   */
   credentials?: { username: string; password: string; host?: string | undefined } | undefined;
-  /** Permits link-local addresses, where cloud metadata services live. */
+  /** Allows link-local addresses, which cloud metadata services use. */
   allowLinkLocal?: boolean | undefined;
   tls?: TlsSettings | undefined;
   onTransfer?: TransferListener | undefined;
@@ -27,9 +33,9 @@ export interface RegistryOptions extends CommonOptions {
 }
 
 export interface ArtifactRef {
-  /** Of the manifest. */
+  /** The digest of the manifest. */
   digest: string;
-  /** With the digest, so that it names this content for good. */
+  /** The reference including the digest, so that it always identifies this content. */
   reference: string;
 }
 
@@ -44,8 +50,9 @@ export function limitsOf(options: CommonOptions): Limits {
 export type OpenRepository = (location: Location, purpose?: "push") => Repository;
 
 /**
- * Runs one operation with its own connections. `named` are the places that the user named: `insecure` is for those
- * alone, never for a registry that a bundle names, and given credentials are for the last registry among them.
+ * Runs one operation with its own connections. `named` lists the locations that the user named. `insecure` applies
+ * only to them, never to a registry that a bundle references. The `credentials` option applies to the last registry
+ * in the list.
  */
 export async function withRegistries<T>(
   named: Location[],
@@ -64,12 +71,12 @@ export async function withRegistries<T>(
     given && location.host === ownHost
       ? Promise.resolve(fromLogin(given.username, given.password))
       : findStoredCredentials(location);
-  // Whatever is still being tried when the work fails ends with it.
+  // Abort the requests that are still running when the operation ends or fails.
   const end = new AbortController();
   setMaxListeners(0, end.signal);
-  const follow = (): void => end.abort(signal?.reason);
+  const onAbort = (): void => end.abort(signal?.reason);
   signal?.throwIfAborted();
-  signal?.addEventListener("abort", follow);
+  signal?.addEventListener("abort", onAbort);
   const client = new OciClient(limitsOf(options), CLI_RETRY, options);
   try {
     return await work((location, purpose) => {
@@ -87,7 +94,7 @@ export async function withRegistries<T>(
     signal?.throwIfAborted();
     throw error;
   } finally {
-    signal?.removeEventListener("abort", follow);
+    signal?.removeEventListener("abort", onAbort);
     end.abort();
     await client.close();
   }

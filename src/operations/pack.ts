@@ -5,30 +5,30 @@ import type { Blob } from "../oci/repository.ts";
 import { inThread } from "../worker/run.ts";
 import { type CommonOptions, limitsOf, type WithSkippedFiles } from "./options.ts";
 
-/** The path of a folder or a file, or else the content of one file of manifests. */
+/** The path of a folder or a file, or the content of one manifest file. */
 export type Input = string | Uint8Array;
 
 export interface InputOptions extends CommonOptions {
-  /** Follows symbolic links that lead out of the folder. */
+  /** Follows symbolic links that point outside the folder. */
   allowOutsideLinks?: boolean | undefined;
 }
 
 export interface PackOptions extends InputOptions {
-  /** `image` uses the standard media types. */
+  /** `image` uses the standard image media types. */
   format?: "kubebundle" | "image" | undefined;
-  /** Lint runs, and its errors fail the call, unless this is false. */
+  /** Set to false to skip the lint. By default, lint errors fail the call. */
   lint?: boolean | undefined;
   /** Where the files came from, such as a Git URL. */
   source?: string | undefined;
-  /** Their revision there. */
+  /** The revision of the files in that source, such as a Git commit. */
   revision?: string | undefined;
   annotations?: Record<string, string> | undefined;
 }
 
 export interface PackReport extends WithSkippedFiles {
-  /** Of the manifest. */
+  /** The digest of the manifest. */
   digest: string;
-  /** Of the layer, in bytes. */
+  /** The size of the layer, in bytes. */
   size: number;
   files: number;
   images: string[];
@@ -40,7 +40,9 @@ export function readInput(input: Input, options: InputOptions): Collected {
   return { tree: new Map([["manifests.yaml", { data: input, executable: false }]]), leftOut: [] };
 }
 
-/** `onLayer` hears of the layer while the files may still be under review. */
+/**
+ * Lints and packs concurrently. `onLayer` is called as soon as the layer exists, possibly before the lint has ended.
+ */
 export async function packInput(
   input: Input,
   options: PackOptions,
@@ -55,27 +57,28 @@ export async function packInput(
     ...options.annotations,
   };
   const settings = { limits, format, annotations, created: sourceDate(process.env.SOURCE_DATE_EPOCH) };
-  const reviewing = inThread("review", tree, limits, options.lint !== false);
+  const analysis = inThread("review", tree, limits, options.lint !== false);
   const packing = packContent(tree, settings);
-  // What the review finds is said first.
+  // Ignore a packing error here and await the analysis first, so that its errors are reported first.
   packing.then(
     ({ layer }) => onLayer?.(layer),
     () => undefined,
   );
-  const { bundlefile, images, warnings } = await reviewing;
+  const { bundlefile, images, warnings } = await analysis;
   const packed = describeContent(await packing, { ...settings, bundlefile, images });
-  const [{ digest }, { size }] = [packed.manifest, packed.layer.descriptor];
+  const { digest } = packed.manifest;
+  const { size } = packed.layer.descriptor;
   return { packed, report: { digest, size, files: tree.size, images, leftOut, warnings } };
 }
 
 export interface PackResult extends PackReport {
-  /** The three pieces of the artifact, as a registry would hold them. */
+  /** The artifact's manifest, config and layer, as a registry would store them. */
   manifest: Uint8Array;
   config: Uint8Array;
   layer: Uint8Array;
 }
 
-/** Lints and packs, in memory. The digest is the one that `push` gives for the same input and options. */
+/** Lints and packs in memory. `push` produces the same digest for the same input and options. */
 export async function pack(input: Input, options: PackOptions = {}): Promise<PackResult> {
   const { packed, report } = await packInput(input, options);
   return {

@@ -15,12 +15,12 @@ import {
 import { verifyReference } from "./signing.ts";
 
 export interface ReadOptions extends RegistryOptions {
-  /** The unpack driver. The default picks one from the media types. */
+  /** The unpack driver. By default it is detected from the media types. */
   format?: Format | undefined;
 }
 
 export interface PullOptions extends ReadOptions {
-  /** Pulls only what has a signature by someone who is trusted. */
+  /** Pulls the artifact only if it has a signature by one of these signers. */
   verify?: Trust | undefined;
   /** Replaces the folder even if it holds files that were not pulled. */
   force?: boolean | undefined;
@@ -51,7 +51,7 @@ export async function readArtifact(
 export async function pull(ref: string, folder: string, options: PullOptions = {}): Promise<PullResult> {
   const reference = parseReference(ref);
   const { tree, ...result } = await withRegistries([reference], options, async (open) => {
-    // The tag is read this once, so that what is pulled is what was verified.
+    // The tag is resolved only once, so the artifact that is pulled is the one that was verified.
     const verified =
       options.verify && (await verifyReference(open(reference), reference, options.verify, options));
     return readArtifact(

@@ -13,21 +13,21 @@ import { type Input, packInput, type PackOptions, type PackReport } from "./pack
 import { signerFor, type Signing } from "./signing.ts";
 
 export interface PushOptions extends PackOptions, RegistryOptions {
-  /** Tags besides the reference's own. */
+  /** Tags to set in addition to the tag in the reference. */
   tags?: string[] | undefined;
-  /** Lets a tag that is a version, such as 1.2.3, move to other content. */
+  /** Allows moving a version tag, such as 1.2.3, to different content. */
   force?: boolean | undefined;
-  /** Signs it, before any tag moves. */
+  /** Signs the artifact before any tag is set. */
   sign?: Signing | undefined;
 }
 
 export interface PushResult extends PackReport, ArtifactRef {
   tags: string[];
-  /** False if the repository already held all of this, so that nothing was written. */
+  /** False if the repository already had everything, so that nothing was written. */
   changed: boolean;
 }
 
-/** A destination with a digest must be that content. */
+/** Throws if the destination names a digest that differs from the content's digest. */
 export function requireContent(destination: Reference, digest: string): void {
   if (destination.digest && destination.digest !== digest) {
     throw new Failure(
@@ -37,7 +37,7 @@ export function requireContent(destination: Reference, digest: string): void {
   }
 }
 
-/** The tags to write for a destination. One with a digest needs none. */
+/** Returns the tags to write for a destination. A destination with a digest gets no default tag. */
 export function tagsFor(destination: Reference, extra: string[] = [], fallback = DEFAULT_TAG): string[] {
   for (const tag of extra) {
     const problem = tagProblem(tag);
@@ -47,25 +47,31 @@ export function tagsFor(destination: Reference, extra: string[] = [], fallback =
   return [...new Set([...(own ? [own] : []), ...extra])];
 }
 
-/** Lints, packs and uploads. No byte of a file leaves before the lint has passed, and no tag moves until all are in place. */
+/**
+ * Lints, packs and uploads. No file content is sent before the lint has passed, and no tag is set before the upload
+ * is complete.
+ */
 export async function push(input: Input, ref: string, options: PushOptions = {}): Promise<PushResult> {
   const destination = parseReference(ref);
   const tags = tagsFor(destination, options.tags);
   return withRegistries([destination], options, async (open) => {
     const repository = open(destination, "push");
-    let looking: Promise<Found> | undefined;
-    const look = (layer: Blob): Promise<Found> => (looking ??= lookAhead(repository, tags, layer, options));
+    let prefetching: Promise<RemoteState> | undefined;
+    const prefetch = (layer: Blob): Promise<RemoteState> => {
+      prefetching ??= readRemoteState(repository, tags, layer, options);
+      return prefetching;
+    };
     const { packed, report } = await packInput(
       input,
       options,
-      (layer) => void look(layer).catch(() => undefined),
+      (layer) => void prefetch(layer).catch(() => undefined),
     );
     const signer = options.sign && (await signerFor(options.sign, options));
     const { digest } = report;
     requireContent(destination, digest);
-    const { held, hasLayer } = await look(packed.layer);
-    const moving = tagsToMove(repository, held, digest, options.force);
-    // The config names the layer's content, so it is new whenever that is.
+    const { resolvedTags, hasLayer } = await prefetch(packed.layer);
+    const moving = tagsToMove(repository, resolvedTags, digest, options.force);
+    // The config contains the content's digest, so a new layer always has a new config.
     const missing = !hasLayer
       ? [packed.config, packed.layer]
       : (await repository.hasBlob(packed.config.descriptor.digest))
@@ -86,23 +92,26 @@ export async function push(input: Input, ref: string, options: PushOptions = {})
   });
 }
 
-interface Found {
-  held: ResolvedTag[];
+interface RemoteState {
+  resolvedTags: ResolvedTag[];
   hasLayer: boolean;
 }
 
-/** The round trips that need not wait for the lint. */
-async function lookAhead(
+/**
+ * Makes the requests that do not need to wait for the lint: resolves the tags, checks for the layer, and starts the
+ * uploads without sending content.
+ */
+async function readRemoteState(
   repository: Repository,
   tags: string[],
   layer: Blob,
   { force }: PushOptions,
-): Promise<Found> {
-  const [held, hasLayer] = await Promise.all([
+): Promise<RemoteState> {
+  const [resolvedTags, hasLayer] = await Promise.all([
     readTags(repository, tags),
     repository.hasBlob(layer.descriptor.digest),
   ]);
-  const isRefused = !force && held.some(({ tag, present }) => present && tagVersion(tag));
+  const isRefused = !force && resolvedTags.some(({ tag, present }) => present && tagVersion(tag));
   if (!hasLayer && !isRefused) for (let blob = 0; blob < 2; blob++) repository.expectBlob?.();
-  return { held, hasLayer };
+  return { resolvedTags, hasLayer };
 }

@@ -13,16 +13,16 @@ import {
 } from "./options.ts";
 
 export interface Signing {
-  /** PEM: one of cosign's, or a plain one. */
+  /** The private key as PEM text, in cosign's format or a standard one. */
   key: string;
   password?: string | undefined;
-  /** The default is both, which every cosign reads. */
+  /** The default is both formats, so that every cosign version can verify the signature. */
   formats?: SignatureFormat[] | undefined;
 }
 
 export type ManifestSigner = (repository: Repository, manifest: RawManifest) => Promise<SignatureFormat[]>;
 
-/** Opens the key first, so that a wrong password fails before anything is written. */
+/** Decrypts the key first, so that a wrong password fails before anything is written. */
 export async function signerFor(
   { key, password, formats = ["classic", "bundle"] }: Signing,
   options: CommonOptions,
@@ -36,7 +36,8 @@ export async function sign(
   signing: Signing,
   options: RegistryOptions,
 ): Promise<ArtifactRef & { added: SignatureFormat[] }> {
-  const [reference, signer] = [parseReference(ref), await signerFor(signing, options)];
+  const reference = parseReference(ref);
+  const signer = await signerFor(signing, options);
   return withRegistries([reference], options, async (open) => {
     const repository = open(reference, "push");
     const manifest = await requireManifest(repository, versionOf(reference));
@@ -53,7 +54,10 @@ export interface VerifyResult extends ArtifactRef {
   signature: Verified;
 }
 
-/** Fails unless the artifact has a trusted signature. Go on with the result's `reference`: a tag may move. */
+/**
+ * Throws unless the artifact has a trusted signature. Use the result's `reference` afterwards, because a tag can
+ * move.
+ */
 export async function verify(
   ref: string,
   trust: Trust,

@@ -4,20 +4,20 @@ export type SignatureFormat = "classic" | "bundle";
 
 const HASH_OF_CURVE: Record<string, string | undefined> = { secp384r1: "sha384", secp521r1: "sha512" };
 
-function ownHash(key: KeyObject): string {
+function curveHash(key: KeyObject): string {
   return HASH_OF_CURVE[key.asymmetricKeyDetails?.namedCurve ?? ""] ?? "sha256";
 }
 
-/** Given a key, cosign verifies with SHA-256 whatever the curve. */
+/** Signs as cosign expects: with a key, cosign verifies with SHA-256 for every curve. */
 export function signBytes(key: KeyObject, bytes: Uint8Array): Buffer {
   return sign(key.asymmetricKeyType === "ed25519" ? null : "sha256", bytes, key);
 }
 
-/** Accepts each way in which some version of cosign uses a key of this type. */
+/** Verifies a signature with each algorithm that some version of cosign uses for this type of key. */
 export async function isSignedBy(key: KeyObject, bytes: Uint8Array, signature: Uint8Array): Promise<boolean> {
   try {
     if (key.asymmetricKeyType !== "ed25519")
-      return [...new Set(["sha256", ownHash(key)])].some((hash) => verify(hash, bytes, key, signature));
+      return [...new Set(["sha256", curveHash(key)])].some((hash) => verify(hash, bytes, key, signature));
     if (verify(null, bytes, key, signature)) return true;
     // Node has no Ed25519ph.
     const { ed25519ph } = await import("@noble/curves/ed25519.js");

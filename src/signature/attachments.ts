@@ -5,10 +5,13 @@ import type { Repository } from "../oci/repository.ts";
 import { appendLayers } from "./classic.ts";
 
 const COSIGN_SUFFIXES = [".sig", ".att", ".sbom"];
-/** An SBOM's own signature is two steps from the artifact. */
+/** Attachments can have attachments. For example, the signature of an SBOM is two levels below the artifact. */
 const MAX_DEPTH = 3;
 
-/** Copies what is attached to a digest: signatures in both formats, attestations and the like. The destination's own stay. */
+/**
+ * Copies everything that is attached to a digest, such as signatures in both formats and attestations. Attachments
+ * that already exist in the destination are kept.
+ */
 export async function copyAttachments(
   from: Repository,
   to: Repository,
@@ -23,7 +26,7 @@ export async function copyAttachments(
     else await to.putManifest(tag, manifest);
   }
   for (const referrer of await findReferrers(from, digest)) {
-    // A fallback index goes on listing a referrer that was deleted.
+    // A fallback index still lists a referrer after the referrer was deleted.
     const manifest = await from.getManifest(referrer.digest);
     if (!manifest) continue;
     await copyContent(from, to, manifest);

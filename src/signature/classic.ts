@@ -9,7 +9,7 @@ import { putMissingBlobs, type Repository, toBlob } from "../oci/repository.ts";
 import { signBytes } from "./algorithms.ts";
 import {
   type InvalidSignature,
-  MAX_CANDIDATES,
+  MAX_SIGNATURES,
   readSmallBlob,
   type Signature,
   unlessDamaged,
@@ -24,28 +24,28 @@ async function layersUnder(repository: Repository, tag: string): Promise<Descrip
   return manifest ? parseImageManifest(manifest).layers : [];
 }
 
-/** Cosign's first format: one layer for each signature, under the tag `sha256-HEX.sig`. */
+/** Reads cosign's classic format, which stores each signature as a layer under the tag `sha256-HEX.sig`. */
 export async function* readClassic(
   repository: Repository,
   digest: string,
   limits: Limits,
 ): AsyncGenerator<Signature | InvalidSignature> {
   const layers = await unlessDamaged(() => layersUnder(repository, attachmentTag(digest, ".sig")));
-  if ("dismissed" in layers) {
+  if ("invalid" in layers) {
     yield layers;
     return;
   }
   for (const layer of layers
     .filter(({ mediaType }) => mediaType === PAYLOAD_TYPE)
     .reverse()
-    .slice(0, MAX_CANDIDATES)) {
+    .slice(0, MAX_SIGNATURES)) {
     yield await unlessDamaged(async (): Promise<Signature | InvalidSignature> => {
       const payload = await readSmallBlob(repository, layer, limits);
       const claim = tryParseJson(payload);
       if (textAt(claim, "critical", "type") !== CLAIM_TYPE)
-        return { dismissed: "a statement that is not a signature" };
+        return { invalid: "a statement that is not a signature" };
       if (textAt(claim, "critical", "image", "docker-manifest-digest") !== digest)
-        return { dismissed: "a signature of another digest" };
+        return { invalid: "a signature of another digest" };
       const signature = Buffer.from(layer.annotations?.[SIGNATURE] ?? "", "base64");
       return {
         format: "classic",
@@ -57,7 +57,10 @@ export async function* readClassic(
   }
 }
 
-/** A keyless classic signature keeps its certificate and its proof from the log in annotations. */
+/**
+ * Converts a keyless classic signature to a Sigstore bundle. The layer's annotations hold the certificate and the
+ * proof from the transparency log.
+ */
 function asSigstoreBundle({ annotations, digest }: Descriptor): object | undefined {
   const certificate = annotations?.["dev.sigstore.cosign/certificate"];
   if (!certificate) return undefined;
@@ -103,14 +106,14 @@ export async function writeClassic(repository: Repository, digest: string, key: 
   await appendLayers(repository, attachmentTag(digest, ".sig"), [layer.descriptor]);
 }
 
-/** Adds layers, whose blobs are in place, to those under one of cosign's tags. */
+/** Appends layers to the manifest under one of cosign's tags. Their blobs must already exist. */
 export function appendLayers(repository: Repository, tag: string, added: Descriptor[]): Promise<void> {
   const keyOf = ({ digest, annotations }: Descriptor): string => digest + (annotations?.[SIGNATURE] ?? "");
   return appendUnderTag(repository, tag, async () => {
-    const present = await layersUnder(repository, tag);
-    const known = new Set(present.map(keyOf));
-    const layers = [...present, ...added.filter((layer) => !known.has(keyOf(layer)))];
-    if (layers.length === present.length) return undefined;
+    const current = await layersUnder(repository, tag);
+    const known = new Set(current.map(keyOf));
+    const layers = [...current, ...added.filter((layer) => !known.has(keyOf(layer)))];
+    if (layers.length === current.length) return undefined;
     const image = {
       architecture: "",
       os: "",

@@ -9,7 +9,7 @@ import { tryParseJson } from "../base/json.ts";
 import { compilePattern } from "../base/regexp.ts";
 import type { Signature } from "./signature.ts";
 
-/** Regular expressions, which match anywhere unless they are anchored. */
+/** Regular expressions for the signer. They match anywhere in the text unless they are anchored. */
 export interface IdentityPattern {
   issuer: string;
   subject: string;
@@ -20,10 +20,13 @@ export interface Identity {
   subject: string;
 }
 
-/** Gives who signed, or why the signature does not count. */
+/** Returns the signer's identity, or the reason why the signature is not accepted. */
 export type KeylessCheck = (candidate: Signature) => Identity | string;
 
-/** Checks the certificate, its entry in the certificate log, the signature's entry in the transparency log, and the signer. */
+/**
+ * Creates a check that verifies the certificate, its entry in the certificate transparency log, the signature's entry
+ * in the transparency log, and the signer's identity.
+ */
 export async function keylessCheck(
   identities: IdentityPattern[],
   trustedRoot: string | undefined,
@@ -45,7 +48,7 @@ export async function keylessCheck(
         subject: signer.identity?.subjectAlternativeName ?? "",
       };
     } catch (error) {
-      return `a keyless signature that does not hold (${messageOf(error)})`;
+      return `a keyless signature that is not valid (${messageOf(error)})`;
     }
     const isTrusted = patterns.some(
       ({ issuer, subject }) => issuer(identity.issuer) && subject(identity.subject),
@@ -64,7 +67,7 @@ function readTrust(json: string): TrustMaterial {
   } catch (error) {
     throw new Failure(
       "InvalidKey",
-      `the trusted root cannot be used (${messageOf(error)}); give a Sigstore trusted_root.json`,
+      `the trusted root cannot be used (${messageOf(error)}); provide a Sigstore trusted_root.json`,
     );
   }
 }
@@ -80,7 +83,10 @@ function publicTrust(): Promise<TrustMaterial> {
   return publicRoot.trust;
 }
 
-/** The root of the public Sigstore instance, by TUF. As for cosign, TUF_MIRROR and TUF_ROOT_JSON name another repository. */
+/**
+ * Fetches the trusted root of the public Sigstore instance with TUF. As in cosign, TUF_MIRROR and TUF_ROOT_JSON
+ * select another TUF repository.
+ */
 async function fetchPublicTrust(): Promise<TrustMaterial> {
   const cachePath = await mkdtemp(join(tmpdir(), "kubebundle-tuf-"));
   try {
@@ -90,7 +96,7 @@ async function fetchPublicTrust(): Promise<TrustMaterial> {
       await getTrustedRoot({ cachePath, mirrorURL, rootPath, retry: 0, timeout: 10_000 }),
     );
   } catch (error) {
-    const remedy = "give one with --trusted-root or spec.verify.trustedRootSecretRef";
+    const remedy = "provide one with --trusted-root or spec.verify.trustedRootSecretRef";
     throw new Failure("InvalidKey", `cannot fetch Sigstore's trusted root (${messageOf(error)}); ${remedy}`, {
       cause: error,
     });

@@ -14,7 +14,7 @@ import { tryParseJson } from "../base/json.ts";
 const ENCRYPTED = /-----BEGIN ENCRYPTED (?:SIGSTORE|COSIGN) PRIVATE KEY-----([^-]*)-----END/;
 const KEY_TYPES = ["ec", "rsa", "ed25519"];
 
-/** What cosign wraps in its PEM. The bounds keep a key file from asking for all memory. */
+/** The JSON inside cosign's encrypted PEM file. The scrypt limits keep a key file from using all memory. */
 const Envelope = z.object({
   kdf: z.object({
     name: z.literal("scrypt"),
@@ -41,7 +41,7 @@ function cipherFor(
   }).then((key) => xsalsa20poly1305(key, Buffer.from(cipher.nonce, "base64")));
 }
 
-/** An ECDSA P-256 pair in the files that cosign writes. */
+/** Generates an ECDSA P-256 key pair in the file formats that cosign writes. */
 export async function generateKeys(password: string): Promise<{ privateKey: string; publicKey: string }> {
   const pair = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const settings: Omit<Envelope, "ciphertext"> = {
@@ -65,7 +65,7 @@ export function needsPassword(pem: string): boolean {
   return /BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED/.test(pem);
 }
 
-/** Reads a key of cosign's, or a PEM key as OpenSSL writes them. */
+/** Reads a cosign private key, or a PEM key in a format that OpenSSL writes. */
 export async function readPrivateKey(pem: string, password = ""): Promise<KeyObject> {
   let key: KeyObject;
   try {
@@ -77,21 +77,22 @@ export async function readPrivateKey(pem: string, password = ""): Promise<KeyObj
     key = createPrivateKey(
       der
         ? { key: Buffer.from(der), format: "der", type: "pkcs8" }
-        : { key: tidy(pem), passphrase: password },
+        : { key: normalizePem(pem), passphrase: password },
     );
   } catch (cause) {
     const problem = needsPassword(pem)
-      ? "cannot be decrypted; give its password in COSIGN_PASSWORD"
-      : "is not a PEM private key; name the .key file, or make one with bundle keygen";
+      ? "cannot be decrypted; set its password in COSIGN_PASSWORD"
+      : "is not a PEM private key; name the .key file, or create one with bundle keygen";
     throw new Failure("InvalidKey", `the signing key ${problem}`, { cause });
   }
-  return supported(key, "the signing key");
+  return requireSupported(key, "the signing key");
 }
 
-/** A file may hold several keys. */
+/** Reads all public keys in a PEM file. */
 export function readPublicKeys(pem: string, name: string): KeyObject[] {
   const blocks =
-    tidy(pem).match(/-----BEGIN (?:RSA )?PUBLIC KEY-----[^-]*-----END (?:RSA )?PUBLIC KEY-----/g) ?? [];
+    normalizePem(pem).match(/-----BEGIN (?:RSA )?PUBLIC KEY-----[^-]*-----END (?:RSA )?PUBLIC KEY-----/g) ??
+    [];
   let keys: KeyObject[];
   try {
     keys = blocks.map((block) => createPublicKey(block));
@@ -100,15 +101,15 @@ export function readPublicKeys(pem: string, name: string): KeyObject[] {
   }
   if (keys.length === 0)
     throw new Failure("InvalidKey", `${name} is not a PEM public key; use the .pub file of the pair`);
-  return keys.map((key) => supported(key, name));
+  return keys.map((key) => requireSupported(key, name));
 }
 
-/** Keys get indented and lose their line ends on their way through YAML and CI variables. */
-function tidy(pem: string): string {
+/** Repairs PEM text that was indented in YAML, or whose line breaks were escaped in a CI variable. */
+function normalizePem(pem: string): string {
   return pem.replaceAll(/^[\uFEFF \t]+/gm, "").replaceAll("\\n", "\n");
 }
 
-function supported(key: KeyObject, name: string): KeyObject {
+function requireSupported(key: KeyObject, name: string): KeyObject {
   const { asymmetricKeyType: type = "", asymmetricKeyDetails: details } = key;
   if (KEY_TYPES.includes(type) && (details?.modulusLength ?? Infinity) >= 2048) return key;
   throw new Failure(

@@ -9,7 +9,7 @@ import { putMissingBlobs, type Repository, requireManifest, toBlob } from "../oc
 import { signBytes } from "./algorithms.ts";
 import {
   type InvalidSignature,
-  MAX_CANDIDATES,
+  MAX_SIGNATURES,
   readSmallBlob,
   type Signature,
   unlessDamaged,
@@ -19,10 +19,10 @@ const BUNDLE_FAMILY = "application/vnd.dev.sigstore.bundle";
 const BUNDLE_TYPE = `${BUNDLE_FAMILY}.v0.3+json`;
 const EMPTY_TYPE = "application/vnd.oci.empty.v1+json";
 const STATEMENT_TYPE = "application/vnd.in-toto+json";
-/** Any other predicate, such as an SBOM, says something about the artifact without vouching for it. */
+/** Only this predicate counts as a signature. Others, such as an SBOM, describe the artifact but do not approve it. */
 const SIGN_PREDICATE = "https://sigstore.dev/cosign/sign/v1";
 
-/** What DSSE signs. */
+/** Returns the bytes that DSSE signs (the pre-authentication encoding). */
 function encodeForSigning(payload: Uint8Array): Buffer {
   return Buffer.concat([
     Buffer.from(`DSSEv1 ${STATEMENT_TYPE.length} ${STATEMENT_TYPE} ${payload.length} `),
@@ -30,42 +30,42 @@ function encodeForSigning(payload: Uint8Array): Buffer {
   ]);
 }
 
-/** Cosign 3's format: a Sigstore bundle in a manifest whose subject is the artifact. */
+/** Reads cosign 3's format, which stores a Sigstore bundle in a manifest whose subject is the artifact. */
 export async function* readReferrers(
   repository: Repository,
   digest: string,
   limits: Limits,
 ): AsyncGenerator<Signature | InvalidSignature> {
   const referrers = await unlessDamaged(() => findReferrers(repository, digest));
-  if ("dismissed" in referrers) {
+  if ("invalid" in referrers) {
     yield referrers;
     return;
   }
-  // The artifactType in an index cannot be relied on: cosign 3.0 writes that of the empty config.
+  // Do not filter by the artifactType in the index: cosign 3.0 writes the media type of the empty config there.
   for (const referrer of referrers
     .filter((entry) => !isIndex(entry))
     .reverse()
-    .slice(0, MAX_CANDIDATES)) {
+    .slice(0, MAX_SIGNATURES)) {
     const found = await unlessDamaged(async () => {
       const { layers } = parseImageManifest(await requireManifest(repository, referrer.digest));
       const layer = layers.find(({ mediaType }) => mediaType.startsWith(BUNDLE_FAMILY));
-      return layer && toCandidate(tryParseJson(await readSmallBlob(repository, layer, limits)), digest);
+      return layer && toSignature(tryParseJson(await readSmallBlob(repository, layer, limits)), digest);
     });
     if (found) yield found;
   }
 }
 
-function toCandidate(bundle: unknown, digest: string): Signature | InvalidSignature {
+function toSignature(bundle: unknown, digest: string): Signature | InvalidSignature {
   const envelope = valueAt(bundle, "dsseEnvelope");
   const payload = Buffer.from(textAt(envelope, "payload") ?? "", "base64");
   const statement = tryParseJson(payload);
   if (textAt(envelope, "payloadType") !== STATEMENT_TYPE)
-    return { dismissed: "a statement that is not a signature" };
-  if (textAt(statement, "predicateType") !== SIGN_PREDICATE) return { dismissed: "an attestation" };
+    return { invalid: "a statement that is not a signature" };
+  if (textAt(statement, "predicateType") !== SIGN_PREDICATE) return { invalid: "an attestation" };
   if (
     !objectsAt(statement, "subject").some((subject) => textAt(subject, "digest", "sha256") === hexOf(digest))
   ) {
-    return { dismissed: "a signature of another digest" };
+    return { invalid: "a signature of another digest" };
   }
   const material = valueAt(bundle, "verificationMaterial");
   const hasCertificate = valueAt(material, "certificate") ?? valueAt(material, "x509CertificateChain");
@@ -74,7 +74,7 @@ function toCandidate(bundle: unknown, digest: string): Signature | InvalidSignat
     format: "bundle",
     signedBytes: encodeForSigning(payload),
     signatures: signatures.map((signature) => Buffer.from(textAt(signature, "sig") ?? "", "base64")),
-    // Rebuilt from what was checked above, so that the verifier cannot be shown other content than we read.
+    // Rebuild the bundle from the fields that were checked above, so that the verifier sees exactly the same content.
     keyless: hasCertificate
       ? {
           mediaType: textAt(bundle, "mediaType"),
@@ -106,10 +106,8 @@ export async function writeReferrer(
     verificationMaterial: { publicKey: { hint } },
     dsseEnvelope: { payload: payload.toString("base64"), payloadType: STATEMENT_TYPE, signatures: [{ sig }] },
   };
-  const [config, layer] = [
-    toBlob(EMPTY_TYPE, Buffer.from("{}")),
-    toBlob(BUNDLE_TYPE, Buffer.from(JSON.stringify(bundle))),
-  ];
+  const config = toBlob(EMPTY_TYPE, Buffer.from("{}"));
+  const layer = toBlob(BUNDLE_TYPE, Buffer.from(JSON.stringify(bundle)));
   await putMissingBlobs(repository, [config, layer]);
   const manifest = toRawManifest({
     schemaVersion: 2,

@@ -7,7 +7,10 @@ import { writeClassic } from "./classic.ts";
 import { writeReferrer } from "./referrer.ts";
 import { isMadeWith, READERS } from "./verify.ts";
 
-/** Signs a manifest that is in the repository, and gives the formats in which this key had not signed it yet. */
+/**
+ * Signs a manifest that is already in the repository. Skips each format in which this key has already signed it, and
+ * returns the formats that were added.
+ */
 export async function signManifest(
   repository: Repository,
   manifest: RawManifest,
@@ -19,7 +22,7 @@ export async function signManifest(
   const added = await Promise.all(
     formats.map(async (format) => {
       for await (const item of READERS[format](repository, manifest.digest, limits)) {
-        if (!("dismissed" in item) && (await isMadeWith(publicKey, item))) return [];
+        if (!("invalid" in item) && (await isMadeWith(publicKey, item))) return [];
       }
       await (format === "classic"
         ? writeClassic(repository, manifest.digest, key)

@@ -6,22 +6,22 @@ import { checkLimit } from "../base/limits.ts";
 import { readBlob, type Repository } from "../oci/repository.ts";
 import type { SignatureFormat } from "./algorithms.ts";
 
-/** A signature whose statement is about the right digest. Who made it is not yet known. */
+/** A signature whose payload names the right digest. Its signer has not been verified yet. */
 export interface Signature {
   format: SignatureFormat;
   signedBytes: Uint8Array;
   signatures: Uint8Array[];
-  /** The same as a Sigstore bundle in JSON, if it comes with a certificate. */
+  /** The signature as a Sigstore bundle in JSON. Set only if the signature has a certificate. */
   keyless?: object | undefined;
 }
 
-/** Something that lies where signatures do and is none, such as "an attestation". */
+/** An attachment that is not a usable signature, with a description such as "an attestation". */
 export interface InvalidSignature {
-  dismissed: string;
+  invalid: string;
 }
 
-/** Each one costs a request or two, so the newest are tried and no more. */
-export const MAX_CANDIDATES = 200;
+/** Only this many of the newest signatures are checked, because each costs one or two requests. */
+export const MAX_SIGNATURES = 200;
 
 export function readSmallBlob(
   repository: Repository,
@@ -34,13 +34,15 @@ export function readSmallBlob(
 
 const DAMAGE: Reason[] = ["DigestMismatch", "ArtifactNotFound", "UnknownFormat", "LimitExceeded"];
 
-/** One damaged signature must not hide a good one. An error of the registry is no verdict, and is thrown. */
+/**
+ * Reports a damaged signature as invalid, so that it cannot hide a valid one. Registry errors are thrown, because
+ * they say nothing about the signature.
+ */
 export async function unlessDamaged<T>(read: () => Promise<T>): Promise<T | InvalidSignature> {
   try {
     return await read();
   } catch (error) {
-    if (error instanceof Failure && DAMAGE.includes(error.reason))
-      return { dismissed: "a damaged signature" };
+    if (error instanceof Failure && DAMAGE.includes(error.reason)) return { invalid: "a damaged signature" };
     throw error;
   }
 }

@@ -1,3 +1,6 @@
+// This folder creates and verifies cosign signatures, in the classic format (a `.sig` tag) and in the bundle format
+// (an OCI referrer). `verifyDigest` reads the signatures of a digest in both formats, and accepts the first one that
+// a trusted key or identity made. `signManifest` writes signatures.
 import type { KeyObject } from "node:crypto";
 import type { Limits } from "../../schemas/limits.ts";
 import { Failure, listSome } from "../base/failure.ts";
@@ -9,7 +12,7 @@ import { readPublicKeys } from "./keys.ts";
 import { readReferrers } from "./referrer.ts";
 import type { Signature } from "./signature.ts";
 
-/** Who may have signed: any of some keys, as PEM by name, or else any of some identities. */
+/** The trusted signers: either public keys (PEM text by name) or keyless identities. One match is enough. */
 export type Trust =
   { keys: Record<string, string> } | { identities: IdentityPattern[]; trustedRoot?: string | undefined };
 
@@ -23,12 +26,13 @@ export async function isMadeWith(key: KeyObject, { signedBytes, signatures }: Si
   return false;
 }
 
-/** Gives who signed, or why the signature does not count. */
+/** Creates a check that returns the signer, or the reason why the signature is not accepted. */
 async function checkFor(
   trust: Trust,
 ): Promise<(candidate: Signature) => Promise<Signer | string> | Signer | string> {
   const isEmpty = ("keys" in trust ? Object.keys(trust.keys) : trust.identities).length === 0;
-  if (isEmpty) throw new Failure("InvalidKey", "there is nobody to trust; give a public key or an identity");
+  if (isEmpty)
+    throw new Failure("InvalidKey", "no trusted signer is configured; provide a public key or an identity");
   if ("identities" in trust)
     return (await import("./keyless.ts")).keylessCheck(trust.identities, trust.trustedRoot);
   const keys = Object.entries(trust.keys).flatMap(([name, pem]) =>
@@ -40,7 +44,7 @@ async function checkFor(
   };
 }
 
-/** Fails unless this very digest has a signature, in either format, by someone who is trusted. */
+/** Throws unless this exact digest has a signature by a trusted signer, in either format. */
 export async function verifyDigest(
   repository: Repository,
   digest: string,
@@ -51,7 +55,7 @@ export async function verifyDigest(
   const found = new Set<string>();
   for (const read of Object.values(READERS)) {
     for await (const item of read(repository, digest, limits)) {
-      const signer = "dismissed" in item ? item.dismissed : await check(item);
+      const signer = "invalid" in item ? item.invalid : await check(item);
       if (typeof signer === "string") found.add(signer);
       else return { ...signer, format: (item as Signature).format };
     }

@@ -1,6 +1,6 @@
 import { hexOf } from "../base/digest.ts";
 
-/** What an artifact's path says. The UID is what makes it impossible to guess. */
+/** The parts of an artifact's URL path. The Bundle's UID makes the path impossible to guess. */
 export interface ArtifactAddress {
   namespace: string;
   name: string;
@@ -12,7 +12,7 @@ export function toArtifactPath({ namespace, name, uid, digest }: ArtifactAddress
   return `bundle/${namespace}/${name}/${uid}/${hexOf(digest)}.tar.gz`;
 }
 
-/** Asks which artifact one of a Bundle's revisions is. */
+/** The parts of the URL path that looks up the artifact for one of a Bundle's revisions. */
 export type RevisionAddress = Omit<ArtifactAddress, "digest"> & { revision: string };
 
 export function toRevisionPath({ namespace, name, uid, revision }: RevisionAddress): string {

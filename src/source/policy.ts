@@ -3,13 +3,16 @@ import { findCondition } from "../../schemas/api/resource.ts";
 import { Failure, listSome } from "../base/failure.ts";
 import { type Location, normalHost, parseReference, type RegistryLocation } from "../oci/reference.ts";
 
-/** What the operator lets Bundles do. */
+/** The restrictions that the operator sets for all Bundles. */
 export interface SourcePolicy {
-  /** Hosts, `*.domain`, or either with the start of a repository. Empty allows all. */
+  /** Each entry is a host or `*.domain`, optionally followed by a repository prefix. An empty list allows all. */
   allowedRegistries: string[];
   requireVerification: boolean;
   cloudIdentityNamespaces: string[];
-  /** Only for Bundles from the user's own file: a tenant must not read the controller's disk. */
+  /**
+   * Allows OCI layouts. Set it only for Bundles from the user's own file: a tenant must not read the controller's
+   * disk.
+   */
   allowLayouts: boolean;
 }
 
@@ -26,7 +29,7 @@ export function isAllowedRegistry({ host, repository }: RegistryLocation, allowe
   });
 }
 
-/** Where a Bundle pulls from, if it may. */
+/** Returns the location that a Bundle pulls from. Throws if the policy forbids the Bundle. */
 export function checkPolicy({ metadata, spec }: Bundle, policy: SourcePolicy): Location {
   const refuse = (reason: "InvalidSpec" | "AccessDenied", message: string): Failure =>
     new Failure(reason, message, { permanent: true });
@@ -59,7 +62,10 @@ export function checkPolicy({ metadata, spec }: Bundle, policy: SourcePolicy): L
   return location;
 }
 
-/** False for an artifact from before verification was asked for, which is not a good one to keep in service. */
+/**
+ * Reports whether the Bundle's artifact may still be served. It may not if it was fetched before verification was
+ * required.
+ */
 export function canServe(
   { spec, status }: Bundle,
   { requireVerification }: Pick<SourcePolicy, "requireVerification">,

@@ -5,23 +5,31 @@ import { isSameJson } from "../base/json.ts";
 import { DEFAULT_TAG } from "../oci/reference.ts";
 import { hasOptionsOf, manifestDigestOf, tagOf } from "./revision.ts";
 
-/** The url and the part of the ref that decides, so that two specs which pull the same compare equal. */
+/**
+ * Returns the url and the field of `ref` that takes effect, so that two specs that pull the same artifact are equal.
+ */
 export function sourceOf({ url, ref = {} }: BundleSpec): ResolvedSource {
   const { digest, semver, semverFilter, tag = DEFAULT_TAG } = ref;
   return { url, ref: digest ? { digest } : semver === undefined ? { tag } : { semver, semverFilter } };
 }
 
-/** Whether the Bundle's artifact is one that its present url, ref and unpack options gave. An outage does not change that. */
+/**
+ * Reports whether the Bundle's artifact was fetched with its current url, ref and unpack options. A registry outage
+ * does not change the result.
+ */
 export function isResolved({ spec, status }: Bundle): boolean {
   const revision = status?.artifact?.revision;
   if (!revision || !hasOptionsOf(spec, revision) || !BundleSpec.safeParse(spec).success) return false;
   if (status.resolvedFrom) return isSameJson(status.resolvedFrom, sourceOf(spec));
-  // An earlier version of kubebundle wrote this status, so only the revision tells where it came from.
+  // An older kubebundle version wrote this status without `resolvedFrom`, so compare the revision instead.
   const { digest, tag } = sourceOf(spec).ref;
   return digest ? digest === manifestDigestOf(revision) : (tag ?? tagOf(revision)) === tagOf(revision);
 }
 
-/** Why new input must not be combined with the Bundle's artifact. That input may be written for the version to come. */
+/**
+ * Returns a Failure while the Bundle's artifact does not match its spec. New input, such as values, must wait until
+ * then, because it may be written for the new version.
+ */
 export function whyUnresolved(bundle: Bundle): Failure | undefined {
   if (!bundle.status?.artifact || isResolved(bundle)) return undefined;
   const ready = findCondition(bundle.status, "Ready");

@@ -11,10 +11,13 @@ export function unpackOptionsOf({
   return { format: format === "auto" ? undefined : format, layerSelector, ignore };
 }
 
-/** Flux wakes only when the revision changes, so options that change the served bytes are part of it. */
+/**
+ * Builds the revision string. Flux reacts only to a changed revision, so the string includes a hash of the options
+ * that change the served bytes.
+ */
 export function toRevision(spec: BundleSpec, tag: string | undefined, digest: string): string {
-  const mark = optionsMark(spec);
-  const name = (tag ?? "") + (mark ? `+${mark}` : "");
+  const hash = optionsHash(spec);
+  const name = (tag ?? "") + (hash ? `+${hash}` : "");
   return name ? `${name}@${digest}` : digest;
 }
 
@@ -22,17 +25,17 @@ export function manifestDigestOf(revision: string): string {
   return revision.slice(revision.indexOf("@") + 1);
 }
 
-/** Whether the spec's unpack options are those that the revision was made with. */
+/** Reports whether the revision was created with the spec's unpack options. */
 export function hasOptionsOf(spec: BundleSpec, revision: string): boolean {
-  return /\+(\w+)@/.exec(revision)?.[1] === optionsMark(spec);
+  return /\+(\w+)@/.exec(revision)?.[1] === optionsHash(spec);
 }
 
-function optionsMark(spec: BundleSpec): string | undefined {
+function optionsHash(spec: BundleSpec): string | undefined {
   const options = toCanonicalJson(unpackOptionsOf(spec));
   return options === "{}" ? undefined : shortHash(options).slice(0, 8);
 }
 
-/** The tag that a revision was found under, if any. */
+/** Returns the tag in a revision, if it has one. */
 export function tagOf(revision: string): string | undefined {
   return /^([^+@]+)[+@]/.exec(revision)?.[1];
 }

@@ -7,7 +7,9 @@ import type { StoredFile } from "./store.ts";
 
 const CHUNK_BYTES = 512 * 1024;
 
-/** Serves the artifacts that `open` finds. It lists nothing, and no part of a URL is used as a file name. */
+/**
+ * Serves the artifacts that `open` finds. There is no directory listing, and no part of a URL is used as a file name.
+ */
 export function artifactRoute(open: (address: ArtifactAddress) => Promise<StoredFile | undefined>): Route {
   return async (request, response, path) => {
     const address = parseArtifactPath(path.slice(1));
@@ -43,7 +45,7 @@ async function sendFile(
       ? parseRange(size, rangeHeader, { combine: true })
       : undefined;
   if (ranges === -1) return void response.writeHead(416, { "content-range": `bytes */${size}` }).end();
-  // HTTP lets a server answer a request for several ranges with the whole.
+  // HTTP allows a server to answer a request for several ranges with the whole file.
   const part = typeof ranges === "object" && ranges.length === 1 ? ranges[0] : undefined;
   const { start, end } = part ?? { start: 0, end: size - 1 };
   response.writeHead(part ? 206 : 200, {

@@ -7,14 +7,17 @@ import { ifPresent, onDisk, PARTIAL_SUFFIX, writeFileAtomically } from "../base/
 import { codeOf, Failure } from "../base/failure.ts";
 import { formatBytes } from "../base/limits.ts";
 
-/** One Bundle's right to read one file, which it earns by downloading the content with its own credentials. */
+/**
+ * The permission of one Bundle to read one file. A Bundle gets it by downloading the content with its own
+ * credentials.
+ */
 export interface ReadGrant {
   digest: string;
   /** The Bundle's UID. */
   reader: string;
 }
 
-/** A small one is in memory. The caller closes the handle of a large one. */
+/** A small file is returned as bytes. A large file is returned as a handle, which the caller must close. */
 export type StoredFile = { size: number } & ({ bytes: Buffer; handle?: undefined } | { handle: FileHandle });
 
 interface OpenFile {
@@ -24,36 +27,40 @@ interface OpenFile {
 
 export interface Capacity {
   maxBytes: number;
-  /** What is not given up to make room. */
+  /** Returns the files that must not be evicted. */
   pinned: () => ReadGrant[];
 }
 
 interface Entry {
   size: number;
   storedAtMs: number;
-  /** When each reader, by the hash of its UID, last wanted the file. */
-  wantedAtMs: Map<string, number>;
-  /** How each reader got the file. They are kept in its claim file, one on each line. */
+  /** When each reader last used or referenced the file. The key is the hash of the reader's UID. */
+  lastUsedMs: Map<string, number>;
+  /** How each reader fetched the file. The origins are also saved in the reader's `.claim` file, one on each line. */
   origins: Map<string, Set<string>>;
-  /** The file's identity and change time when its content was last found to match its digest. */
+  /** The file's inode, size and change time when its content was last verified against its digest. */
   checked?: string;
 }
 
-/** A file that was just stored is not essential yet only because its status is still being written. */
-const UNANNOUNCED_MS = 2000;
+/**
+ * A new file is not evicted for this long. It is not pinned yet only because the Bundle's status is still being
+ * written.
+ */
+const NEW_FILE_GRACE_MS = 2000;
 const LARGEST_IN_MEMORY = 4 * 1024 * 1024;
-const CLAIM_FILE = /^([0-9a-f]{64})\.([0-9a-f]{16})\.claim$/;
+const GRANT_FILE = /^([0-9a-f]{64})\.([0-9a-f]{16})\.claim$/;
 const CONTENT_FILE = /^([0-9a-f]{64})\.tar\.gz$/;
 
 /**
- * Served tarballs on disk, by the digest of their content. It is a cache: a file that is missing or does not
- * match its digest is a miss. Equal content is stored once, but knowing its digest is not enough to read it.
+ * Stores the served tarballs on disk by the digest of their content. The store is a cache: a file that is missing or
+ * does not match its digest is a miss. Equal content is stored once, but a reader needs a `ReadGrant`, not only the
+ * digest.
  */
 export class ArtifactStore {
   readonly #folder: string;
   readonly #capacity: Capacity;
   readonly #entries = new Map<string, Entry>();
-  /** What many consumers ask for at once is read from disk once a second. */
+  /** Caches small files for one second, so that many concurrent consumers cause only one disk read. */
   readonly #recent = new LRUCache<string, Buffer>({
     maxSize: 4 * LARGEST_IN_MEMORY,
     sizeCalculation: ({ length }) => length + 1024,
@@ -72,10 +79,10 @@ export class ArtifactStore {
     return onDisk(`use ${root} for storage`, async () => {
       await mkdir(store.#folder, { recursive: true, mode: 0o700 });
       for (const name of await readdir(store.#folder)) {
-        const [, hex, reader] = CLAIM_FILE.exec(name) ?? CONTENT_FILE.exec(name) ?? [];
+        const [, hex, reader] = GRANT_FILE.exec(name) ?? CONTENT_FILE.exec(name) ?? [];
         const entry = hex ? store.#entry(hex) : undefined;
         if (reader) {
-          entry?.wantedAtMs.set(reader, performance.now());
+          entry?.lastUsedMs.set(reader, performance.now());
           const lines = (await readFile(join(store.#folder, name), "utf8")).split("\n");
           entry?.origins.set(reader, new Set(lines.filter(Boolean)));
         } else if (entry) entry.size = (await stat(join(store.#folder, name))).size;
@@ -85,15 +92,16 @@ export class ArtifactStore {
     });
   }
 
-  /** Gives the content's digest. */
+  /** Stores content for a reader, and returns its digest. */
   put(content: Uint8Array, reader: string): Promise<string> {
     const digest = digestOf(content);
-    const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
+    const hex = hexOf(digest);
+    const readerHash = shortHash(reader);
     return this.#change(hex, "store the artifact", async () => {
       const entry = this.#entry(hex);
-      const earlierSize = entry.size;
+      const previousSize = entry.size;
       const write = (): Promise<void> => writeFileAtomically(this.#contentPath(hex), content, 0o600);
-      // Counted from now, since other files are being stored too.
+      // Count the size before writing, because other files may be stored concurrently.
       entry.size = content.length;
       try {
         await this.#makeRoom(content.length);
@@ -103,33 +111,34 @@ export class ArtifactStore {
           await write();
         });
       } catch (error) {
-        entry.size = earlierSize;
+        entry.size = previousSize;
         throw error;
       }
       const [stats] = await Promise.all([
         stat(this.#contentPath(hex)),
-        appendFile(this.#claimPath(hex, readerHash), ""),
+        appendFile(this.#grantPath(hex, readerHash), ""),
       ]);
       entry.storedAtMs = performance.now();
       entry.checked = stampOf(stats);
-      entry.wantedAtMs.set(readerHash, performance.now());
+      entry.lastUsedMs.set(readerHash, performance.now());
       return digest;
     });
   }
 
-  /** Notes how a reader got a file that it has stored, so that it can find the file by that after a restart. */
+  /** Records how a reader fetched a stored file, so that `withOrigin` can find the file, also after a restart. */
   async addOrigin({ digest, reader }: ReadGrant, origin: string): Promise<void> {
-    const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
+    const hex = hexOf(digest);
+    const readerHash = shortHash(reader);
     if (this.#entries.get(hex)?.origins.get(readerHash)?.has(origin)) return;
     await this.#change(hex, "store the artifact", async () => {
       const entry = this.#entries.get(hex);
-      if (!entry?.wantedAtMs.has(readerHash)) return;
-      await ifPresent(appendFile(this.#claimPath(hex, readerHash), `\n${origin}`));
+      if (!entry?.lastUsedMs.has(readerHash)) return;
+      await ifPresent(appendFile(this.#grantPath(hex, readerHash), `\n${origin}`));
       entry.origins.set(readerHash, (entry.origins.get(readerHash) ?? new Set<string>()).add(origin));
     });
   }
 
-  /** The files for which the reader has noted an origin that begins with this. */
+  /** Returns the reader's files that have an origin with this prefix. */
   withOrigin(reader: string, start: string): (ReadGrant & { size: number })[] {
     const readerHash = shortHash(reader);
     return [...this.#entries]
@@ -139,32 +148,33 @@ export class ArtifactStore {
       .map(([hex, { size }]) => ({ digest: `sha256:${hex}`, reader, size }));
   }
 
-  /** The file, known to match its digest; undefined on a miss. */
-  async read(claim: ReadGrant): Promise<StoredFile | undefined> {
-    const key = `${claim.digest} ${claim.reader}`;
+  /** Returns the file, verified against its digest, or undefined on a miss. */
+  async read(grant: ReadGrant): Promise<StoredFile | undefined> {
+    const key = `${grant.digest} ${grant.reader}`;
     const recent = this.#recent.get(key);
     if (recent) return { bytes: recent, size: recent.length };
-    const file = await this.#open(claim);
+    const file = await this.#open(grant);
     if (!file || file.size > LARGEST_IN_MEMORY) return file;
     const bytes = await onDisk("read the stored artifact", () =>
       file.handle.readFile().finally(() => file.handle.close()),
     );
-    if (digestOf(bytes) !== claim.digest) return undefined;
+    if (digestOf(bytes) !== grant.digest) return undefined;
     this.#recent.set(key, bytes);
     return { bytes, size: bytes.length };
   }
 
-  /** Whether the reader has stored it. The file may have been damaged since. */
+  /** Reports whether the reader has stored the file. This does not check the disk, so the file may be damaged. */
   knows({ digest, reader }: ReadGrant): boolean {
-    return this.#entries.get(hexOf(digest))?.wantedAtMs.has(shortHash(reader)) ?? false;
+    return this.#entries.get(hexOf(digest))?.lastUsedMs.has(shortHash(reader)) ?? false;
   }
 
   #open({ digest, reader }: ReadGrant): Promise<OpenFile | undefined> {
-    const [hex, readerHash] = [hexOf(digest), shortHash(reader)];
+    const hex = hexOf(digest);
+    const readerHash = shortHash(reader);
     return onDisk("read the stored artifact", async () => {
       const entry = this.#entries.get(hex);
-      if (!entry?.wantedAtMs.has(readerHash)) return undefined;
-      entry.wantedAtMs.set(readerHash, performance.now());
+      if (!entry?.lastUsedMs.has(readerHash)) return undefined;
+      entry.lastUsedMs.set(readerHash, performance.now());
       const handle = await ifPresent(open(this.#contentPath(hex)));
       if (!handle) return undefined;
       let file: OpenFile | undefined;
@@ -172,35 +182,38 @@ export class ArtifactStore {
         const stats = await handle.stat();
         if (entry.checked !== stampOf(stats) && (await hashOf(handle)) !== hex) return undefined;
         entry.checked = stampOf(stats);
-        return (file = { handle, size: stats.size });
+        file = { handle, size: stats.size };
+        return file;
       } finally {
         if (!file) await handle.close();
       }
     });
   }
 
-  /** Looks at the disk. */
-  async has(claim: ReadGrant): Promise<boolean> {
-    const file = await this.#open(claim);
+  /** Reports whether the file is on disk, matches its digest, and may be read by this reader. */
+  async has(grant: ReadGrant): Promise<boolean> {
+    const file = await this.#open(grant);
     await file?.handle.close();
     return file !== undefined;
   }
 
-  /** Removes what nobody has wanted for `graceMs`. */
+  /**
+   * Removes the grants that were not used or listed in `wanted` for `graceMs`, and the files that have no grant left.
+   */
   async collectGarbage(wanted: Iterable<ReadGrant>, graceMs: number): Promise<void> {
     const nowMs = performance.now();
     for (const { digest, reader } of wanted) {
-      const readers = this.#entries.get(hexOf(digest))?.wantedAtMs;
+      const readers = this.#entries.get(hexOf(digest))?.lastUsedMs;
       if (readers?.has(shortHash(reader))) readers.set(shortHash(reader), nowMs);
     }
     for (const hex of [...this.#entries.keys()])
       await this.#change(hex, "remove old artifacts", async () => {
-        const readers = this.#entries.get(hex)?.wantedAtMs;
+        const readers = this.#entries.get(hex)?.lastUsedMs;
         for (const [reader, atMs] of readers ?? []) {
           if (atMs >= nowMs || nowMs - atMs < graceMs) continue;
           readers?.delete(reader);
           this.#entries.get(hex)?.origins.delete(reader);
-          await rm(this.#claimPath(hex, reader), { force: true });
+          await rm(this.#grantPath(hex, reader), { force: true });
         }
         if (readers?.size === 0) await this.#remove(hex);
       });
@@ -215,13 +228,13 @@ export class ArtifactStore {
     throw new Failure("StorageOperationFailed", message);
   }
 
-  /** Removes files that are not essential, oldest first, until so many bytes are free. They can be fetched again. */
+  /** Removes files that are not pinned, oldest first, until `bytes` bytes are free. They can be fetched again. */
   async #evict(bytes: number): Promise<number> {
     const kept = new Set(this.#capacity.pinned().map(({ digest }) => hexOf(digest)));
     let freed = 0;
     for (const [hex, { size, storedAtMs }] of this.#entries) {
       if (freed >= bytes) break;
-      if (kept.has(hex) || this.#changes.has(hex) || performance.now() - storedAtMs < UNANNOUNCED_MS)
+      if (kept.has(hex) || this.#changes.has(hex) || performance.now() - storedAtMs < NEW_FILE_GRACE_MS)
         continue;
       await this.#change(hex, "remove old artifacts", () => this.#remove(hex));
       freed += size;
@@ -230,13 +243,16 @@ export class ArtifactStore {
   }
 
   async #remove(hex: string): Promise<void> {
-    const readers = [...(this.#entries.get(hex)?.wantedAtMs.keys() ?? [])];
+    const readers = [...(this.#entries.get(hex)?.lastUsedMs.keys() ?? [])];
     this.#entries.delete(hex);
-    for (const path of [this.#contentPath(hex), ...readers.map((reader) => this.#claimPath(hex, reader))])
+    for (const path of [this.#contentPath(hex), ...readers.map((reader) => this.#grantPath(hex, reader))])
       await rm(path, { force: true });
   }
 
-  /** One at a time for each file, so that a sweep cannot remove one that is being stored again. */
+  /**
+   * Runs the changes to one file in sequence, so that garbage collection cannot remove a file that is being stored
+   * again.
+   */
   #change<T>(hex: string, action: string, work: () => Promise<T>): Promise<T> {
     const change = Promise.resolve(this.#changes.get(hex)).then(() => onDisk(action, work));
     const forget = (): void => {
@@ -251,7 +267,7 @@ export class ArtifactStore {
     const entry = this.#entries.get(hex) ?? {
       size: 0,
       storedAtMs: -Infinity,
-      wantedAtMs: new Map<string, number>(),
+      lastUsedMs: new Map<string, number>(),
       origins: new Map<string, Set<string>>(),
     };
     this.#entries.set(hex, entry);
@@ -262,7 +278,7 @@ export class ArtifactStore {
     return join(this.#folder, `${hex}.tar.gz`);
   }
 
-  #claimPath(hex: string, reader: string): string {
+  #grantPath(hex: string, reader: string): string {
     return join(this.#folder, `${hex}.${reader}.claim`);
   }
 }

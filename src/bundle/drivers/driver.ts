@@ -4,24 +4,27 @@ import type { Packaging } from "../../archive/extract.ts";
 
 export interface Image {
   manifest: ImageManifest;
-  /** From the config, if it is a container image's. */
+  /** The labels in the config of a container image. Empty for other artifacts. */
   labels: Record<string, unknown>;
 }
 
 export type PlannedLayer = Packaging & { descriptor: Descriptor };
 
-/** Knows one way in which tools put files into an OCI artifact. It decides; `unpack` does the reading. */
+/** Describes how one tool stores files in an OCI artifact. A driver only selects layers; `unpack` reads them. */
 export interface Driver {
-  /** What `--format` and `spec.format` call it. */
+  /** The value of `--format` and `spec.format` that selects this driver. */
   name: Exclude<Format, "auto">;
   recognises(image: Image): boolean;
-  /** The layers that hold the files, lowest first. It is also asked about artifacts that it does not recognise. */
+  /**
+   * Returns the layers that hold the files, lowest first. A user can force a driver, so this must also accept
+   * artifacts that the driver does not recognise.
+   */
   layers(image: Image): PlannedLayer[];
-  /** Which of the files are the bundle's; all if absent. */
+  /** Selects the files that belong to the bundle. The default is all files. */
   keeps?: (path: string) => boolean;
 }
 
-/** The first layer of a type, or else the very first, as Flux takes it. */
+/** Selects the first layer with this media type. If there is none, selects the first layer, as Flux does. */
 export function oneLayer(
   { manifest: { layers } }: Image,
   mediaType: string,

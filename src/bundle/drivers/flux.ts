@@ -13,7 +13,7 @@ export interface LayerSelector {
   operation?: "extract" | "copy" | undefined;
 }
 
-/** Flux's `layerSelector`: the first layer of exactly that type, and no other. */
+/** Implements Flux's `layerSelector`: selects the first layer with exactly that media type, with no fallback. */
 export function selectedLayer({ mediaType }: LayerSelector): Driver {
   return {
     ...flux,

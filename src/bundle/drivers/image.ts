@@ -17,7 +17,8 @@ export const image: Driver = {
   layers: ({ manifest }) => manifest.layers.map((descriptor) => ({ as: "image", descriptor })),
 };
 
-// These are images too. Their labels tell them apart, and say which files are not a base image's.
+// The following formats are container images too. Their labels identify the format, and so determine which files
+// belong to the bundle and not to a base image.
 
 export const imgpkg: Driver = {
   ...image,

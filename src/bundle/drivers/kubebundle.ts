@@ -4,7 +4,7 @@ import { type Driver, hasLayer, oneLayer } from "./driver.ts";
 
 export const kubebundle: Driver = {
   name: "kubebundle",
-  // An image that was built on top of ours inherits the annotation, and has more layers.
+  // An image that uses our artifact as its base inherits the annotation, but has more than one layer.
   recognises: (image) =>
     hasLayer(image, MEDIA_TYPES.bundleContent) ||
     (image.manifest.annotations?.[FORMAT_ANNOTATION] === "v1" && image.manifest.layers.length === 1),

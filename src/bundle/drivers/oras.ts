@@ -1,7 +1,10 @@
 import { OCI_ANNOTATIONS } from "../../../schemas/external/oci.ts";
 import type { Driver, Image, PlannedLayer } from "./driver.ts";
 
-/** A layer is one file under its title, whatever its media type says, unless it is marked as a folder. */
+/**
+ * Each layer is one file, named by its title annotation, unless the unpack annotation marks it as a folder. The media
+ * type is ignored.
+ */
 function layers({ manifest }: Image): PlannedLayer[] {
   return manifest.layers.flatMap((descriptor): PlannedLayer[] => {
     const path = descriptor.annotations?.[OCI_ANNOTATIONS.title];

@@ -1,23 +1,23 @@
 export interface Credentials {
-  /** Authorization, and any impersonation that the kubeconfig asks for. */
+  /** The Authorization header, and any impersonation headers from the kubeconfig. */
   headers: Record<string, string | string[]>;
   cert?: string | Buffer | undefined;
   key?: string | Buffer | undefined;
 }
 
-/** Where an API server is, and how to prove who we are to it. */
+/** The address of an API server and the credentials for it. */
 export interface ClusterConfig {
   server: URL;
   ca?: Buffer | undefined;
   serverName?: string | undefined;
   skipVerify?: boolean | undefined;
   proxy?: URL | undefined;
-  /** Set for an address that a tenant chose. */
+  /** Rejects link-local addresses. Set when a tenant chose the address. */
   refusesLinkLocal?: boolean | undefined;
-  /** The namespace for commands that name none. */
+  /** The default namespace for commands. */
   namespace: string;
   /** Called for every request, so that credentials can rotate. */
   credentials: () => Promise<Credentials>;
-  /** Called on a 401, so that the next `credentials` does not come from a cache. */
+  /** Called after a 401, so that the next call of `credentials` bypasses the cache. */
   forgetCredentials?: () => void;
 }

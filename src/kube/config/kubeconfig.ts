@@ -20,21 +20,24 @@ export function parseKubeconfig(text: string, origin: string): Kubeconfig {
   try {
     document = load(text, { schema: CORE_SCHEMA, json: true }) ?? {};
   } catch (error) {
-    // The parser's own message quotes the file, credentials included.
+    // Report only the line number. The parser's own message quotes the file, including credentials.
     const line =
       error instanceof YAMLException ? (error.mark as { line: number } | undefined)?.line : undefined;
     throw invalidKubeconfig(
       origin,
-      `is not valid YAML${line === undefined ? "" : ` at line ${line + 1}`}; write it again`,
+      `is not valid YAML${line === undefined ? "" : ` at line ${line + 1}`}; fix it or create it again`,
     );
   }
   const parsed = Kubeconfig.safeParse(document);
   if (!parsed.success)
-    throw invalidKubeconfig(origin, `is malformed (${describeIssues(parsed.error)}); write it again`);
+    throw invalidKubeconfig(
+      origin,
+      `is malformed (${describeIssues(parsed.error)}); fix it or create it again`,
+    );
   return parsed.data;
 }
 
-/** With several files, the first that defines a name wins, as in kubectl. */
+/** Selects a context with its cluster and user. As in kubectl, the first file that defines a name takes precedence. */
 export function selectContext(configs: Kubeconfig[], wanted: string | undefined, origin: string): Context {
   const contexts = configs.flatMap((config) => config.contexts ?? []);
   const name =
@@ -64,7 +67,7 @@ export function selectContext(configs: Kubeconfig[], wanted: string | undefined,
   };
 }
 
-/** Uses only what stands in the kubeconfig itself: it reads no file and runs no command. */
+/** Uses only the data inside the kubeconfig. Reads no file and runs no command. */
 export function toClusterConfig({ cluster, user, namespace }: Context, origin: string): ClusterConfig {
   const server = toUrl(cluster.server, "server", origin);
   const credentials = inlineCredentials(user);
@@ -82,7 +85,9 @@ export function toClusterConfig({ cluster, user, namespace }: Context, origin: s
 const COMMAND_FIELDS = ["exec", "auth-provider"] as const;
 const FILE_FIELDS = ["tokenFile", "token-file", "client-certificate", "client-key"] as const;
 
-/** For a kubeconfig that a tenant wrote, which must not reach the controller's own programs or files. */
+/**
+ * Parses a kubeconfig that a tenant wrote. Rejects fields that would run the controller's programs or read its files.
+ */
 export function parseUntrustedKubeconfig(
   text: string,
   origin: string,
@@ -96,17 +101,17 @@ export function parseUntrustedKubeconfig(
   if (command)
     throw invalidKubeconfig(
       origin,
-      `uses "${command}", but may not run a command; give it a token or a client certificate`,
+      `uses "${command}", but may not run a command; use a token or a client certificate`,
     );
   if (file)
     throw invalidKubeconfig(
       origin,
       `uses "${file}", but may not name a file; inline it with kubectl config view --flatten`,
     );
-  const access = toClusterConfig(context, origin);
-  if (allowLinkLocal) return access;
-  for (const url of [access.server, access.proxy]) if (url) assertNotLinkLocal(url.hostname);
-  return { ...access, refusesLinkLocal: true };
+  const config = toClusterConfig(context, origin);
+  if (allowLinkLocal) return config;
+  for (const url of [config.server, config.proxy]) if (url) assertNotLinkLocal(url.hostname);
+  return { ...config, refusesLinkLocal: true };
 }
 
 export function inlineCredentials(user: KubeconfigUser): Credentials {

@@ -4,7 +4,10 @@ import { Failure, listSome } from "../../base/failure.ts";
 import { valueAt } from "../../base/json.ts";
 import { secretValue } from "../resource-types.ts";
 
-/** Undefined for a local target. Cluster API names a Cluster's Secret after it. */
+/**
+ * Returns the Secret that holds a target's kubeconfig, or undefined for a local target. Cluster API names that Secret
+ * `<cluster>-kubeconfig`.
+ */
 export function kubeconfigSecretOf({
   cluster,
   kubeConfig,

@@ -13,18 +13,21 @@ import {
 } from "./sockets.ts";
 
 interface PooledSocket {
-  lane: ApiSocket;
-  /** Counts answers, so that a timeout can tell a slow request from a dead socket. */
-  answers: number;
+  apiSocket: ApiSocket;
+  /** Counts responses, so that after a timeout a slow request can be distinguished from a dead socket. */
+  responses: number;
 }
 
-/** The sockets to one API server: as a rule one with HTTP/2, more once its streams run out, or many with HTTP/1.1. */
+/**
+ * The sockets to one API server. HTTP/2 uses one socket, and more when its streams run out. HTTP/1.1 uses one socket
+ * for each concurrent request.
+ */
 export class Connection {
   readonly access: ClusterConfig;
   readonly recent = new Map<string, { answer: unknown; atMs: number }>();
-  readonly #links = new Set<PooledSocket>();
+  readonly #sockets = new Set<PooledSocket>();
   #opening: Promise<void> | undefined;
-  #multiplexes = true;
+  #isHttp2 = true;
   #certificate = "";
   #closed = false;
 
@@ -41,10 +44,12 @@ export class Connection {
     for (;;) {
       request.signal.throwIfAborted();
       if (this.#closed) throw connectionDropped();
-      const link = [...this.#links].find(({ lane }) => lane.hasCapacity);
-      if (link) return this.#send(link, request, credentials);
-      if (!this.#multiplexes) await this.#open(credentials);
-      else await (this.#opening ??= this.#open(credentials).finally(() => (this.#opening = undefined)));
+      const pooled = [...this.#sockets].find(({ apiSocket }) => apiSocket.hasCapacity);
+      if (pooled) return this.#send(pooled, request, credentials);
+      if (this.#isHttp2) {
+        this.#opening ??= this.#open(credentials).finally(() => (this.#opening = undefined));
+        await this.#opening;
+      } else await this.#open(credentials);
     }
   }
 
@@ -53,25 +58,30 @@ export class Connection {
     this.#dropAll();
   }
 
-  async #send(link: PooledSocket, request: RawRequest, credentials: Credentials): Promise<RawResponse> {
+  async #send(pooled: PooledSocket, request: RawRequest, credentials: Credentials): Promise<RawResponse> {
     const { server } = this.access;
-    const isPrivate = server.protocol === "https:" || isLoopback(server.hostname);
-    // The groups that a kubeconfig impersonates would otherwise lend their rights to the user that a caller does.
-    const own = Object.entries(credentials.headers).filter(
+    const maySendCredentials = server.protocol === "https:" || isLoopback(server.hostname);
+    // If the request impersonates a user, drop the kubeconfig's impersonation headers. That user would otherwise get
+    // the permissions of the kubeconfig's impersonated groups.
+    const credentialHeaders = Object.entries(credentials.headers).filter(
       ([name]) => !(name.startsWith("impersonate-") && "impersonate-user" in request.headers),
     );
-    const answersBefore = link.answers;
+    const responsesBefore = pooled.responses;
     try {
-      const response = await link.lane.send({
+      const response = await pooled.apiSocket.send({
         ...request,
         path: server.pathname.replace(/\/$/, "") + request.path,
-        headers: { "user-agent": USER_AGENT, ...(isPrivate && Object.fromEntries(own)), ...request.headers },
+        headers: {
+          "user-agent": USER_AGENT,
+          ...(maySendCredentials && Object.fromEntries(credentialHeaders)),
+          ...request.headers,
+        },
       });
-      link.answers++;
+      pooled.responses++;
       return response;
     } catch (error) {
       const timedOut = error instanceof Error && error.name === "TimeoutError";
-      if (timedOut && link.answers === answersBefore) this.#drop(link);
+      if (timedOut && pooled.responses === responsesBefore) this.#drop(pooled);
       throw error;
     }
   }
@@ -79,20 +89,20 @@ export class Connection {
   async #open(credentials: Credentials): Promise<void> {
     const socket = await dial(this.access, credentials);
     if (socket.destroyed) throw connectionDropped();
-    this.#multiplexes = (socket as Partial<TLSSocket>).alpnProtocol === "h2";
-    const lane = new (this.#multiplexes ? Http2Socket : Http1Socket)(this.access.server, socket);
-    const link: PooledSocket = { lane, answers: 0 };
-    this.#links.add(link);
-    socket.once("close", () => this.#links.delete(link));
-    if (this.#closed) this.#drop(link);
+    this.#isHttp2 = (socket as Partial<TLSSocket>).alpnProtocol === "h2";
+    const apiSocket = new (this.#isHttp2 ? Http2Socket : Http1Socket)(this.access.server, socket);
+    const pooled: PooledSocket = { apiSocket, responses: 0 };
+    this.#sockets.add(pooled);
+    socket.once("close", () => this.#sockets.delete(pooled));
+    if (this.#closed) this.#drop(pooled);
   }
 
-  #drop(link: PooledSocket): void {
-    this.#links.delete(link);
-    link.lane.destroy();
+  #drop(pooled: PooledSocket): void {
+    this.#sockets.delete(pooled);
+    pooled.apiSocket.destroy();
   }
 
   #dropAll(): void {
-    for (const link of this.#links) this.#drop(link);
+    for (const pooled of this.#sockets) this.#drop(pooled);
   }
 }

@@ -15,16 +15,16 @@ export interface RawRequest {
 export interface RawResponse {
   status: number;
   headers: Headers;
-  /** Read it to its end, or abort the request. */
+  /** Read the body to its end, or abort the request. */
   body: Readable;
 }
 
-/** One socket, and the requests on it. Its life ends with the socket's. */
+/** One socket to an API server, with the requests on it. It cannot be used after the socket closes. */
 export interface ApiSocket {
-  /** Whether it can take another request now. */
+  /** True if the socket can accept another request. */
   readonly hasCapacity: boolean;
   send(request: RawRequest): Promise<RawResponse>;
-  /** Fails every request that is under way. */
+  /** Closes the socket, which fails every request in progress. */
   destroy(): void;
 }
 
@@ -32,13 +32,19 @@ export function connectionDropped(): Error {
   return Object.assign(new Error("the connection was closed"), { code: "ECONNRESET" });
 }
 
-/** An API server allows 100 streams on a connection, and a full one would block every further request. */
+/**
+ * An API server allows 100 streams on a connection. Stay below that, because a full connection blocks further
+ * requests.
+ */
 const STREAMS_PER_SOCKET = 90;
 const PING_AFTER_MS = 1000;
 const PING_TIMEOUT_MS = 10_000;
 const WINDOW_BYTES = 4 * 1024 * 1024;
 
-/** Node's own HTTP/2, because undici 7 cannot send a DELETE with a body over it, and preconditions need one. */
+/**
+ * Uses Node's own HTTP/2. undici 7 cannot send a DELETE with a body over HTTP/2, and delete preconditions need a
+ * body.
+ */
 export class Http2Socket implements ApiSocket {
   readonly #session: ClientHttp2Session;
   #active = 0;
@@ -51,7 +57,7 @@ export class Http2Socket implements ApiSocket {
       settings,
       maxSessionMemory: 256,
     });
-    // Each stream hears of an error by itself.
+    // Ignore session errors here, because each stream also receives the error.
     this.#session
       .on("error", () => undefined)
       .once("connect", () => {
@@ -76,11 +82,11 @@ export class Http2Socket implements ApiSocket {
       };
       let isAnswered = false;
       this.#active++;
-      const suspicion = setTimeout(() => this.#probe(), PING_AFTER_MS).unref();
+      const probeTimer = setTimeout(() => this.#probe(), PING_AFTER_MS).unref();
       signal.addEventListener("abort", abort, { once: true });
       stream.on("error", reject).once("close", () => {
         this.#active--;
-        clearTimeout(suspicion);
+        clearTimeout(probeTimer);
         signal.removeEventListener("abort", abort);
         if (!isAnswered) reject(connectionDropped());
       });
@@ -96,7 +102,10 @@ export class Http2Socket implements ApiSocket {
     this.#session.destroy(connectionDropped());
   }
 
-  /** Node can miss a reset of the socket until it next writes, and then every request would hang to its deadline. */
+  /**
+   * Sends a ping, and closes the socket if there is no reply. Node can miss a reset of the socket until the next
+   * write, and every request would then hang until its deadline.
+   */
   #probe(): void {
     if (this.#pingTimer || this.#session.destroyed) return;
     this.#pingTimer = setTimeout(() => this.destroy(), PING_TIMEOUT_MS).unref();

@@ -11,45 +11,53 @@ import { type Credentials, encodeLogin, IDENTITY_USERNAME } from "./credentials.
 
 const DEFAULT_TOKEN_SECONDS = 60;
 
-/** What a client has learnt about logging in, so that a later request needs no challenge and no new token. */
+/** Caches authentication challenges and tokens, so that later requests need no 401 round trip and no new token. */
 export class TokenCache {
   readonly challenges = new LRUCache<string, Challenge>({ max: 1000 });
-  /** Keyed by the credentials too: a token is never used for anyone but whoever earned it. */
+  /** The key includes the credentials, so a token is only used with the credentials that it was issued for. */
   readonly tokens = new LRUCache<string, string>({ max: 10_000 });
 }
 
 export interface AuthOptions {
-  /** Requests to any other host go without credentials. */
+  /** The registry's host. Requests to any other host are sent without credentials. */
   host: string;
   credentials: () => Promise<Credentials | undefined>;
-  memory: TokenCache;
+  tokenCache: TokenCache;
 }
 
-/** Answers Basic and Bearer challenges. Every token is got from the original credentials, never from another token. */
-export function withAuthentication(next: Transport, { host, credentials, memory }: AuthOptions): Transport {
-  let own: Promise<Credentials | undefined> | undefined;
+/** Answers Basic and Bearer challenges. Every token is requested with the original credentials, never with a token. */
+export function withAuthentication(
+  next: Transport,
+  { host, credentials, tokenCache }: AuthOptions,
+): Transport {
+  let loadedCredentials: Promise<Credentials | undefined> | undefined;
   const fetching = new Map<string, Promise<string>>();
 
   async function authorization(
     request: HttpRequest,
     challenge: Challenge,
-    refused?: string,
+    rejectedHeader?: string,
   ): Promise<string | undefined> {
-    const given = await (own ??= credentials());
+    loadedCredentials ??= credentials();
+    const given = await loadedCredentials;
     if (given?.kind === "bearer") return `Bearer ${given.token}`;
     if (challenge.scheme === "basic")
       return given?.kind === "password" ? `Basic ${encodeLogin(given)}` : undefined;
 
     const key = digestOf(JSON.stringify([request.url.origin, request.scopes, given]));
-    const known = memory.tokens.get(key);
-    if (known && known !== refused) return known;
-    memory.tokens.delete(key);
-    // A fresh challenge may ask for more than we thought of; a remembered one was about another request.
-    const asked = refused === undefined ? [] : (challenge.parameters.get("scope")?.split(" ") ?? []);
+    const known = tokenCache.tokens.get(key);
+    if (known && known !== rejectedHeader) return known;
+    tokenCache.tokens.delete(key);
+    // Add the scopes of a new challenge, which may require more than the request declared. The scopes of a cached
+    // challenge belong to another request.
+    const asked = rejectedHeader === undefined ? [] : (challenge.parameters.get("scope")?.split(" ") ?? []);
     const token =
       fetching.get(key) ??
       fetchToken(next, request.url, challenge, mergeScopes([...(request.scopes ?? []), ...asked]), given)
-        .then(({ header, ttlMs }) => (memory.tokens.set(key, header, { ttl: ttlMs }), header))
+        .then(({ header, ttlMs }) => {
+          tokenCache.tokens.set(key, header, { ttl: ttlMs });
+          return header;
+        })
         .finally(() => fetching.delete(key));
     fetching.set(key, token);
     return token;
@@ -61,12 +69,12 @@ export function withAuthentication(next: Transport, { host, credentials, memory 
     const send = (header: string | undefined): Promise<HttpResponse> =>
       next(header ? { ...request, headers: { ...request.headers, authorization: header } } : request);
 
-    const remembered = memory.challenges.get(origin);
+    const cachedChallenge = tokenCache.challenges.get(origin);
     const first =
-      remembered &&
-      (await authorization(request, remembered).catch((error: unknown) => {
-        // The token service may have moved, which only a new challenge can tell.
-        memory.challenges.delete(origin);
+      cachedChallenge &&
+      (await authorization(request, cachedChallenge).catch((error: unknown) => {
+        // The token service may have moved. Drop the cached challenge, so that the next request gets a new one.
+        tokenCache.challenges.delete(origin);
         throw error;
       }));
     const response = await send(first);
@@ -76,7 +84,7 @@ export function withAuthentication(next: Transport, { host, credentials, memory 
     const challenge =
       offered.find(({ scheme }) => scheme === "bearer") ?? offered.find(({ scheme }) => scheme === "basic");
     if (!challenge) return response;
-    memory.challenges.set(origin, challenge);
+    tokenCache.challenges.set(origin, challenge);
     const second = await authorization(request, challenge, first ?? "").catch(async (error: unknown) => {
       await response.body.dump();
       throw error;
@@ -87,7 +95,7 @@ export function withAuthentication(next: Transport, { host, credentials, memory 
   };
 }
 
-/** One scope for each resource, with all the actions that were named for it. */
+/** Merges scopes into one for each resource, with all the actions that were requested for it. */
 function mergeScopes(scopes: string[]): string[] {
   const actions = new Map<string, string[]>();
   for (const scope of scopes.filter((text) => text.includes(":"))) {
@@ -98,7 +106,7 @@ function mergeScopes(scopes: string[]): string[] {
 }
 
 async function fetchToken(
-  exchange: Transport,
+  transport: Transport,
   registry: URL,
   { parameters }: Challenge,
   scopes: string[],
@@ -107,7 +115,7 @@ async function fetchToken(
   const realm = followLink({ url: registry }, parameters.get("realm"));
   const service = parameters.get("service");
   const send = (request: HttpRequest): Promise<HttpResponse> =>
-    exchange(request).catch((error: unknown) =>
+    transport(request).catch((error: unknown) =>
       Promise.reject(unreachable(`${registry.host}'s token service at ${realm.host}`, error)),
     );
 

@@ -1,12 +1,12 @@
 export interface Challenge {
-  /** In lower case, as are the names of the parameters. */
+  /** The scheme and the parameter names are in lower case. */
   scheme: string;
   parameters: Map<string, string>;
 }
 
 const ITEM = /[\s,]*([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?/gy;
 
-/** Reads a WWW-Authenticate header, which may hold several challenges and commas inside quotes (RFC 9110, 11.6.1). */
+/** Parses a WWW-Authenticate header, which may hold several challenges and commas inside quotes (RFC 9110, 11.6.1). */
 export function parseChallenges(header: string): Challenge[] {
   const challenges: Challenge[] = [];
   for (const [, name = "", quoted, bare] of header.matchAll(ITEM)) {

@@ -5,15 +5,15 @@ import { normalHost, type RegistryLocation } from "../reference.ts";
 
 export type Credentials =
   | { kind: "password"; username: string; password: string }
-  /** A refresh token, which the token service exchanges. */
+  /** A refresh token, which the token service exchanges for an access token. */
   | { kind: "identity"; token: string }
-  /** Sent to the registry as it is. */
+  /** A token that is sent to the registry unchanged. */
   | { kind: "bearer"; token: string };
 
-/** Asked only once a registry wants credentials. Undefined means anonymous. */
+/** Called only when a registry asks for credentials. Returns undefined for anonymous access. */
 export type CredentialSource = (location: RegistryLocation) => Promise<Credentials | undefined>;
 
-/** Docker's own mark for a secret that is an identity token. */
+/** The username with which Docker marks a secret as an identity token. */
 export const IDENTITY_USERNAME = "<token>";
 
 export function fromLogin(username: string, password: string): Credentials {
@@ -33,11 +33,14 @@ export function parseDockerConfig(bytes: Uint8Array, origin: string): DockerConf
   const finding = body === undefined ? "it is not JSON" : describeIssues(config.error);
   throw new Failure(
     "AuthenticationFailed",
-    `${origin} is not a valid Docker config (${finding}); mend it or write it again`,
+    `${origin} is not a valid Docker config (${finding}); fix it or create it again`,
   );
 }
 
-/** A key may have a scheme and a path, as in `https://index.docker.io/v1/` or `registry.example/team`. */
+/**
+ * Splits a key of `auths` in a Docker config. A key may have a scheme and a path, as in `https://index.docker.io/v1/`
+ * or `registry.example/team`.
+ */
 export function splitKey(key: string): { host: string; path: string } {
   const [host = "", ...path] = key
     .replace(/^https?:\/\//, "")
@@ -46,7 +49,10 @@ export function splitKey(key: string): { host: string; path: string } {
   return { host: normalHost(host), path: path.join("/").replace(/^v[12]$/, "") };
 }
 
-/** The entry with the longest path that fits the repository. An exact host beats `*.domain`, which kubelets allow. */
+/**
+ * Returns the credentials of the entry with the longest path that matches the repository. An exact host takes
+ * precedence over `*.domain`, a form that the kubelet also accepts.
+ */
 export function findInDockerConfig(
   { auths }: DockerConfig,
   { host, repository }: RegistryLocation,
@@ -56,7 +62,7 @@ export function findInDockerConfig(
     const credentials = fromEntry(entry);
     const isExact = scope.host === host;
     if (!credentials || !(isExact || scope.host === host.replace(/^[^.]+\./, "*."))) return [];
-    // Docker itself ignores the path, so one that does not fit is the last resort.
+    // Docker ignores the path, so an entry whose path does not match is still used as a last resort.
     const fits = scope.path === "" || `${repository}/`.startsWith(`${scope.path}/`);
     return [{ credentials, rank: fits ? 2 * scope.path.length + Number(isExact) : -1 }];
   });

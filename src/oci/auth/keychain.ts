@@ -19,7 +19,7 @@ import {
 
 const HELPER_TIMEOUT_MS = 60_000;
 
-/** The credentials that Docker, or `bundle login`, has stored for this user. */
+/** Returns the credentials that Docker or `bundle login` has stored for this user. */
 export async function findStoredCredentials(location: RegistryLocation): Promise<Credentials | undefined> {
   const inline = process.env.DOCKER_AUTH_CONFIG;
   const fromEnvironment =
@@ -33,7 +33,7 @@ export async function findStoredCredentials(location: RegistryLocation): Promise
   return secret ? fromLogin(textAt(answer, "Username") ?? "", secret) : findInDockerConfig(config, location);
 }
 
-/** Gives where they were put. */
+/** Stores a login as Docker does. Returns the name of the credential helper or the path of the file that holds it. */
 export async function storeCredentials(host: string, username: string, password: string): Promise<string> {
   const config = await readConfig();
   const helper = helperFor(config, host);
@@ -54,13 +54,13 @@ export async function storeCredentials(host: string, username: string, password:
   return helper ? `docker-credential-${helper}` : configPath();
 }
 
-/** Gives whether there were any. */
+/** Removes the stored logins for a host. Returns true if there were any. */
 export async function eraseCredentials(host: string): Promise<boolean> {
   const config = await readConfig();
   const helper = helperFor(config, host);
   const wasInHelper =
     helper !== undefined && (await runHelper(helper, "erase", serverName(host))) !== undefined;
-  // An entry for one path of the host would go on serving all of it.
+  // Also remove the entries for paths on this host, because each would be used for the whole host as a last resort.
   const auths = Object.fromEntries(
     Object.entries(config.auths ?? {}).filter(([key]) => splitKey(key).host !== host),
   );
@@ -95,12 +95,12 @@ async function readConfig(): Promise<DockerConfig> {
 }
 
 async function writeConfig(config: DockerConfig): Promise<void> {
-  // The file is often a link into a folder of dotfiles.
+  // The file is often a symbolic link into a dotfiles folder. Write to its target, so that the link stays.
   const path = await realpath(configPath()).catch(configPath);
   await writeFileAtomically(path, `${JSON.stringify(config, undefined, "\t")}\n`, 0o600);
 }
 
-/** Gives its output, or undefined if it has nothing for this server. */
+/** Runs a Docker credential helper. Returns its output, or undefined if it has no credentials for this server. */
 function runHelper(helper: string, verb: string, input: string): Promise<string | undefined> {
   const program = `docker-credential-${helper}`;
   return new Promise((resolve, reject) => {
@@ -109,12 +109,12 @@ function runHelper(helper: string, verb: string, input: string): Promise<string 
         resolve(error ? undefined : stdout);
         return;
       }
-      const said = (stderr.trim() || (stdout.includes("Secret") ? "" : stdout.trim())).slice(0, 500);
-      const finding = codeOf(error) === "ENOENT" ? "is not on PATH" : `failed${said ? `: ${said}` : ""}`;
+      const output = (stderr.trim() || (stdout.includes("Secret") ? "" : stdout.trim())).slice(0, 500);
+      const finding = codeOf(error) === "ENOENT" ? "is not on PATH" : `failed${output ? `: ${output}` : ""}`;
       reject(
         new Failure(
           "AuthenticationFailed",
-          `the credential helper ${program} ${finding}; mend that, or remove it from ${configPath()}`,
+          `the credential helper ${program} ${finding}; fix the helper, or remove it from ${configPath()}`,
         ),
       );
     });

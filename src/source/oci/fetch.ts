@@ -1,3 +1,6 @@
+// `src/source` turns a Bundle into an artifact that the controller stores and serves. `Source.refresh` checks the
+// operator's policy, selects a tag, resolves it to a digest, verifies the signature, downloads and validates the
+// files, and puts one tar.gz in the `ArtifactStore`. `artifactRoute` serves the stored files over HTTP.
 import { LRUCache } from "lru-cache";
 import type { Artifact, Bundle } from "../../../schemas/api/bundle.ts";
 import { durationMs } from "../../../schemas/api/duration.ts";
@@ -22,13 +25,13 @@ export interface SourceOptions {
   client: OciClient;
   store: ArtifactStore;
   policy: SourcePolicy;
-  /** What artifact URLs start with, without a last slash. */
+  /** The prefix of artifact URLs, without a trailing slash. */
   baseUrl: string;
 }
 
-/** What a Bundle's Secrets hold. */
+/** The settings that were read from a Bundle's Secrets. */
 export interface Secrets extends Pick<Access, "credentials" | "tls" | "proxy"> {
-  /** Present exactly when the Bundle has `spec.verify`. */
+  /** Set if and only if the Bundle has `spec.verify`. */
   trust?: Trust | undefined;
 }
 
@@ -42,20 +45,23 @@ export interface Refreshed {
 export class Source {
   readonly #options: SourceOptions;
   readonly #cloud = new CloudLogins();
-  /** By Bundle, digest and trust, so that an unchanged tag costs no more requests and a changed key verifies again. */
+  /**
+   * Caches successful verifications by Bundle, digest and trusted signers. An unchanged tag then needs no more
+   * requests, and a changed key causes a new verification.
+   */
   readonly #verified = new LRUCache<string, Verified>({ max: 20_000 });
 
   constructor(options: SourceOptions) {
     this.#options = options;
   }
 
-  /** The artifact that the Bundle names now. When this returns, it is verified and its file is in the store. */
+  /** Returns the artifact that the Bundle's spec currently selects. The artifact is verified and in the store. */
   refresh(bundle: Bundle, secrets: Secrets, signal: AbortSignal): Promise<Refreshed> {
     return this.#withRepository(bundle, secrets, signal, async (repository) => {
       const { tag, skipped } = await selectTag(repository, bundle);
-      // The tag is read this once, so that it cannot move between checking and pulling.
+      // The tag is resolved only once, so it cannot move between the verification and the download.
       const version = bundle.spec.ref?.digest ?? tag ?? DEFAULT_TAG;
-      // A new Bundle with nothing to verify needs the manifest anyway, so asking for its digest first would be a waste.
+      // A new Bundle without verification needs the manifest anyway, so skip the separate request for its digest.
       const manifest =
         bundle.status?.conditions || secrets.trust ? undefined : await requireManifest(repository, version);
       const digest = manifest?.digest ?? (await requireDigest(repository, version));
@@ -66,26 +72,30 @@ export class Source {
       const isStored =
         previous && (await this.#options.store.has({ digest: previous.digest, reader: bundle.metadata.uid }));
       const artifact = isStored ? previous : await this.#fetch(bundle, repository, revision, manifest);
-      await this.#noteOrigin(bundle, artifact, secrets);
+      await this.#recordOrigin(bundle, artifact, secrets);
       const lastUpdateTime =
         previous?.digest === artifact.digest ? previous.lastUpdateTime : artifact.lastUpdateTime;
       return { artifact: this.addressed(bundle, { ...artifact, lastUpdateTime }), verified, skipped };
     });
   }
 
-  /** Fetches an earlier revision by its digest, under the Bundle's present url, credentials and trust. */
+  /** Fetches a previous revision by its digest, with the Bundle's current url, credentials and trusted signers. */
   fetchRevision(bundle: Bundle, secrets: Secrets, revision: string, signal: AbortSignal): Promise<Artifact> {
     return this.#withRepository(bundle, secrets, signal, async (repository) => {
       if (!hasOptionsOf(bundle.spec, revision))
-        throw new Failure("ArtifactUnavailable", "it was unpacked with other options than the spec has now");
+        throw new Failure(
+          "ArtifactUnavailable",
+          "the revision was unpacked with other options than the spec has now",
+        );
       const digest = manifestDigestOf(revision);
       try {
         await this.#verify(bundle, repository, digest, secrets);
         const artifact = await this.#fetch(bundle, repository, revision);
-        await this.#noteOrigin(bundle, artifact, secrets);
+        await this.#recordOrigin(bundle, artifact, secrets);
         return artifact;
       } catch (error) {
-        // A registry that collects a manifest collects its signatures too.
+        // When a registry garbage-collects a manifest, it deletes the signatures too, so the verification fails
+        // first.
         const isGone =
           error instanceof Failure &&
           (error.reason === "ArtifactNotFound" ||
@@ -96,7 +106,10 @@ export class Source {
     });
   }
 
-  /** For a revision that the registry no longer has. This same Bundle must have got it under its present url and trust. */
+  /**
+   * Returns the stored copy of a revision that the registry has deleted. The same Bundle must have fetched the copy
+   * with its current url and trusted signers.
+   */
   async #storedCopy(bundle: Bundle, revision: string, secrets: Secrets): Promise<Artifact> {
     const { store } = this.#options;
     const [copy] = store.withOrigin(bundle.metadata.uid, originOf(bundle, revision, secrets));
@@ -109,23 +122,23 @@ export class Source {
       });
     throw new Failure(
       "ArtifactNotFound",
-      `it was not found in ${bundle.spec.url}, so it is gone from the registry, and there is no stored copy from that url and under the present keys; push it again, or move on to a newer revision`,
+      `the revision was not found in ${bundle.spec.url}, so it is gone from the registry, and there is no stored copy that was fetched with the current url and keys; push it again, or use a newer revision`,
     );
   }
 
-  #noteOrigin(bundle: Bundle, { digest, revision }: Artifact, secrets: Secrets): Promise<void> {
+  #recordOrigin(bundle: Bundle, { digest, revision }: Artifact, secrets: Secrets): Promise<void> {
     return this.#options.store.addOrigin(
       { digest, reader: bundle.metadata.uid },
       originOf(bundle, revision, secrets),
     );
   }
 
-  /** Whether this process has seen the revision pass under this very trust. */
+  /** Reports whether this process has verified the revision with exactly these trusted signers. */
   hasVerified(bundle: Bundle, revision: string, trust: Trust): boolean {
-    return this.#verified.has(verdictKey(bundle, manifestDigestOf(revision), trust));
+    return this.#verified.has(verificationKey(bundle, manifestDigestOf(revision), trust));
   }
 
-  /** The artifact with the URL at which this process serves it. */
+  /** Adds the path and the URL at which this process serves the artifact. */
   addressed({ metadata }: Bundle, artifact: Omit<Artifact, "url" | "path">): Artifact {
     const path = toArtifactPath({ ...metadata, digest: artifact.digest });
     return { ...artifact, path, url: `${this.#options.baseUrl}/${path}` };
@@ -138,14 +151,17 @@ export class Source {
     { trust }: Secrets,
   ): Promise<Verified | undefined> {
     if (!trust) return undefined;
-    const key = verdictKey(bundle, digest, trust);
+    const key = verificationKey(bundle, digest, trust);
     const verified =
       this.#verified.get(key) ?? (await verifyDigest(repository, digest, trust, this.#options.client.limits));
     this.#verified.set(key, verified);
     return verified;
   }
 
-  /** Downloads are never shared between Bundles: each must be able to pull the content itself. */
+  /**
+   * Downloads and stores a revision. Bundles never share a download, because each Bundle must prove that its own
+   * credentials can pull the content.
+   */
   async #fetch(
     bundle: Bundle,
     repository: Repository,
@@ -191,16 +207,22 @@ export class Source {
   }
 }
 
-/** It begins with the revision, so that the store can keep the revisions that deployments name. */
+/**
+ * Identifies how a file was fetched. The text starts with the revision, so that the store can find and keep the
+ * revisions that deployments reference.
+ */
 function originOf({ spec }: Bundle, revision: string, { trust }: Secrets): string {
   return `${revision} ${digestOf(toCanonicalJson([spec.url, trust]))}`;
 }
 
-function verdictKey({ metadata, spec }: Bundle, digest: string, trust: Trust): string {
+function verificationKey({ metadata, spec }: Bundle, digest: string, trust: Trust): string {
   return digestOf(toCanonicalJson([metadata.uid, spec.url, digest, trust]));
 }
 
-/** A digest wins over a range, and a range over a tag. Tags are listed only for a range. */
+/**
+ * Selects the tag to fetch. A digest takes precedence over a range, and a range over a tag. Tags are listed only for
+ * a range.
+ */
 async function selectTag(
   repository: Repository,
   { spec: { ref = {} } }: Bundle,
@@ -224,12 +246,15 @@ async function selectTag(
 
 const MAX_METADATA_BYTES = 32 * 1024;
 
-/** A manifest may hold more annotations than etcd would take in a status, so the longest are left out. */
+/** Selects the annotations for the status. A manifest can hold more than etcd accepts, so the longest are dropped. */
 function metadataFrom(annotations: Record<string, string>): Pick<Artifact, "metadata"> {
   const sizeOf = ([key, value]: [string, string]): number => Buffer.byteLength(key + value);
-  let room = MAX_METADATA_BYTES;
+  let totalBytes = 0;
   const kept = Object.entries(annotations)
     .sort((left, right) => sizeOf(left) - sizeOf(right))
-    .filter((entry) => (room -= sizeOf(entry)) >= 0);
+    .filter((entry) => {
+      totalBytes += sizeOf(entry);
+      return totalBytes <= MAX_METADATA_BYTES;
+    });
   return kept.length > 0 ? { metadata: Object.fromEntries(kept) } : {};
 }

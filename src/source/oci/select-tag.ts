@@ -5,21 +5,21 @@ import { compareTags, isAttachmentTag, tagVersion } from "../../oci/tags.ts";
 
 export interface Choice {
   tag: string | undefined;
-  /** Tags that look like versions and are not, such as `v1.14` or `1.2.0067`. */
+  /** Tags that look like versions but are not valid semver, such as `v1.14` or `1.2.0067`. */
   skipped: string[];
 }
 
-/** The highest version in the range, by number and not by text. */
+/** Selects the highest version in the range, in semver order. */
 export function chooseTag(tags: string[], range: string, filter: string | undefined): Choice {
   const isInRange = parseRange(range, "spec.ref.semver");
-  const passes = filter === undefined ? () => true : compilePattern(filter, "spec.ref.semverFilter");
-  const offered = tags.filter((tag) => !isAttachmentTag(tag) && passes(tag));
-  const [tag] = offered
+  const matchesFilter = filter === undefined ? () => true : compilePattern(filter, "spec.ref.semverFilter");
+  const candidates = tags.filter((tag) => !isAttachmentTag(tag) && matchesFilter(tag));
+  const [tag] = candidates
     .filter((candidate) => isInRange(tagVersion(candidate)?.version ?? ""))
     .sort(compareTags);
   return {
     tag,
-    skipped: offered.filter((candidate) => /^v?\d+\.\d/.test(candidate) && !tagVersion(candidate)).sort(),
+    skipped: candidates.filter((candidate) => /^v?\d+\.\d/.test(candidate) && !tagVersion(candidate)).sort(),
   };
 }
 

@@ -39,7 +39,7 @@ it.each([
   expect(evaluate(source)).toEqual({ error: expect.stringContaining("costs more than the limit") });
 });
 
-it("reaches nothing of JavaScript's", () => {
+it("cannot access JavaScript's properties or globals", () => {
   for (const source of ["spec.constructor", "constructor", "spec.__proto__", "toString"])
     expect(evaluate(source)).toHaveProperty("error");
 });

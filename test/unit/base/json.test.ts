@@ -12,7 +12,7 @@ const { value } = fc.letrec((tie) => ({
   ),
 }));
 
-it("takes two values for the same exactly when they are written the same", () => {
+it("treats two values as equal exactly when they serialize to the same text", () => {
   fc.assert(
     fc.property(value, value, (left, right) => {
       expect(isSameJson(left, right)).toBe(toCanonicalJson(left) === toCanonicalJson(right));
@@ -21,7 +21,7 @@ it("takes two values for the same exactly when they are written the same", () =>
   );
 });
 
-it("looks past the order of keys and those without a value, but not past a null", () => {
+it("ignores key order and undefined values, but not null", () => {
   expect(isSameJson({ a: 1, b: [{ c: 2 }] }, { b: [{ c: 2, d: undefined }], a: 1 })).toBe(true);
   expect(isSameJson({ a: 1 }, { a: 1, b: null })).toBe(false);
 });

@@ -7,7 +7,7 @@ import { fromTree, useBed } from "../../support/files.ts";
 
 const bed = useBed();
 
-it("adds ignore files to the defaults, and reports what each left out", () => {
+it("adds ignore files to the defaults, and reports what each excluded", () => {
   const names = [
     ".git/HEAD",
     "node_modules/a/b.yaml",
@@ -68,13 +68,13 @@ it.each([
   expect(() => collectFiles(folder, { limits })).toThrow(message);
 });
 
-it("gives an accented name one spelling", () => {
+it("normalizes the Unicode form of an accented name", () => {
   expect([...collectFiles(bed.files({ "e\u0301.yaml": "" }), { limits }).tree.keys()]).toEqual([
     "\u00e9.yaml",
   ]);
 });
 
-it("keeps the Bundlefile under a list of what to keep, and leaves out a layout", () => {
+it("keeps the Bundlefile despite an allow-list, and skips an OCI layout", () => {
   const folder = bed.files({
     ".sourceignore": "/*\n!/sub\n",
     Bundlefile: "",

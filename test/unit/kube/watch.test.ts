@@ -8,14 +8,15 @@ vi.mock("../../../src/base/concurrency.ts", async (original) => ({
   sleep: vi.fn(() => Promise.resolve()),
 }));
 
-/** The sleep after each attempt, on a clock that only the attempts move. Each fails at one stage, after a time. */
+/** Returns the backoff after each attempt. Each attempt advances a fake clock and then fails at one stage. */
 async function pausesAfter(attempts) {
   let nowMs = 0;
   vi.spyOn(Date, "now").mockImplementation(() => nowMs);
   vi.spyOn(Math, "random").mockReturnValue(0);
   onTestFinished(() => vi.restoreAllMocks());
   sleep.mockClear();
-  const [end, left] = [new AbortController(), [...attempts]];
+  const end = new AbortController();
+  const left = [...attempts];
   const reach = async (stage) => {
     if (left.length === 0) end.abort();
     end.signal.throwIfAborted();

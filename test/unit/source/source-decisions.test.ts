@@ -7,7 +7,7 @@ import { cloudRegistry } from "../../../src/source/oci/cloud/logins.ts";
 import { chooseTag } from "../../../src/source/oci/select-tag.ts";
 import { isAllowedRegistry } from "../../../src/source/policy.ts";
 
-// Pure decisions: nothing here opens a connection.
+// These tests call pure functions and open no connection.
 
 describe("a range", () => {
   const TAGS = [
@@ -38,7 +38,7 @@ describe("a range", () => {
     expect(chooseTag(TAGS, range, filter).tag).toBe(tag);
   });
 
-  it("names the tags that are nearly versions, and refuses what is no range or pattern", () => {
+  it("lists tags that are not valid versions, and rejects an invalid range or pattern", () => {
     expect(chooseTag(TAGS, "*", undefined).skipped).toEqual(["1.2.0067", "v1.14"]);
     for (const range of ["recent", "1.x ||", " ", ","])
       expect(() => chooseTag(TAGS, range, undefined)).toThrow(/is not a range/);
@@ -93,7 +93,7 @@ it.each([
     ["registry.example", false],
     [host, true],
   ]) {
-    expect(() => cloudRegistry(provider, other, insecure)).toThrow(/shown only to/);
+    expect(() => cloudRegistry(provider, other, insecure)).toThrow(/sent only to/);
   }
 });
 

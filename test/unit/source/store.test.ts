@@ -15,7 +15,7 @@ async function filled() {
   return { root, store, claim, tarballs };
 }
 
-it("keeps equal content once, but only for those who downloaded it", async () => {
+it("stores equal content once, and lets only its downloaders read it", async () => {
   const { root, store, claim, tarballs } = await filled();
   expect(await store.has({ ...claim, reader: "two" })).toBe(false);
   await store.put(Buffer.from("content"), "two");
@@ -26,7 +26,7 @@ it("keeps equal content once, but only for those who downloaded it", async () =>
   ).toEqual([true, true, false]);
 });
 
-it("takes a damaged or wiped file for a miss, and stores it again", async () => {
+it("treats a damaged or deleted file as a miss, and stores it again", async () => {
   const { root, store, claim, tarballs } = await filled();
   writeFileSync(join(root, tarballs()[0]), "damaged!");
   expect(await store.has(claim)).toBe(false);
@@ -36,7 +36,7 @@ it("takes a damaged or wiped file for a miss, and stores it again", async () => 
   expect(await store.has(claim)).toBe(true);
 });
 
-it("sweeps only what is neither wanted nor within its grace period", async () => {
+it("garbage-collects only files that are neither wanted nor within their grace period", async () => {
   const { store, claim, tarballs } = await filled();
   await store.collectGarbage([claim], 0);
   await store.collectGarbage([], 3_600_000);
@@ -45,7 +45,7 @@ it("sweeps only what is neither wanted nor within its grace period", async () =>
   expect(tarballs()).toEqual([]);
 });
 
-it("makes room by giving up what is not essential, and says so when that is not enough", async () => {
+it("evicts files that are not pinned, and fails when that does not free enough space", async () => {
   const { root, store, claim } = await filled();
   const other = { digest: await store.put(Buffer.from("earlier"), "one"), reader: "one" };
   const small = await ArtifactStore.open(root, { maxBytes: 15, pinned: () => [claim] });

@@ -48,7 +48,7 @@ export const aws: CloudProvider = {
   },
 };
 
-/** From IAM roles for service accounts, or else from EKS Pod Identity. */
+/** Gets temporary AWS credentials through IAM roles for service accounts, or otherwise through EKS Pod Identity. */
 async function sessionKeys(sts: string, env: Environment): Promise<aws4.Credentials> {
   let keys: unknown;
   if (env.AWS_ROLE_ARN) {

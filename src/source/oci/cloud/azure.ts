@@ -1,7 +1,7 @@
 import { textAt } from "../../../base/json.ts";
 import { callCloud, type CloudProvider, readTokenFile, required } from "./provider.ts";
 
-/** A registry's refresh token lasts three hours. */
+/** An ACR refresh token is valid for three hours. */
 const LIFETIME_MS = 3 * 3_600_000;
 
 export const azure: CloudProvider = {

@@ -9,26 +9,29 @@ import { gcp } from "./gcp.ts";
 import type { Environment } from "./provider.ts";
 
 const PROVIDERS = { aws, gcp, azure };
-const LONGEST_REUSE_MS = 30 * 60_000;
+const MAX_CACHE_MS = 30 * 60_000;
 
 export type ProviderName = keyof typeof PROVIDERS;
 
-/** The origin to log in to. A token for the whole cloud account must not go to a host that a Bundle made up. */
+/**
+ * Returns the origin to log in to, if it is one of the cloud's registries or loopback. A token can be valid for the
+ * whole cloud account, so it must not be sent to any other host that a Bundle names.
+ */
 export function cloudRegistry(name: ProviderName, host: string, insecure: boolean): URL {
   const { hostname, port } = new URL(`https://${host}`);
   if (isLoopback(hostname)) return new URL(`${insecure ? "http" : "https"}://${host}`);
   if (PROVIDERS[name].hosts.test(hostname) && port === "" && !insecure) return new URL(`https://${host}`);
   throw new Failure(
     "AccessDenied",
-    `the ${name} identity is shown only to that cloud's registries, over TLS, and ${host} is not one; use spec.secretRef`,
+    `the ${name} identity is sent only to that cloud's registries, over TLS, and ${host} is not one of them; use spec.secretRef`,
     { permanent: true },
   );
 }
 
-/** The controller's own logins to cloud registries, each reused for part of its lifetime. */
+/** Logs in to cloud registries with the controller's identity, and caches each login for part of its lifetime. */
 export class CloudLogins {
   readonly #env: Environment;
-  readonly #known = new LRUCache<string, Credentials>({ max: 1000 });
+  readonly #cache = new LRUCache<string, Credentials>({ max: 1000 });
   readonly #fetching = new SingleFlight<Credentials>();
 
   constructor(env: Environment = process.env) {
@@ -42,12 +45,12 @@ export class CloudLogins {
       const login = async (): Promise<Credentials> => {
         const { lifetimeMs, ...pair } = await PROVIDERS[name].login(registry, this.#env);
         const credentials: Credentials = { kind: "password", ...pair };
-        this.#known.set(key, credentials, {
-          ttl: Math.ceil(Math.max(1, Math.min(lifetimeMs / 2, LONGEST_REUSE_MS))),
+        this.#cache.set(key, credentials, {
+          ttl: Math.ceil(Math.max(1, Math.min(lifetimeMs / 2, MAX_CACHE_MS))),
         });
         return credentials;
       };
-      return this.#known.get(key) ?? this.#fetching.run(key, login);
+      return this.#cache.get(key) ?? this.#fetching.run(key, login);
     };
   }
 }
