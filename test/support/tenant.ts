@@ -16,7 +16,7 @@ import { putMissingBlobs } from "../../src/oci/repository.ts";
 import { until } from "../bed/until.ts";
 import { withRepository } from "./artifacts.ts";
 import { toTree } from "./files.ts";
-import { namespace, secret } from "./objects.ts";
+import { configMap, inNamespace, namespace, secret } from "./objects.ts";
 
 export function uniqueName(prefix) {
   return `${prefix}-${randomUUID().slice(0, 8)}`;
@@ -137,6 +137,28 @@ export class Tenant {
   /** A new namespace in the workload cluster. */
   async workloadNamespace() {
     return (await this.workload.apply(namespace(uniqueName("apps")))).metadata.name;
+  }
+
+  /** ConfigMaps with these names, in a new namespace of the workload cluster. They are not applied. */
+  async configMaps(...names) {
+    return inNamespace(
+      await this.workloadNamespace(),
+      names.map((name) => configMap(name)),
+    );
+  }
+
+  /** Stores a kubeconfig in a Secret, and returns the part of a deployment's spec that refers to it. */
+  async targetOf(kubeconfig) {
+    const name = uniqueName("target");
+    await this.put(secret(name, { value: kubeconfig }));
+    return { target: { kubeConfig: { secretRef: { name } } } };
+  }
+
+  /** An add-on whose default namespace, `home`, is new. `live` reads an object from that namespace. */
+  async addOnInOwnNamespace(content, spec = {}) {
+    const home = await this.workloadNamespace();
+    const deployment = await this.addOn(content, { defaultNamespace: home, ...spec });
+    return Object.assign(deployment, { home, live: (object) => this.live(inNamespace(home, [object])[0]) });
   }
 
   live({ apiVersion, kind, metadata }) {

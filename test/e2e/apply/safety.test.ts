@@ -1,30 +1,25 @@
 import { expect, it } from "vitest";
 import { NEVER_READY } from "../../bed/nodes.ts";
-import { output } from "../../bed/processes.ts";
-import { program } from "../../bed/programs.ts";
 import { until } from "../../bed/until.ts";
 import { apiProxy } from "../../support/api-proxy.ts";
 import { useBed } from "../../support/files.ts";
-import { configMap, inNamespace, marked, namespace, secret, widget, widgetCrd, workload } from "../../support/objects.ts";
+import {
+  configMap,
+  inNamespace,
+  marked,
+  namespace,
+  secret,
+  widget,
+  widgetCrd,
+  workload,
+} from "../../support/objects.ts";
 import { kubeconfigOf, uniqueName, useTenant } from "../../support/tenant.ts";
 
 const bed = useBed();
 const tenant = useTenant(bed);
 
-const configMaps = async (...names) =>
-  inNamespace(
-    await tenant.workloadNamespace(),
-    names.map((name) => configMap(name)),
-  );
-
-async function targetOf(kubeconfig) {
-  const name = uniqueName("target");
-  await tenant.put(secret(name, { value: kubeconfig }));
-  return { target: { kubeConfig: { secretRef: { name } } } };
-}
-
 it("holds a revision that would prune everything until it is approved, and that one only", async () => {
-  const [first, second, third, inline] = await configMaps("first", "second", "third", "inline");
+  const [first, second, third, inline] = await tenant.configMaps("first", "second", "third", "inline");
   const home = namespace(first.metadata.namespace);
   const addOn = await tenant.addOn([home, first], { objects: [inline] });
   await addOn.ready();
@@ -55,7 +50,7 @@ it("holds a revision that would prune everything until it is approved, and that 
 });
 
 it("refuses a CRD that drops a stored version, before it changes or prunes anything", async () => {
-  const [old, added] = await configMaps("old", "added");
+  const [old, added] = await tenant.configMaps("old", "added");
   const [group, kept] = [
     `${old.metadata.namespace}.example`,
     { ...old, metadata: { ...old.metadata, name: "kept" } },
@@ -68,61 +63,8 @@ it("refuses a CRD that drops a stored version, before it changes or prunes anyth
   await addOn.ready(await addOn.ship([widgetCrd(group, { versions: ["v2", "v1"] }), kept, added]));
 });
 
-it("keeps a history, pins an earlier revision across a restart, and changes nothing for a pin that cannot be had", async () => {
-  const name = await tenant.workloadNamespace();
-  const version = (value) => configMap("settings", { value }, { namespace: name });
-  const addOn = await tenant.addOn([version("1")]);
-  const first = (await addOn.ready()).status.appliedRevision;
-  const second = await addOn.ship([version("2")]);
-  await addOn.ready(second);
-  await tenant.controller.daemon.stop();
-  await addOn.patch({ spec: { revision: first } });
-  await tenant.startController();
-  const { status } = await addOn.ready(first);
-  expect(status.history).toMatchObject(
-    [first, second, first].map((revision) => ({ revision, healthy: true })),
-  );
-  expect((await tenant.live(version())).data.value).toBe("1");
-
-  // The pinned content is in the store by now, but not in the repository that the Bundle then names.
-  await tenant.push("elsewhere", [version("3")]);
-  await addOn.bundle.patch({ spec: { url: tenant.url("elsewhere") } });
-  await addOn.reason("ArtifactUnavailable", "cannot be had from the Bundle");
-  expect((await tenant.live(version())).data.value).toBe("1");
-});
-
-it("goes on repairing while the latest revision is broken", async () => {
-  const [settings] = await configMaps("settings");
-  const addOn = await tenant.addOn([settings]);
-  await addOn.ready();
-  await addOn.ship({ "broken.yaml": "a: [" });
-  await addOn.reason("InvalidManifest");
-  await tenant.remove(settings);
-  await addOn.event("DriftRepaired");
-});
-
-it("moves an object to another deployment without deleting it, whichever ships first", async () => {
-  const [a, b, moved] = await configMaps("a", "b", "moved");
-  const [from, to] = [await tenant.addOn([a, moved]), await tenant.addOn([b])];
-  await Promise.all([from.ready(), to.ready()]);
-  const { uid } = (await tenant.live(moved)).metadata;
-  await to.ship([b, { ...moved, data: { other: "content" } }]);
-  await to.reason("OwnershipConflict");
-  await from.ready(await from.ship([a]));
-  await to.ready();
-  expect(await tenant.live(moved)).toMatchObject({ metadata: { uid } });
-  expect((await tenant.live(moved)).data).toEqual({ other: "content" });
-
-  await to.ready(
-    await to.ship([b, { ...moved, metadata: { ...moved.metadata, ...marked("prune", "Never") } }]),
-  );
-  await to.ready(await to.ship([b]));
-  await from.ready(await from.ship([a, moved]));
-  expect(await tenant.live(moved)).toMatchObject({ metadata: { uid }, data: moved.data });
-});
-
 it("remembers an object whose deletion is denied, and spares a stranger's copy of one", async () => {
-  const [kept, denied, copied] = await configMaps("kept", "denied", "copied");
+  const [kept, denied, copied] = await tenant.configMaps("kept", "denied", "copied");
   const name = kept.metadata.namespace;
   const kubectl = (command) => tenant.workload.kubectl([...command.split(" "), "-n", name]);
   await kubectl("create role addons --verb=get,create,update,patch --resource=configmaps,secrets");
@@ -206,78 +148,27 @@ it("applies a Pod together with its ServiceAccount, beside an API group that is 
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "app" } },
     workload("DaemonSet", "agent"),
   ]);
-  const addOn = await tenant.addOn(objects, await targetOf(proxy.kubeconfig));
+  const addOn = await tenant.addOn(objects, await tenant.targetOf(proxy.kubeconfig));
   await addOn.reason("Progressing", /^waiting for Pod \S+ .it is Pending and not ready.$/);
 });
 
 it("waits for the cluster's own Service before a first install", async () => {
-  const [settings] = await configMaps("settings");
+  const [settings] = await tenant.configMaps("settings");
   const proxy = await apiProxy(bed, tenant.workload);
   proxy.before = (request) =>
     void (request.url = request.url.replace("services/kubernetes", "services/not-yet"));
-  const addOn = await tenant.addOn([settings], await targetOf(proxy.kubeconfig));
+  const addOn = await tenant.addOn([settings], await tenant.targetOf(proxy.kubeconfig));
   await addOn.reason("Progressing", "Service default/kubernetes");
   expect(await tenant.exist([settings])).toEqual([false]);
   proxy.before = () => false;
   await addOn.ready();
 });
 
-it("makes no write on a second reconcile or after a restart, whatever the server normalises", async () => {
-  const name = await tenant.workloadNamespace();
-  const role = {
-    apiVersion: "rbac.authorization.k8s.io/v1",
-    kind: "ClusterRole",
-    metadata: { name },
-    aggregationRule: { clusterRoleSelectors: [{ matchLabels: { a: name } }] },
-    rules: [],
-  };
-  const version = (key) => [
-    namespace(name),
-    role,
-    widgetCrd(`${name}.example`),
-    ...inNamespace(name, [
-      secret("login", { [key]: "hunter2" }),
-      widget(`${name}.example`, "w"),
-      workload("Deployment", "app", {
-        container: { args: [], resources: { limits: { cpu: "1000m" } } },
-        creationTimestamp: null,
-      }),
-    ]),
-  ];
-  const addOn = await tenant.addOn(version("old"));
-  await addOn.ready();
-  await addOn.ready(await addOn.ship(version("renamed")));
-  expect(Object.keys((await tenant.live(version("")[3])).data)).toEqual(["renamed"]);
-
-  const before = await tenant.writesTo(name, addOn.name);
-  expect(before.length).toBeGreaterThan(6);
-  await addOn.reconcile();
-  await tenant.controller.daemon.stop();
-  await tenant.startController();
-  await addOn.reconcile();
-  expect(await tenant.writesTo(name, addOn.name)).toEqual(before);
-});
-
-it("waits quietly while a finalizer holds a deleted object, and then puts it back", async () => {
-  const [held] = await configMaps("held");
-  const proxy = await apiProxy(bed, tenant.workload);
-  const addOn = await tenant.addOn([held], await targetOf(proxy.kubeconfig));
-  await addOn.ready();
-  const finalizers = (list) =>
-    tenant.workload.apply({ ...held, data: undefined, metadata: { ...held.metadata, finalizers: list } });
-  await finalizers(["x.example/hold"]);
-  await tenant.remove(held);
-  await addOn.reason("Progressing", "it is being deleted");
-  await finalizers([]);
-  await addOn.ready();
-  expect((await tenant.live(held)).data).toEqual(held.data);
-});
-
 it("takes up a rotated token, and refuses a kubeconfig that runs a command or names a file", async () => {
-  const [settings] = await configMaps("settings");
+  const [settings] = await tenant.configMaps("settings");
   const config = JSON.parse(kubeconfigOf(tenant.workload, "rotated"));
   const withUser = (user) => JSON.stringify({ ...config, users: [{ name: "rotated", user }] });
-  const spec = await targetOf(withUser({ token: "expired" }));
+  const spec = await tenant.targetOf(withUser({ token: "expired" }));
   const rotate = (value) => tenant.put(secret(spec.target.kubeConfig.secretRef.name, { value }));
   const addOn = await tenant.addOn([settings], spec);
   await addOn.reason("AuthenticationFailed", "401");
@@ -289,37 +180,8 @@ it("takes up a rotated token, and refuses a kubeconfig that runs a command or na
   await addOn.ready();
 });
 
-it.each(["manager", "helm"])(
-  "adopts what %s created, so that a dropped field goes and no pod restarts",
-  async (installer) => {
-    const name = await tenant.workloadNamespace();
-    const agent = (labels) => workload("DaemonSet", "agent", { namespace: name, labels });
-    const installed = agent({ kept: "a", dropped: "b" });
-    if (installer === "helm") {
-      const chart = bed.files({
-        "Chart.yaml": "apiVersion: v2\nname: agent\nversion: 1.0.0",
-        "templates/agent.yaml": [installed],
-      });
-      await output(
-        await program("helm"),
-        ["install", "agent", chart, "-n", name, "--kubeconfig", tenant.workload.kubeconfigPath],
-        { env: bed.env },
-      );
-    } else {
-      // As a ClusterResourceSet writes.
-      await tenant.workload.api.create(await tenant.workload.typeOf(installed), installed, {
-        fieldManager: installer,
-      });
-    }
-    const before = await tenant.live(installed);
-    await (await tenant.addOn([agent({ kept: "a" })])).ready();
-    const { metadata, spec } = await tenant.live(installed);
-    expect([metadata.uid, metadata.labels, spec]).toEqual([before.metadata.uid, { kept: "a" }, before.spec]);
-  },
-);
-
 it("uninstalls nothing when a deployment that was never let through is deleted", async () => {
-  const [installed, wrong] = await configMaps("installed", "wrong");
+  const [installed, wrong] = await tenant.configMaps("installed", "wrong");
   const name = uniqueName("cni");
   await bed.json([
     "apply",
@@ -374,36 +236,6 @@ it("does not delete for Recreate what it could not create again", async () => {
   expect((await tenant.live(version())).data).toEqual({ value: "1" });
 });
 
-it("keeps an IfAbsent object that is marked Never later, or that another deployment wants", async () => {
-  const [a, b, kept, moved] = await configMaps("a", "b", "kept", "moved");
-  const seed = (object, more) => ({
-    ...object,
-    metadata: { ...object.metadata, annotations: { "kubebundle.dev/apply": "IfAbsent", ...more } },
-  });
-  const from = await tenant.addOn([a, seed(kept), seed(moved)]);
-  await from.ready();
-  const { uid } = (await tenant.live(moved)).metadata;
-  await from.ready(await from.ship([a, seed(kept, { "kubebundle.dev/prune": "Never" }), seed(moved)]));
-  await (await tenant.addOn([b, seed(moved)])).ready();
-  await from.ready(await from.ship([a]));
-  expect([await tenant.exist([kept]), (await tenant.live(moved)).metadata.uid]).toEqual([[true], uid]);
-});
-
-it("repairs the running DaemonSet while its upgrade is stuck behind a refused ConfigMap", async () => {
-  const name = await tenant.workloadNamespace();
-  const version = (key, image) =>
-    inNamespace(name, [workload("DaemonSet", "agent", { image }), configMap("settings", { [key]: "" })]);
-  const [agent] = version("key", "app:1");
-  const addOn = await tenant.addOn(version("key", "app:1"));
-  await addOn.ready();
-  await addOn.ship(version("bad key", "app:2"));
-  await addOn.reason("ApplyFailed");
-  await tenant.remove(agent);
-  expect((await until("the repair", () => tenant.live(agent))).spec.template.spec.containers[0].image).toBe(
-    "app:1",
-  );
-});
-
 it("keeps a DaemonSet that has pods while its replacement fits no node", async () => {
   const name = await tenant.workloadNamespace();
   const [settings, old, next] = inNamespace(name, [
@@ -420,65 +252,10 @@ it("keeps a DaemonSet that has pods while its replacement fits no node", async (
   expect(await tenant.exist([old])).toEqual([true]);
 });
 
-it("moves a shared object on although each owner has a label of its own", async () => {
-  const name = await tenant.workloadNamespace();
-  const version = (team, value) => [
-    configMap("shared", { value }, { namespace: name, labels: { [team]: "", tier: value } }),
-  ];
-  const first = await tenant.addOn(version("a", "1"));
-  await first.ready();
-  const second = await tenant.addOn(version("b", "1"));
-  await second.ready();
-  await first.ship(version("a", "2"));
-  await first.reason("OwnershipConflict");
-  await second.ready(await second.ship(version("b", "2")));
-  await first.ready();
-  expect((await tenant.live(version("a")[0])).metadata.labels).toEqual({ a: "", b: "", tier: "2" });
-});
-
-it("adopts and repairs a Service whose port has another number under the same name", async () => {
-  const name = await tenant.workloadNamespace();
-  const service = (port) => ({
-    apiVersion: "v1",
-    kind: "Service",
-    metadata: { name: "web", namespace: name },
-    spec: { ports: [{ name: "http", port }] },
-  });
-  const ports = async () => (await tenant.live(service())).spec.ports.map(({ port }) => port);
-  await tenant.workload.kubectl(["apply", "-f", "-"], JSON.stringify(service(79)));
-  const addOn = await tenant.addOn([service(80)]);
-  await addOn.ready();
-  expect(await ports()).toEqual([80]);
-  await tenant.workload.kubectl([
-    "patch",
-    "-n",
-    name,
-    "service/web",
-    "--type=json",
-    '-p=[{"op":"replace","path":"/spec/ports/0/port","value":81}]',
-  ]);
-  await addOn.event("DriftRepaired");
-  expect(await ports()).toEqual([80]);
-});
-
-it("does not write for every report of a kind whose status is no subresource", async () => {
-  const name = await tenant.workloadNamespace();
-  const group = `${name}.example`;
-  const addOn = await tenant.addOn([widgetCrd(group), widget(group, "w", { namespace: name })]);
-  await addOn.ready();
-  const report = async (count) => {
-    await tenant.workload.apply(widget(group, "w", { namespace: name }, { status: { count } }), "operator");
-    await addOn.reconcile();
-    return tenant.writesTo(name, addOn.name);
-  };
-  const before = await report(1);
-  expect(await report(2)).toEqual(before);
-});
-
 it("refuses to copy a Secret onto itself", async () => {
   await tenant.put(secret("original", { key: "value" }));
   const spec = {
-    ...(await targetOf(tenant.management.kubeconfig)),
+    ...(await tenant.targetOf(tenant.management.kubeconfig)),
     secrets: [{ from: "original", to: { namespace: tenant.namespace } }],
   };
   await (
