@@ -74,7 +74,7 @@ export interface AuditEntry {
   requestURI: string;
   userAgent: string;
   user: { username: string };
-  objectRef?: { resource: string; name?: string };
+  objectRef?: { resource: string; subresource?: string; namespace?: string; name?: string };
   responseStatus?: { code: number };
 }
 

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { beforeAll, inject } from "vitest";
 import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
 import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
@@ -14,7 +15,10 @@ import { Handle, kubeconfigOf, Tenant, uniqueName } from "./tenant.ts";
 const CONTROL_PLANES = "controlplane.cluster.x-k8s.io";
 export const INFRASTRUCTURE = "infrastructure.cluster.x-k8s.io";
 
-/** Cluster API's own CRD from the corpus, with one version since there is no conversion webhook; or else a stand-in. */
+/**
+ * Installs Cluster API's own CRD from the corpus, or else a stand-in. The CRD keeps one version, because there is no
+ * conversion webhook. It loses its descriptions, which validate nothing and cost the API server much time.
+ */
 export async function installCrd(management, file, group, kind, version) {
   const path = file && findInCorpus(`cluster-api/${file}`);
   const crd = path
@@ -22,15 +26,38 @@ export async function installCrd(management, file, group, kind, version) {
     : standInCrd(group, kind, version);
   crd.spec.versions = crd.spec.versions
     .filter(({ name }) => name === version)
-    .map((only) => ({ ...only, storage: true }));
+    .map((only) => ({ ...only, schema: withoutDescriptions(only.schema), storage: true }));
   await management.apply(crd);
   await until(`${kind} to be served`, () => management.typeOf({ apiVersion: `${group}/${version}`, kind }));
 }
 
-/** A management cluster of its own, with Cluster API's CRDs and a test that plays its controllers. */
+function withoutDescriptions(schema) {
+  const text = JSON.stringify(schema, (key, value) =>
+    key === "description" && typeof value === "string" ? undefined : value,
+  );
+  return JSON.parse(text);
+}
+
+export async function installClusterApi(management, contract = "v1beta2") {
+  const clusters = contract === "v1beta2" ? "clusters.yaml" : "clusters-v1.10.yaml";
+  await installCrd(management, clusters, "cluster.x-k8s.io", "Cluster", contract);
+  await installCrd(management, "kubeadmcontrolplanes.yaml", CONTROL_PLANES, "KubeadmControlPlane", contract);
+  await installCrd(management, "machines.yaml", "cluster.x-k8s.io", "Machine", contract);
+  await installCrd(management, undefined, INFRASTRUCTURE, "TestCluster", "v1");
+}
+
+/** A namespace and a controller for one test file, in the shared management cluster that has Cluster API's CRDs. */
+export function useFleet(bed, options = {}) {
+  const fleet = new Fleet(bed);
+  beforeAll(() => fleet.startShared(options));
+  return fleet;
+}
+
+/** A tenant of a management cluster that has Cluster API's CRDs. The test plays Cluster API's controllers. */
 export class Fleet extends Tenant {
   contract = "v1beta2";
 
+  /** Starts a management cluster of its own, for a test that restarts the server or changes its CRDs. */
   async start({ hasClusterApi = true, contract, ...options } = {}) {
     const management = await this.bed.startManagement();
     this.management = management;
@@ -38,24 +65,15 @@ export class Fleet extends Tenant {
     return super.start({ ...options, management });
   }
 
+  /** Uses the shared management cluster, which saves the start of an API server. */
+  async startShared(options = {}) {
+    const management = await this.bed.connect(inject("servers").fleetManagement);
+    return super.start({ ...options, management });
+  }
+
   async installClusterApi(contract = "v1beta2") {
     this.contract = contract;
-    await installCrd(
-      this.management,
-      contract === "v1beta2" ? "clusters.yaml" : "clusters-v1.10.yaml",
-      "cluster.x-k8s.io",
-      "Cluster",
-      contract,
-    );
-    await installCrd(
-      this.management,
-      "kubeadmcontrolplanes.yaml",
-      CONTROL_PLANES,
-      "KubeadmControlPlane",
-      contract,
-    );
-    await installCrd(this.management, "machines.yaml", "cluster.x-k8s.io", "Machine", contract);
-    await installCrd(this.management, undefined, INFRASTRUCTURE, "TestCluster", "v1");
+    await installClusterApi(this.management, contract);
   }
 
   /** Unless it is given a server, it is one namespace of the shared one. Without a version it has no control plane object. */

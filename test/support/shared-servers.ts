@@ -1,14 +1,16 @@
 import { TestBed } from "../bed/bed.ts";
 import { COMMON_PROGRAMS, program } from "../bed/programs.ts";
+import { installClusterApi } from "./fleet.ts";
 
 // Most end-to-end tests share these servers and keep apart by namespace. One that restarts a server starts its own.
 export default async function setup({ provide }) {
   for (const name of COMMON_PROGRAMS) await program(name);
   const bed = new TestBed();
   try {
-    const [registry, management, workload] = await Promise.all([
+    const [registry, management, fleetManagement, workload] = await Promise.all([
       bed.startRegistry(),
       bed.startManagement(),
+      startFleetManagement(bed),
       bed.startCluster({ nodes: true }),
     ]);
 
@@ -19,6 +21,7 @@ export default async function setup({ provide }) {
     provide("servers", {
       registry: registry.host,
       management: management.kubeconfigPath,
+      fleetManagement: fleetManagement.kubeconfigPath,
       workload: workload.kubeconfigPath,
     });
   } catch (error) {
@@ -26,4 +29,10 @@ export default async function setup({ provide }) {
     throw error;
   }
   return () => bed.stop();
+}
+
+async function startFleetManagement(bed) {
+  const management = await bed.startManagement();
+  await installClusterApi(management);
+  return management;
 }

@@ -1,13 +1,12 @@
 import { join } from "node:path";
-import { beforeAll, describe, expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { ROOT } from "../../bed/programs.ts";
 import { corpusFile, readFiles, useBed } from "../../support/files.ts";
-import { addOn, Fleet, installCrd } from "../../support/fleet.ts";
+import { addOn, installCrd, useFleet } from "../../support/fleet.ts";
 import { configMap, secret } from "../../support/objects.ts";
 
 const bed = useBed();
-const fleet = new Fleet(bed);
-beforeAll(() => fleet.start());
+const fleet = useFleet(bed);
 
 const run = (...args) => bed.bundle([...args, ...fleet.clusterFlags]);
 
@@ -28,8 +27,15 @@ it("plans a candidate and a changed set, groups equal diffs, masks secrets, and 
     );
   await set.ready("3 clusters");
   await set.until("a stable release", ({ status }) => status.stableRelease);
+  // Other test files write to the same management cluster, but not as this user and not in this namespace.
+  const kubeconfig = join(fleet.management.kubeconfigPath, "../rotated.kubeconfig");
+  const run = (...args) => bed.bundle([...args, "--kubeconfig", kubeconfig, "-n", fleet.namespace]);
+  const ownWrites = async () =>
+    (await fleet.management.writes()).filter(
+      ({ user, objectRef }) => user.username === "rotated" || objectRef?.namespace === fleet.namespace,
+    );
   const writes = async () =>
-    (await Promise.all([fleet.management, ...servers].map((server) => server.writes())))
+    (await Promise.all([ownWrites(), ...servers.map((server) => server.writes())]))
       .flat()
       .filter(({ requestURI }) => !/dryRun=All|events/.test(requestURI));
   const before = await writes();

@@ -8,7 +8,7 @@ const fleet = new Fleet(bed);
 const run = (...args) => bed.bundle([...args, ...fleet.clusterFlags]);
 let set, cluster;
 beforeAll(async () => {
-  await fleet.start();
+  await fleet.startShared();
   set = await fleet.set(addOn("app:1"));
   cluster = await fleet.cluster(set.labels, { name: "one" });
   await fleet.cluster(set.labels, { name: "two" });

@@ -18,7 +18,7 @@ const bed = useBed();
 const fleet = new Fleet(bed);
 let browser;
 beforeAll(async () => {
-  [browser] = await Promise.all([startBrowser(bed), fleet.start()]);
+  [browser] = await Promise.all([startBrowser(bed), fleet.startShared()]);
 });
 
 async function open(args) {

@@ -1,11 +1,20 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { describe, expect, it } from "vitest";
 import { findCondition } from "../../../schemas/api/resource.ts";
 import { SECRET } from "../../../src/kube/resource-types.ts";
 import { NEVER_READY } from "../../bed/nodes.ts";
-import { relay } from "../../bed/relay.ts";
+import { listenOn, relay } from "../../bed/relay.ts";
 import { useBed } from "../../support/files.ts";
-import { configMap, inNamespace, namespace, secret, widget, widgetCrd, workload } from "../../support/objects.ts";
-import { blackHole } from "../../support/servers.ts";
+import {
+  configMap,
+  inNamespace,
+  namespace,
+  secret,
+  widget,
+  widgetCrd,
+  workload,
+} from "../../support/objects.ts";
 import { uniqueName, useTenant } from "../../support/tenant.ts";
 
 const bed = useBed();
@@ -296,14 +305,20 @@ describe("bad input names its cause, loses nothing, and mends by itself", () => 
   });
 
   it("clusters that never answer delay no other, and can be deleted", async () => {
-    const dead = await targetAt(await blackHole(bed));
+    const silent = createServer();
+    const dead = await targetAt(await listenOn(bed, silent));
     const stuck = await Promise.all(
       Array.from({ length: 40 }, (_, index) =>
         tenant.deployment(`stuck-${index}`, { bundleRef: { name: "shared" }, ...dead }),
       ),
     );
-    await (await tenant.addOn(await configMaps("a"), {}, "shared")).ready();
-    expect(findCondition((await stuck.at(-1).get()).status, "Ready")?.reason).not.toBe("Succeeded");
+    for (const deployment of stuck) await deployment.reason("BundleNotReady");
+    await tenant.push("shared", await configMaps("a"));
+    const [[connection]] = await Promise.all([once(silent, "connection"), tenant.bundle("shared")]);
+    connection.resume();
+    await (await tenant.deployment("shared")).ready();
+    // The controller has not yet given up its first attempt, so the healthy cluster did not wait for that.
+    expect(connection.readyState).toBe("open");
     for (const deployment of stuck) await deployment.delete();
     await stuck[0].gone();
   });

@@ -11,7 +11,7 @@ const tenant = useTenant(bed);
 
 it("brings one chart to two Kubernetes versions, each with its own name; upgrades, repairs, renders again for a new version, and uninstalls", async () => {
   const [fleet, old, recent] = await Promise.all([
-    new Fleet(bed).start(),
+    new Fleet(bed).startShared(),
     bed.startCluster({ nodes: true, binary: "kube-apiserver-1.33" }),
     bed.startCluster({ nodes: true }),
   ]);

@@ -17,7 +17,7 @@ const fleet = new Fleet(bed);
 let caller;
 beforeAll(async () => {
   caller = await HookCaller.start(bed);
-  await fleet.start({ args: caller.flags });
+  await fleet.startShared({ args: caller.flags });
 });
 
 async function bundleFor(kubernetes, objects, more = "") {

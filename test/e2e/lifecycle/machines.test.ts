@@ -1,15 +1,14 @@
-import { beforeAll, describe, expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { holdsOn } from "../../../src/lifecycle/machine-hooks.ts";
 import { relay } from "../../bed/relay.ts";
 import { until } from "../../bed/until.ts";
 import { addMachine } from "../../support/cluster-api-double.ts";
 import { useBed } from "../../support/files.ts";
-import { addOn, Fleet } from "../../support/fleet.ts";
+import { addOn, Fleet, useFleet } from "../../support/fleet.ts";
 import { configMap, job, namespace } from "../../support/objects.ts";
 
 const bed = useBed();
-const fleet = new Fleet(bed);
-beforeAll(() => fleet.start());
+const fleet = useFleet(bed);
 
 const LEASES = "kube-node-maintenance";
 const hook = (name, point, more = {}) =>

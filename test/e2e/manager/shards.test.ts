@@ -31,7 +31,7 @@ const heldBy = (deployment, shard) =>
 
 let main, a, b;
 beforeAll(async () => {
-  await fleet.start({ args: ["--role", "source"] });
+  await fleet.startShared({ args: ["--role", "source"] });
   [main, a, b] = await Promise.all([
     applier(...elected("6s"), "--role", "applier", "--shards", "a,b"),
     applier(...elected("1h"), "--shard", "a"),

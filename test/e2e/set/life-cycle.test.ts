@@ -1,4 +1,4 @@
-import { beforeAll, expect, it } from "vitest";
+import { expect, it } from "vitest";
 import { CachedObjectReader } from "../../../controller/runtime/object-reader.ts";
 import { ReleaseStore } from "../../../controller/set/release-store.ts";
 import { ANNOTATIONS, SET_LABEL } from "../../../schemas/api/annotations.ts";
@@ -9,14 +9,12 @@ import { listAll } from "../../../src/kube/watch.ts";
 import { relay } from "../../bed/relay.ts";
 import { until } from "../../bed/until.ts";
 import { useBed } from "../../support/files.ts";
-import { addOn, Fleet, imagesOf } from "../../support/fleet.ts";
-import { move } from "../../support/move.ts";
-import { configMap, secret } from "../../support/objects.ts";
+import { addOn, useFleet } from "../../support/fleet.ts";
+import { configMap } from "../../support/objects.ts";
 import { Handle, uniqueName } from "../../support/tenant.ts";
 
 const bed = useBed();
-const fleet = new Fleet(bed);
-beforeAll(() => fleet.start());
+const fleet = useFleet(bed);
 
 async function installed(spec, options) {
   const set = await fleet.set(addOn("app:1"), spec);
@@ -190,45 +188,4 @@ it("deletes no release on the word of an outdated set", async () => {
     "has just changed",
   );
   expect(await stored()).toHaveLength(2);
-});
-
-it("survives clusterctl move in the middle of a rollout, with no write to any workload cluster", async () => {
-  const source = await new Fleet(bed).start();
-  const target = Object.assign(new Fleet(bed), { namespace: source.namespace });
-  await target.start();
-  const stages = [{ name: "canary", clusterSelector: { matchLabels: { canary: "yes" } }, soak: "1h" }];
-  await source.put(secret("cloud", { A: "b" }));
-  const set = await source.set(addOn("app:1"), {
-    rollout: { stages },
-    template: { variablesFrom: [{ secretRef: { name: "cloud" } }] },
-  });
-  const clusters = [await source.cluster({ ...set.labels, canary: "yes" }), await source.cluster(set.labels)];
-  await set.ready("2 clusters");
-  await set.ship(addOn("app:2"));
-  const { message, status } = await set.reason("Progressing", "soaking");
-  expect(status.leftBehindOnMove).toEqual(["Secret/cloud"]);
-  await source.put(secret("cloud", { A: "b" }, { labels: { "clusterctl.cluster.x-k8s.io/move": "" } }));
-  await set.until("nothing to be left behind", (resource) => !resource.status.leftBehindOnMove);
-  const writes = () => source.writesTo(...clusters.map(({ name }) => name));
-  const before = await writes();
-
-  const moved = await move(source, target, clusters);
-  expect(
-    moved
-      .map(({ kind }) => kind)
-      .filter((kind) => /Bundle|ConfigMap/.test(kind))
-      .sort(),
-  ).toEqual(["Bundle", "BundleDeployment", "BundleDeployment", "BundleSet", "ConfigMap", "ConfigMap"]);
-  const arrived = new Handle(target, set.type, set.name);
-  await arrived.until("both clusters to report", (resource) => resource.status.clusters?.ready === 2);
-  expect(findCondition((await arrived.reconcile()).status, "Ready").message).toBe(message);
-  const names = async ({ management, namespace: name }) =>
-    (await management.kubectl(["get", "kubebundle,configmaps", "-n", name, "-o", "name"]))
-      .split("\n")
-      .filter(Boolean);
-  expect([await names(source), (await names(target)).length, await writes()]).toEqual([[], 6, before]);
-
-  await arrived.patch({ spec: { rollout: { stages: [{ ...stages[0], soak: "100ms" }] } } });
-  await arrived.ready("2 clusters");
-  expect(await imagesOf(clusters)).toEqual(["app:2", "app:2"]);
 });

@@ -1,16 +1,15 @@
-import { beforeAll, expect, it } from "vitest";
+import { expect, it } from "vitest";
 import { findCondition } from "../../../schemas/api/resource.ts";
 import { NEVER_READY } from "../../bed/nodes.ts";
 import { relay } from "../../bed/relay.ts";
 import { until } from "../../bed/until.ts";
 import { useBed } from "../../support/files.ts";
-import { addOn, Fleet, imagesOf } from "../../support/fleet.ts";
+import { addOn, Fleet, imagesOf, useFleet } from "../../support/fleet.ts";
 import { configMap, workload } from "../../support/objects.ts";
 import { blackHole } from "../../support/servers.ts";
 
 const bed = useBed();
-const fleet = new Fleet(bed);
-beforeAll(() => fleet.start());
+const fleet = useFleet(bed);
 
 const canary = (more) => ({ name: "canary", clusterSelector: { matchLabels: { canary: "yes" } }, ...more });
 
@@ -236,15 +235,33 @@ it("soaks without the right to list pods, and says that restarts could not be ch
 });
 
 it("writes nothing in the management cluster once it is settled", async () => {
-  const { set, clusters } = await fleetOf(2);
+  // The sets of the other tests are not all settled, so this test has a namespace of its own.
+  const own = await new Fleet(bed).startShared();
+  const set = await own.set(addOn("app:1"));
+  const deployments = [set.of(await own.cluster(set.labels)), set.of(await own.cluster(set.labels))];
+  await set.ready("2 clusters");
   await set.until("a stable release", ({ status }) => status.stableRelease);
+  const resources = [set.bundle, ...deployments, set];
   const versions = () =>
-    Promise.all(clusters.map(async (cluster) => (await set.of(cluster).get()).metadata.resourceVersion));
+    Promise.all(deployments.map(async (deployment) => (await deployment.get()).metadata.resourceVersion));
+  const writes = async () =>
+    (await own.management.writes())
+      .filter(({ user, objectRef }) => user.username !== "admin" && objectRef?.namespace === own.namespace)
+      .map(
+        ({ verb, objectRef }) => `${verb} ${objectRef.resource}/${objectRef.name}/${objectRef.subresource}`,
+      );
+  for (const resource of resources) await resource.reconcile();
+  await own.controller.daemon.stop("SIGTERM");
+  const before = { versions: await versions(), writes: await writes() };
+
+  await own.startController([], { url: own.controller.url, storageDir: own.controller.storageDir });
   await set.reconcile();
-  const before = await versions();
-  await fleet.controller.daemon.stop();
-  await fleet.startController();
   await set.reconcile();
-  await set.reconcile();
-  expect(await versions()).toEqual(before);
+  expect(await versions()).toEqual(before.versions);
+  for (const resource of resources) await resource.reconcile();
+  await own.controller.daemon.stop("SIGTERM");
+  // Each requested reconcile is acknowledged in the status. The controller writes nothing else.
+  expect((await writes()).slice(before.writes.length)).toEqual(
+    [set, set, ...resources].map(({ type, name }) => `patch ${type.plural}/${name}/status`),
+  );
 });

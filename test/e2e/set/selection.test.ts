@@ -1,16 +1,15 @@
 import { readFileSync } from "node:fs";
-import { beforeAll, expect, it } from "vitest";
+import { expect, it } from "vitest";
 import { findCondition } from "../../../schemas/api/resource.ts";
 import { NEVER_READY } from "../../bed/nodes.ts";
 import { until } from "../../bed/until.ts";
 import { corpusFile, useBed } from "../../support/files.ts";
-import { addOn, Fleet, imagesOf, INFRASTRUCTURE } from "../../support/fleet.ts";
+import { addOn, Fleet, imagesOf, INFRASTRUCTURE, useFleet } from "../../support/fleet.ts";
 import { configMap, secret } from "../../support/objects.ts";
 import { uniqueName } from "../../support/tenant.ts";
 
 const bed = useBed();
-const fleet = new Fleet(bed);
-beforeAll(() => fleet.start());
+const fleet = useFleet(bed);
 
 it("installs once a selected cluster's control plane is initialised, and uninstalls with the set", async () => {
   const set = await fleet.set(addOn("app:1"));
