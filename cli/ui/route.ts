@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { readWholeFile } from "../../src/base/disk.ts";
-import { NO_SNIFFING, refuseMethod, type Route, sendText } from "../../src/net/server.ts";
+import { NO_SNIFFING, rejectOtherMethods, type Route, sendText } from "../../src/net/server.ts";
 import type { EventStream } from "./event-stream.ts";
 
 const FILES = [
@@ -37,7 +37,8 @@ export async function pageRoute(feed: EventStream): Promise<Route> {
     // Another site could point its own name at 127.0.0.1, and then read the answers.
     if (!LOOPBACK_HOST.test(request.headers.host ?? ""))
       sendText(response, 403, "open this page as 127.0.0.1 or localhost");
-    else if (refuseMethod(request, response, file ? ["GET", "HEAD"] : ["GET"])) return Promise.resolve(true);
+    else if (rejectOtherMethods(request, response, file ? ["GET", "HEAD"] : ["GET"]))
+      return Promise.resolve(true);
     else if (path === "/events") feed.subscribe(response);
     else if (file) response.writeHead(200, { "content-type": `${file.type}; charset=utf-8` }).end(file.data);
     return Promise.resolve(response.headersSent);

@@ -48,7 +48,7 @@ export class ArtifactIndex {
         after &&
         current &&
         current.digest !== replaced?.digest &&
-        !options.store.knows({ digest: current.digest, reader: after.metadata.uid })
+        !options.store.hasGrant({ digest: current.digest, reader: after.metadata.uid })
       )
         this.#prefetches.take(() => this.requireFile(after, current)).catch(() => undefined);
       if (before && after && replaced && current && canServe(after, options.policy)) {

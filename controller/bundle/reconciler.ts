@@ -29,7 +29,7 @@ export function bundleReconciler(
   /** The last good artifact stays in the status, however the reconcile ends. */
   function lastGood(bundle: Bundle): ResourceUpdate<Bundle> {
     const previous = bundle.status?.artifact;
-    const artifact = previous && canServe(bundle, policy) ? source.addressed(bundle, previous) : undefined;
+    const artifact = previous && canServe(bundle, policy) ? source.withUrl(bundle, previous) : undefined;
     // A status from an earlier version of kubebundle lacks the field.
     const isUnchanged =
       bundle.status?.observedGeneration === bundle.metadata.generation && isResolved(bundle);

@@ -7,8 +7,8 @@ import { readVerified } from "../../src/base/digest.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { tryParseJson } from "../../src/base/json.ts";
 import { checkLimit, readAtMost } from "../../src/base/limits.ts";
-import { getDirectly } from "../../src/net/download.ts";
-import { refuseMethod, type Route, sendJson } from "../../src/net/server.ts";
+import { streamDownload } from "../../src/net/download.ts";
+import { rejectOtherMethods, type Route, sendJson } from "../../src/net/server.ts";
 import { parseRevisionPath, toArtifactPath, toRevisionPath } from "../../src/source/artifact-path.ts";
 import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
@@ -27,7 +27,7 @@ export function revisionRoute(
     const address = parseRevisionPath(path.slice(1));
     const bundle = address && bundles.get(keyOf(address));
     if (!address || bundle?.metadata.uid !== address.uid) return false;
-    if (refuseMethod(request, response, ["GET"])) return true;
+    if (rejectOtherMethods(request, response, ["GET"])) return true;
     const { revision } = address;
     if (!bundle.status?.artifact || !referencedRevisions(keyOf(address)).has(revision))
       return sendJson(response, 200, {
@@ -47,7 +47,7 @@ export function revisionRoute(
 /** The artifacts of a source process. Its address comes from the operator, never from a resource. */
 export function remoteArtifactReader(baseUrl: string, limits: Limits, signal: AbortSignal): ArtifactReader {
   const get = (path: string): AsyncIterable<Uint8Array> =>
-    getDirectly(`${baseUrl.replace(/\/+$/, "")}/${path}`, signal);
+    streamDownload(`${baseUrl.replace(/\/+$/, "")}/${path}`, signal);
   const questions = new SingleFlight<Artifact>();
   // An earlier answer stands while the source is down, so that drift repair goes on. A refusal ends it.
   const known = new LRUCache<string, Artifact>({ max: 10_000 });

@@ -6,7 +6,7 @@ import { Failure } from "../../src/base/failure.ts";
 import { objectsAt, textAt, tryParseJson } from "../../src/base/json.ts";
 import { readAtMost } from "../../src/base/limits.ts";
 import { headerOf } from "../../src/net/errors.ts";
-import { refuseMethod, type Route, sendJson, sendText } from "../../src/net/server.ts";
+import { rejectOtherMethods, type Route, sendJson, sendText } from "../../src/net/server.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
@@ -88,7 +88,7 @@ export function webhookRoute(tokenFile: string, bundles: Cache<Bundle>, wake: (k
   const [triggers, refusals] = [new RateLimit(50, 10), new RateLimit(10, 1)];
   return async (request, response, path) => {
     if (path !== "/webhook") return false;
-    if (refuseMethod(request, response, ["POST"])) return true;
+    if (rejectOtherMethods(request, response, ["POST"])) return true;
     const tooMany = (): true => sendText(response.setHeader("retry-after", "1"), 429, "too many requests");
     const body = await readAtMost(request.iterator({ destroyOnReturn: false }), MAX_BODY_BYTES);
     if (!body) return sendText(response.setHeader("connection", "close"), 413, "the body is over 1 MiB");

@@ -2,7 +2,7 @@ import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bund
 import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { checkDependsOn, type DeploymentLookup } from "../../src/deploy/depends-on.ts";
-import { whyUnresolved } from "../../src/source/resolved.ts";
+import { unresolvedFailure } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { ReconcileContext } from "../runtime/reconciler.ts";
 import { bundleKeyOf, bundleRefOf, type DesiredStateLoader, wantedRevision } from "./desired-state.ts";
@@ -16,7 +16,7 @@ export interface DependsOnDeps {
 /** Why a deployment that follows its Bundle must take no new input yet. A pinned one names its revision itself. */
 export function whyBundleLags(deployment: BundleDeployment, bundles: Cache<Bundle>): Failure | undefined {
   const bundle = deployment.spec.revision ? undefined : bundles.get(bundleKeyOf(deployment));
-  return bundle && whyUnresolved(bundle);
+  return bundle && unresolvedFailure(bundle);
 }
 
 /** Returns a failure unless the Bundle has caught up with its spec and `dependsOn` is met. */

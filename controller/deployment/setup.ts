@@ -4,7 +4,7 @@ import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
 import { toJson } from "../../src/base/json.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
-import { whyUnresolved } from "../../src/source/resolved.ts";
+import { unresolvedFailure } from "../../src/source/resolved.ts";
 import type { ClusterReader } from "../clusterapi/clusters.ts";
 import type { Cache } from "../runtime/cache.ts";
 import { Controller } from "../runtime/controller.ts";
@@ -108,7 +108,7 @@ function bundleFieldsOf(bundle: Bundle): string {
     metadata.generation,
     revision ?? findCondition(status, "Ready")?.message,
     digest,
-    whyUnresolved(bundle)?.message,
+    unresolvedFailure(bundle)?.message,
   ]);
 }
 

@@ -17,7 +17,7 @@ import {
 import {
   listen,
   type ListenAddress,
-  refuseMethod,
+  rejectOtherMethods,
   type Route,
   sendJson,
   sendText,
@@ -57,7 +57,7 @@ export async function startExtension({ address, certDir }: ExtensionSettings, lo
   const route: Route = async (request, response, path) => {
     const hook = hookAt(path);
     if (!hook && path !== DISCOVERY_PATH) return false;
-    if (refuseMethod(request, response, ["POST"])) return true;
+    if (rejectOtherMethods(request, response, ["POST"])) return true;
     const body = tryParseJson((await readAtMost(request, MAX_REQUEST_BYTES)) ?? "");
     if (!hook) return sendJson(response, 200, discoveryResponse());
     const [namespace, name] = [

@@ -77,7 +77,7 @@ export function setupLifecycleController(deps: LifecycleDeps): LifecycleReconcil
       snapshots.children.remove(deployment, "Delete", { [ANNOTATIONS.beforeCluster.key]: "" }),
     async whyNoUpgrade(set, cluster, targetVersion, intermediateVersions) {
       const fleet = await readSnapshot(set, snapshots, () => ({}), UNTRACKED, cluster);
-      const [[member], purpose] = [fleet.members, `gate/${set.metadata.name}`];
+      const [[member], purpose] = [fleet.clusterStates, `gate/${set.metadata.name}`];
       try {
         const api = await targets.apiOf(cluster.metadata, signal, purpose);
         const outcome =

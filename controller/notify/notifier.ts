@@ -1,10 +1,10 @@
-import { EnvHttpProxyAgent, request } from "undici";
 import { findCondition, type Resource } from "../../schemas/api/resource.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import { backoffMs, sleep, withDeadline } from "../../src/base/concurrency.ts";
 import { readWholeFile } from "../../src/base/disk.ts";
 import { Failure, messageOf } from "../../src/base/failure.ts";
 import { timestamp } from "../../src/base/time.ts";
+import { WebhookClient } from "../../src/net/webhook.ts";
 import type { ChangeListener } from "../runtime/cache.ts";
 import { isFailing } from "../runtime/conditions.ts";
 import type { Log } from "../runtime/log.ts";
@@ -85,7 +85,7 @@ export class Notifier {
 
   /** Until the signal aborts. It never rejects. */
   async deliver(signal: AbortSignal): Promise<void> {
-    const dispatcher = new EnvHttpProxyAgent();
+    const client = new WebhookClient();
     for (let failures = 0; !signal.aborted;) {
       try {
         await sleep(GATHER_MS + (failures && backoffMs(failures, GATHER_MS, 60_000)), signal);
@@ -100,17 +100,7 @@ export class Notifier {
             ),
           ),
         ];
-        await withDeadline(SEND_WITHIN_MS, signal, async (deadline) => {
-          const answer = await request(url, {
-            method: "POST",
-            headers: { "content-type": "application/json" },
-            body,
-            dispatcher,
-            signal: deadline,
-          });
-          await answer.body.dump();
-          if (answer.statusCode >= 300) throw new Error(`it answered ${answer.statusCode}`);
-        });
+        await withDeadline(SEND_WITHIN_MS, signal, (deadline) => client.post(url, body, deadline));
         for (const [key, notice] of batch) if (this.#pending.get(key) === notice) this.#pending.delete(key);
         failures = 0;
       } catch (error) {
@@ -122,6 +112,6 @@ export class Notifier {
         );
       }
     }
-    await dispatcher.destroy();
+    await client.close();
   }
 }

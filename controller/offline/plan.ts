@@ -41,7 +41,7 @@ export async function planSet(reader: FleetReader, set: BundleSet, targetVersion
   const leaving = [...snapshot.children].filter(([name]) => !targetVersion && !snapshot.clusters.has(name));
   const forecasts = [
     ...(await mapConcurrently(
-      snapshot.members,
+      snapshot.clusterStates,
       PARALLEL_CLUSTERS,
       async (member) =>
         [member.name, await planCluster(reader, set, snapshot, member, targetVersion)] as const,
@@ -201,7 +201,7 @@ export async function renderForCluster(
 ): Promise<{ objects: KubeObject[]; warnings: string[] }> {
   const snapshot = await reader.snapshot(set);
   if (snapshot.bundleErrors[0]) throw snapshot.bundleErrors[0];
-  const member = snapshot.members.find((candidate) => candidate.name === name);
+  const member = snapshot.clusterStates.find((candidate) => candidate.name === name);
   const deployment = member
     ? draftFor(set, snapshot, member)
     : "there is no such Cluster, or the set does not select it";

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { SECRET, SERVICE_ACCOUNT } from "../../src/kube/resource-types.ts";
-import { refuseMethod, type Route, sendJson } from "../../src/net/server.ts";
+import { rejectOtherMethods, type Route, sendJson } from "../../src/net/server.ts";
 import { type SourceSettings, startSourceServer } from "../bundle/server.ts";
 import type { Running } from "../manager/manager.ts";
 import type { Log } from "../runtime/log.ts";
@@ -30,7 +30,7 @@ export async function startServe(
   const index: Route = (request, response, path) =>
     Promise.resolve(
       (path === "/" || path === "/index.json") &&
-        (refuseMethod(request, response, ["GET", "HEAD"]) ||
+        (rejectOtherMethods(request, response, ["GET", "HEAD"]) ||
           sendJson(response, 200, {
             apiVersion: BUNDLE.apiVersion,
             kind: "BundleList",

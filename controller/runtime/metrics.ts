@@ -6,7 +6,7 @@ import {
   listen,
   type ListenAddress,
   NO_SNIFFING,
-  refuseMethod,
+  rejectOtherMethods,
   type Route,
   sendText,
 } from "../../src/net/server.ts";
@@ -74,7 +74,7 @@ export async function startMetricsServer(
 
   const route: Route = async (request, response, path) => {
     if (!["/metrics", "/healthz", "/readyz"].includes(path)) return false;
-    if (refuseMethod(request, response, ["GET", "HEAD"])) return true;
+    if (rejectOtherMethods(request, response, ["GET", "HEAD"])) return true;
     if (path === "/readyz" && !monitored.isReady()) return sendText(response, 503, "starting or stopping");
     if (path !== "/metrics") return sendText(response, 200, "ok");
     const text = await measure();

@@ -11,7 +11,7 @@ import type { BundleRevision } from "../../src/fleet/release.ts";
 import { rangesOf } from "../../src/render/helm/chart-metadata.ts";
 import type { Selection } from "../../src/render/select-files.ts";
 import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
-import { whyUnresolved } from "../../src/source/resolved.ts";
+import { unresolvedFailure } from "../../src/source/resolved.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { ReconcileContext } from "../runtime/reconciler.ts";
 
@@ -69,7 +69,7 @@ export class BundleRevisions {
         `the Bundle ${name} ${bundle ? "has no artifact yet" : "does not exist"}`,
         { permanent: true },
       );
-    const unresolved = whyUnresolved(bundle);
+    const unresolved = unresolvedFailure(bundle);
     if (unresolved) return unresolved;
     const key = toJson([bundle.metadata.uid, artifact.digest, selection]);
     const found = this.#read.get(key) ?? (await this.#rangesIn(bundle, artifact, selection));

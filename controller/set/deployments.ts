@@ -94,13 +94,13 @@ export interface SyncDeploymentsDeps {
 export async function syncDeployments(
   set: BundleSet,
   snapshot: SetSnapshot,
-  { members, record, granted }: RolloutPlan & { granted: string[] },
+  { clusterStates, record, granted }: RolloutPlan & { granted: string[] },
   outlet: SyncDeploymentsDeps,
-): Promise<{ members: ClusterState[]; refusal: Failure | undefined; events: ResourceEvent[] }> {
+): Promise<{ clusterStates: ClusterState[]; refusal: Failure | undefined; events: ResourceEvent[] }> {
   let refusal: Failure | undefined;
-  const earlier = new Map(snapshot.members.map((member) => [member.name, member]));
+  const earlier = new Map(snapshot.clusterStates.map((member) => [member.name, member]));
   const moved = new Map<string, string[]>();
-  const results = await mapConcurrently(members, 16, async (member): Promise<ClusterState> => {
+  const results = await mapConcurrently(clusterStates, 16, async (member): Promise<ClusterState> => {
     const before = earlier.get(member.name);
     try {
       await syncDeployment(member, set, { ...snapshot, record }, outlet, granted);
@@ -128,7 +128,7 @@ export async function syncDeployments(
     reason: "RolloutStep",
     message: `gave release ${release} to ${listSome(names.sort(), 10)}`,
   }));
-  return { members: results, refusal, events };
+  return { clusterStates: results, refusal, events };
 }
 
 async function syncDeployment(

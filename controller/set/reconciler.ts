@@ -98,9 +98,9 @@ export class SetReconciler implements Reconciler<BundleSet> {
       halt,
     });
     // With every cluster paused, a move may be under way and our view incomplete.
-    const isActive = snapshot.members.some((member) => !member.isPaused && member.version);
+    const isActive = snapshot.clusterStates.some((member) => !member.isPaused && member.version);
     if (isActive) await this.#record(set, snapshot, step, ctx);
-    const questions = sharedApprovals(snapshot.members, snapshot.children, snapshot.releases);
+    const questions = sharedApprovals(snapshot.clusterStates, snapshot.children, snapshot.releases);
     const granted = questions
       .filter(({ id }) => approvalsOf(set).includes(id))
       .flatMap(({ deploymentIds }) => deploymentIds);
@@ -111,17 +111,17 @@ export class SetReconciler implements Reconciler<BundleSet> {
       { ...step, granted },
       { children, shards: this.#deps.shards },
     );
-    const { members, refusal, events } = synced;
+    const { clusterStates, refusal, events } = synced;
     const conclude = async (): Promise<ReconcileResult<BundleSet>> => {
       const unselected = [...snapshot.children].filter(([name]) => !snapshot.clusters.has(name));
       const removal = halt
         ? undefined
-        : await this.#unselected.handle(set, unselected, members.length + unselected.length);
+        : await this.#unselected.handle(set, unselected, clusterStates.length + unselected.length);
       events.push(...(removal?.events ?? []));
       if (isActive) await this.#dropOldReleases(set, step);
 
       const waits: RolloutWait[] = [halt, removal?.wait, step.wait].filter((wait) => wait !== undefined);
-      const summary = summarise(members, snapshot.releases);
+      const summary = summarise(clusterStates, snapshot.releases);
       const status = {
         clusters: summary.clusters,
         release: snapshot.releases.target.id,
@@ -131,7 +131,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
         leftBehindOnMove: await this.#leftBehind(set, snapshot, ctx),
       };
       if (refusal) return { kind: "failed", error: refusal, status, requeueAfterMs: probeAfterMs };
-      const requeueAfterMs = nextCheckMs(members, snapshot, waits, probeAfterMs, Date.now());
+      const requeueAfterMs = nextCheckMs(clusterStates, snapshot, waits, probeAfterMs, Date.now());
       return { ...outcomeOf(set, waits, summary, snapshot), status, requeueAfterMs };
     };
     return { ...(await orFailed(conclude())), events };
@@ -187,7 +187,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
   async #record(
     set: BundleSet,
     snapshot: SetSnapshot,
-    { record, members }: RolloutPlan,
+    { record, clusterStates }: RolloutPlan,
     ctx: ReconcileContext,
   ): Promise<void> {
     const { api, resources } = this.#deps;
@@ -206,8 +206,8 @@ export class SetReconciler implements Reconciler<BundleSet> {
       await store.write(set, snapshot.releases.target);
     }
     if (isSameJson(record, snapshot.record)) {
-      const movesCluster = members.some(
-        ({ assigned }, index) => assigned?.release !== snapshot.members[index]?.assigned?.release,
+      const movesCluster = clusterStates.some(
+        ({ assigned }, index) => assigned?.release !== snapshot.clusterStates[index]?.assigned?.release,
       );
       if (movesCluster) await this.#requireCurrentSet(set, snapshot);
       return;
@@ -251,7 +251,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
     const bundles = spec.bundles.flatMap(
       ({ name }) => this.#deps.snapshots.bundles.get(keyOf({ namespace, name })) ?? [],
     );
-    const deployments = snapshot.members.flatMap(({ name, version }) => {
+    const deployments = snapshot.clusterStates.flatMap(({ name, version }) => {
       const [child, cluster] = [snapshot.children.get(name), snapshot.clusters.get(name)];
       return child && cluster ? [{ spec: child.spec, cluster, version }] : [];
     });

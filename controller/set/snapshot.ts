@@ -134,7 +134,7 @@ export interface SetSnapshot {
   /** The selected ones, by name. */
   clusters: Map<string, KubeObject>;
   children: Map<string, BundleDeployment>;
-  members: ClusterState[];
+  clusterStates: ClusterState[];
   /** Why some Bundles offer nothing new. */
   bundleErrors: Failure[];
   /** By name, as they were read. */
@@ -191,7 +191,7 @@ export async function readSnapshot(
     isTargetStored,
     clusters: new Map(selected.map((cluster) => [cluster.metadata.name, cluster])),
     children,
-    members: await mapConcurrently(selected, 16, (cluster) =>
+    clusterStates: await mapConcurrently(selected, 16, (cluster) =>
       readClusterState(cluster, children.get(cluster.metadata.name), lookout),
     ),
     bundleErrors,

@@ -27,14 +27,14 @@ export function pendingApprovals(
 
 /** Returns the time until something changes that no event announces, such as the end of a soak. */
 export function nextCheckMs(
-  members: ClusterState[],
+  clusterStates: ClusterState[],
   { bundleErrors }: SetSnapshot,
   waits: RolloutWait[],
   probeAfterMs: number | undefined,
   nowMs: number,
 ): number | undefined {
   const isRetrying =
-    members.some(({ deployment }) => deployment.state === "retrying") ||
+    clusterStates.some(({ deployment }) => deployment.state === "retrying") ||
     bundleErrors.some(({ permanent }) => !permanent);
   const delays = [
     probeAfterMs,

@@ -13,7 +13,7 @@ import type { DesiredObject, DesiredState } from "./resolve.ts";
 /** A new API server answers before it has made this Service. One who may not look goes on. */
 export function kubernetesServiceExists(api: KubeApi): Promise<boolean> {
   return api
-    .getRecent(resourcePath(SERVICE, { namespace: "default", name: "kubernetes" }))
+    .getCached(resourcePath(SERVICE, { namespace: "default", name: "kubernetes" }))
     .then(Boolean, (error: unknown) => {
       if (isAbsent(error)) return false;
       if (!hasStatus(error, 403)) throw error;

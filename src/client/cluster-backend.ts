@@ -6,7 +6,7 @@ import type { ClusterConfig } from "../kube/config/cluster-config.ts";
 import { SERVICE } from "../kube/resource-types.ts";
 import { Connection } from "../kube/transport/connection.ts";
 import { listAndWatch } from "../kube/watch.ts";
-import { getDirectly } from "../net/download.ts";
+import { streamDownload } from "../net/download.ts";
 import { describeNetworkError } from "../net/errors.ts";
 import type { Backend } from "./backend.ts";
 
@@ -73,7 +73,7 @@ export function clusterBackend(config: ClusterConfig, namespace: string, via: Vi
         via === "auto"
           ? !process.env.KUBERNETES_SERVICE_HOST && proxyPath(url) !== undefined
           : via === "proxy";
-      return isProxied ? throughProxy(url, signal) : getDirectly(url, signal);
+      return isProxied ? throughProxy(url, signal) : streamDownload(url, signal);
     },
     close: () => connection.close(),
   };

@@ -3,7 +3,7 @@ import { sleep } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { objectsAt, textAt, tryParseJson } from "../base/json.ts";
 import { readAtMost } from "../base/limits.ts";
-import { getDirectly } from "../net/download.ts";
+import { streamDownload } from "../net/download.ts";
 import type { Backend } from "./backend.ts";
 
 const MAX_INDEX_BYTES = 64 * 1024 * 1024;
@@ -16,7 +16,7 @@ export function serveBackend(server: string, namespace: string | undefined): Bac
   const base = server.replace(/\/(index\.json)?$/, "");
 
   async function find(name: string, signal: AbortSignal): Promise<Bundle | undefined> {
-    const index = tryParseJson((await readAtMost(getDirectly(`${base}/`, signal), MAX_INDEX_BYTES)) ?? "");
+    const index = tryParseJson((await readAtMost(streamDownload(`${base}/`, signal), MAX_INDEX_BYTES)) ?? "");
     if (textAt(index, "kind") !== "BundleList")
       throw new Failure(
         "InvalidSpec",
@@ -50,7 +50,7 @@ export function serveBackend(server: string, namespace: string | undefined): Bac
       }
     },
     // Build the URL from our own base, because the server may not know the address at which this client reaches it.
-    open: ({ path }, signal) => getDirectly(`${base}/${path}`, signal),
+    open: ({ path }, signal) => streamDownload(`${base}/${path}`, signal),
     close: () => undefined,
   };
 }

@@ -32,11 +32,11 @@ export async function restoreGeneratedValues(
   const known = { ...stored };
   const isAdoption = Object.keys(known).length === 0;
   const chosen = new Map<string, string>();
-  const offer = ({ gaps }: GeneratedField, values: (string | undefined)[]): void => {
-    for (const [index, { sample }] of gaps.entries())
+  const offer = ({ spans }: GeneratedField, values: (string | undefined)[]): void => {
+    for (const [index, { sample }] of spans.entries())
       if (!chosen.has(sample) && values[index] !== undefined) chosen.set(sample, values[index]);
   };
-  const isOpen = ({ gaps }: GeneratedField): boolean => gaps.some(({ sample }) => !chosen.has(sample));
+  const isOpen = ({ spans }: GeneratedField): boolean => spans.some(({ sample }) => !chosen.has(sample));
   let fresh: KubeObject[] | undefined;
 
   const settle = async (fields: GeneratedField[], suffix: string, readsLive: boolean): Promise<void> => {
@@ -64,7 +64,7 @@ export async function restoreGeneratedValues(
           "InvalidManifest",
           `what the chart makes up in ${field.key} has no steady form; give it as a value`,
         );
-      known[field.key + suffix] = field.gaps.map(({ before, context, sample }) => ({
+      known[field.key + suffix] = field.spans.map(({ before, context, sample }) => ({
         before,
         context,
         value: chosen.get(sample) ?? "",
@@ -72,7 +72,7 @@ export async function restoreGeneratedValues(
       objects[field.objectIndex] = fillSpans(
         field,
         objects[field.objectIndex] as KubeObject,
-        field.gaps.map(({ sample }) => chosen.get(sample) ?? ""),
+        field.spans.map(({ sample }) => chosen.get(sample) ?? ""),
       );
     }
   };

@@ -193,7 +193,7 @@ export class KubeApi {
    * Sends a GET and caches the response for one second, for reads that all deployments to a cluster repeat. Errors
    * are not cached.
    */
-  async getRecent(path: string): Promise<unknown> {
+  async getCached(path: string): Promise<unknown> {
     const { recent } = this.#connection;
     const key = `${path} ${this.#options.impersonate ?? ""}`;
     const known = recent.get(key);

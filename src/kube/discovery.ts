@@ -110,5 +110,5 @@ export async function listApis(api: KubeApi): Promise<string[]> {
 }
 
 export async function getServerVersion(api: KubeApi): Promise<string | undefined> {
-  return toKubernetesVersion(textAt(await api.getRecent("/version"), "gitVersion"));
+  return toKubernetesVersion(textAt(await api.getCached("/version"), "gitVersion"));
 }

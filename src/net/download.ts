@@ -6,7 +6,10 @@ import { describeNetworkError } from "./errors.ts";
  * Streams the body of a GET. The timeout for the headers is long, because the artifact server may first have to fetch
  * the artifact again.
  */
-export async function* getDirectly(url: string, signal: AbortSignal | undefined): AsyncGenerator<Uint8Array> {
+export async function* streamDownload(
+  url: string,
+  signal: AbortSignal | undefined,
+): AsyncGenerator<Uint8Array> {
   try {
     const { statusCode, body } = await request(url, { signal, headersTimeout: 90_000, bodyTimeout: 60_000 });
     if (statusCode !== 200) {

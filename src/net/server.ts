@@ -91,7 +91,11 @@ export function sendJson(response: ServerResponse, status: number, body: unknown
 }
 
 /** Responds with 405 and returns true, unless the request has one of the allowed methods. */
-export function refuseMethod(request: IncomingMessage, response: ServerResponse, allowed: string[]): boolean {
+export function rejectOtherMethods(
+  request: IncomingMessage,
+  response: ServerResponse,
+  allowed: string[],
+): boolean {
   if (allowed.includes(request.method ?? "")) return false;
   return sendText(response.setHeader("allow", allowed.join(", ")), 405, "method not allowed");
 }

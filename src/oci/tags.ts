@@ -27,12 +27,12 @@ export function compareTags(left: string, right: string): number {
 export interface ResolvedTag {
   tag: string;
   /** The digest that the tag points to, or undefined if the tag does not exist. */
-  present: string | undefined;
+  currentDigest: string | undefined;
 }
 
 export function readTags(repository: Repository, tags: string[]): Promise<ResolvedTag[]> {
   return Promise.all(
-    [...new Set(tags)].map(async (tag) => ({ tag, present: await repository.resolve(tag) })),
+    [...new Set(tags)].map(async (tag) => ({ tag, currentDigest: await repository.resolve(tag) })),
   );
 }
 
@@ -46,14 +46,16 @@ export function tagsToMove(
   digest: string,
   force = false,
 ): string[] {
-  const taken = resolved.find(({ tag, present }) => present && present !== digest && tagVersion(tag));
+  const taken = resolved.find(
+    ({ tag, currentDigest: present }) => present && present !== digest && tagVersion(tag),
+  );
   if (taken && !force) {
     throw new Failure(
       "InvalidSpec",
-      `${nameVersion(repository, taken.tag)} already holds other content (${taken.present ?? ""}); release a new version, or pass --force to replace it`,
+      `${nameVersion(repository, taken.tag)} already holds other content (${taken.currentDigest ?? ""}); release a new version, or pass --force to replace it`,
     );
   }
-  return resolved.filter(({ present }) => present !== digest).map(({ tag }) => tag);
+  return resolved.filter(({ currentDigest: present }) => present !== digest).map(({ tag }) => tag);
 }
 
 /**

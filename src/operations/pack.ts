@@ -57,7 +57,7 @@ export async function packInput(
     ...options.annotations,
   };
   const settings = { limits, format, annotations, created: sourceDate(process.env.SOURCE_DATE_EPOCH) };
-  const analysis = inThread("review", tree, limits, options.lint !== false);
+  const analysis = inThread("analyze", tree, limits, options.lint !== false);
   const packing = packContent(tree, settings);
   // Ignore a packing error here and await the analysis first, so that its errors are reported first.
   packing.then(

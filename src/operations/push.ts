@@ -111,7 +111,8 @@ async function readRemoteState(
     readTags(repository, tags),
     repository.hasBlob(layer.descriptor.digest),
   ]);
-  const isRefused = !force && resolvedTags.some(({ tag, present }) => present && tagVersion(tag));
+  const isRefused =
+    !force && resolvedTags.some(({ tag, currentDigest: present }) => present && tagVersion(tag));
   if (!hasLayer && !isRefused) for (let blob = 0; blob < 2; blob++) repository.expectBlob?.();
   return { resolvedTags, hasLayer };
 }

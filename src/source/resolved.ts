@@ -30,7 +30,7 @@ export function isResolved({ spec, status }: Bundle): boolean {
  * Returns a Failure while the Bundle's artifact does not match its spec. New input, such as values, must wait until
  * then, because it may be written for the new version.
  */
-export function whyUnresolved(bundle: Bundle): Failure | undefined {
+export function unresolvedFailure(bundle: Bundle): Failure | undefined {
   if (!bundle.status?.artifact || isResolved(bundle)) return undefined;
   const ready = findCondition(bundle.status, "Ready");
   const isReported = ready?.status === "False" && ready.observedGeneration === bundle.metadata.generation;

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import parseRange from "range-parser";
-import { NO_SNIFFING, refuseMethod, type Route } from "../net/server.ts";
+import { NO_SNIFFING, rejectOtherMethods, type Route } from "../net/server.ts";
 import { type ArtifactAddress, parseArtifactPath } from "./artifact-path.ts";
 import type { StoredFile } from "./store.ts";
 
@@ -14,7 +14,7 @@ export function artifactRoute(open: (address: ArtifactAddress) => Promise<Stored
   return async (request, response, path) => {
     const address = parseArtifactPath(path.slice(1));
     if (!address) return false;
-    if (refuseMethod(request, response, ["GET", "HEAD"])) return true;
+    if (rejectOtherMethods(request, response, ["GET", "HEAD"])) return true;
     const file = await open(address);
     if (!file) return false;
     try {

@@ -164,7 +164,7 @@ export class ArtifactStore {
   }
 
   /** Reports whether the reader has stored the file. This does not check the disk, so the file may be damaged. */
-  knows({ digest, reader }: ReadGrant): boolean {
+  hasGrant({ digest, reader }: ReadGrant): boolean {
     return this.#entries.get(hexOf(digest))?.lastUsedMs.has(shortHash(reader)) ?? false;
   }
 

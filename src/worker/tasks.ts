@@ -6,7 +6,7 @@ import { summarizeBundle } from "../render/summary.ts";
 import type { Request } from "./run.ts";
 
 /** The functions that can run in a worker thread. Each takes plain data, followed by an optional AbortSignal. */
-export const TASKS = { render, summarizeBundle, review: analyze };
+export const TASKS = { render, summarizeBundle, analyze };
 
 export async function runTask({ name, args, abortPort }: Request): Promise<object> {
   const task = TASKS[name] as (...given: unknown[]) => object;

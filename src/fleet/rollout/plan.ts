@@ -26,7 +26,7 @@ import { nextOpeningMs } from "./windows.ts";
 
 export interface RolloutInput {
   spec: BundleSetSpec;
-  members: ClusterState[];
+  clusterStates: ClusterState[];
   releases: Releases;
   record: RolloutRecord;
   /** The ids that the user has approved. */
@@ -47,7 +47,7 @@ export interface RolloutWait {
 export interface RolloutPlan {
   record: RolloutRecord;
   /** The clusters, each with the assignment that it should have now. */
-  members: ClusterState[];
+  clusterStates: ClusterState[];
   /** Undefined when the rollout has nothing left to do. */
   wait: RolloutWait | undefined;
 }
@@ -61,30 +61,30 @@ const MAX_FAILURE_LENGTH = 1000;
 export function planRollout(input: RolloutInput): RolloutPlan {
   const { spec, releases, nowMs } = input;
   const plan = assignReleases(input);
-  const members = plan.members.map((cluster) => ({
+  const clusterStates = plan.clusterStates.map((cluster) => ({
     ...cluster,
     soakRequest:
       isInRollout(cluster, releases) && !cluster.isHeld
         ? soakRequest(stageOf(cluster, spec), plan.record, nowMs)
         : undefined,
   }));
-  return { ...plan, members };
+  return { ...plan, clusterStates };
 }
 
 function assignReleases(input: RolloutInput): RolloutPlan {
   const { spec, releases, nowMs } = input;
   const opensAtMs = nextOpeningMs(spec.rollout?.windows ?? [], nowMs);
   const record = withFailure(recordForTarget(input), input);
-  const members = input.members.map((cluster) =>
+  const clusterStates = input.clusterStates.map((cluster) =>
     withAssignment(
       cluster,
       assignImmediately(cluster, releases, record, spec.rollout?.rollback ?? false),
       releases,
     ),
   );
-  if (record.failure) return { record, members, wait: failureWait(record.failure, input) };
-  if (input.halt) return { record, members, wait: input.halt };
-  return updateDueClusters({ ...input, record, members }, opensAtMs);
+  if (record.failure) return { record, clusterStates, wait: failureWait(record.failure, input) };
+  if (input.halt) return { record, clusterStates, wait: input.halt };
+  return updateDueClusters({ ...input, record, clusterStates }, opensAtMs);
 }
 
 /**
@@ -112,10 +112,10 @@ function retryId(release: string, { at }: { at: string }): string {
 /** Records the first failed cluster in the rollout. A recorded failure stays until the user approves a retry. */
 function withFailure(
   record: RolloutRecord,
-  { members, releases, approvals, nowMs }: RolloutInput,
+  { clusterStates, releases, approvals, nowMs }: RolloutInput,
 ): RolloutRecord {
   if (record.failure && !approvals.includes(retryId(releases.target.id, record.failure))) return record;
-  const failed = members.find(
+  const failed = clusterStates.find(
     (cluster) =>
       isInRollout(cluster, releases) &&
       !cluster.isPaused &&
@@ -176,7 +176,7 @@ function withAssignment(
 
 /** Updates the clusters that are due, as far as the windows and `maxUnavailable` allow. */
 function updateDueClusters(input: RolloutInput, opensAtMs: number): RolloutPlan {
-  const { spec, members, releases, nowMs } = input;
+  const { spec, clusterStates, releases, nowMs } = input;
   const { id } = releases.target;
   const { record, due, wait: stageWait } = walkStages(input);
   // Returning a cluster from an unfinished rollout to the stable release does not wait for a window.
@@ -185,7 +185,7 @@ function updateDueClusters(input: RolloutInput, opensAtMs: number): RolloutPlan 
   );
   // A cluster that became unreachable after an update to any release counts as unavailable, because the update may
   // be the cause.
-  const unavailable = members.filter(
+  const unavailable = clusterStates.filter(
     ({ assigned, isPaused, isHeld, deployment }) =>
       assigned?.previous && !isPaused && !isHeld && !["healthy", "waiting"].includes(deployment.state),
   );
@@ -200,7 +200,7 @@ function updateDueClusters(input: RolloutInput, opensAtMs: number): RolloutPlan 
     );
   const chosen = new Set([
     ...reported.filter((cluster) => unavailable.includes(cluster)),
-    ...others.slice(0, Math.max(0, maxUnavailable(spec, members.length) - unavailable.length)),
+    ...others.slice(0, Math.max(0, maxUnavailable(spec, clusterStates.length) - unavailable.length)),
   ]);
 
   const unreachable = unavailable
@@ -223,7 +223,9 @@ function updateDueClusters(input: RolloutInput, opensAtMs: number): RolloutPlan 
   return {
     record:
       !wait && canMarkStable(input) ? { ...record, stable: id, stableStartedAt: record.startedAt } : record,
-    members: members.map((cluster) => (chosen.has(cluster) ? withTargetRelease(cluster) : cluster)),
+    clusterStates: clusterStates.map((cluster) =>
+      chosen.has(cluster) ? withTargetRelease(cluster) : cluster,
+    ),
     wait,
   };
 }
@@ -233,13 +235,13 @@ function updateDueClusters(input: RolloutInput, opensAtMs: number): RolloutPlan 
  * cluster must be healthy on it. If the release changes nothing for any cluster, any healthy cluster that it
  * supports counts.
  */
-function canMarkStable({ members, releases }: RolloutInput): boolean {
+function canMarkStable({ clusterStates, releases }: RolloutInput): boolean {
   const { target } = releases;
   if (target.document.bundles.some(({ revision }) => !revision)) return false;
-  const affectsClusters = members.some(
+  const affectsClusters = clusterStates.some(
     (cluster) => isOutdated(cluster, releases) || cluster.assigned?.release === target.id,
   );
-  const updatedClusters = members.filter(({ assigned, version = "", labels }) =>
+  const updatedClusters = clusterStates.filter(({ assigned, version = "", labels }) =>
     affectsClusters ? assigned?.release === target.id : target.deployableSpecFor(version, labels),
   );
   return updatedClusters.some(({ deployment, isPaused }) => deployment.state === "healthy" && !isPaused);

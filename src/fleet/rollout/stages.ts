@@ -28,11 +28,13 @@ export function stageOf({ labels }: ClusterState, { rollout }: BundleSetSpec): S
  * reason to wait, and the clusters that are due for an update.
  */
 export function walkStages(input: RolloutInput): StageProgress & { due: ClusterState[] } {
-  const { spec, members, releases } = input;
+  const { spec, clusterStates, releases } = input;
   const stages = stagesOf(spec);
-  const stageIndexes = new Map(members.map((cluster) => [cluster, stages.indexOf(stageOf(cluster, spec))]));
+  const stageIndexes = new Map(
+    clusterStates.map((cluster) => [cluster, stages.indexOf(stageOf(cluster, spec))]),
+  );
   // A cluster takes part in the rollout only if the release changes something for it and it is not held.
-  const affected = members.filter(
+  const affected = clusterStates.filter(
     (cluster) => !cluster.isHeld && (isOutdated(cluster, releases) || isInRollout(cluster, releases)),
   );
   const due: ClusterState[] = [];
@@ -51,7 +53,7 @@ export function walkStages(input: RolloutInput): StageProgress & { due: ClusterS
     ) {
       // This stage has no cluster to update, but a later stage has. Skipping it needs an approval in two cases: its
       // clusters have no deployment yet, as during a rebuild, or it is a Manual stage that selects no cluster.
-      const selected = members.filter((cluster) => stageIndexes.get(cluster) === index);
+      const selected = clusterStates.filter((cluster) => stageIndexes.get(cluster) === index);
       const needsSkipApproval =
         selected.length > 0
           ? selected.every(({ assigned, isHeld }) => !assigned && !isHeld)

@@ -13,7 +13,7 @@ export interface ClusterConfig {
   skipVerify?: boolean | undefined;
   proxy?: URL | undefined;
   /** Rejects link-local addresses. Set when a tenant chose the address. */
-  refusesLinkLocal?: boolean | undefined;
+  rejectLinkLocal?: boolean | undefined;
   /** The default namespace for commands. */
   namespace: string;
   /** Called for every request, so that credentials can rotate. */

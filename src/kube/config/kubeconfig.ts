@@ -111,7 +111,7 @@ export function parseUntrustedKubeconfig(
   const config = toClusterConfig(context, origin);
   if (allowLinkLocal) return config;
   for (const url of [config.server, config.proxy]) if (url) assertNotLinkLocal(url.hostname);
-  return { ...config, refusesLinkLocal: true };
+  return { ...config, rejectLinkLocal: true };
 }
 
 export function inlineCredentials(user: KubeconfigUser): Credentials {

@@ -14,7 +14,7 @@ export function dial(config: ClusterConfig, { cert, key }: Credentials): Promise
   const { server, proxy, serverName, ca, skipVerify } = config;
   const port = Number(server.port || (server.protocol === "https:" ? 443 : 80));
   const host = server.hostname.replace(/^\[(.*)\]$/, "$1");
-  const lookup = config.refusesLinkLocal ? guardedLookup : undefined;
+  const lookup = config.rejectLinkLocal ? guardedLookup : undefined;
   return withDeadline(CONNECT_TIMEOUT_MS, undefined, async (signal) => {
     let socket: Socket | undefined;
     try {

@@ -121,11 +121,11 @@ function upgradeWithValuesOfInstall({ install, upgrades: [upgrade, again] }: Run
       objects[field.objectIndex] as KubeObject,
       counterparts[field.objectIndex]?.object,
     );
-    for (const [index, { sample }] of field.gaps.entries())
+    for (const [index, { sample }] of field.spans.entries())
       if (!values.has(sample) && found[index] !== undefined) values.set(sample, found[index]);
   }
   for (const field of fields) {
-    const spanValues = field.gaps.map(({ sample }) => values.get(sample) ?? sample);
+    const spanValues = field.spans.map(({ sample }) => values.get(sample) ?? sample);
     objects[field.objectIndex] = fillSpans(field, objects[field.objectIndex] as KubeObject, spanValues);
   }
   return upgrade.map(({ place }, index) => ({ place, object: objects[index] as KubeObject }));

@@ -75,7 +75,7 @@ export class Source {
       await this.#recordOrigin(bundle, artifact, secrets);
       const lastUpdateTime =
         previous?.digest === artifact.digest ? previous.lastUpdateTime : artifact.lastUpdateTime;
-      return { artifact: this.addressed(bundle, { ...artifact, lastUpdateTime }), verified, skipped };
+      return { artifact: this.withUrl(bundle, { ...artifact, lastUpdateTime }), verified, skipped };
     });
   }
 
@@ -114,7 +114,7 @@ export class Source {
     const { store } = this.#options;
     const [copy] = store.withOrigin(bundle.metadata.uid, originOf(bundle, revision, secrets));
     if (copy && (await store.has(copy)))
-      return this.addressed(bundle, {
+      return this.withUrl(bundle, {
         revision,
         digest: copy.digest,
         size: copy.size,
@@ -139,7 +139,7 @@ export class Source {
   }
 
   /** Adds the path and the URL at which this process serves the artifact. */
-  addressed({ metadata }: Bundle, artifact: Omit<Artifact, "url" | "path">): Artifact {
+  withUrl({ metadata }: Bundle, artifact: Omit<Artifact, "url" | "path">): Artifact {
     const path = toArtifactPath({ ...metadata, digest: artifact.digest });
     return { ...artifact, path, url: `${this.#options.baseUrl}/${path}` };
   }
@@ -173,7 +173,7 @@ export class Source {
     const fetched = await download(repository, manifest ?? manifestDigestOf(revision), options);
     const tarball = await toServedTarball(fetched, options);
     const digest = await store.put(tarball, bundle.metadata.uid);
-    return this.addressed(bundle, {
+    return this.withUrl(bundle, {
       revision,
       digest,
       size: tarball.length,

@@ -159,7 +159,7 @@ describe("migrate crs", () => {
     const dir = `${bed.folder()}/out`;
     const { stderr } = await migrate(dir, ...fleet.clusterFlags);
     expect(stderr).toMatch(
-      /Secret inner is left out.*Secret private is left out.*absent is left out: it was not found/s,
+      /Secret inner is skipped.*Secret private is skipped.*absent is skipped: it was not found/s,
     );
     expect(JSON.stringify(readFiles(dir))).not.toContain("-value");
     expect((await bed.json(["render", `${dir}/bundles/old`])).items).toEqual([

@@ -362,7 +362,7 @@ describe("migrate", () => {
     expect([code, stderr]).toEqual([
       1,
       expect.stringMatching(
-        /simple: options.atomic is not.*looping: valuesTemplate is not translated .{{ range.*classic: it is not converted/s,
+        /simple: options.atomic is not.*looping: valuesTemplate is not translated .{{ range.*classic: the HelmChartProxy is not converted/s,
       ),
     ]);
   });
@@ -377,7 +377,10 @@ describe("migrate", () => {
     await fleet.put(repository("signed", { verify: { provider: "cosign", secretRef: { name: "keys" } } }));
     await fleet.put(repository("notary", { verify: { provider: "notation", secretRef: { name: "keys" } } }));
     const { code, stdout, stderr } = await bed.bundle(["migrate", "ocirepository", ...fleet.clusterFlags]);
-    expect([code, stderr]).toEqual([1, expect.stringContaining("notary: it is not converted")]);
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringContaining("notary: the OCIRepository is not converted"),
+    ]);
     expect(await fleet.management.kubectl(["apply", "--dry-run=server", "-f", "-"], stdout)).toBe(
       "bundle.kubebundle.dev/signed created (server dry run)\n",
     );

@@ -7,7 +7,13 @@ import { copy } from "../../../src/operations/copy.ts";
 import { listReleases } from "../../../src/operations/inspect.ts";
 import { readFiles, useBed } from "../../support/files.ts";
 import { configMap } from "../../support/objects.ts";
-import { forward, inFrontOf, LOGIN, startPrivateRegistry, startProxy } from "../../support/private-registry.ts";
+import {
+  forward,
+  inFrontOf,
+  LOGIN,
+  startPrivateRegistry,
+  startProxy,
+} from "../../support/private-registry.ts";
 import { mockServer } from "../../support/servers.ts";
 import { uniqueName } from "../../support/tenant.ts";
 
@@ -43,7 +49,7 @@ describe("the real registry behind TLS and a password", () => {
 
   it("names an untrusted certificate, missing credentials and a missing helper", async () => {
     expect(await bed.bundle(args.slice(0, 3))).toMatchObject(
-      failure(/not signed by a trusted authority; give its CA with --ca-file/),
+      failure(/not signed by a trusted authority; provide its CA with --ca-file/),
     );
     expect(await bed.bundle(args)).toMatchObject(failure(/401 UNAUTHORIZED.*bundle login/));
     expect(await bed.bundle(args, { env: dockerConfig({ credsStore: "absent" }) })).toMatchObject(

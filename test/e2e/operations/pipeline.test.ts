@@ -138,7 +138,7 @@ it("lists the images of containers, arguments and custom resources, and warns of
     ]),
   ).toEqual({
     images: ["busybox", "quay.example/solver:v1", "redis:7"],
-    warnings: [expect.stringContaining('"${DB}" is not settled')],
+    warnings: [expect.stringContaining('"${DB}" is incomplete')],
   });
 });
 
@@ -215,7 +215,7 @@ describe("copy", () => {
     const [disk, flags] = [`oci-layout:${bed.folder()}`, ["--with-images", "--set", "TAG=1.0.0"]];
     expect(await bed.bundle(["copy", `${outside.host}/addon:v1`, disk, "--with-images"])).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining("not settled"),
+      stderr: expect.stringContaining("is incomplete; declare its variables"),
     });
     await bed.json(["copy", `${outside.host}/addon:v1`, disk, ...flags]);
     await outside.stop();

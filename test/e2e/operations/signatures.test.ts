@@ -270,7 +270,7 @@ it.each(["classic", "bundle"])(
     await expect(check(good.ref, authority, { ...who, issuer: "^other$" })).rejects.toThrow(
       /who is not trusted/,
     );
-    await expect(check(good.ref, stranger)).rejects.toThrow(/does not hold/);
-    await expect(check(unlogged.ref, authority)).rejects.toThrow(/does not hold/);
+    await expect(check(good.ref, stranger)).rejects.toThrow(/keyless signature that is not valid/);
+    await expect(check(unlogged.ref, authority)).rejects.toThrow(/keyless signature that is not valid/);
   },
 );

@@ -36,7 +36,7 @@ describe("a chart", () => {
     });
     const { stdout, stderr } = await bed.bundle(["render", bed.files(files)]);
     expect(stdout.match(/name: .*/g)).toEqual(["name: run-hook"]);
-    expect(stderr).toMatch(/b.yaml asks for the revision[^]*crd-install hook, which/);
+    expect(stderr).toMatch(/b.yaml uses .Release.Revision[^]*crd-install hook, which/);
   });
 
   it("renders as helm template does, with subcharts, CRDs, hooks and layered values", async () => {

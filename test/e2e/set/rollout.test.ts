@@ -117,7 +117,7 @@ it("without rollback leaves a timed-out cluster as it is, and goes on when anoth
   await fleet.push(set.name, addOn(slow));
   await set.bundle.reconcile();
   await set.patch({ spec: { suspend: false } });
-  await set.reason("RolloutFailed", "goes no further: no progress for 1s");
+  await set.reason("RolloutFailed", "is stopped: no progress for 1s");
   await becomeReady(clusters[0]);
   await set.counts({ ready: 2 });
   expect(await imagesOf(clusters)).toEqual([slow, "app:1"]);
@@ -174,7 +174,7 @@ it("updates only inside a window, but installs outside one", async () => {
     rollout: { windows: [{ schedule: farAway, duration: "1h" }] },
   });
   await set.ship(addOn("app:2"));
-  await set.reason("Progressing", "waits for the window at .*-01T00:00");
+  await set.reason("Progressing", "is waiting for the window at .*-01T00:00");
   expect(await imagesOf(clusters)).toEqual(["app:1"]);
   await set.patch({
     spec: { rollout: { windows: [{ schedule: "0 2 * * 6", duration: "4h", timeZone: "Mars/Olympus" }] } },

@@ -117,7 +117,10 @@ it("switches bundles in place with the version that the control plane runs, and 
   await cluster.upgrade("v1.34.1-eks-1");
   await until("the switch", async () => (await cluster.image()) === "new:v1.34.1");
   await cluster.upgrade("v1.35.0");
-  await set.reason("NoBundleFits", "no bundle is for Kubernetes v1.35.0; what runs there is kept");
+  await set.reason(
+    "NoBundleFits",
+    "no bundle supports Kubernetes v1.35.0; the cluster keeps its current deployment",
+  );
   expect([await cluster.image(), await uids()]).toEqual(["new:v1.34.1", before]);
 });
 

@@ -82,7 +82,7 @@ it.each([
     contexts: [{ name: "a", context: { cluster: "a" } }],
   });
   expect(() => parseUntrustedKubeconfig(text, "it")).toThrow(/link-local/);
-  expect(parseUntrustedKubeconfig(text, "it", { allowLinkLocal: true }).refusesLinkLocal).toBeUndefined();
+  expect(parseUntrustedKubeconfig(text, "it", { allowLinkLocal: true }).rejectLinkLocal).toBeUndefined();
 });
 
 it("conceals a value as Go quotes it", () => {

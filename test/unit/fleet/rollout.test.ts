@@ -24,7 +24,7 @@ class Simulation {
 
   constructor(count, rollout) {
     this.spec = { bundles: [{ name: "a" }], rollout };
-    this.members = Array.from({ length: count }, (_, index) => ({
+    this.clusterStates = Array.from({ length: count }, (_, index) => ({
       name: `c${index}`,
       labels: { canary: index ? "no" : "yes" },
       version: "v1.34.0",
@@ -42,7 +42,7 @@ class Simulation {
   }
 
   step() {
-    ({ record: this.record, members: this.members, wait: this.wait } = planRollout(this));
+    ({ record: this.record, clusterStates: this.clusterStates, wait: this.wait } = planRollout(this));
   }
 
   /**
@@ -50,15 +50,15 @@ class Simulation {
    * revision.
    */
   settle(stateOf = () => "healthy") {
-    for (let round = 0; round < 2 * this.members.length + 4; round++) {
+    for (let round = 0; round < 2 * this.clusterStates.length + 4; round++) {
       this.step();
-      for (const cluster of this.members) {
+      for (const cluster of this.clusterStates) {
         if (cluster.deployment.state === "unknown") cluster.deployment = deployment(stateOf(cluster));
         const [id, checkedUntil] = cluster.soakRequest?.split("@") ?? [];
         if (!this.isSilent) cluster.deployment.soak = id && { ...cluster.deployment.soak, id, checkedUntil };
       }
     }
-    return this.members
+    return this.clusterStates
       .map(({ assigned }) => this.releases.find(assigned?.release)?.document.bundles[0].revision)
       .join(" ");
   }
@@ -79,16 +79,16 @@ it("never exceeds maxUnavailable or updates other clusters before the canary, fo
         const target = fleet.ship("2");
         let isCanaryProven = false;
         for (const { at, what } of events) {
-          const cluster = fleet.members[at];
+          const cluster = fleet.clusterStates[at];
           const hasIt = cluster.assigned.release === target;
           if (what === "pause" || what === "resume") cluster.isPaused = what === "pause" && !hasIt;
           else if (cluster.deployment.state !== "healthy" && (hasIt || what === "healthy"))
             cluster.deployment = deployment(what);
           isCanaryProven ||= at === 0 && hasIt && cluster.deployment.state === "healthy";
-          const before = fleet.members;
+          const before = fleet.clusterStates;
           fleet.step();
-          const updated = fleet.members.filter(({ assigned }) => assigned.release === target);
-          const started = fleet.members.filter(
+          const updated = fleet.clusterStates.filter(({ assigned }) => assigned.release === target);
+          const started = fleet.clusterStates.filter(
             ({ assigned }, index) => assigned.release === target && before[index].assigned.release !== target,
           );
           expect(updated.filter((each) => each.deployment.state !== "healthy").length).toBeLessThanOrEqual(
@@ -131,9 +131,9 @@ it("restarts a soak after a cluster was unhealthy, but not when a deployment has
   fleet.ship("2");
   fleet.settle();
   const through = (state, minutes) => {
-    fleet.members[0].deployment = deployment(state);
+    fleet.clusterStates[0].deployment = deployment(state);
     fleet.step();
-    fleet.members[0].deployment = deployment("healthy");
+    fleet.clusterStates[0].deployment = deployment("healthy");
     fleet.step();
     fleet.nowMs += minutes * 60_000;
     return fleet.settle();
@@ -163,7 +163,7 @@ describe("a soak", () => {
 
   it("runs from the last restart that a deployment reports", () => {
     const fleet = Object.assign(soaking(), { nowMs: 61 * 60_000 });
-    Object.assign(fleet.members[0].deployment.soak, {
+    Object.assign(fleet.clusterStates[0].deployment.soak, {
       healthySince: "1970-01-01T00:50:00.000Z",
       message: "a pod restarted",
     });
@@ -173,7 +173,7 @@ describe("a soak", () => {
 
   it("says that it cannot check another controller's restarts, and does not wait for that", () => {
     const fleet = Object.assign(soaking(), { isSilent: true });
-    fleet.members[0].deployment.externalProvisioner = "kapp";
+    fleet.clusterStates[0].deployment.externalProvisioner = "kapp";
     fleet.settle();
     expect(fleet.wait.message).toContain("c0: restarts could not be checked");
     fleet.nowMs = 3_600_000;
@@ -262,7 +262,7 @@ describe("two spellings of one release", () => {
 
 it("does not call a release stable if it changes only held clusters", () => {
   const fleet = new Simulation(1, {});
-  fleet.members[0].isHeld = true;
+  fleet.clusterStates[0].isHeld = true;
   fleet.ship("2");
   expect([fleet.settle(), fleet.record.stable]).toEqual(["1", fleet.first]);
 });
@@ -275,10 +275,10 @@ it("switches version to the stable release where that fits, and else to the late
   fleet.settle();
   fleet.spec.rollout = { stages: [{ ...CANARY, approval: "Manual" }] };
   fleet.ship("2", { bundles: [old, { name: "b", kubernetes: ">=1.35", path: "new" }] });
-  [fleet.members[0].version, fleet.members[1].version] = ["v1.35.0", "v1.36.0"];
+  [fleet.clusterStates[0].version, fleet.clusterStates[1].version] = ["v1.35.0", "v1.36.0"];
   expect(fleet.settle()).toBe("1 2");
   expect(
-    fleet.members.map((cluster) => [cluster.assigned.version, isOutdated(cluster, fleet.releases)]),
+    fleet.clusterStates.map((cluster) => [cluster.assigned.version, isOutdated(cluster, fleet.releases)]),
   ).toEqual([
     ["v1.35.0", true],
     ["v1.36.0", false],
@@ -288,7 +288,7 @@ it("switches version to the stable release where that fits, and else to the late
 it("keeps the status small for 500 clusters that fail with long messages", () => {
   const fleet = new Simulation(5, {});
   const members = Array.from({ length: 500 }, (_, index) => ({
-    ...fleet.members[0],
+    ...fleet.clusterStates[0],
     name: `c${index}`,
     deployment: deployment("failed", "x".repeat(4000)),
   }));
@@ -384,8 +384,8 @@ it("finds a window in its own time zone", () => {
 
 it("waits for a canary that is being rebuilt, until that is approved", () => {
   const fleet = new Simulation(2, { stages: [CANARY] });
-  fleet.members[0] = {
-    ...fleet.members[0],
+  fleet.clusterStates[0] = {
+    ...fleet.clusterStates[0],
     assigned: undefined,
     version: undefined,
     deployment: deployment("unreachable"),
@@ -404,10 +404,10 @@ it("treats a switch to a new bundle as part of the rollout, and rolls back to th
   const old = { name: "a", kubernetes: "<1.35" };
   const stable = fleet.ship("1", { bundles: [old] });
   fleet.settle();
-  fleet.members[1].version = "v1.35.0";
+  fleet.clusterStates[1].version = "v1.35.0";
   fleet.ship("1", { bundles: [old, { name: "b" }] });
   fleet.settle(({ assigned }) => (assigned.version === "v1.35.0" ? "failed" : "healthy"));
-  expect([fleet.wait.reason, fleet.record.stable, fleet.members[1].assigned]).toEqual([
+  expect([fleet.wait.reason, fleet.record.stable, fleet.clusterStates[1].assigned]).toEqual([
     "RolloutFailed",
     stable,
     { release: stable, version: "v1.34.0" },
@@ -423,7 +423,7 @@ it("does not call a release stable while one of its Bundles has no artifact", ()
 
 it("does not blame a release for a cluster that was failing before, and updates that cluster last", () => {
   const fleet = new Simulation(3, { rollback: true });
-  fleet.members[1].deployment = deployment("failed");
+  fleet.clusterStates[1].deployment = deployment("failed");
   const target = fleet.ship("2");
   expect([
     fleet.settle(({ name }) => (name === "c1" ? "failed" : "healthy")),
@@ -449,7 +449,7 @@ it("rolls back a cluster that fails on a release that a newer one has replaced",
   fleet.settle(() => "progressing");
   fleet.spec.rollout.stages = [{ ...CANARY, approval: "Manual" }];
   fleet.ship("3");
-  fleet.members[0].deployment = deployment("failed");
+  fleet.clusterStates[0].deployment = deployment("failed");
   expect(fleet.settle()).toBe("1 1");
 });
 

@@ -70,7 +70,7 @@ const untilStarted = (count) => until(`${count} programs`, () => programs().leng
 describe.each([
   ["render", (tree, signal) => render(tree, {}, LIMITS, {}, signal)],
   ["render in a thread", (tree, signal) => inThread("render", tree, {}, LIMITS, undefined, signal)],
-  ["lint in a thread", (tree, signal) => inThread("review", tree, LIMITS, true, signal)],
+  ["lint in a thread", (tree, signal) => inThread("analyze", tree, LIMITS, true, signal)],
 ])("%s", (_name, run) => {
   it("kills helm and kustomize and removes their files before it rejects with the signal's reason", async () => {
     const running = run(CHART_AND_KUSTOMIZATION, controller.signal);

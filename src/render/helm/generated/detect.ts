@@ -34,7 +34,7 @@ export interface GeneratedField {
   separators: string[];
   /** The field is a checksum of other objects, which makes pods restart when those objects change. */
   isChecksum: boolean;
-  gaps: GeneratedSpan[];
+  spans: GeneratedSpan[];
 }
 
 const LINE = /-----BEGIN [^]*?-----END [^-]*-----|[^\n]+|\n/g;
@@ -113,7 +113,7 @@ function differences(
 function describeField(
   values: Json[],
   isSecretData: boolean,
-): Pick<GeneratedField, "encoding" | "isWhole" | "separators" | "gaps"> {
+): Pick<GeneratedField, "encoding" | "isWhole" | "separators" | "spans"> {
   const isEncoded = (value: Json): boolean =>
     typeof value === "string" && (isSecretData || Buffer.from(value, "base64").includes("-----BEGIN "));
   const encoding = values.every(isEncoded)
@@ -139,7 +139,7 @@ function describeField(
       encoding,
       isWhole,
       separators,
-      gaps: [{ line: 0, before: "", context: [], after: "", sample: texts[0] ?? "" }],
+      spans: [{ line: 0, before: "", context: [], after: "", sample: texts[0] ?? "" }],
     };
   const [first = []] = lines;
   const spans = first.map((_, line) =>
@@ -152,7 +152,7 @@ function describeField(
     encoding,
     isWhole,
     separators,
-    gaps: spans.flatMap((span, line) =>
+    spans: spans.flatMap((span, line) =>
       span ? { ...span, context: blockAround(first, line, (index) => !spans[index]) } : [],
     ),
   };
@@ -233,7 +233,7 @@ export function readSpans(
   model: KubeObject,
   other: KubeObject | undefined,
 ): (string | undefined)[] {
-  const { path, encoding, gaps } = field;
+  const { path, encoding, spans } = field;
   const stored =
     isSecret(model) && path[0] === "stringData" && !other?.stringData
       ? textAt(other, "data", String(path[1]))
@@ -242,7 +242,7 @@ export function readSpans(
   if (value === undefined) return [];
   const lines = linesOf(decode(value, encoding), field);
   const modelLines = linesOf(decode(valueIn(model, model, path) ?? "", encoding), field);
-  const spanLines = new Set(gaps.map(({ line }) => line));
+  const spanLines = new Set(spans.map(({ line }) => line));
   const extract = (text: string | undefined, { before, after }: GeneratedSpan): string | undefined =>
     text !== "\n" && text?.startsWith(before) && text.endsWith(after)
       ? text.slice(before.length, text.length - after.length) || undefined
@@ -251,11 +251,11 @@ export function readSpans(
     lines.length === modelLines.length &&
     modelLines.every((text, index) => spanLines.has(index) || lines[index] === text)
   )
-    return gaps.map((span) => extract(lines[span.line], span));
+    return spans.map((span) => extract(lines[span.line], span));
 
   // The text around the spans has changed, so the spans cannot be found by line number.
   const fixed = new Set(modelLines.filter((_, index) => !spanLines.has(index)));
-  const patterns = [...new Map(gaps.map((span) => [span.before, span])).values()].sort(
+  const patterns = [...new Map(spans.map((span) => [span.before, span])).values()].sort(
     (left, right) => right.before.length - left.before.length,
   );
   const spanOfLine = lines.map((text) =>
@@ -275,10 +275,10 @@ export function readSpans(
 
 /** Returns the previous value that belongs in each span. Throws if that is ambiguous. */
 export function assignValues(
-  { key, gaps }: GeneratedField,
+  { key, spans }: GeneratedField,
   previous: (SpanContext & { value: string | undefined })[],
 ): (string | undefined)[] {
-  const matched = matchSpans(gaps, previous);
+  const matched = matchSpans(spans, previous);
   if (!matched)
     throw new Failure(
       "InvalidManifest",
@@ -290,9 +290,9 @@ export function assignValues(
 
 /** Returns a copy of the object with these values in the field's spans. */
 export function fillSpans(field: GeneratedField, object: KubeObject, values: string[]): KubeObject {
-  const { path, encoding, gaps } = field;
+  const { path, encoding, spans } = field;
   const lines = linesOf(decode(valueIn(object, object, path) ?? "", encoding), field);
-  for (const [index, { line, before, after }] of gaps.entries())
+  for (const [index, { line, before, after }] of spans.entries())
     lines[line] = before + (values[index] ?? "") + after;
   const text = lines.join("");
   const value =

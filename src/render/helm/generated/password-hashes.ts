@@ -29,7 +29,7 @@ export async function hashesOfGivenPasswords(
   fields: GeneratedField[],
   passwords: string[],
 ): Promise<string[]> {
-  const samplesOf = ({ gaps }: GeneratedField): string[] => gaps.map(({ sample }) => sample);
+  const samplesOf = ({ spans }: GeneratedField): string[] => spans.map(({ sample }) => sample);
   const values = fields.filter(({ isChecksum }) => !isChecksum);
   const hashes = values.filter((field) => samplesOf(field).every((sample) => BCRYPT.test(sample)));
   const hasGeneratedPassword = values
