@@ -3,10 +3,12 @@ export interface TreeFile {
   executable: boolean;
 }
 
-/** Files by their path from the root, with forward slashes. Folders exist only through the files in them. */
+/**
+ * Maps each file's path, relative to the root and with forward slashes, to the file. Folders have no entries.
+ */
 export type FileTree = Map<string, TreeFile>;
 
-/** Something that was in the input and is not in the result. */
+/** A file or folder of the input that was excluded from the result. */
 export interface SkippedFile {
   path: string;
   why: string;
@@ -21,7 +23,7 @@ export function sortedFiles(tree: FileTree): [string, TreeFile][] {
   return [...tree].sort(([left], [right]) => compareText(left, right));
 }
 
-/** The folders above a path, outermost first. */
+/** Returns the parent folders of a path, outermost first. */
 export function parentsOf(path: string): string[] {
   return [...path.matchAll(/\//g)].map((slash) => path.slice(0, slash.index));
 }

@@ -1,4 +1,4 @@
-/** A JSON value. Kubernetes keeps 64-bit integers exact, so those past 2^53 are bigints. */
+/** A JSON value. Kubernetes keeps 64-bit integers exact, so integers above 2^53 are bigints. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
 
 export interface JsonObject {

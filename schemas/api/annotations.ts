@@ -1,6 +1,6 @@
 export interface AnnotationDefinition {
   key: string;
-  /** What carries it. */
+  /** The objects that have this annotation. */
   on: string;
   meaning: string;
 }
@@ -10,180 +10,187 @@ export const ANNOTATIONS = {
   requestedAt: {
     key: "reconcile.fluxcd.io/requestedAt",
     on: "Bundle, BundleDeployment, BundleSet",
-    meaning: "Any new value reconciles at once, and is then copied to `status.lastHandledReconcileAt`.",
+    meaning:
+      "Set this to any new value to reconcile the resource immediately. The controller then copies the value to `status.lastHandledReconcileAt`.",
   },
   deleteForMove: {
     key: "clusterctl.cluster.x-k8s.io/delete-for-move",
     on: "BundleDeployment, BundleSet",
     meaning:
-      "Set by `clusterctl move`. The resource is then paused, and deleting it leaves its clusters untouched.",
+      "Set by `clusterctl move`. The resource is then paused, and deleting it changes nothing in its clusters.",
   },
   paused: {
     key: "cluster.x-k8s.io/paused",
     on: "Cluster, BundleDeployment, BundleSet",
-    meaning: "With any value, as a Cluster's `spec.paused`: nothing is applied, changed or deleted.",
+    meaning:
+      "Pauses reconciliation, like a Cluster's `spec.paused`: nothing is applied, changed or deleted. The value is ignored.",
   },
   rollout: {
     key: "kubebundle.dev/rollout",
     on: "BundleSet",
     meaning:
-      "The controller's record, as JSON: the target and stable releases, the rollout's number, the stages passed, a soak and a failure.",
+      "Set by the controller. The state of the rollout, as JSON: the target release, the stable release, the rollout's number, the completed stages, the current soak and any failure.",
   },
   cascade: {
     key: "kubebundle.dev/cascade",
     on: "BundleSet",
     meaning:
-      "The controller's note of a foreground deletion, whose finalizer the garbage collector removes at once.",
+      "Set by the controller to remember that the set is being deleted in the foreground, because the garbage collector removes the `foregroundDeletion` finalizer immediately.",
   },
   release: {
     key: "kubebundle.dev/release",
     on: "A set's deployments",
-    meaning: "The release that it runs.",
+    meaning: "Set by the controller. The ID of the release that the deployment runs.",
   },
   previousRelease: {
     key: "kubebundle.dev/previous-release",
     on: "A set's deployments",
     meaning:
-      "The release and Kubernetes version that a rollback would return it to, as `ID@VERSION`. It is removed once the new one is stable and healthy.",
+      "Set by the controller. The rollback target, as `RELEASE_ID@KUBERNETES_VERSION`. The annotation is removed when the new release is stable and the deployment is healthy.",
   },
   kubernetesVersion: {
     key: "kubebundle.dev/kubernetes-version",
     on: "A set's deployments",
-    meaning: "The version for which its bundle was chosen.",
+    meaning: "Set by the controller. The Kubernetes version for which the set chose the deployment's bundle.",
   },
   soak: {
     key: "kubebundle.dev/soak",
     on: "A set's deployments",
     meaning:
-      "Set during a stage's soak, so that restarts are counted. `ID@TIME` asks for the last check, once the soak's time is up.",
+      "Set by the controller during a stage's soak, so that the deployment counts container restarts. When the soak time has elapsed, the value becomes `ID@TIME`, which requests a final health check.",
   },
   schema: {
     key: "kubebundle.dev/schema",
     on: "kubebundle's CRDs",
     meaning:
-      "A number that rises when fields are added; absent means 1. `bundle install` does not lower it unasked.",
+      "The schema number, which increases when fields are added. A CRD without it has schema 1. `bundle install` replaces a CRD with a lower number only with `--force`.",
   },
   approved: {
     key: "kubebundle.dev/approved",
     on: "BundleDeployment, BundleSet",
-    meaning: "Set by `bundle approve`: ids from `status.pendingApprovals`, joined by commas.",
+    meaning:
+      "Set by `bundle approve`. A comma-separated list of the approved IDs from `status.pendingApprovals`.",
   },
   lastWrite: {
     key: "kubebundle.dev/last-write",
     on: "BundleDeployment",
     meaning:
-      "The controller's record of when it last gave the target new content. It shows that a deployment was restored from a backup. Do not keep it in Git.",
+      "Set by the controller. The time when it last applied new content to the target cluster, which it uses to detect that the deployment was restored from a backup. Do not keep this annotation in Git.",
   },
   finished: {
     key: "kubebundle.dev/finished",
     on: "BundleDeployment",
     meaning:
-      "The controller's record, as JSON, of the revision and the cluster in which `InstallOnce` or `HandOver` has ended.",
+      "Set by the controller when the mode `InstallOnce` or `HandOver` has finished. Records the revision and the cluster, as JSON.",
   },
   heldBy: {
     key: "kubebundle.dev/held-by",
     on: "BundleDeployment",
     meaning:
-      "The controller's record of the shard that holds it: empty once released, and absent for the shard `default`.",
+      "Set by the controller. The shard that currently reconciles the deployment. The value is empty after a shard has released the deployment, and the annotation is absent for the shard `default`.",
   },
   ownerPrefix: {
     key: "kubebundle.dev/owner-",
     on: "Applied objects",
     meaning:
-      "Followed by a hash, one per deployment that owns the object. The value is its namespace and instance. An object without it is never deleted.",
+      "A key prefix, followed by a hash. An object has one such annotation for each deployment that owns it, with the deployment's namespace and instance as the value. A deployment never deletes an object that lacks its annotation.",
   },
   wishPrefix: {
     key: "kubebundle.dev/wants-",
-    on: "Applied objects that several deployments want",
+    on: "Applied objects that several deployments contain",
     meaning:
-      "Followed by the owner's hash. The value is a hash of the content that it wants. The object changes once all its owners want the same.",
+      "A key prefix, followed by the hash of an owner. The value is a hash of the content that this owner wants to apply. The object is updated only when all its owners want the same content.",
   },
   passedOn: {
     key: "kubebundle.dev/passed-on",
-    on: "Applied objects that several deployments want",
+    on: "Applied objects that several deployments contain",
     meaning:
-      "Its last owner would have deleted it, but another deployment was waiting to own it. That one deletes it if it stops waiting.",
+      "Marks an object that its last owner did not delete, because another deployment was waiting to own it. If that deployment stops waiting for the object, it deletes the object.",
   },
   writtenAs: {
     key: "kubebundle.dev/written-as",
-    on: "Flux's objects for a deployment",
-    meaning: "A hash of the spec that they were given.",
+    on: "The Flux objects created for a deployment",
+    meaning: "Set by the controller. A hash of the spec that it wrote to the object.",
   },
   keepWhileNodes: {
     key: "kubebundle.dev/keep-while-nodes",
     on: "Applied objects",
     meaning:
-      "A range of Kubernetes versions. Once the object has left the bundle, it stays until no node's kubelet is in that range.",
+      "A range of Kubernetes versions. After the object is removed from the bundle, it is not pruned while any node's kubelet version is in this range.",
   },
   machineHook: {
     key: "kubebundle.dev/hook",
     on: "A Job in a bundle",
     meaning:
-      "`pre-drain` or `pre-terminate`. It is not applied, but run for each Machine that is deleted, with `NODE_NAME` set.",
+      "`pre-drain` or `pre-terminate`. Makes the Job a Machine hook: it is not applied with the bundle, but runs once for each Machine that is deleted, with `NODE_NAME` in its environment.",
   },
   hookAfter: {
     key: "kubebundle.dev/hook-after",
     on: "A Machine hook",
-    meaning: "The instances, joined by commas, whose hooks at the same point must be over first.",
+    meaning:
+      "A comma-separated list of instances. This hook starts after their hooks for the same point (`pre-drain` or `pre-terminate`) have finished.",
   },
   hookOnNode: {
     key: "kubebundle.dev/hook-on-node",
     on: "A Machine hook",
-    meaning: "`true` runs its pod on the node that is going.",
+    meaning: "`true` runs the hook's pod on the node of the Machine that is being deleted.",
   },
   hookTimeout: {
     key: "kubebundle.dev/hook-timeout",
     on: "A Machine hook",
-    meaning: "A duration, in place of its set's `lifecycle.timeout`.",
+    meaning: "A duration that overrides the set's `lifecycle.timeout` for this hook.",
   },
   hookOnTimeout: {
     key: "kubebundle.dev/hook-on-timeout",
     on: "A Machine hook",
-    meaning: "`Proceed` or `Hold`, in place of its set's `lifecycle.onTimeout`.",
+    meaning: "`Proceed` or `Hold`. Overrides the set's `lifecycle.onTimeout` for this hook.",
   },
   holdPrefix: {
     key: "hold.kubebundle.dev/",
     on: "Cluster",
     meaning:
-      "Followed by a set's name. The controller's record, as JSON, of what that set holds, why and since when.",
+      "Set by the controller. A key prefix, followed by a set's name. The value records, as JSON, which upgrade or deletion the set is blocking, why, and since when.",
   },
   liftHolds: {
     key: "kubebundle.dev/lift-holds",
     on: "Cluster",
-    meaning: "A Kubernetes version, or `delete`. No set holds the upgrade to that version, or the deletion.",
+    meaning:
+      "Set this to a Kubernetes version to stop every set from blocking the upgrade to that version. Set it to `delete` to stop them from blocking the Cluster's deletion.",
   },
   beforeCluster: {
     key: "kubebundle.dev/uninstall-before-cluster",
     on: "A set's deployments",
-    meaning: "Set by the controller: the deployment uninstalls although its Cluster is being deleted.",
+    meaning:
+      "Set by the controller for `lifecycle.deleteBeforeCluster`. The deployment uninstalls its objects even though its Cluster is being deleted.",
   },
   hookRun: {
     key: "kubebundle.dev/hook-run",
-    on: "A chart's hooks",
-    meaning: "Tells which install, upgrade or deletion the object was made for, so that it runs once.",
+    on: "Helm hooks",
+    meaning:
+      "Identifies the install, upgrade or deletion for which the hook was created, so that the hook runs only once for it.",
   },
   resourcePolicy: {
     key: "helm.sh/resource-policy",
     on: "Applied objects",
-    meaning: "`keep` is the same as `kubebundle.dev/prune: Never`.",
+    meaning: "`keep` has the same effect as `kubebundle.dev/prune: Never`.",
   },
   wave: {
     key: "kubebundle.dev/wave",
     on: "Applied objects",
     meaning:
-      "A whole number; the default is 0. A wave gets new content only once the lower ones are applied and healthy. Deletion goes in reverse.",
+      "An integer that orders the objects. The default is 0. New content in a wave is applied only after all lower waves are applied and healthy. Waves are deleted in reverse order.",
   },
   apply: {
     key: "kubebundle.dev/apply",
     on: "Applied objects",
     meaning:
-      "`IfAbsent` creates the object if it is missing, and never changes it. `Recreate` deletes it and creates it again when a change is refused only because fields are immutable.",
+      "`IfAbsent` creates the object if it is missing, and never updates it. `Recreate` deletes the object and creates it again if an update is rejected only because it changes immutable fields.",
   },
   prune: {
     key: "kubebundle.dev/prune",
     on: "Applied objects",
     meaning:
-      "`Never` keeps the object when it leaves the bundle or the deployment is deleted. `Always` lets a CRD, Namespace, PersistentVolume or PersistentVolumeClaim be deleted. Any other value keeps the object.",
+      "`Never` keeps the object when it is removed from the bundle or the deployment is deleted. `Always` allows a CRD, Namespace, PersistentVolume or PersistentVolumeClaim to be deleted; these kinds are kept by default. Any other value keeps the object.",
   },
 } as const satisfies Record<string, AnnotationDefinition>;
 

@@ -1,8 +1,17 @@
 import * as z from "zod";
-import { PartName, Substitution, VariableName } from "../stored/bundlefile.ts";
+import { PartName, Substitution } from "../stored/bundlefile.ts";
 import { ANNOTATIONS } from "./annotations.ts";
 import { BundleDeploymentStatus, HANDED_OVER, INSTALLED } from "./deployment-status.ts";
 import { Duration } from "./duration.ts";
+import {
+  Cel,
+  Helm,
+  ImageMirror,
+  NameWithBuiltIns,
+  SecretCopy,
+  Variables,
+  VariablesSource,
+} from "./fields/rendering.ts";
 import { Patch, PatchTarget } from "./patch.ts";
 import {
   API_VERSION,
@@ -16,165 +25,89 @@ import {
   rule,
 } from "./resource.ts";
 
-export const [OWN_PROVISIONER, FLUX_PROVISIONER] = ["apply", "flux"];
-
-const AnyValue = z
-  .unknown()
-  .refine((value) => value !== undefined && value !== null, "is required")
-  .meta({ "x-kubernetes-preserve-unknown-fields": true });
+export const OWN_PROVISIONER = "apply";
+export const FLUX_PROVISIONER = "flux";
 
 const Target = z
   .strictObject({
     cluster: LocalReference.optional().describe(
-      "A Cluster API Cluster, reached through its kubeconfig Secret.",
+      "A Cluster API Cluster in this namespace. The controller connects with the Cluster's kubeconfig Secret.",
     ),
     kubeConfig: z
       .strictObject({
         secretRef: LocalReference.extend({
-          key: z.string().min(1).max(253).optional().describe("The default is `value`, then `value.yaml`."),
-        }).describe("The Secret that holds the kubeconfig."),
+          key: z
+            .string()
+            .min(1)
+            .max(253)
+            .optional()
+            .describe(
+              "The key that contains the kubeconfig. The default is `value`, or `value.yaml` if there is no such key.",
+            ),
+        }).describe("The Secret that contains the kubeconfig."),
       })
       .optional()
-      .describe("A kubeconfig with its credentials inline. It may not run a command or name a file."),
+      .describe(
+        "Any cluster, reached with a kubeconfig from a Secret. The kubeconfig must contain its credentials inline: it may not run a command or refer to a file.",
+      ),
     local: z
       .strictObject({})
       .optional()
-      .describe("The management cluster itself, always as a ServiceAccount of this namespace."),
+      .describe(
+        "Set to `{}` to apply to the management cluster itself. The controller then always impersonates a ServiceAccount of this namespace; see `serviceAccountName`.",
+      ),
   })
   .check(
     rule(
       "[has(self.cluster), has(self.kubeConfig), has(self.local)].exists_one(given, given)",
-      "give exactly one target",
+      "give exactly one target: cluster, kubeConfig or local",
       (target) => Object.values(target).filter(Boolean).length === 1,
     ),
   );
 
-const NameWithBuiltIns = z
-  .string()
-  .max(253)
-  .regex(
-    /^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$/,
-    "must be a lower-case DNS name, which may hold built-in variables",
-  );
-/** It is part of a deployment's identity, so only what never changes may go into it. */
+/** The namespace is part of a deployment's identity, so it may use only the variables that never change. */
 const InventoryNamespace = z
   .string()
   .max(63)
   .regex(/^([a-z0-9-]|\$\{CLUSTER_NAME(SPACE)?\})+$/, "must be a lower-case DNS label");
-const SourceReference = z.strictObject({
-  name: NameWithBuiltIns.describe("A name in the same namespace. Built-in variables work in it."),
-});
-
-const Cel = z.string().min(1).max(4096);
-
-export const Variables = z
-  .array(
-    z
-      .strictObject({
-        name: VariableName,
-        value: AnyValue.optional().describe(
-          "Text, or a value of the variable's type. Built-in variables work in it.",
-        ),
-        expression: Cel.optional().describe("CEL over `cluster`, `controlPlane` and `infrastructure`."),
-      })
-      .refine(
-        ({ value, expression }) => (value === undefined) !== (expression === undefined),
-        "give either value or expression",
-      )
-      // The API server's CEL cannot see a field that has no type.
-      .meta({ oneOf: [{ required: ["value"] }, { required: ["expression"] }] }),
-  )
-  .max(1000)
-  .optional()
-  .meta({
-    description: "Values for the bundle's variables.",
-    "x-kubernetes-list-type": "map",
-    "x-kubernetes-list-map-keys": ["name"],
-  });
-
-const ONE_SOURCE = rule<{ secretRef?: unknown; configMapRef?: unknown }>(
-  "has(self.secretRef) != has(self.configMapRef)",
-  "give either secretRef or configMapRef",
-  (source) => !source.secretRef !== !source.configMapRef,
-);
-
-const VariablesSource = z
-  .strictObject({
-    secretRef: SourceReference.optional(),
-    configMapRef: SourceReference.optional(),
-    optional: z.boolean().optional().describe("Goes on without it if it does not exist."),
-  })
-  .check(ONE_SOURCE);
-
-const ValuesSource = z
-  .strictObject({
-    ...VariablesSource.shape,
-    key: z.string().min(1).max(253).optional().describe("The default is `values.yaml`."),
-  })
-  .check(ONE_SOURCE);
-
-export const Helm = z
-  .strictObject({
-    releaseName: NameWithBuiltIns.optional().describe("The default is the instance."),
-    values: z.looseObject({}).optional().meta({
-      description: "They win over `valuesFrom`. Variables work in both.",
-      "x-kubernetes-preserve-unknown-fields": true,
-    }),
-    valuesFrom: z
-      .array(ValuesSource)
-      .max(16)
-      .optional()
-      .describe("Values files in ConfigMaps and Secrets. Later ones win."),
-  })
-  .optional()
-  .describe("For a bundle that holds a chart. Its release namespace is `defaultNamespace`.");
-
-const SecretCopy = z.strictObject({
-  from: NameWithBuiltIns.describe("A Secret in this namespace. Built-in variables work in its name."),
-  to: z.strictObject({
-    namespace: NameWithBuiltIns.optional().describe("The default is `defaultNamespace`."),
-    name: NameWithBuiltIns.optional().describe("The default is the same name."),
-  }),
-});
-
-const ImagePrefix = z
-  .string()
-  .max(256)
-  .regex(
-    /^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$/,
-    "must be a registry, with or without the start of a repository",
-  );
-const ImageMirror = z.strictObject({
-  from: ImagePrefix.describe("Such as `quay.io`."),
-  to: ImagePrefix.describe("Such as `mirror.site/quay`."),
-});
 
 export const Revision = z
   .string()
   .max(256)
   .regex(
     /^([\w.+-]+@)?sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$/,
-    "must be a revision as a status gives it, such as 1.2.3@sha256:…",
+    "must be a revision as shown in a status, such as 1.2.3@sha256:…",
   );
 
 const Dependency = z.strictObject({
-  name: ObjectName.describe("A deployment in this namespace."),
+  name: ObjectName.describe(
+    "The name of a BundleDeployment in this namespace. In a BundleSet, the name of another BundleSet.",
+  ),
   until: z
     .enum(["Ready", "Applied"])
     .optional()
-    .describe("`Applied` does not wait for its health. The default is `Ready`."),
+    .describe(
+      "What to wait for. `Ready`, the default, waits until the dependency is applied and healthy. `Applied` does not wait for health.",
+    ),
   version: z
     .string()
     .min(1)
     .max(256)
     .optional()
-    .describe("A semver range that its `status.appliedVersion` must be in."),
-  optional: z.boolean().optional().describe("Goes on without it if it does not exist."),
+    .describe(
+      "A semver range. The deployment waits until the dependency's `status.appliedVersion` is in this range.",
+    ),
+  optional: z
+    .boolean()
+    .optional()
+    .describe("If true, the dependency is skipped when it does not exist. The default is false."),
 });
 export type Dependency = z.infer<typeof Dependency>;
 
 const IgnoredFields = z.strictObject({
-  target: PatchTarget.optional().describe("Which objects. The default is all."),
+  target: PatchTarget.optional().describe(
+    "Selects the objects whose fields are ignored. The default is all objects.",
+  ),
   paths: z
     .array(
       z
@@ -184,40 +117,73 @@ const IgnoredFields = z.strictObject({
     )
     .min(1)
     .max(64)
-    .describe("JSON Pointers. `*` stands for every item of a list."),
+    .describe(
+      "The fields to ignore, as JSON Pointers such as `/spec/replicas`. `*` matches every item of a list.",
+    ),
 });
 export type IgnoredFields = z.infer<typeof IgnoredFields>;
 
 const HealthCheck = z.strictObject({
-  apiVersion: z.string().min(1).max(317).describe("Only its group counts."),
-  kind: z.string().min(1).max(63),
-  inProgress: Cel.optional().describe("CEL over the object's top-level fields, tried first."),
-  failed: Cel.optional().describe("The same, tried second."),
-  current: Cel.describe("The same, tried last. True means healthy."),
+  apiVersion: z
+    .string()
+    .min(1)
+    .max(317)
+    .describe("The API version of the objects to check. Only the group is compared, not the version."),
+  kind: z.string().min(1).max(63).describe("The kind of the objects to check."),
+  inProgress: Cel.optional().describe(
+    "A CEL expression over the object's top-level fields, evaluated first. True means that the object is still progressing.",
+  ),
+  failed: Cel.optional().describe(
+    "A CEL expression, evaluated second. True means that the object has failed.",
+  ),
+  current: Cel.describe("A CEL expression, evaluated last. True means that the object is healthy."),
 });
 export type HealthCheck = z.infer<typeof HealthCheck>;
 
 const HandOver = z.strictObject({
-  managers: z.array(z.string().min(1).max(128)).min(1).max(16).describe("The field managers that take over."),
-  except: z.array(PatchTarget).max(64).optional().describe("Objects that are never handed over."),
+  managers: z
+    .array(z.string().min(1).max(128))
+    .min(1)
+    .max(16)
+    .describe(
+      "The field managers of the tool that takes over. An object is handed over once one of them has written to it.",
+    ),
+  except: z
+    .array(PatchTarget)
+    .max(64)
+    .optional()
+    .describe("Selects objects that are never handed over. The deployment keeps reconciling them."),
 });
 export type HandOver = z.infer<typeof HandOver>;
 
 export const DeploymentFields = CommonSpec.extend({
-  bundleRef: LocalReference.describe("The Bundle to apply."),
-  revision: Revision.optional().describe("Applies this revision of the Bundle, not its latest."),
-  target: Target.describe("The cluster to apply it to. Immutable."),
+  bundleRef: LocalReference.describe("The Bundle to apply, in the same namespace."),
+  revision: Revision.optional().describe(
+    "Pins the deployment to this revision of the Bundle, such as one from `status.history`. By default the deployment follows the Bundle's latest revision.",
+  ),
+  target: Target.describe(
+    "The cluster to apply the Bundle to. Set exactly one of `cluster`, `kubeConfig` and `local`. This field is immutable.",
+  ),
   serviceAccountName: ObjectName.optional().describe(
-    "Acts in the target as this ServiceAccount of the deployment's namespace. For `local` the default is `default`.",
+    "A ServiceAccount to impersonate in the target cluster, in the namespace that has the same name as the deployment's. By default the kubeconfig's own user is used; for a `local` target the default is `default`.",
   ),
   instance: ObjectName.optional().describe(
-    "The deployment's identity in the target. The default is its name. Immutable.",
+    "The name that, with the deployment's namespace, identifies this installation in the target cluster. The default is the deployment's name. This field is immutable.",
   ),
   inventoryNamespace: InventoryNamespace.optional().describe(
-    "Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. `${CLUSTER_NAME}` and `${CLUSTER_NAMESPACE}` work in it. Immutable.",
+    "The namespace of the inventory Secret in the target cluster. The default is `kube-system`, or the ServiceAccount's namespace if one is impersonated. The value may use `${CLUSTER_NAME}` and `${CLUSTER_NAMESPACE}`. This field is immutable.",
   ),
-  path: z.string().max(1024).optional().describe("Applies only this folder or file of the bundle."),
-  parts: z.array(PartName).min(1).max(100).optional().describe("Applies only these parts of the Bundlefile."),
+  path: z
+    .string()
+    .max(1024)
+    .optional()
+    .describe("Applies only this folder or file of the bundle. The default is the whole bundle."),
+  parts: z
+    .array(PartName)
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("Applies only these parts, which the Bundlefile defines. The default is the whole bundle."),
   substitution: Substitution.optional(),
   variables: Variables,
   variablesFrom: z
@@ -225,27 +191,43 @@ export const DeploymentFields = CommonSpec.extend({
     .max(64)
     .optional()
     .describe(
-      "ConfigMaps and Secrets whose keys are variables. Later ones win, and `variables` wins over all.",
+      "ConfigMaps and Secrets in which each key sets a variable. Later entries override earlier entries, and `variables` overrides all of them.",
     ),
-  secrets: z.array(SecretCopy).max(64).optional().describe("Secrets to copy to the target and keep current."),
+  secrets: z
+    .array(SecretCopy)
+    .max(64)
+    .optional()
+    .describe(
+      "Secrets to copy from this namespace to the target cluster. A copy is updated when its source changes.",
+    ),
   objects: z
     .array(z.looseObject({}).meta({ "x-kubernetes-preserve-unknown-fields": true }))
     .max(64)
     .optional()
-    .describe("More objects to apply with the bundle's."),
-  patches: z.array(Patch).max(256).optional().describe("Changes to the objects, as in a kustomization."),
+    .describe("Additional Kubernetes objects to apply together with the bundle's objects."),
+  patches: z
+    .array(Patch)
+    .max(256)
+    .optional()
+    .describe(
+      "Patches to apply to the objects, written as in a kustomization. They are applied after variables are replaced.",
+    ),
   imageMirrors: z
     .array(ImageMirror)
     .max(256)
     .optional()
-    .describe("Renames container images. The longest `from` that fits wins."),
+    .describe(
+      "Rewrites container image names to use a mirror. If several entries match an image, the one with the longest `from` is used.",
+    ),
   defaultNamespace: NameWithBuiltIns.optional().describe(
-    "For namespaced objects that name none. The default is `default`.",
+    "The namespace for namespaced objects whose manifest does not set one. The default is `default`.",
   ),
   createNamespace: z
     .boolean()
     .optional()
-    .describe("Creates `defaultNamespace` if it is missing. It is never changed or deleted."),
+    .describe(
+      "If true, creates `defaultNamespace` when it does not exist. That Namespace is never updated or deleted. The default is false.",
+    ),
   helm: Helm,
   provisioner: z
     .string()
@@ -253,53 +235,65 @@ export const DeploymentFields = CommonSpec.extend({
     .max(253)
     .default(OWN_PROVISIONER)
     .describe(
-      "Who applies it: `apply` is kubebundle, `flux` is Flux, and any other name is another controller. Immutable.",
+      "The controller that applies the objects: `apply` is kubebundle itself, `flux` is Flux, and any other name refers to an external controller. This field is immutable.",
     ),
   dependsOn: z
     .array(Dependency)
     .max(32)
     .optional()
-    .describe("New input waits for these, and they are uninstalled after this one. Repairs do not wait."),
+    .describe(
+      "The deployments that this deployment depends on. A new revision or spec is applied only after they are Ready, and they are uninstalled after this deployment. Drift repair does not wait for them.",
+    ),
   mode: z
     .enum(["Reconcile", "InstallOnce", "HandOver"])
     .default("Reconcile")
     .describe(
-      "Whether the objects are kept for good, until their first success, or until another tool has them.",
+      "How long the deployment manages its objects. `Reconcile` manages them permanently. `InstallOnce` stops after the deployment is first Ready. `HandOver` stops for each object when another tool takes it over.",
     ),
-  handOver: HandOver.optional().describe("For the mode `HandOver`."),
+  handOver: HandOver.optional().describe(
+    "Settings for the mode `HandOver`. Required in that mode, and not allowed in the others.",
+  ),
   ignoreFields: z
     .array(IgnoredFields)
     .max(64)
     .optional()
-    .describe("Fields that are set on creation, and then left to others."),
+    .describe(
+      "Fields that are set when an object is created, and that keep their live values afterwards. Use this for fields that another controller changes.",
+    ),
   healthChecks: z
     .array(HealthCheck)
     .max(64)
     .optional()
-    .describe("Health rules for kinds, as Flux's `healthCheckExprs`."),
+    .describe("Custom health checks for kinds of objects, in the format of Flux's `healthCheckExprs`."),
   prune: z
     .enum(["AfterHealthy", "BeforeApply", "Never"])
     .default("AfterHealthy")
-    .describe("When objects that have left the bundle are deleted."),
+    .describe(
+      "When to delete objects that were removed from the bundle. `AfterHealthy` deletes them once the new revision is applied and healthy. `BeforeApply` deletes them first, which can cause downtime. `Never` keeps them until this field changes or the deployment is deleted.",
+    ),
   driftDetection: z
     .enum(["Watch", "Interval"])
     .optional()
     .describe(
-      "Whether an edit in the target is repaired at once, or on the interval. The default is `Watch`, and for Flux `Interval`.",
+      "When to repair an object that was edited or deleted in the target cluster. `Watch` repairs it immediately, and `Interval` at the next `interval`. The default is `Watch`, or `Interval` with the provisioner `flux`.",
     ),
   deletionPolicy: z
     .enum(["Delete", "Orphan"])
     .default("Delete")
-    .describe("Whether deleting the deployment uninstalls its objects or leaves them."),
-  interval: Duration.default("10m").describe("How often the target is checked and repaired."),
+    .describe(
+      "What happens to the applied objects when the deployment is deleted. `Delete` uninstalls them, and `Orphan` leaves them in the cluster.",
+    ),
+  interval: Duration.default("10m").describe(
+    "How often the objects in the target cluster are checked and repaired.",
+  ),
   timeout: Duration.default("5m").describe(
-    "How long a wait for health may go without progress before it counts as failed.",
+    "How long the deployment may wait for its objects to become healthy without making progress. After that it reports `TimedOut`, and keeps waiting.",
   ),
 });
 
 export const HAND_OVER_RULE = rule<{ mode: string; handOver?: unknown }>(
   "(self.mode == 'HandOver') == has(self.handOver)",
-  "mode HandOver and handOver go together",
+  "mode HandOver needs handOver, and the other modes do not allow it",
   (spec) => (spec.mode === "HandOver") === (spec.handOver !== undefined),
 );
 
@@ -321,7 +315,10 @@ export function hasExternalProvisioner({ spec }: Pick<BundleDeployment, "spec">)
   return ![OWN_PROVISIONER, FLUX_PROVISIONER].includes(spec.provisioner);
 }
 
-/** InstallOnce or HandOver has come to its end, so the cluster is no longer touched. */
+/**
+ * Whether the mode InstallOnce or HandOver has finished, so that the deployment does not write to its
+ * cluster.
+ */
 export function hasFinished({ spec, status }: BundleDeployment): boolean {
   return (
     spec.mode !== "Reconcile" &&
@@ -336,7 +333,7 @@ export const BUNDLE_DEPLOYMENT: ResourceDefinition<BundleDeploymentSpec> = {
   plural: "bundledeployments",
   namespaced: true,
   shortNames: ["bdep"],
-  description: "One Bundle, kept applied in one cluster.",
+  description: "A BundleDeployment applies one Bundle to one cluster, and keeps it applied.",
   spec: BundleDeploymentSpec,
   status: BundleDeploymentStatus,
   move: "move",
@@ -346,7 +343,10 @@ export const BUNDLE_DEPLOYMENT: ResourceDefinition<BundleDeploymentSpec> = {
   ],
 };
 
-/** Its set has moved it to another Kubernetes version than it has applied. That changes an annotation, and no generation. */
+/**
+ * Whether the set has assigned the deployment a Kubernetes version that it has not applied yet. The version
+ * is in an annotation, so a change does not increase the generation.
+ */
 export function isForOtherVersion(deployment: BundleDeployment): boolean {
   const applied = deployment.status?.appliedKubernetesVersion;
   const wanted = deployment.metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key] ?? applied;

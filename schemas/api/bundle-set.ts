@@ -1,13 +1,7 @@
 import * as z from "zod";
-import {
-  DeploymentFields,
-  HAND_OVER_RULE,
-  Helm,
-  OWN_PROVISIONER,
-  Revision,
-  Variables,
-} from "./bundle-deployment.ts";
+import { DeploymentFields, HAND_OVER_RULE, OWN_PROVISIONER, Revision } from "./bundle-deployment.ts";
 import { Duration } from "./duration.ts";
+import { Helm, Variables } from "./fields/rendering.ts";
 import { Lifecycle, LifecycleStatus } from "./lifecycle.ts";
 import {
   API_VERSION,
@@ -24,9 +18,15 @@ import {
 
 const Requirement = z
   .strictObject({
-    key: z.string().min(1).max(317),
-    operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
-    values: z.array(z.string().max(63)).max(1000).optional(),
+    key: z.string().min(1).max(317).describe("The label key."),
+    operator: z
+      .enum(["In", "NotIn", "Exists", "DoesNotExist"])
+      .describe("How the label is compared with `values`."),
+    values: z
+      .array(z.string().max(63))
+      .max(1000)
+      .optional()
+      .describe("The label values. Required for `In` and `NotIn`, and not allowed for the other operators."),
   })
   .check(
     rule(
@@ -37,8 +37,15 @@ const Requirement = z
   );
 
 export const LabelSelector = z.strictObject({
-  matchLabels: z.record(z.string(), z.string().max(63)).optional(),
-  matchExpressions: z.array(Requirement).max(32).optional(),
+  matchLabels: z
+    .record(z.string(), z.string().max(63))
+    .optional()
+    .describe("Labels that a Cluster must have, with these values."),
+  matchExpressions: z
+    .array(Requirement)
+    .max(32)
+    .optional()
+    .describe("Label requirements. A Cluster must meet all of them."),
 });
 export type LabelSelector = z.infer<typeof LabelSelector>;
 
@@ -53,19 +60,23 @@ const TemplateFields = DeploymentFields.omit({
 const Template = z.strictObject({
   metadata: z
     .strictObject({
-      labels: z.record(z.string(), z.string()).optional(),
-      annotations: z.record(z.string(), z.string()).optional(),
+      labels: z.record(z.string(), z.string()).optional().describe("Labels to add to each deployment."),
+      annotations: z
+        .record(z.string(), z.string())
+        .optional()
+        .describe("Annotations to add to each deployment."),
     })
-    .optional(),
+    .optional()
+    .describe("Metadata for each deployment."),
   spec: TemplateFields.check(HAND_OVER_RULE)
     .optional()
     .describe(
-      "A BundleDeployment's, less `bundleRef`, `revision`, `instance`, `target` and `suspend`. `dependsOn` names BundleSets.",
+      "The spec of each deployment. Takes the fields of a BundleDeployment's spec, except `bundleRef`, `revision`, `instance`, `target` and `suspend`. Here `dependsOn` names BundleSets.",
     ),
 });
 
 const { mode, prune, deletionPolicy, interval, timeout } = TemplateFields.shape;
-/** It has no defaults, which would override the template. */
+/** An override's fields have no defaults, because a default would replace the template's value. */
 const OverrideSpec = TemplateFields.omit({ inventoryNamespace: true, provisioner: true }).extend({
   mode: mode.unwrap().optional(),
   prune: prune.unwrap().optional(),
@@ -76,45 +87,67 @@ const OverrideSpec = TemplateFields.omit({ inventoryNamespace: true, provisioner
 export type OverrideSpec = z.infer<typeof OverrideSpec>;
 
 const Override = z.strictObject({
-  clusterSelector: LabelSelector.describe("An empty one selects all of the set's clusters."),
-  spec: OverrideSpec.optional().describe(
-    "Any part of the template's but `inventoryNamespace` and `provisioner`.",
+  clusterSelector: LabelSelector.describe(
+    "Selects the clusters that this override applies to. An empty selector selects all of the set's clusters.",
   ),
-  hold: z.boolean().optional().describe("Keeps these clusters on the release that they have."),
+  spec: OverrideSpec.optional().describe(
+    "The fields to merge into `template.spec`. Takes any of its fields except `inventoryNamespace` and `provisioner`.",
+  ),
+  hold: z
+    .boolean()
+    .optional()
+    .describe(
+      "If true, the selected clusters stay on their current release, and rollouts continue without them.",
+    ),
 });
 
-const Choice = z.strictObject({
-  name: ObjectName.describe("A Bundle in this namespace."),
+const BundleChoice = z.strictObject({
+  name: ObjectName.describe("The name of a Bundle in this namespace."),
   kubernetes: z
     .string()
     .min(1)
     .max(256)
     .optional()
-    .describe("The versions that it is for. The default is its Bundlefile's range, or else all."),
+    .describe(
+      "The range of Kubernetes versions that this Bundle is used for, such as `>=1.31 <1.35`. The default is the range in its Bundlefile, or all versions if it has none.",
+    ),
   path: TemplateFields.shape.path,
   variables: Variables,
   helm: Helm,
 });
 
 const Stage = z.strictObject({
-  name: NamespaceName,
-  clusterSelector: LabelSelector,
-  soak: Duration.optional().describe("How long its clusters must stay healthy before the next stage starts."),
+  name: NamespaceName.describe("The stage's name, which must be unique in the set."),
+  clusterSelector: LabelSelector.describe(
+    "Selects the stage's clusters. An empty selector selects all clusters that are in no earlier stage.",
+  ),
+  soak: Duration.optional().describe(
+    "How long the stage's clusters must stay healthy before the next stage starts. By default there is no wait.",
+  ),
   approval: z
     .enum(["Automatic", "Manual"])
     .optional()
-    .describe("`Manual` waits for `bundle approve` before this stage starts."),
+    .describe("`Manual` waits for `bundle approve` before this stage starts. The default is `Automatic`."),
 });
 export type Stage = z.infer<typeof Stage>;
 
 const Window = z.strictObject({
-  schedule: z.string().min(1).max(256).describe("When it opens, as five cron fields."),
-  duration: Duration,
-  timeZone: z.string().min(1).max(64).optional().describe("Such as `Europe/Berlin`. The default is UTC."),
+  schedule: z
+    .string()
+    .min(1)
+    .max(256)
+    .describe("When the window opens, as a cron expression with five fields, such as `0 2 * * 6`."),
+  duration: Duration.describe("How long the window stays open."),
+  timeZone: z
+    .string()
+    .min(1)
+    .max(64)
+    .optional()
+    .describe("The time zone of `schedule`, such as `Europe/Berlin`. The default is UTC."),
 });
 export type Window = z.infer<typeof Window>;
 
-const Budget = z
+const MaxUnavailable = z
   .union([z.int(), z.string()])
   .check(
     rule(
@@ -126,23 +159,32 @@ const Budget = z
   .meta({ "x-kubernetes-int-or-string": true, maxLength: 4 });
 
 const Rollout = z.strictObject({
-  maxUnavailable: Budget.optional().describe(
-    "How many clusters may be updating at once. The default is 10%; it is rounded down, but never to none.",
+  maxUnavailable: MaxUnavailable.optional().describe(
+    "How many clusters may be updating at the same time, as a number or a percentage. The default is 10%. A percentage is rounded down, but to at least one cluster.",
   ),
   stages: z
     .array(Stage)
     .max(32)
     .optional()
     .meta({
-      description: "A cluster is in the first that selects it, and the rest go last.",
+      description:
+        "Groups of clusters that are updated in this order. A cluster belongs to the first stage that selects it. Clusters that no stage selects are updated last.",
       "x-kubernetes-list-type": "map",
       "x-kubernetes-list-map-keys": ["name"],
     }),
-  windows: z.array(Window).max(32).optional().describe("A cluster's update starts only within one of these."),
+  windows: z
+    .array(Window)
+    .max(32)
+    .optional()
+    .describe(
+      "Maintenance windows. A cluster's update starts only while one of them is open; first installs and rollbacks do not wait. By default an update may start at any time.",
+    ),
   rollback: z
     .boolean()
     .optional()
-    .describe("After a failure, returns the updated clusters to their last healthy release."),
+    .describe(
+      "If true, a failed rollout returns the updated clusters to their last healthy release. By default the rollout only stops.",
+    ),
 });
 export type Rollout = z.infer<typeof Rollout>;
 
@@ -160,27 +202,39 @@ export const BundleSetSpec = CommonSpec.extend({
       ({ matchLabels = {}, matchExpressions = [] }) =>
         Object.keys(matchLabels).length + matchExpressions.length > 0,
     ),
-  ).describe("The Clusters of this namespace that get the add-on."),
+  ).describe("Selects the Clusters in this namespace that get the add-on. The selector may not be empty."),
   bundles: z
-    .array(Choice)
+    .array(BundleChoice)
     .min(1)
     .max(32)
-    .describe("A cluster gets the first that fits its Kubernetes version."),
-  template: Template.optional().describe("What each cluster's deployment starts from."),
+    .describe(
+      "The Bundles that provide the add-on. Each cluster gets the first entry whose range includes its Kubernetes version.",
+    ),
+  template: Template.optional().describe(
+    "The template for the BundleDeployment that the set creates for each cluster.",
+  ),
   overrides: z
     .array(Override)
     .max(64)
     .optional()
-    .describe("Changes for groups of clusters. Every match applies, in order."),
+    .describe(
+      "Changes to the template for groups of clusters. All overrides that match a cluster are applied, in order.",
+    ),
   onUnselect: z
     .enum(["Orphan", "Delete"])
     .default("Orphan")
-    .describe("Whether the add-on stays in a cluster that is no longer selected."),
-  rollout: Rollout.optional().describe("How a new revision or template moves through the clusters."),
-  lifecycle: Lifecycle.optional().describe(
-    "The add-on's part in its clusters' upgrades and deletion. It acts at once.",
+    .describe(
+      "What happens to the add-on in a cluster that stops matching `clusterSelector`. `Orphan` leaves it running, and `Delete` uninstalls it.",
+    ),
+  rollout: Rollout.optional().describe(
+    "Controls how a new release is rolled out to the clusters. A release consists of the template, the overrides and the Bundles' revisions.",
   ),
-  interval: Duration.default("10m").describe("How often the set is checked, besides on every change."),
+  lifecycle: Lifecycle.optional().describe(
+    "Lets the add-on take part in the upgrades and deletion of its clusters. A change to these settings takes effect immediately, without a rollout.",
+  ),
+  interval: Duration.default("10m").describe(
+    "How often the set is reconciled when nothing changes. Every change also starts a reconcile.",
+  ),
 }).meta({
   "x-kubernetes-validations": [
     fixedInTemplate("inventoryNamespace", ""),
@@ -189,30 +243,41 @@ export const BundleSetSpec = CommonSpec.extend({
 });
 export type BundleSetSpec = z.infer<typeof BundleSetSpec>;
 
-const ClusterSample = z.object({ name: z.string(), reason: z.string(), message: z.string() });
+const ClusterSample = z.object({
+  name: z.string().describe("The name of the Cluster."),
+  reason: z.string().describe("Why the cluster is listed, as one of the condition reasons."),
+  message: z.string().describe("The details, shortened to 300 characters."),
+});
 export type ClusterSample = z.infer<typeof ClusterSample>;
 
 export const BundleSetStatus = CommonStatus.extend({
   clusters: z
     .object({
-      matched: z.int(),
-      ready: z.int().describe("Those whose deployment is Ready."),
-      updated: z.int().describe("Those that have what the latest release gives them."),
-      failed: z.int(),
+      matched: z.int().describe("The number of clusters that the set selects."),
+      ready: z.int().describe("The number of clusters whose deployment is Ready."),
+      updated: z.int().describe("The number of clusters that are up to date with the latest release."),
+      failed: z.int().describe("The number of clusters that report a failure."),
       sample: z
         .array(ClusterSample)
         .optional()
-        .describe("Up to ten that are not in order, the failed ones first."),
+        .describe(
+          "Up to ten clusters that have a problem or are still progressing, with the failed clusters first.",
+        ),
     })
-    .optional(),
-  release: z.string().optional().describe("The latest release."),
-  stableRelease: z.string().optional().describe("The last release that went through every stage."),
+    .optional()
+    .describe("A summary of the selected clusters."),
+  release: z.string().optional().describe("The ID of the latest release."),
+  stableRelease: z.string().optional().describe("The ID of the last release that completed every stage."),
   pendingApprovals: PendingApprovals,
-  lifecycle: LifecycleStatus.optional(),
+  lifecycle: LifecycleStatus.optional().describe(
+    "The lifecycle holds of this set, and the clusters that do not support its lifecycle hooks.",
+  ),
   leftBehindOnMove: z
     .array(z.string())
     .optional()
-    .describe("Up to twenty referenced Secrets and ConfigMaps that `clusterctl move` would not take along."),
+    .describe(
+      "Up to twenty Secrets and ConfigMaps that the set refers to and that `clusterctl move` would not move.",
+    ),
 });
 export type BundleSetStatus = z.infer<typeof BundleSetStatus>;
 
@@ -224,7 +289,8 @@ export const BUNDLE_SET: ResourceDefinition<BundleSetSpec> = {
   plural: "bundlesets",
   namespaced: true,
   shortNames: ["bset"],
-  description: "One add-on across the Cluster API Clusters of its namespace.",
+  description:
+    "A BundleSet installs one add-on in the selected Cluster API Clusters of its namespace, and rolls out changes to them.",
   spec: BundleSetSpec,
   status: BundleSetStatus,
   move: "move-hierarchy",
@@ -239,11 +305,16 @@ export const BUNDLE_SET: ResourceDefinition<BundleSetSpec> = {
 
 export const RELEASE_KEY = "release.json";
 
-/** All that decides what a set gives its clusters, frozen in a ConfigMap. */
+/**
+ * A release: a snapshot of everything that decides what a set deploys. It is stored in an immutable
+ * ConfigMap.
+ */
 export const ReleaseDocument = z.object({
   version: z.literal(1),
-  /** A Bundle that has never had an artifact has no revision. */
-  bundles: z.array(Choice.extend({ revision: Revision.optional(), chartKubernetes: z.string().optional() })),
+  /** `revision` is absent for a Bundle that has never had an artifact. */
+  bundles: z.array(
+    BundleChoice.extend({ revision: Revision.optional(), chartKubernetes: z.string().optional() }),
+  ),
   metadata: Template.shape.metadata,
   spec: OverrideSpec.extend({
     inventoryNamespace: TemplateFields.shape.inventoryNamespace,
@@ -253,16 +324,18 @@ export const ReleaseDocument = z.object({
 });
 export type ReleaseDocument = z.infer<typeof ReleaseDocument>;
 
-/** What a set must remember, kept in an annotation since `clusterctl move` drops the status. */
+/**
+ * The state of a set's rollout. It is stored in an annotation, because `clusterctl move` drops the status.
+ */
 export const RolloutRecord = z.object({
   version: z.literal(1),
   target: z.string().optional(),
   stable: z.string().optional(),
-  /** Counts the changes of target, so that a release which comes back is another rollout. */
+  /** Counts the changes of the target release, so that returning to a previous release is a new rollout. */
   rollout: z.int().optional(),
-  /** When the stable release became the target. */
+  /** When the rollout of the stable release started. */
   stableStartedAt: z.string().optional(),
-  // The rest is about the target.
+  // The remaining fields describe the rollout of the target release.
   startedAt: z.string().optional(),
   retries: z.int().optional(),
   passed: z.array(z.string()).optional(),

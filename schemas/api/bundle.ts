@@ -20,26 +20,30 @@ const Pattern = z.string().min(1).max(1024);
 
 const Verify = z
   .strictObject({
-    provider: z.enum(["cosign"]).default("cosign").describe("The kind of signature."),
+    provider: z
+      .enum(["cosign"])
+      .default("cosign")
+      .describe("The signature format. Only `cosign` is supported."),
     secretRef: LocalReference.optional().describe(
-      "A Secret in which every key named `*.pub` is a trusted public key.",
+      "A Secret with the trusted public keys, each under a key that ends in `.pub`. Set either `secretRef` or `matchOIDCIdentity`.",
     ),
     matchOIDCIdentity: z
       .array(
         z.strictObject({
-          issuer: Pattern.describe("A regular expression."),
-          subject: Pattern.describe("A regular expression."),
+          issuer: Pattern.describe("A regular expression for the OIDC issuer in the signing certificate."),
+          subject: Pattern.describe("A regular expression for the subject of the signing certificate."),
         }),
       )
       .min(1)
       .max(64)
       .optional()
-      .describe("The identities whose keyless signatures are trusted."),
+      .describe("The identities whose keyless signatures are trusted. A signature must match one of them."),
     trustedRootSecretRef: LocalReference.optional().describe(
-      "A Secret with `trusted_root.json`. The default is the public Sigstore instance.",
+      "A Secret with the Sigstore trusted root for keyless signatures, under the key `trusted_root.json`. The default is the root of the public Sigstore instance.",
     ),
   })
-  // Keyless with no identity would trust anyone who can log in to the public instance.
+  // Keyless verification without an identity would trust anyone who can log in to the public Sigstore
+  // instance.
   .check(
     rule(
       "has(self.secretRef) != has(self.matchOIDCIdentity)",
@@ -50,7 +54,7 @@ const Verify = z
   .check(
     rule(
       "!has(self.trustedRootSecretRef) || has(self.matchOIDCIdentity)",
-      "trustedRootSecretRef goes with matchOIDCIdentity",
+      "trustedRootSecretRef needs matchOIDCIdentity",
       (verify) => !verify.trustedRootSecretRef || !verify.secretRef,
     ),
   );
@@ -61,7 +65,7 @@ export const BundleSpec = CommonSpec.extend({
     .max(2048)
     .regex(/^(oci:\/\/|oci-layout:)./, "must start with oci://, or in a file with oci-layout:")
     .meta({
-      description: "The repository, as `oci://host/repo`, with no tag or digest.",
+      description: "The OCI repository, as `oci://host/repo`. Put a tag or digest in `ref`, not here.",
       "x-kubernetes-validations": [
         {
           rule: "self.matches('^oci://[^/@ ]+/[^:@ ]+$')",
@@ -71,17 +75,21 @@ export const BundleSpec = CommonSpec.extend({
     }),
   ref: z
     .strictObject({
-      digest: Digest.optional().describe("A manifest digest. It wins over the other fields."),
+      digest: Digest.optional().describe(
+        "Pulls the manifest with this digest. Takes precedence over `semver` and `tag`.",
+      ),
       semver: z
         .string()
         .min(1)
         .max(256)
         .optional()
-        .describe("A range, such as `3.31.x`. The highest tag in it is taken. It wins over `tag`."),
+        .describe(
+          "Pulls the highest tag in this semver range, such as `3.31.x`. Takes precedence over `tag`.",
+        ),
       semverFilter: Pattern.optional().describe(
-        "Only tags that match this regular expression count for `semver`.",
+        "A regular expression. `semver` considers only the tags that match it.",
       ),
-      tag: Tag.optional().describe("A tag, followed as it moves."),
+      tag: Tag.optional().describe("Pulls this tag, and pulls it again when it points to another manifest."),
     })
     .check(
       rule(
@@ -91,43 +99,62 @@ export const BundleSpec = CommonSpec.extend({
       ),
     )
     .optional()
-    .describe("What to pull. The default is the tag `latest`."),
-  interval: Duration.default("5m").describe("How often the registry is asked for a change."),
-  insecure: z.boolean().optional().describe("Speaks plain HTTP to the registry."),
-  timeout: Duration.default("60s").describe("How long one check, with its download, may take."),
-  format: Format.optional().describe("The unpack driver. The default, `auto`, goes by the media types."),
+    .describe("Selects the artifact to pull from the repository. The default is the tag `latest`."),
+  interval: Duration.default("5m").describe("How often the registry is checked for a new revision."),
+  insecure: z
+    .boolean()
+    .optional()
+    .describe("If true, connects to the registry over plain HTTP instead of HTTPS."),
+  timeout: Duration.default("60s").describe(
+    "The time limit for one check of the registry, including the download.",
+  ),
+  format: Format.optional().describe(
+    "The artifact's format, which decides how it is unpacked. The default, `auto`, detects the format from the media types.",
+  ),
   layerSelector: z
     .strictObject({
       mediaType: z
         .string()
         .max(256)
         .optional()
-        .describe("The first layer of this type. The default is the first of all."),
+        .describe("Selects the first layer with this media type. The default is the artifact's first layer."),
       operation: z
         .enum(["extract", "copy"])
         .optional()
-        .describe("`copy` serves the layer's own bytes. The default is `extract`."),
+        .describe(
+          "`extract`, the default, unpacks the layer and serves its files. `copy` serves the layer unchanged.",
+        ),
     })
     .optional()
-    .describe("Takes one tar.gz layer, as Flux does, in place of a driver."),
-  ignore: z.string().max(65_536).optional().describe("Files to leave out, in the syntax of .gitignore."),
+    .describe(
+      "Uses a single tar.gz layer of the artifact, as Flux does. Cannot be combined with a `format` other than `auto`.",
+    ),
+  ignore: z
+    .string()
+    .max(65_536)
+    .optional()
+    .describe("Patterns for the files to exclude, in .gitignore syntax."),
   provider: z
     .enum(["generic", "aws", "azure", "gcp"])
     .optional()
-    .describe("Logs in with the controller's cloud identity, unless it is `generic`."),
+    .describe(
+      "`aws`, `azure` and `gcp` log in to the registry with the controller's own cloud identity. The default, `generic`, uses `secretRef` and `serviceAccountName`.",
+    ),
   secretRef: LocalReference.optional().describe(
-    "A pull Secret: `.dockerconfigjson`, or `username` and `password`.",
+    "A Secret with the registry credentials: either the key `.dockerconfigjson`, or the keys `username` and `password`.",
   ),
   serviceAccountName: ObjectName.optional().describe(
-    "A ServiceAccount whose `imagePullSecrets` are tried after `secretRef`.",
+    "A ServiceAccount whose `imagePullSecrets` provide registry credentials. They are tried after `secretRef`.",
   ),
   certSecretRef: LocalReference.optional().describe(
-    "A Secret with `ca.crt`, or `tls.crt` and `tls.key`, or all three.",
+    "A Secret with TLS settings for the registry: a CA certificate in `ca.crt`, a client certificate in `tls.crt` and `tls.key`, or both.",
   ),
   proxySecretRef: LocalReference.optional().describe(
-    "A Secret with a proxy's `address`, and maybe `username` and `password`.",
+    "A Secret with the proxy to use for the registry: the key `address`, and optionally `username` and `password`.",
   ),
-  verify: Verify.optional().describe("Serves only what has a trusted cosign signature."),
+  verify: Verify.optional().describe(
+    "Requires a trusted cosign signature. An artifact without one is not served. By default signatures are not checked.",
+  ),
 })
   .check(
     rule(
@@ -139,7 +166,7 @@ export const BundleSpec = CommonSpec.extend({
   .check(
     rule(
       "!has(self.ignore) || !has(self.layerSelector) || !has(self.layerSelector.operation) || self.layerSelector.operation != 'copy'",
-      "ignore cannot change a layer that is copied",
+      "ignore cannot be used with layerSelector.operation copy, which serves the layer unchanged",
       (spec) => spec.ignore === undefined || spec.layerSelector?.operation !== "copy",
     ),
   )
@@ -153,31 +180,39 @@ export const BundleSpec = CommonSpec.extend({
 export type BundleSpec = z.infer<typeof BundleSpec>;
 
 export const Artifact = z.object({
-  url: z.string().describe("Where the tar.gz is served."),
-  path: z.string().describe("The URL's path, without its first slash."),
-  digest: z.string().describe("The digest of the served bytes."),
-  revision: z.string().describe("`TAG@MANIFEST_DIGEST`, or the digest alone when one was asked for."),
+  url: z.string().describe("The URL from which the tar.gz can be downloaded."),
+  path: z.string().describe("The path of `url`, without the leading slash."),
+  digest: z.string().describe("The digest of the served tar.gz."),
+  revision: z
+    .string()
+    .describe(
+      "The revision, as `TAG@MANIFEST_DIGEST`. If the Bundle selects a digest, the revision is only that digest.",
+    ),
   size: z.int().describe("The size of the served file, in bytes."),
   lastUpdateTime: Timestamp.describe("When this revision was first served."),
-  metadata: z.record(z.string(), z.string()).optional().describe("The OCI manifest's annotations."),
+  metadata: z.record(z.string(), z.string()).optional().describe("The annotations of the OCI manifest."),
 });
 export type Artifact = z.infer<typeof Artifact>;
 
 const ResolvedSource = z.object({
-  url: z.string(),
-  ref: z.object({
-    digest: z.string().optional(),
-    semver: z.string().optional(),
-    semverFilter: z.string().optional(),
-    tag: z.string().optional(),
-  }),
+  url: z.string().describe("The value of `spec.url` when the artifact was fetched."),
+  ref: z
+    .object({
+      digest: z.string().optional(),
+      semver: z.string().optional(),
+      semverFilter: z.string().optional(),
+      tag: z.string().optional(),
+    })
+    .describe("The value of `spec.ref` when the artifact was fetched."),
 });
 export type ResolvedSource = z.infer<typeof ResolvedSource>;
 
 const BundleStatus = CommonStatus.extend({
-  artifact: Artifact.optional().describe("The last good artifact. A failure leaves it in service."),
+  artifact: Artifact.optional().describe(
+    "The last artifact that was fetched successfully. The controller keeps serving it after a failure.",
+  ),
   resolvedFrom: ResolvedSource.optional().describe(
-    "The url and ref that gave the artifact. After a failure they may be older than the spec.",
+    "The `url` and `ref` from which the artifact was fetched. After a failure they can differ from the current spec.",
   ),
 });
 type BundleStatus = z.infer<typeof BundleStatus>;
@@ -190,7 +225,8 @@ export const BUNDLE: ResourceDefinition<BundleSpec> = {
   plural: "bundles",
   namespaced: true,
   shortNames: ["bdl"],
-  description: "An OCI artifact that is pulled, checked, unpacked and served over HTTP as a tar.gz.",
+  description:
+    "A Bundle pulls an OCI artifact, verifies and unpacks it, and serves its files over HTTP as a tar.gz.",
   spec: BundleSpec,
   status: BundleStatus,
   move: "move",

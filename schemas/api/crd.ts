@@ -1,3 +1,7 @@
+// The API is defined once, as zod schemas in this folder. The controller and the commands validate specs with
+// those schemas. This file converts them to CRDs, and `npm run generate` writes the reference pages from
+// them.
+
 import * as z from "zod";
 import type { KubeObject } from "../external/object.ts";
 import { isJsonObject, type JsonObject } from "../json.ts";
@@ -9,14 +13,20 @@ import { celRulesOf, GROUP, type PrinterColumn, type ResourceDefinition, VERSION
 
 export const RESOURCES: ResourceDefinition[] = [BUNDLE, BUNDLE_DEPLOYMENT, BUNDLE_SET];
 
-/** Raise it in each release that adds a field, so that an older `bundle install` does not take the field away. */
+/**
+ * Increase this in each kubebundle version that adds a field, so that an older `bundle install` does not
+ * remove the field.
+ */
 export const SCHEMA_NUMBER = 2;
 
 export function schemaNumberOf({ metadata }: KubeObject): number {
   return Number(metadata.annotations?.[ANNOTATIONS.schema.key] ?? 1);
 }
 
-/** The structural schema that a CRD needs, which is a stricter dialect than zod's OpenAPI output. */
+/**
+ * Converts a zod schema to the structural schema that a CRD needs, which is stricter than zod's OpenAPI
+ * output.
+ */
 export function toStructuralSchema(schema: z.ZodType): JsonObject {
   const converted = z.toJSONSchema(schema, {
     target: "openapi-3.0",
@@ -101,7 +111,8 @@ export function toCrd(resource: ResourceDefinition): KubeObject {
                 kind: { type: "string" },
                 metadata: { type: "object" },
                 spec: toStructuralSchema(resource.spec),
-                // Without the default, kstatus takes a resource that nobody has seen yet for a healthy one.
+                // Without this default, kstatus reports a resource as healthy before any controller has seen
+                // it.
                 status: { ...toStructuralSchema(resource.status), default: { observedGeneration: -1 } },
               },
             },

@@ -3,7 +3,7 @@ import { rule } from "./resource.ts";
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
-/** Milliseconds in a duration written as Go and Flux write it, such as `1h30m`. */
+/** Converts a duration in the format of Go and Flux, such as `1h30m`, to milliseconds. */
 export function durationMs(text: string): number {
   let total = 0;
   for (const [, amount, unit = ""] of text.matchAll(/([\d.]+)(ms|s|m|h)/g)) {

@@ -18,7 +18,9 @@ export const NamespaceName = z
   .max(63)
   .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, "must be a lower-case DNS label");
 
-export const LocalReference = z.strictObject({ name: ObjectName.describe("A name in the same namespace.") });
+export const LocalReference = z.strictObject({
+  name: ObjectName.describe("The name of an object in the same namespace."),
+});
 
 export const Timestamp = z.string().meta({ format: "date-time" });
 
@@ -33,18 +35,27 @@ export const Condition = z.object({
 export type Condition = z.infer<typeof Condition>;
 
 export const CommonSpec = z.strictObject({
-  suspend: z.boolean().optional().describe("Stops reconciling, and leaves everything as it is."),
+  suspend: z
+    .boolean()
+    .optional()
+    .describe("If true, the controller stops reconciling this resource, and leaves everything as it is."),
 });
 export type CommonSpec = z.infer<typeof CommonSpec> & { interval: string };
 
 export const CommonStatus = z.object({
-  observedGeneration: z.int().optional().describe("The generation that this status describes."),
-  lastHandledReconcileAt: z.string().optional().describe("The last `requestedAt` value acted on."),
+  observedGeneration: z.int().optional().describe("The generation of the spec that this status describes."),
+  lastHandledReconcileAt: z
+    .string()
+    .optional()
+    .describe(
+      "The last value of the annotation `reconcile.fluxcd.io/requestedAt` that the controller has handled.",
+    ),
   conditions: z
     .array(Condition)
     .optional()
     .meta({
-      description: "Ready, Reconciling and Stalled, with kstatus's meaning.",
+      description:
+        "The resource's conditions. Ready, Reconciling and Stalled follow the kstatus conventions.",
       "x-kubernetes-list-type": "map",
       "x-kubernetes-list-map-keys": ["type"],
     }),
@@ -52,14 +63,16 @@ export const CommonStatus = z.object({
 export type CommonStatus = z.infer<typeof CommonStatus>;
 
 export const PendingApproval = z.object({
-  id: z.string().describe("Stands for exactly this step, so that an approval never covers another."),
-  message: z.string().describe("What would happen."),
+  id: z
+    .string()
+    .describe("Identifies exactly this step, so that approving it never approves a different step."),
+  message: z.string().describe("What will happen if the step is approved."),
 });
 export type PendingApproval = z.infer<typeof PendingApproval>;
 export const PendingApprovals = z
   .array(PendingApproval)
   .optional()
-  .describe("What waits for `bundle approve`.");
+  .describe("The steps that are waiting for `bundle approve`.");
 
 export type Resource<Spec = CommonSpec, Status = CommonStatus> = ObjectHeader & {
   metadata: { namespace: string; uid: string };
@@ -75,14 +88,14 @@ export interface PrinterColumn {
   wide?: boolean;
 }
 
-/** All that is needed to generate a kind's CRD and to reconcile it. */
+/** Everything that is needed to generate a kind's CRD and to reconcile its resources. */
 export interface ResourceDefinition<Spec = unknown> extends ResourceType {
   description: string;
   shortNames: string[];
   spec: z.ZodType<Spec>;
   status: z.ZodType;
   columns: PrinterColumn[];
-  /** Whether `clusterctl move` takes such a resource alone, or with all that it owns. */
+  /** Whether `clusterctl move` moves only the resource, or also the objects that it owns. */
   move: "move" | "move-hierarchy";
 }
 
@@ -90,7 +103,7 @@ export function findCondition(status: CommonStatus | undefined, type: string): C
   return status?.conditions?.find((condition) => condition.type === type);
 }
 
-/** A CEL rule for a spec: the field keeps the value, or the absence, that it was created with. */
+/** Returns a CEL rule that forbids changing, adding or removing a field after the resource is created. */
 export function immutable(field: string): { rule: string; message: string } {
   return {
     rule: `has(self.${field}) == has(oldSelf.${field}) && (!has(self.${field}) || self.${field} == oldSelf.${field})`,
@@ -100,9 +113,12 @@ export function immutable(field: string): { rule: string; message: string } {
 
 const CEL_RULES = new WeakMap<object, { rule: string; message: string }>();
 
-/** One constraint for both places that check a spec: as CEL for the API server, and as a function for files. */
-export function rule<T>(cel: string, message: string, holds: (value: T) => boolean): z.core.$ZodCheck<T> {
-  const check = z.refine<T>(holds, message);
+/**
+ * Defines one constraint in two forms: CEL for the API server, and a function for specs that are read from
+ * files.
+ */
+export function rule<T>(cel: string, message: string, isValid: (value: T) => boolean): z.core.$ZodCheck<T> {
+  const check = z.refine<T>(isValid, message);
   CEL_RULES.set(check, { rule: cel, message });
   return check;
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 
-/** The unpack drivers, and `auto`, which picks one from the media types. */
+/** The artifact formats that can be unpacked. `auto` detects the format from the media types. */
 export const Format = z.enum([
   "auto",
   "kubebundle",

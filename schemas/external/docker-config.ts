@@ -9,7 +9,7 @@ const DockerAuth = z.looseObject({
 });
 export type DockerAuth = z.infer<typeof DockerAuth>;
 
-/** Docker's config.json. Fields that we do not know are kept, since `login` writes the file back. */
+/** Docker's config.json. Unknown fields are preserved, because `bundle login` writes the file back. */
 export const DockerConfig = z.looseObject({
   auths: z.record(z.string(), DockerAuth).nullish(),
   credsStore: z.string().nullish(),

@@ -37,13 +37,13 @@ export type ObjectMeta = {
 
 export type ObjectHeader = { apiVersion: string; kind: string; metadata: ObjectMeta };
 
-/** Any Kubernetes object. Fields that we do not know are kept as they are. */
+/** Any Kubernetes object. Unknown fields are preserved. */
 export type KubeObject = ObjectHeader & { [field: string]: Json | undefined };
 
-/** Where an object to apply comes from. An `extra` is added by the deployment itself, and a `hook` is a chart's. */
+/** Where an object to apply comes from: the bundle, the deployment's own spec (`extra`), or a Helm hook. */
 export type Role = "bundle" | "extra" | "hook";
 
-/** What tells one object from another in a cluster; the API version plays no part. */
+/** Identifies an object in a cluster. The API version is not part of the identity. */
 export interface ObjectId {
   /** Empty for the core group. */
   group: string;
@@ -53,7 +53,7 @@ export interface ObjectId {
   name: string;
 }
 
-/** Where a kind is served. */
+/** A kind, with what is needed to build its API path. */
 export interface ResourceType {
   apiVersion: string;
   kind: string;
@@ -73,12 +73,12 @@ export function idKey({ group, kind, namespace, name }: ObjectId): string {
   return `${group}/${kind}/${namespace}/${name}`;
 }
 
-/** As in `Deployment.apps`, or `Secret` for the core group. */
+/** Formats a kind as `Deployment.apps`, or as `Secret` for the core group. */
 export function groupKind({ group, kind }: Pick<ObjectId, "group" | "kind">): string {
   return group ? `${kind}.${group}` : kind;
 }
 
-/** As messages name an object: `DaemonSet kube-system/calico-node`. */
+/** Formats an object's identity for messages, such as `DaemonSet kube-system/calico-node`. */
 export function describeId({ kind, namespace, name }: ObjectId): string {
   return namespace ? `${kind} ${namespace}/${name}` : `${kind} ${name}`;
 }
@@ -87,7 +87,7 @@ export function isSecret({ apiVersion, kind }: ObjectHeader): boolean {
   return apiVersion === "v1" && kind === "Secret";
 }
 
-/** The text under each key of a ConfigMap or a Secret. */
+/** Returns the keys of a ConfigMap or Secret, with their decoded values. */
 export function dataOf(object: KubeObject): [string, string][] {
   const entries = (field: Json | undefined): [string, string][] =>
     Object.entries(isJsonObject(field) ? field : {}).map(([key, value]) => [

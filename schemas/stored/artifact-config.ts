@@ -1,14 +1,17 @@
 import type { Bundlefile } from "./bundlefile.ts";
 
-/** Marks an image as ours in its manifest, and holds the format's version. */
+/** The manifest annotation that marks an image as a kubebundle bundle. Its value is the format version. */
 export const FORMAT_ANNOTATION = "dev.kubebundle.format";
-/** Holds the config in an image, where the config blob itself is the image's. */
+/** The image label that stores the bundle's config, because an image needs its config blob for itself. */
 export const CONFIG_LABEL = "dev.kubebundle.config";
 
-/** The config blob of our artifact. Its media type carries the version; readers pass over unknown fields. */
+/**
+ * The config blob of a kubebundle artifact. Its media type contains the version. Readers ignore unknown
+ * fields.
+ */
 export interface ArtifactConfig {
   bundlefile?: Bundlefile | undefined;
-  /** Of the uncompressed tar. */
+  /** The digest of the uncompressed tar archive. */
   contentDigest: string;
   images: string[];
 }

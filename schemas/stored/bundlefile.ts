@@ -15,14 +15,14 @@ export const PartName = z
 export const Substitution = z
   .enum(["declared", "all"])
   .describe(
-    "`declared` replaces only declared or given names. `all` takes every placeholder for a variable, as clusterctl does.",
+    "Which placeholders are replaced. `declared` replaces only variables that are declared in the Bundlefile or given a value. `all` treats every placeholder as a variable, as clusterctl does.",
   );
 export type Substitution = z.infer<typeof Substitution>;
 
 export const VariableType = z.enum(["string", "integer", "number", "boolean", "array", "object"]);
 export type VariableType = z.infer<typeof VariableType>;
 
-/** Names whose values come from the target cluster. */
+/** The variables whose values come from the target cluster. */
 export const BUILT_IN_VARIABLES = [
   ...["CLUSTER_NAME", "CLUSTER_NAMESPACE", "KUBERNETES_VERSION"],
   ...["POD_CIDR", "POD_CIDRS", "POD_CIDRS_V4", "POD_CIDRS_V6"],
@@ -34,25 +34,28 @@ export const BUILT_IN_VARIABLES = [
 export const LINT_RULES = {
   encoding: "A manifest is neither UTF-8 nor UTF-16.",
   syntax: "A manifest is not valid YAML or JSON.",
-  bundlefile: "The Bundlefile is malformed, or names a part that has no files.",
-  "incomplete-object": "A document lacks apiVersion, kind or a name, or its metadata is malformed.",
-  variable: "A placeholder is malformed, or a value does not fit its variable's type.",
-  "duplicate-object": "One object is defined twice. In two different parts it is a warning.",
-  build: "A chart or kustomization does not build. It is a warning if a value or the program is missing.",
-  empty: "The bundle holds no objects, charts or kustomizations.",
+  bundlefile: "The Bundlefile is malformed, or defines a part that has no files.",
+  "incomplete-object": "A document has no apiVersion, kind or name, or its metadata is malformed.",
+  variable: "A placeholder is malformed, or a value does not match its variable's type.",
+  "duplicate-object":
+    "An object is defined twice. This is only a warning if the definitions are in different parts.",
+  build:
+    "A chart or kustomization fails to build. This is only a warning if the cause is a missing value, or if helm or kustomize is not installed.",
+  empty: "The bundle contains no objects, charts or kustomizations.",
   "empty-file":
-    "Warning: a manifest file is empty, as when the command that should have written it failed. A comment in it is enough.",
-  "duplicate-key": "Warning: a mapping has a key twice, and the last one wins.",
+    "Warning: a manifest file is empty, which often means that the command that generates it failed. If the file is meant to be empty, add a comment to it.",
+  "duplicate-key": "Warning: a mapping has the same key twice. The last value is used.",
   "forgotten-placeholder": "Warning: a placeholder looks like a variable, but is not declared.",
   "unused-variable": "Warning: a variable is declared or given, and no manifest uses it.",
-  "removed-api": "An API version is gone within the `kubernetes` range. With no range it is a warning.",
+  "removed-api":
+    "An object uses an API version that is removed in a Kubernetes version within the Bundlefile's `kubernetes` range. This is only a warning if there is no range.",
   "secret-file":
-    "A `.env` file or a private key is about to ship. A key inside a manifest, or a `NAME.env`, is a warning.",
-  "too-many-objects": "Warning: there are more objects than one deployment may have.",
+    "The bundle contains a `.env` file or a private key. This is only a warning for a key inside a manifest, or for a file named `NAME.env`.",
+  "too-many-objects": "Warning: the bundle has more objects than the limit for one deployment.",
 } as const;
 export type LintRule = keyof typeof LINT_RULES;
 
-/** The others stop a bundle from being rendered, so passing over them would only delay the error. */
+/** The rules that a Bundlefile may ignore. The other rules report errors that also make rendering fail. */
 const OptionalRule = z.enum([
   "duplicate-object",
   "duplicate-key",
@@ -65,17 +68,19 @@ const OptionalRule = z.enum([
 ]);
 
 const Variable = z.strictObject({
-  description: z.string().optional(),
-  type: VariableType.optional().describe("The default is string."),
+  description: z.string().optional().describe("What the variable is for."),
+  type: VariableType.optional().describe("The type of the variable's value. The default is `string`."),
   default: z
     .unknown()
     .optional()
-    .describe("Without one the variable is required. It may use built-in variables."),
+    .describe(
+      "The default value, which may use built-in variables. A variable without a default is required.",
+    ),
 });
 
 const Part = z.strictObject({
-  description: z.string().optional(),
-  path: z.string().min(1).describe("A folder or file, from the bundle's root."),
+  description: z.string().optional().describe("What the part contains."),
+  path: z.string().min(1).describe("The part's folder or file, relative to the bundle's root."),
 });
 
 export const Bundlefile = z
@@ -83,24 +88,34 @@ export const Bundlefile = z
     apiVersion: z
       .literal(API_VERSION)
       .optional()
-      .describe("The format of this file. This one is the default."),
-    name: z.string().optional(),
+      .describe("The version of the Bundlefile format. The default is the only supported value."),
+    name: z.string().optional().describe("The add-on's name."),
     version: z.string().optional().describe("The add-on's own version, such as 3.31.4."),
-    description: z.string().optional(),
+    description: z.string().optional().describe("A short description of the add-on."),
     kubernetes: z
       .string()
       .optional()
-      .describe('The Kubernetes versions that it is fit for, such as ">=1.31 <1.35".'),
+      .describe('The range of Kubernetes versions that the add-on supports, such as ">=1.31 <1.35".'),
     substitution: Substitution.optional(),
     variables: z
       .record(VariableName, Variable.nullable())
       .optional()
-      .describe("The placeholders that are replaced."),
-    parts: z.record(PartName, Part).optional().describe("Pieces that a deployment may take singly."),
-    images: z.array(z.string()).optional().describe("Container images that it uses and no manifest names."),
+      .describe("The bundle's variables, by name. Their placeholders in the manifests are replaced."),
+    parts: z
+      .record(PartName, Part)
+      .optional()
+      .describe("Named parts of the bundle, which a deployment can apply separately."),
+    images: z
+      .array(z.string())
+      .optional()
+      .describe("Container images that the add-on uses but that appear in no manifest."),
     lint: z
-      .strictObject({ ignore: z.array(OptionalRule).describe("Rules that lint passes over.") })
-      .optional(),
+      .strictObject({ ignore: z.array(OptionalRule).describe("The lint rules to skip.") })
+      .optional()
+      .describe("Settings for `bundle lint`."),
   })
-  .meta({ title: BUNDLEFILE, description: "Describes a kubebundle bundle. It lies at the bundle's root." });
+  .meta({
+    title: BUNDLEFILE,
+    description: "Describes a kubebundle bundle. The file is in the bundle's root folder.",
+  });
 export type Bundlefile = z.infer<typeof Bundlefile>;

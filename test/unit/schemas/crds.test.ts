@@ -50,7 +50,7 @@ it("gives no field a default but those of the first release", () => {
 });
 
 // When the fields change, raise SCHEMA_NUMBER unless that has been done since the last release.
-it("has a schema number that goes with its fields", () => {
+it("has a schema number that matches its fields", () => {
   const fields = shortHash(FIELDS.map(({ path, schema }) => `${path} ${schema.enum ?? ""}`).join());
   expect({ number: SCHEMA_NUMBER, fields }).toMatchInlineSnapshot(`
     {
@@ -63,7 +63,7 @@ it("has a schema number that goes with its fields", () => {
 const parse = (more) =>
   parseKnownSpec(BundleDeploymentSpec, { bundleRef: { name: "a" }, target: { local: {} }, ...more });
 
-it("leaves out unknown fields and choices at any depth, and names them", () => {
+it("drops unknown fields and enum values at any depth, and reports them", () => {
   const { spec, unknownFields } = parse({
     later: 1,
     prune: "Later",
@@ -73,7 +73,7 @@ it("leaves out unknown fields and choices at any depth, and names them", () => {
   expect(unknownFields.message).toMatch(/spec.dependsOn.0.later, spec.prune, spec.later/);
 });
 
-it("leaves out a list item whose only source is unknown", () => {
+it("drops a list item whose only source is unknown", () => {
   const known = { secretRef: { name: "b" } };
   const { spec } = parse({
     variablesFrom: [{ vaultRef: {} }, known, { vaultRef: {} }],
@@ -82,6 +82,6 @@ it("leaves out a list item whose only source is unknown", () => {
   expect(spec).toMatchObject({ variablesFrom: [known], variables: [] });
 });
 
-it("does not take an unknown deletion policy for Delete", () => {
+it("does not treat an unknown deletion policy as Delete", () => {
   expect(() => parse({ deletionPolicy: "Later" })).toThrow("deletionPolicy");
 });
