@@ -1,13 +1,13 @@
 import { Command } from "commander";
 import { VERSION } from "../src/base/version.ts";
 
-/** Every command is listed; only those that `isNeeded` picks are loaded and get their arguments. */
+/** Builds the command tree. Every command is listed, but only those that `isNeeded` accepts are loaded. */
 export async function buildProgram(isNeeded: (name: string) => boolean): Promise<Command> {
   const program = new Command("bundle")
     .description("Pack Kubernetes add-ons as OCI artifacts, and keep them applied across a fleet.")
     .version(VERSION)
     .enablePositionalOptions()
-    .showHelpAfterError("(add --help to see how it is used)")
+    .showHelpAfterError("(add --help to see the usage)")
     .exitOverride();
   for (const [name, { group, summary, load }] of Object.entries(COMMANDS)) {
     const command = program.command(name).summary(summary).description(`${summary}.`).helpGroup(group);
@@ -19,7 +19,7 @@ export async function buildProgram(isNeeded: (name: string) => boolean): Promise
 export interface CommandEntry {
   group: string;
   summary: string;
-  /** Loaded only when the command is used, so that the others cost nothing at start. */
+  /** Called only when the command is used, so that the other commands do not slow down startup. */
   load: () => Promise<{ define: (command: Command) => void }>;
 }
 
@@ -31,7 +31,7 @@ const OPERATORS = "Operating a cluster:";
 export const COMMANDS: Record<string, CommandEntry> = {
   init: {
     group: AUTHORS,
-    summary: "Write a Bundlefile for a folder",
+    summary: "Create a Bundlefile for a folder",
     load: () => import("./commands/init.ts"),
   },
   lint: { group: AUTHORS, summary: "Check a bundle for mistakes", load: () => import("./commands/lint.ts") },
@@ -63,7 +63,7 @@ export const COMMANDS: Record<string, CommandEntry> = {
     summary: "Copy an artifact between registries and layouts",
     load: () => import("./commands/copy.ts"),
   },
-  tag: { group: PIPELINES, summary: "Give an artifact more tags", load: () => import("./commands/tag.ts") },
+  tag: { group: PIPELINES, summary: "Add tags to an artifact", load: () => import("./commands/tag.ts") },
   login: {
     group: PIPELINES,
     summary: "Store a registry's credentials",
@@ -76,13 +76,13 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   keygen: {
     group: PIPELINES,
-    summary: "Make a key pair for signing",
+    summary: "Generate a key pair for signing",
     load: () => import("./commands/keygen.ts"),
   },
   sign: { group: PIPELINES, summary: "Sign an artifact", load: () => import("./commands/sign.ts") },
   verify: {
     group: PIPELINES,
-    summary: "Check an artifact's signature",
+    summary: "Verify an artifact's signature",
     load: () => import("./commands/verify.ts"),
   },
   apply: {
@@ -92,12 +92,12 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   delete: {
     group: STANDALONE,
-    summary: "Uninstall what apply installed",
+    summary: "Uninstall a bundle that was installed with apply",
     load: () => import("./commands/delete.ts"),
   },
   serve: {
     group: STANDALONE,
-    summary: "Serve the Bundles of a file over HTTP",
+    summary: "Serve the Bundles that a file defines over HTTP",
     load: () => import("./commands/serve.ts"),
   },
   install: {
@@ -107,7 +107,7 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   uninstall: {
     group: OPERATORS,
-    summary: "Remove them, and leave the add-ons running",
+    summary: "Remove the CRDs and the controller, but not the add-ons",
     load: () => import("./commands/uninstall.ts"),
   },
   controller: {
@@ -122,17 +122,17 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   status: {
     group: OPERATORS,
-    summary: "Show the fleet, or why one resource is not Ready",
+    summary: "Show the fleet's status, or why a resource is not Ready",
     load: () => import("./commands/status.ts"),
   },
   ui: {
     group: OPERATORS,
-    summary: "Show the fleet live in a browser",
+    summary: "Show the fleet's live status in a browser",
     load: () => import("./commands/ui.ts"),
   },
   reconcile: {
     group: OPERATORS,
-    summary: "Reconcile a resource now",
+    summary: "Reconcile a resource immediately",
     load: () => import("./commands/reconcile.ts"),
   },
   suspend: {
@@ -142,7 +142,7 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   resume: {
     group: OPERATORS,
-    summary: "Reconcile a suspended resource again",
+    summary: "Resume reconciling a suspended resource",
     load: async () => (await import("./commands/suspend.ts")).resume,
   },
   plan: {
@@ -152,17 +152,17 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   migrate: {
     group: OPERATORS,
-    summary: "Convert another tool's resources",
+    summary: "Convert another tool's resources to kubebundle resources",
     load: () => import("./commands/migrate.ts"),
   },
   approve: {
     group: OPERATORS,
-    summary: "Let a step that waits for approval go ahead",
+    summary: "Approve a step that is waiting for approval",
     load: () => import("./commands/approve.ts"),
   },
   fetch: {
     group: OPERATORS,
-    summary: "Download what a Bundle serves into a folder",
+    summary: "Download a Bundle's artifact into a folder",
     load: () => import("./commands/fetch.ts"),
   },
   completion: {

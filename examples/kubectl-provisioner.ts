@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { type Provision, provision } from "kubebundle/client";
 
-const HONOURED = [
+const SUPPORTED_FIELDS = [
   "bundleRef",
   "revision",
   "target",
@@ -14,7 +14,7 @@ const HONOURED = [
   "interval",
   "timeout",
 ];
-/** What kubectl does, whatever is asked. */
+/** The fields for which kubectl supports only one value. */
 const FIXED: Record<string, string> = {
   mode: "Reconcile",
   prune: "Never",
@@ -22,11 +22,11 @@ const FIXED: Record<string, string> = {
   driftDetection: "Interval",
 };
 
-const LONGEST_RUN_MS = 3_600_000;
+const RUN_TIMEOUT_MS = 3_600_000;
 
 async function apply({ deployment: { spec }, folder, kubeconfig, signal }: Provision): Promise<void> {
   for (const [field, value] of Object.entries(spec)) {
-    if (HONOURED.includes(field) || FIXED[field] === value) continue;
+    if (SUPPORTED_FIELDS.includes(field) || FIXED[field] === value) continue;
     throw new Error(
       `kubectl cannot honour spec.${field}; ${FIXED[field] ? `set it to ${FIXED[field]}` : "remove it"}`,
     );
@@ -39,7 +39,7 @@ async function apply({ deployment: { spec }, folder, kubeconfig, signal }: Provi
     `--kubeconfig=${kubeconfig}`,
     `--request-timeout=${spec.timeout}`,
   ];
-  await promisify(execFile)("kubectl", args, { signal, timeout: LONGEST_RUN_MS });
+  await promisify(execFile)("kubectl", args, { signal, timeout: RUN_TIMEOUT_MS });
 }
 
 await provision("kubectl", apply, { onError: (error) => console.error(error.message) });

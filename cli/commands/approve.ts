@@ -11,14 +11,19 @@ import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags
 import { findResource } from "../flags/resource.ts";
 import { type OutputFlags, outputOption, printResult } from "../output/print.ts";
 
-/** Earlier ones are kept, since a fleet comes to the same step cluster by cluster. */
+/**
+ * How many previous approvals are kept. They are needed because a fleet reaches the same step one cluster at
+ * a time.
+ */
 const MAX_KEPT = 20;
 
 export function define(command: Command): void {
   command
-    .description("Approve what a resource lists in status.pendingApprovals, and nothing that comes later.")
-    .argument("<resource>", "NAME, or KIND/NAME")
-    .option("--id <id>", "approve only this one (repeatable)", collect)
+    .description(
+      "Approve the steps that a resource currently lists in status.pendingApprovals. Later steps need a new approval.",
+    )
+    .argument("<resource>", "the BundleSet or BundleDeployment, as NAME or KIND/NAME")
+    .option("--id <id>", "approve only the step with this ID (repeatable)", collect)
     .addOption(outputOption());
   addClusterOptions(command, "the resource's namespace").action(
     async (text: string, flags: ClusterFlags & OutputFlags & { id?: string[] }) => {
@@ -29,8 +34,8 @@ export function define(command: Command): void {
       if (pending.length === 0 || unknown.length > 0) {
         const problem =
           pending.length === 0
-            ? "waits for no approval"
-            : `does not wait for ${listSome(unknown)}, but for ${listSome(pending.map(({ id }) => id))}`;
+            ? "is not waiting for an approval"
+            : `is not waiting for the approval ${listSome(unknown)}; its pending approvals are ${listSome(pending.map(({ id }) => id))}`;
         throw new Failure(
           "InvalidSpec",
           `the ${type.kind} ${namespace}/${resource.metadata.name} ${problem}`,

@@ -7,12 +7,12 @@ import { printable } from "../output/print.ts";
 export function define(command: Command): void {
   command
     .description(
-      "Print a completion script. Load it with `source <(bundle completion bash)`, the same in zsh, or `bundle completion fish | source`.",
+      "Print a shell completion script. Load it with `source <(bundle completion bash)`, `source <(bundle completion zsh)` or `bundle completion fish | source`.",
     )
-    .addArgument(new Argument("<shell>", "the shell that will read it").choices(Object.keys(SCRIPTS)))
-    .argument("[words...]", "after --, a command line to list the completions of; the script asks this way")
+    .addArgument(new Argument("<shell>", "the shell to print the script for").choices(Object.keys(SCRIPTS)))
+    .argument("[words...]", "used by the script itself: after --, the command line to complete")
     .action(async (shell: Shell, words: string[]) => {
-      // Under the name kubebundle, it must leave Ruby's bundle alone.
+      // When run as kubebundle, the script must not replace the completion of Ruby's `bundle` command.
       const name = basename(process.argv[1] ?? "") === "kubebundle" ? "kubebundle" : "bundle";
       const text =
         words.length === 0

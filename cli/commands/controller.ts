@@ -34,51 +34,78 @@ interface Flags extends ClusterFlags, ServingFlags {
 }
 
 export function define(command: Command): void {
-  command.description("Reconcile Bundles, BundleDeployments and BundleSets, and serve artifacts.");
+  command.description(
+    "Run the controller, which reconciles Bundles, BundleDeployments and BundleSets, and serves artifacts.",
+  );
   addServingOptions(addClusterOptions(command, "watch only this namespace (default: all)"))
     .optionsGroup("Operations:")
-    .option("--config <file>", "a ControllerConfig, whose keys are these flags; a flag wins")
-    .addOption(new ListOption("--notify-json <file>", "post failures and recoveries to the URL in this file"))
-    .addOption(new ListOption("--notify-slack <file>", "the same, for a Slack webhook"))
-    .option("--metrics-addr <host:port>", "serve /metrics, /healthz and /readyz here", addressArgument)
-    .option("--leader-elect", "reconcile only while this replica holds the Lease of its role or shard")
+    .option(
+      "--config <file>",
+      "read settings from a ControllerConfig file, whose keys are these flags in camelCase; flags override the file",
+    )
+    .addOption(
+      new ListOption("--notify-json <file>", "post failures and recoveries as JSON to the URL in this file"),
+    )
+    .addOption(
+      new ListOption(
+        "--notify-slack <file>",
+        "post failures and recoveries to the Slack webhook URL in this file",
+      ),
+    )
+    .option(
+      "--metrics-addr <host:port>",
+      "serve /metrics, /healthz and /readyz on this address",
+      addressArgument,
+    )
+    .option(
+      "--leader-elect",
+      "enable leader election: reconcile only while this replica holds the Lease of its role or shard",
+    )
     .option(
       "--leader-elect-namespace <name>",
-      "where that Lease is (default: -n, or else the controller's own)",
+      "the namespace of the leader election Lease (default: -n, or else the controller's own namespace)",
       nameArgument(NamespaceName),
     )
     .option(
       "--leader-elect-lease-duration <duration>",
-      "how long the others wait for a silent leader",
+      "how long standby replicas wait before they replace a leader that has stopped renewing its Lease",
       durationArgument,
       "15s",
     )
     .optionsGroup("Splitting the work:")
     .addOption(
-      new Option("--role <role>", "reconcile only Bundles (source), or all else (applier)")
+      new Option(
+        "--role <role>",
+        "what to reconcile: only Bundles (source), everything except Bundles (applier), or all",
+      )
         .choices(ROLES)
         .default("all"),
     )
     .option(
       "--shard <name>",
-      "reconcile only the deployments with this kubebundle.dev/shard label",
+      "run as this shard: reconcile only the deployments whose kubebundle.dev/shard label has this value",
       shardArgument,
     )
     .addOption(
-      new ListOption("--shards <name>", "have sets spread their deployments over this shard", (text) =>
-        text.split(",").map(shardArgument),
+      new ListOption(
+        "--shards <name>",
+        "a shard over which BundleSets distribute their deployments",
+        (text) => text.split(",").map(shardArgument),
       ),
     )
-    .optionsGroup("Clusters' life cycle:")
+    .optionsGroup("Cluster lifecycle:")
     .option(
       "--extension-addr <host:port>",
-      "serve Cluster API's Runtime SDK hooks here, over HTTPS",
+      "serve Cluster API's Runtime SDK hooks over HTTPS on this address",
       addressArgument,
     )
-    .option("--extension-cert-dir <dir>", "its tls.crt and tls.key, which are read again when they change")
+    .option(
+      "--extension-cert-dir <dir>",
+      "the folder with tls.crt and tls.key for --extension-addr; they are reloaded when they change",
+    )
     .option(
       "--node-lease-namespace <name>",
-      "where workload clusters keep their nodes' maintenance leases",
+      "the namespace of the node maintenance Leases in workload clusters",
       nameArgument(NamespaceName),
       DEFAULT_LEASE_NAMESPACE,
     )
@@ -87,15 +114,17 @@ export function define(command: Command): void {
       const flags = command.opts<Flags>();
       const { extensionAddr: address, extensionCertDir: certDir } = flags;
       if (!address !== !certDir)
-        throw new UsageError("--extension-addr and --extension-cert-dir go together");
+        throw new UsageError("--extension-addr and --extension-cert-dir must be given together");
       const extension = address && certDir ? { address, certDir } : undefined;
       const leaseMs = durationMs(flags.leaderElectLeaseDuration);
       if (leaseMs < 1000 || leaseMs > 3_600_000)
         throw new UsageError("--leader-elect-lease-duration must be between 1s and 1h");
-      const [source, role] = [sourceSettings(flags), roleOf(command)];
-      // Left to itself, V8 lets garbage grow to three times what is in use. Much less than once keeps an idle fleet collecting.
+      const source = sourceSettings(flags);
+      const role = roleOf(command);
+      // By default, V8 lets garbage grow to three times the live heap. This limits it to the size of the live
+      // heap; a much lower limit causes constant garbage collection even when the fleet is idle.
       setFlagsFromString("--heap-growing-percent=100");
-      const access = await loadKubeconfig(flags);
+      const clusterConfig = await loadKubeconfig(flags);
       const settings = {
         metricsAddr: flags.metricsAddr,
         recipients: [
@@ -103,13 +132,16 @@ export function define(command: Command): void {
           ...(flags.notifySlack ?? []).map((urlFile) => ({ format: "slack" as const, urlFile })),
         ],
         isElected: flags.leaderElect ?? false,
-        leases: { namespace: flags.leaderElectNamespace ?? flags.namespace ?? access.namespace, leaseMs },
+        leases: {
+          namespace: flags.leaderElectNamespace ?? flags.namespace ?? clusterConfig.namespace,
+          leaseMs,
+        },
         ...source,
         ...role,
         namespace: flags.namespace,
         extension,
         nodeLeaseNamespace: flags.nodeLeaseNamespace,
       };
-      await runUntilSignal(await startController(access, settings, createLog(flags.logLevel)));
+      await runUntilSignal(await startController(clusterConfig, settings, createLog(flags.logLevel)));
     });
 }

@@ -15,25 +15,31 @@ interface Flags extends RegistryFlags, RenderFlags, OutputFlags {
 
 export function define(command: Command): void {
   command
-    .argument("<from>", REF_HELP, referenceArgument)
-    .argument("<to>", "the same; without a tag it keeps the source's", referenceArgument)
-    .option("--force", "let a tag that is a version move to other content")
+    .argument("<from>", `the artifact to copy: ${REF_HELP}`, referenceArgument)
+    .argument(
+      "<to>",
+      "the destination, in the same form; without a tag, the source's tag is used",
+      referenceArgument,
+    )
+    .option("--force", "allow an existing version tag to be moved to different content")
     .addOption(outputOption())
     .optionsGroup("Images:")
-    .option("--with-images", "also copy the container images that the bundle names")
+    .option("--with-images", "also copy the container images that the bundle uses")
     .option(
       "--image-mirror <from=to>",
-      "where images go, as in quay.io=mirror.site/quay (repeatable)",
+      "where to copy images, as a source prefix and a mirror prefix, such as quay.io=mirror.site/quay (repeatable)",
       collectPairs,
     );
   addRegistryOptions(addRenderOptions(command).optionsGroup("Options:")).action(
     async (from: string, to: string, flags: Flags) => {
       const { withImages, imageMirror, set, setFile, part, path, substitution } = flags;
       if (!withImages && (imageMirror ?? set ?? setFile ?? part ?? path ?? substitution))
-        throw new UsageError("the flags that choose images need --with-images");
+        throw new UsageError(
+          "--image-mirror, --set, --set-file, --part, --path and --substitution need --with-images",
+        );
       if (imageMirror && to.startsWith("oci-layout:"))
         throw new UsageError(
-          "in a layout images keep their names; give --image-mirror when you copy from it to a registry",
+          "images keep their names in an OCI layout; use --image-mirror when you copy from the layout to a registry",
         );
       const mirrors = (imageMirror ?? []).map(([source, target]) => ({ from: source, to: target }));
       const inputs = withImages ? { ...(await renderInputs(flags)), mirrors } : undefined;

@@ -9,10 +9,10 @@ import { type OutputFlags, outputOption, printNote, printResult } from "../outpu
 export function define(command: Command): void {
   command
     .description(
-      "Show what changes from the first bundle to the second, by object and field. Exits with 1 if anything does.",
+      "Show the differences between two bundles, by object and field. Exits with 1 if there are any.",
     )
-    .argument("<before>", SOURCE_HELP)
-    .argument("<after>", "the same")
+    .argument("<before>", `the old bundle: ${SOURCE_HELP}`)
+    .argument("<after>", `the new bundle: ${SOURCE_HELP}`)
     .addOption(outputOption());
   addSourceOptions(addRenderOptions(command)).action(
     async (before: string, after: string, flags: SourceFlags & RenderFlags & OutputFlags) => {

@@ -19,20 +19,33 @@ export function define(command: Command): void {
   command
     .description("Print the ExtensionConfig that makes Cluster API call the controller's --extension-addr.")
     .addOption(
-      new Option("--service <namespace/name[:port]>", "the Service in front of it")
+      new Option(
+        "--service <namespace/name[:port]>",
+        "the Service that routes to the controller's --extension-addr",
+      )
         .argParser(serviceArgument)
         .conflicts("url"),
     )
-    .option("--url <url>", "or else its address", httpsArgument)
+    .option("--url <url>", "the extension's HTTPS URL, instead of --service", httpsArgument)
     .addOption(
-      new Option("--ca-secret <namespace/name>", "a Secret whose ca.crt Cluster API keeps injecting")
+      new Option(
+        "--ca-secret <namespace/name>",
+        "a Secret whose ca.crt Cluster API injects as the extension's CA, and keeps up to date",
+      )
         .argParser(secretArgument)
         .conflicts("caFile"),
     )
-    .option("--ca-file <file>", "or else the authority of its certificate")
-    .option("--for-namespace <name>", "call it only for the Clusters of this namespace (repeatable)", collect)
+    .option("--ca-file <file>", "a file with the CA of the extension's certificate, instead of --ca-secret")
+    .option(
+      "--for-namespace <name>",
+      "call the extension only for Clusters in this namespace (repeatable; default: all)",
+      collect,
+    )
     .addOption(
-      new Option("--api-version <version>", "v1alpha1 is for Cluster API before 1.11")
+      new Option(
+        "--api-version <version>",
+        "the ExtensionConfig's API version; use v1alpha1 for Cluster API before 1.11",
+      )
         .choices(["v1beta2", "v1alpha1"])
         .default("v1beta2"),
     )

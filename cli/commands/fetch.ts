@@ -18,25 +18,25 @@ interface Flags extends ClusterFlags, LimitFlags, OutputFlags {
 export function define(command: Command): void {
   command
     .description("Wait until a Bundle is Ready, download its artifact, check the digest, and extract it.")
-    .argument("<name>", "the Bundle")
-    .argument("<dir>", "the folder that will hold exactly the artifact's files")
-    .option("--follow", "go on, and replace the folder with each new revision")
-    .option("--force", "replace the folder even if it holds files that were not fetched")
+    .argument("<name>", "the Bundle's name")
+    .argument("<dir>", "the destination folder; its content is replaced with the artifact's files")
+    .option("--follow", "keep running, and replace the folder with each new revision")
+    .option("--force", "replace the folder even if it contains files that were not fetched")
     .addOption(
-      new Option("--timeout <duration>", "how long to wait")
+      new Option("--timeout <duration>", "how long to wait for the Bundle")
         .argParser(durationArgument)
         .default("5m")
         .conflicts("follow"),
     )
     .addOption(
-      new Option("--from <url>", "read from a `bundle serve`, not a cluster")
+      new Option("--from <url>", "read from `bundle serve` at this URL instead of from a cluster")
         .argParser(urlArgument)
         .conflicts(["kubeconfig", "context", "via"]),
     )
     .addOption(
       new Option(
         "--via <route>",
-        "how to reach the artifact (default: the API server's proxy, unless in a pod)",
+        "download the artifact directly, or through the API server's proxy (default: direct in a pod, otherwise proxy)",
       ).choices(["direct", "proxy"]),
     )
     .addOption(limitOption())

@@ -12,26 +12,30 @@ export function define(command: Command): void {
   command.argument("<source>", SOURCE_HELP).addOption(outputOption());
   addSourceOptions(addChartOptions(addRenderOptions(command))).action(
     async (source: string, flags: SourceFlags & RenderFlags & OutputFlags) => {
-      const [tree, inputs] = [await loadBundle(source, flags), await renderInputs(flags)];
-      const found = parseBundle(tree, inputs, flags.limit);
-      failOnErrors(found.problems);
+      const tree = await loadBundle(source, flags);
+      const inputs = await renderInputs(flags);
+      const parsed = parseBundle(tree, inputs, flags.limit);
+      failOnErrors(parsed.problems);
       const built =
-        found.builds.length > 0 || inputs.helm
-          ? await render(tree, inputs, flags.limit).catch(passOver)
+        parsed.builds.length > 0 || inputs.helm
+          ? await render(tree, inputs, flags.limit).catch(warnAndContinue)
           : undefined;
       const objects = built?.objects.map((object) => ({ object, place: { file: source } }));
       const { images, unresolved, warnings } = listImages(
-        objects ? { ...found, objects, unbuiltObjects: [], builds: [] } : found,
+        objects ? { ...parsed, objects, unbuiltObjects: [], builds: [] } : parsed,
       );
-      const gaps = [...unresolved, ...warnings];
-      gaps.forEach(printWarning);
-      printResult(flags, { images, warnings: gaps }, () => images.join("\n"));
+      const allWarnings = [...unresolved, ...warnings];
+      allWarnings.forEach(printWarning);
+      printResult(flags, { images, warnings: allWarnings }, () => images.join("\n"));
     },
   );
 }
 
-/** What can be listed without the build is still worth having. */
-function passOver(error: unknown): undefined {
+/**
+ * Turns a failed build into a warning, because the images that can be listed without the build are still
+ * useful.
+ */
+function warnAndContinue(error: unknown): undefined {
   if (!(error instanceof Failure)) throw error;
   printWarning(error.message);
   return undefined;

@@ -13,10 +13,10 @@ import { addPathOptions, type PathFlags } from "../flags/input.ts";
 import { type OutputFlags, outputOption, printNote, printResult, printWarning } from "../output/print.ts";
 
 const HINTS = `
-# The clusters that it is fit for:
+# The Kubernetes versions that the add-on supports:
 # kubernetes: ">=1.31 <1.35"
 
-# Pieces that a deployment may take singly:
+# Parts that a deployment can apply separately:
 # parts:
 #   crds: {path: crds}
 `;
@@ -24,7 +24,7 @@ const HINTS = `
 export function define(command: Command): void {
   addPathOptions(command)
     .argument("[dir]", "the folder of manifests", ".")
-    .option("--force", "replace a Bundlefile that is there")
+    .option("--force", "replace an existing Bundlefile")
     .addOption(limitOption())
     .addOption(outputOption())
     .action(async (dir: string, flags: LimitFlags & PathFlags & OutputFlags & { force?: boolean }) => {
@@ -38,7 +38,9 @@ export function define(command: Command): void {
 
       problems.map(formatProblem).forEach(printWarning);
       if (leftAlone.length > 0)
-        printNote(`not declared, as they look like a script's own: ${listSome(leftAlone, 20)}`);
+        printNote(
+          `not declared, because they look like a script's own variables: ${listSome(leftAlone, 20)}`,
+        );
       const names = Object.keys(bundlefile.variables ?? {});
       printResult(
         flags,

@@ -10,7 +10,7 @@ import { type OutputFlags, outputOption, printResult } from "../output/print.ts"
 export function define(command: Command): void {
   command
     .argument("<ref>", REF_HELP, referenceArgument)
-    .option("--files", "also download it and list its files")
+    .option("--files", "also download the artifact and list its files")
     .addOption(formatOption())
     .addOption(outputOption());
   addRegistryOptions(command).action(

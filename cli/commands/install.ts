@@ -47,80 +47,92 @@ interface Flags extends ClusterFlags, OutputFlags {
 const NO_IMAGE = "no image is published; build the Dockerfile and give --image, or use --crds-only";
 
 export function define(command: Command): void {
-  const ofController = (flags: string, help: string): Option => new Option(flags, help).conflicts("crdsOnly");
+  const controllerOption = (flags: string, help: string): Option =>
+    new Option(flags, help).conflicts("crdsOnly");
   command
-    .option("--crds-only", "install the CRDs alone; run the controller with `bundle controller`")
+    .option("--crds-only", "install only the CRDs; run the controller yourself with `bundle controller`")
     .option("--export", "print the manifests instead of applying them")
     .addOption(
-      ofController(
+      controllerOption(
         "--provider-dir <dir>",
-        "write them there instead, as a clusterctl add-on provider",
+        "write the manifests to this folder as a clusterctl add-on provider, instead of applying them",
       ).conflicts("export"),
     )
-    .addOption(ofController("--image <image>", "the controller's image, built from the Dockerfile"))
     .addOption(
-      ofController("--replicas <count>", "how many pods run it")
+      controllerOption("--image <image>", "the controller's image, which you build from the Dockerfile"),
+    )
+    .addOption(
+      controllerOption("--replicas <count>", "the number of replicas of the controller, and of each shard")
         .argParser(countArgument(1))
         .default(DEFAULT_INSTALLATION.replicas),
     )
     .addOption(
-      ofController("--shards <count>", "how many further Deployments share the applying")
+      controllerOption(
+        "--shards <count>",
+        "the number of shards: additional Deployments that share the work of applying",
+      )
         .argParser(countArgument(0))
         .default(DEFAULT_INSTALLATION.shards),
     )
     .addOption(
-      ofController(
+      controllerOption(
         "--consumer-namespace <name>",
-        "let this namespace's pods download artifacts (repeatable)",
-      ).argParser((text, earlier?: string[]) => collect(nameArgument(NamespaceName)(text), earlier)),
+        "allow pods in this namespace to download artifacts (repeatable)",
+      ).argParser((text, previous?: string[]) => collect(nameArgument(NamespaceName)(text), previous)),
     )
     .addOption(
-      ofController("--extension-secret <name>", "serve Cluster API's hooks with this TLS Secret").argParser(
-        nameArgument(),
-      ),
+      controllerOption(
+        "--extension-secret <name>",
+        "enable Cluster API's Runtime SDK hooks, and serve them with this TLS Secret",
+      ).argParser(nameArgument()),
     )
     .addOption(
-      ofController("--controller-arg <flag>", "pass this to `bundle controller` (repeatable)").argParser(
-        collect,
-      ),
+      controllerOption(
+        "--controller-arg <flag>",
+        "pass this flag to `bundle controller` (repeatable)",
+      ).argParser(collect),
     )
-    .addOption(ofController("--shard-arg <flag>", "the same, for the shards (repeatable)").argParser(collect))
     .addOption(
-      ofController(
+      controllerOption("--shard-arg <flag>", "pass this flag to each shard (repeatable)").argParser(collect),
+    )
+    .addOption(
+      controllerOption(
         "--mount-secret <name>",
-        "mount this Secret at /secrets/NAME, for a flag that names a file (repeatable)",
-      ).argParser((text, earlier?: string[]) => collect(nameArgument()(text), earlier)),
+        "mount this Secret at /secrets/NAME, for use by a flag that takes a file (repeatable)",
+      ).argParser((text, previous?: string[]) => collect(nameArgument()(text), previous)),
     )
     .addOption(
-      ofController(
+      controllerOption(
         "--reuse-flags",
-        "keep the installed settings that are not given; the default with --image alone",
+        "keep the installed value of every setting that is not given; this is the default if --image is the only setting given",
       ),
     )
     .addOption(
-      ofController("--reset-flags", "keep no installed setting, even with --image alone").conflicts(
-        "reuseFlags",
-      ),
+      controllerOption(
+        "--reset-flags",
+        "use the default for every setting that is not given, even if --image is the only setting given",
+      ).conflicts("reuseFlags"),
     )
-    .option("--force", "replace CRDs that have a newer schema")
+    .option("--force", "replace the CRDs even if the installed CRDs have a newer schema")
     .addOption(outputOption());
-  addClusterOptions(command, `where the controller runs (default: ${DEFAULT_NAMESPACE})`).action(
-    (flags: Flags) => install(flags, givenSettings(flags, command)),
-  );
+  addClusterOptions(
+    command,
+    `the namespace to install the controller in (default: ${DEFAULT_NAMESPACE})`,
+  ).action((flags: Flags) => install(flags, givenSettings(flags, command)));
 }
 
 async function install(flags: Flags, given: Partial<Installation>): Promise<void> {
   const { namespace = DEFAULT_NAMESPACE } = flags;
   if (!NamespaceName.safeParse(namespace).success)
-    throw new UsageError(`"${namespace}" cannot be a namespace's name`);
+    throw new UsageError(`"${namespace}" is not a valid namespace name`);
   if (!flags.crdsOnly && !flags.image && !flags.reuseFlags) throw new UsageError(NO_IMAGE);
   const isOffline = flags.export === true || flags.providerDir !== undefined;
   const api = isOffline && !flags.reuseFlags ? undefined : (await connectToCluster(flags)).api;
   if (api && !flags.crdsOnly) await assertNoOtherInstallation(api, namespace);
-  const earlier = api && !flags.crdsOnly ? await readInstallation(api, namespace) : undefined;
+  const previous = api && !flags.crdsOnly ? await readInstallation(api, namespace) : undefined;
   const isReused =
     flags.reuseFlags ?? (!flags.resetFlags && Object.keys(given).every((field) => field === "image"));
-  const base = earlier && isReused ? earlier : { ...DEFAULT_INSTALLATION, namespace };
+  const base = previous && isReused ? previous : { ...DEFAULT_INSTALLATION, namespace };
   const installation = flags.crdsOnly ? undefined : withSettings(base, given);
   if (installation) await checkSettings(installation, flags);
 
@@ -129,7 +141,7 @@ async function install(flags: Flags, given: Partial<Installation>): Promise<void
     ? [...crds, namespaceObject(namespace), ...installationObjects(installation)]
     : crds;
   if (api && !isOffline && !flags.force) await assertSchemaIsNotOlder(api, crds);
-  const changes = earlier && installation ? settingChanges(earlier, installation) : [];
+  const changes = previous && installation ? settingChanges(previous, installation) : [];
   for (const change of changes) printNote(describeChange(change));
   if (flags.providerDir !== undefined)
     return writeProvider(flags, resolve(flags.providerDir, PROVIDER_FOLDER), items);
@@ -140,7 +152,7 @@ async function install(flags: Flags, given: Partial<Installation>): Promise<void
 
   await Promise.all(crds.map((crd) => establish(api, crd)));
   for (const { kind, name } of installation ? await installController(api, installation) : [])
-    printNote(`${kind} ${name} is removed; its deployments pass to the others`);
+    printNote(`${kind} ${name} is removed; its deployments move to the remaining shards`);
   const installed = items.map(({ kind, metadata: { name } }) => ({ kind, name }));
   printResult(flags, { installed, changes }, () =>
     installed.map(({ kind, name }) => `${kind} ${name} is installed`).join("\n"),
@@ -154,15 +166,15 @@ function describeChange({ flag, before, after }: SettingChange): string {
   return after === undefined ? `${flag} ${before} is removed` : `${flag} changes from ${before} to ${after}`;
 }
 
-function countArgument(least: number): (text: string) => number {
+function countArgument(minimum: number): (text: string) => number {
   return (text) => {
-    if (!/^\d\d?$/.test(text) || Number(text) < least)
-      throw new InvalidArgumentError(`Give a number from ${least} to 99.`);
+    if (!/^\d\d?$/.test(text) || Number(text) < minimum)
+      throw new InvalidArgumentError(`Give a number from ${minimum} to 99.`);
     return Number(text);
   };
 }
 
-/** Those on the command line, without the defaults. */
+/** Returns the settings that were given on the command line, without the defaults. */
 function givenSettings(flags: Flags, command: Command): Partial<Installation> {
   const count = (name: "replicas" | "shards"): number | undefined =>
     command.getOptionValueSource(name) === "default" ? undefined : flags[name];
@@ -193,7 +205,10 @@ async function writeProvider(flags: Flags, folder: string, objects: KubeObject[]
   printNote(`add that to clusterctl.yaml, and run: clusterctl init --addon ${INSTALLED_NAME}`);
 }
 
-/** A flag that the controller refuses would otherwise show only as a pod that keeps crashing. */
+/**
+ * Parses the pods' arguments as the controller would. An invalid flag would otherwise only show as a crashing
+ * pod.
+ */
 async function checkPodArguments(installation: Installation): Promise<void> {
   if (installation.controllerArgs.length + installation.shardArgs.length === 0) return;
   const [controller, { roleOf }] = await Promise.all([
@@ -201,10 +216,10 @@ async function checkPodArguments(installation: Installation): Promise<void> {
     import("../flags/roles.ts"),
   ]);
   for (const { args } of componentsOf(installation)) {
-    const trial = new Command().exitOverride();
-    controller.define(trial);
-    await trial
-      .action(() => void roleOf(trial))
+    const parser = new Command().exitOverride();
+    controller.define(parser);
+    await parser
+      .action(() => void roleOf(parser))
       .parseAsync(
         args.slice(1).map((arg) => arg.replace("$(POD_NAMESPACE)", installation.namespace)),
         { from: "user" },

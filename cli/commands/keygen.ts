@@ -9,9 +9,9 @@ import { ask } from "../output/prompt.ts";
 export function define(command: Command): void {
   command
     .description(
-      "Make a key pair that cosign reads too. The password comes from COSIGN_PASSWORD, or is asked for.",
+      "Generate a cosign-compatible key pair. The password is read from COSIGN_PASSWORD, or from a prompt.",
     )
-    .argument("[prefix]", "writes PREFIX.key and PREFIX.pub", "cosign")
+    .argument("[prefix]", "the prefix of the files to write, PREFIX.key and PREFIX.pub", "cosign")
     .addOption(outputOption())
     .action(async (prefix: string, flags: OutputFlags) => {
       const paths = { privateKey: `${prefix}.key`, publicKey: `${prefix}.pub` };
@@ -29,13 +29,13 @@ export function define(command: Command): void {
       await onDisk(`write ${paths.publicKey}`, () =>
         writeFile(paths.publicKey, keys.publicKey, { flag: "wx" }),
       );
-      printResult(flags, paths, () => `wrote ${paths.privateKey}, to keep secret, and ${paths.publicKey}`);
+      printResult(flags, paths, () => `wrote ${paths.privateKey} (keep it secret) and ${paths.publicKey}`);
     });
 }
 
 async function askTwice(): Promise<string> {
   const password = await ask("Password for the key: ", { hidden: true });
-  if (password !== (await ask("The same again: ", { hidden: true })))
+  if (password !== (await ask("Repeat the password: ", { hidden: true })))
     throw new Failure("InvalidSpec", "the two passwords differ; try again");
   if (!password) printWarning("the key has an empty password; set COSIGN_PASSWORD to give it one");
   return password ?? "";

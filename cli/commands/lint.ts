@@ -12,7 +12,7 @@ import { type OutputFlags, outputOption, printLeftOut, printResult } from "../ou
 export function define(command: Command): void {
   addPathOptions(command)
     .argument("<path>", PATH_HELP)
-    .option("--strict", "fail on warnings too")
+    .option("--strict", "exit with 1 for warnings as well as errors")
     .addOption(limitOption())
     .addOption(outputOption())
     .action(async (path: string, flags: LimitFlags & PathFlags & OutputFlags & { strict?: boolean }) => {
@@ -20,15 +20,15 @@ export function define(command: Command): void {
         ...flags,
         limits: flags.limit,
       });
-      const found = parseBundle(tree, {}, flags.limit);
-      const problems = await lintAndBuild(tree, found, flags.limit);
+      const parsed = parseBundle(tree, {}, flags.limit);
+      const problems = await lintAndBuild(tree, parsed, flags.limit);
       const errors = problems.filter(isError).length;
       const result = {
         errors,
         warnings: problems.length - errors,
         problems,
-        objects: found.objects.length,
-        builds: found.builds,
+        objects: parsed.objects.length,
+        builds: parsed.builds,
         leftOut,
       };
 
@@ -39,7 +39,7 @@ export function define(command: Command): void {
             (problem) =>
               `${formatLocation(problem)}: ${problem.severity}: ${problem.message} [${problem.rule}]`,
           ),
-          `${[plural(result.objects, "object"), ...found.builds.map(describeBuild)].join(", ")}: ${plural(errors, "error")}, ${plural(result.warnings, "warning")}`,
+          `${[plural(result.objects, "object"), ...parsed.builds.map(describeBuild)].join(", ")}: ${plural(errors, "error")}, ${plural(result.warnings, "warning")}`,
         ].join("\n"),
       );
       if ((flags.strict ? problems.length : errors) > 0) process.exitCode = 1;

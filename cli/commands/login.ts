@@ -11,9 +11,9 @@ import { ask } from "../output/prompt.ts";
 export function define(command: Command): void {
   command
     .description(
-      "Check credentials against a registry, and store them where Docker does. On a terminal it asks for them.",
+      "Check credentials against a registry, and store them in Docker's credential store. On a terminal, missing credentials are prompted for.",
     )
-    .argument("<host>", "the registry", hostArgument)
+    .argument("<host>", "the registry's host", hostArgument)
     .addOption(outputOption());
   addRegistryOptions(command).action(async (host: string, flags: RegistryFlags & OutputFlags) => {
     const isGiven = flags.passwordStdin ?? process.env.KUBEBUNDLE_PASSWORD;

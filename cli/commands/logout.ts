@@ -5,7 +5,7 @@ import { type OutputFlags, outputOption, printResult } from "../output/print.ts"
 
 export function define(command: Command): void {
   command
-    .argument("<host>", "the registry", hostArgument)
+    .argument("<host>", "the registry's host", hostArgument)
     .addOption(outputOption())
     .action(async (host: string, flags: OutputFlags) => {
       const removed = await eraseCredentials(host);

@@ -21,7 +21,11 @@ export function define(command: Command): void {
     "HelmChartProxy",
     "a Bundle and a BundleSet",
     (proxy, { registry, limit }) => convertHelmChartProxy(proxy, { registry, limits: limit }),
-  ).option("--registry <prefix>", "where charts from a classic repository will be pushed", registryArgument);
+  ).option(
+    "--registry <prefix>",
+    "the registry prefix to which charts from an HTTP Helm repository will be pushed",
+    registryArgument,
+  );
   defineConversion(command, "source.toolkit.fluxcd.io", "OCIRepository", "a Bundle", convertOciRepository);
 }
 
@@ -35,7 +39,7 @@ function defineConversion(
   const command = parent
     .command(kind.toLowerCase())
     .description(
-      `Print ${result} for each ${kind}, and what could not be translated. Exits with 1 if one was left out.`,
+      `Print ${result} for each ${kind}, with warnings about what could not be converted. Exits with 1 if any ${kind} was skipped.`,
     )
     .addOption(outputOption(["yaml", "json"]));
   return addSourceOptions(command).action(async (flags: Flags) => {

@@ -14,8 +14,8 @@ interface Flags extends RegistryFlags, FormatFlags, TrustFlags, OutputFlags {
 export function define(command: Command): void {
   command
     .argument("<ref>", REF_HELP, referenceArgument)
-    .argument("<dir>", "the folder that will hold exactly the artifact's files")
-    .option("--force", "replace the folder even if it holds files that were not pulled")
+    .argument("<dir>", "the destination folder; its content is replaced with the artifact's files")
+    .option("--force", "replace the folder even if it contains files that were not pulled")
     .addOption(formatOption())
     .addOption(outputOption());
   addRegistryOptions(addTrustOptions(command)).action(async (ref: string, dir: string, flags: Flags) => {

@@ -31,25 +31,34 @@ export function define(command: Command): void {
   command
     .argument("<path>", PATH_HELP)
     .argument("<ref>", REF_HELP, referenceArgument)
-    .option("-t, --tag <tag>", "also give it this tag (repeatable)", tagArgument)
-    .option("--source <url>", "record where the files came from")
-    .option("--revision <revision>", "record their revision there")
-    .option("-a, --annotation <key=value>", "add an annotation to the manifest (repeatable)", collectPairs)
+    .option("-t, --tag <tag>", "also give the artifact this tag (repeatable)", tagArgument)
+    .option("--source <url>", "record the URL of the files' source, such as a Git repository")
+    .option("--revision <revision>", "record the revision of that source, such as a Git commit")
+    .option(
+      "-a, --annotation <key=value>",
+      "add an annotation to the OCI manifest (repeatable)",
+      collectPairs,
+    )
     .addOption(
-      new Option("--format <format>", "image uses the standard media types")
+      new Option(
+        "--format <format>",
+        "the artifact's format; image uses the standard container image media types",
+      )
         .choices(["kubebundle", "image"])
         .default("kubebundle"),
     )
-    .option("--sign <key>", `sign it before any tag moves, with this private key: ${KEY_HELP}`)
+    .option("--sign <key>", `sign the artifact with this private key before any tag is moved: ${KEY_HELP}`)
     .addOption(signatureFormatOption())
-    .option("--no-lint", "push whatever lint would say")
-    .option("--force", "let a tag that is a version move to other content")
+    .option("--no-lint", "push without running lint")
+    .option("--force", "allow an existing version tag to be moved to different content")
     .addOption(outputOption());
   addRegistryOptions(addPathOptions(command)).action(async (path: string, ref: string, flags: Flags) => {
     if (path === STDIN && flags.passwordStdin)
-      throw new UsageError("stdin cannot hold both the manifests and the password; use KUBEBUNDLE_PASSWORD");
+      throw new UsageError(
+        "stdin cannot provide both the manifests and the password; put the password in KUBEBUNDLE_PASSWORD",
+      );
     if (flags.signatureFormat && flags.sign === undefined)
-      throw new UsageError("--signature-format goes with --sign");
+      throw new UsageError("--signature-format needs --sign");
     const sign = flags.sign === undefined ? undefined : await signingWith(flags.sign, flags);
     const input = await readPathArgument(path, flags.limit);
     const annotations = Object.fromEntries(flags.annotation ?? []);
@@ -58,8 +67,8 @@ export function define(command: Command): void {
     );
     printLeftOut(result.leftOut);
     result.warnings.forEach(printWarning);
-    const what = `${plural(result.files, "file")} (${formatBytes(result.size)})`;
-    printNote(result.changed ? `pushed ${what}` : `already there: ${what}`);
+    const summary = `${plural(result.files, "file")} (${formatBytes(result.size)})`;
+    printNote(result.changed ? `pushed ${summary}` : `already in the repository: ${summary}`);
     printResult(flags, result, () => result.reference);
   });
 }

@@ -15,10 +15,10 @@ import { followResources, KINDS } from "../wait/watch-resources.ts";
 export function define(command: Command): void {
   command
     .description(
-      "Reconcile a resource now, and show how that pass ended. It exits with 1 if the pass failed.",
+      "Reconcile a resource immediately, and show the result. Exits with 1 if the reconcile failed.",
     )
-    .argument("<resource>", "NAME, or KIND/NAME")
-    .option("--timeout <duration>", "how long to wait for the pass", durationArgument, "5m")
+    .argument("<resource>", "the Bundle, BundleDeployment or BundleSet, as NAME or KIND/NAME")
+    .option("--timeout <duration>", "how long to wait for the reconcile", durationArgument, "5m")
     .addOption(outputOption());
   addClusterOptions(command, "the resource's namespace").action(
     async (text: string, flags: ClusterFlags & OutputFlags & { timeout: string }) => {
@@ -35,7 +35,7 @@ export function define(command: Command): void {
       for await (const { resources } of followResources(api, namespace, durationMs(flags.timeout))) {
         const current = resources.find(({ metadata }) => metadata.uid === resource.metadata.uid);
         if (!current) throw goneFailure(resource);
-        // Someone's later request serves as well as ours.
+        // If someone has requested another reconcile in the meantime, its result is as good as ours.
         if (current.status?.lastHandledReconcileAt !== current.metadata.annotations?.[key]) continue;
         const report = reportOf(current);
         printResult(flags, report, () => formatChain([report], []));
@@ -44,7 +44,7 @@ export function define(command: Command): void {
       }
       throw new Failure(
         "TimedOut",
-        `${what} was not reconciled within ${flags.timeout}; check that a controller is running, and that neither it nor its Cluster is paused`,
+        `${what} was not reconciled within ${flags.timeout}; check that a controller is running, and that neither the resource nor its Cluster is paused`,
       );
     },
   );

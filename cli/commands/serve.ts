@@ -9,7 +9,7 @@ import { addServingOptions, runUntilSignal, type ServingFlags, sourceSettings } 
 export function define(command: Command): void {
   command
     .description(
-      "Serve the Bundles of a file over HTTP, with an index of their statuses at /. It needs no cluster.",
+      "Serve the Bundles that a file defines over HTTP, with an index of their statuses at /. No cluster is needed.",
     )
     .requiredOption("-f, --filename <file>", "a file of Bundle documents, or - for stdin");
   addServingOptions(command).action(async (flags: ServingFlags & { filename: string }) => {

@@ -28,7 +28,7 @@ interface Flags extends ClusterFlags, OutputFlags {
 }
 
 interface View {
-  /** The named resource is Ready, or else there are resources and all are. */
+  /** Whether the named resource is Ready. If none is named: whether there are resources and all are Ready. */
   ready: boolean;
   resources: Report[];
   missingBundles?: string[];
@@ -37,19 +37,26 @@ interface View {
 export function define(command: Command): void {
   command
     .description(
-      "Show every add-on in every cluster, or for one resource the chain from its registry to its clusters.",
+      "Show the status of every add-on in every cluster. For one resource, show its status and that of the related resources, from the registry to the clusters.",
     )
-    .argument("[resource]", "NAME, or KIND/NAME")
+    .argument("[resource]", "a Bundle, BundleDeployment or BundleSet, as NAME or KIND/NAME")
     .addOption(new Option("-A, --all-namespaces", "show every namespace").conflicts("namespace"))
-    .addOption(new Option("-w, --watch", "show it again whenever it changes").conflicts("wait"))
-    .option("--wait", "wait until it is Ready, and exit with 1 if it is not")
-    .option("--revision <tag or digest>", "count it as Ready only once all its deployments run this")
-    .option("--timeout <duration>", "how long to wait (default: 10m) or watch", durationArgument)
+    .addOption(new Option("-w, --watch", "print the status again whenever it changes").conflicts("wait"))
+    .option("--wait", "wait until the resource, or every resource, is Ready; exit with 1 on timeout")
+    .option(
+      "--revision <tag or digest>",
+      "count the resource as Ready only when all its deployments run this revision",
+    )
+    .option(
+      "--timeout <duration>",
+      "how long to wait or watch (default: 10m with --wait, no limit with --watch)",
+      durationArgument,
+    )
     .addOption(outputOption());
   addClusterOptions(command, "the namespace to show").action(
     async (text: string | undefined, flags: Flags) => {
       if (text !== undefined && flags.allNamespaces)
-        throw new UsageError("a resource is in one namespace; give it with -n");
+        throw new UsageError("--all-namespaces cannot be used with a resource; give its namespace with -n");
       if (flags.revision !== undefined && text === undefined)
         throw new UsageError("--revision needs a resource");
       if (flags.timeout && !flags.wait && !flags.watch)
@@ -72,7 +79,7 @@ export function define(command: Command): void {
         flags.allNamespaces ? undefined : namespace,
         timeout ? durationMs(timeout) : undefined,
       )) {
-        if (trouble && trouble !== warned) printWarning(`what is shown may be out of date: ${trouble}`);
+        if (trouble && trouble !== warned) printWarning(`the status may be out of date: ${trouble}`);
         warned = trouble;
         const before = view;
         view = viewOf(resources, subject, flags.revision);

@@ -4,16 +4,16 @@ import { findResource } from "../flags/resource.ts";
 import { type OutputFlags, outputOption, printResult } from "../output/print.ts";
 import { KINDS } from "../wait/watch-resources.ts";
 
-function defineSuspension(command: Command, suspended: boolean): void {
-  command.argument("<resource>", "NAME, or KIND/NAME").addOption(outputOption());
+function defineSetSuspend(command: Command, suspended: boolean): void {
+  command
+    .argument("<resource>", "the Bundle, BundleDeployment or BundleSet, as NAME or KIND/NAME")
+    .addOption(outputOption());
   addClusterOptions(command, "the resource's namespace").action(
     async (text: string, flags: ClusterFlags & OutputFlags) => {
       const { api, namespace } = await connectToCluster(flags);
-      const {
-        type: { kind },
-        type,
-        resource: { metadata },
-      } = await findResource(api, KINDS, namespace, text);
+      const { type, resource } = await findResource(api, KINDS, namespace, text);
+      const { kind } = type;
+      const { metadata } = resource;
       await api.patch(type, metadata, { spec: { suspend: suspended || null } });
       printResult(
         flags,
@@ -25,7 +25,7 @@ function defineSuspension(command: Command, suspended: boolean): void {
 }
 
 export function define(command: Command): void {
-  defineSuspension(command, true);
+  defineSetSuspend(command, true);
 }
 
-export const resume = { define: (command: Command): void => defineSuspension(command, false) };
+export const resume = { define: (command: Command): void => defineSetSuspend(command, false) };

@@ -7,8 +7,8 @@ import { type OutputFlags, outputOption, printResult } from "../output/print.ts"
 export function define(command: Command): void {
   command
     .argument("<ref>", REF_HELP, referenceArgument)
-    .argument("<tags...>", "the new tags", tagArgument)
-    .option("--force", "let a tag that is a version move to other content")
+    .argument("<tags...>", "the tags to add", tagArgument)
+    .option("--force", "allow an existing version tag to be moved to different content")
     .addOption(outputOption());
   addRegistryOptions(command).action(
     async (ref: string, tags: string[], flags: RegistryFlags & OutputFlags & { force?: boolean }) => {

@@ -14,25 +14,27 @@ interface Flags extends ClusterFlags, OutputFlags {
 
 export function define(command: Command): void {
   command
-    .description("Serve a read-only page on 127.0.0.1 that shows every add-on in every cluster, live.")
+    .description(
+      "Serve a read-only web page on 127.0.0.1 that shows the live status of every add-on in every cluster.",
+    )
     .addOption(new Option("-A, --all-namespaces", "show every namespace").conflicts("namespace"))
-    .option("--port <number>", "listen on this port (default: a free one)", portArgument)
+    .option("--port <number>", "listen on this port (default: any free port)", portArgument)
     .addOption(outputOption());
   addClusterOptions(command, "the namespace to show").action(async (flags: Flags) => {
     const { api, namespace: own } = await connectToCluster(flags);
     const namespace = flags.allNamespaces ? undefined : own;
-    const feed = new EventStream({ server: api.server.host, namespace });
+    const events = new EventStream({ server: api.server.host, namespace });
     let url: string | undefined;
     for await (const snapshot of followResources(api, namespace)) {
-      feed.show(snapshot);
+      events.show(snapshot);
       if (url) continue;
       const address = { host: "127.0.0.1", port: flags.port ?? 0 };
-      const served = await listen(address, [await pageRoute(feed)], (error) =>
+      const served = await listen(address, [await pageRoute(events)], (error) =>
         printWarning(messageOf(error)),
       );
       url = served.url;
       printResult(flags, { url }, () => served.url);
-      printNote("open that in a browser; Ctrl-C ends it");
+      printNote("open this URL in a browser; press Ctrl-C to stop");
     }
   });
 }

@@ -9,9 +9,9 @@ import { type OutputFlags, outputOption, printResult, printWarning } from "../ou
 export function define(command: Command): void {
   command
     .description(
-      "Remove the controller, the CRDs and their resources in every namespace. The add-ons stay in their clusters.",
+      "Remove the controller, the CRDs, and all kubebundle resources in every namespace. The add-ons keep running in their clusters.",
     )
-    .option("--yes", "go ahead although there are resources")
+    .option("--yes", "confirm the deletion of existing Bundles, BundleDeployments and BundleSets")
     .addOption(outputOption());
   addClusterOptions(command).action(async (flags: ClusterFlags & OutputFlags & { yes?: boolean }) => {
     const { api } = await connectToCluster(flags);
@@ -21,12 +21,12 @@ export function define(command: Command): void {
     );
     if (rolling.length > 0)
       printWarning(
-        `${listSome(rolling.map((object) => describeId(idOf(object))))}: its rollout is not over. Made again, a set gives every cluster its newest release at once, so pin its Bundles first`,
+        `${listSome(rolling.map((object) => describeId(idOf(object))))}: its rollout has not finished. If you create the set again, it installs its newest release in every cluster at once, so pin its Bundles first`,
       );
     if (resources.length > 0 && !flags.yes)
       throw new Failure(
         "ApprovalRequired",
-        `this deletes ${plural(resources.length, "resource")} from every namespace of the cluster at ${api.server.host}, though not their add-ons; save them with kubectl get kubebundle -A -o yaml, and add --yes`,
+        `this deletes ${plural(resources.length, "resource")} from every namespace of the cluster at ${api.server.host}, but not their add-ons; save the resources with kubectl get kubebundle -A -o yaml, and add --yes`,
       );
     const removed = await removeInstallation(api);
     printResult(

@@ -14,7 +14,7 @@ export function define(command: Command): void {
       const trust = await trustFrom(flags);
       if (!trust)
         throw new UsageError(
-          "say whom to trust: --key, or --certificate-identity with --certificate-oidc-issuer",
+          "specify the trusted signer: --key, or --certificate-identity with --certificate-oidc-issuer",
         );
       const result = await usingRegistry(flags, (options) => verify(ref, trust, options));
       printNote(`signed by ${describeSigner(result.signature)}`);

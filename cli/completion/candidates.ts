@@ -1,26 +1,32 @@
+// Shell completion. The scripts in scripts.ts call `bundle completion` with the words typed so far. This file
+// finds the candidates in the command definitions, and resource-names.ts reads resource names from the
+// cluster.
+
 import type { Command, Option } from "commander";
 import { buildProgram } from "../program.ts";
 
-/** What the last of these words, which follow the program's name, may become. */
+/** Returns the completions of the last word. `words` are the words after the program's name. */
 export async function candidatesFor(words: string[]): Promise<string[]> {
   const current = words.at(-1) ?? "";
   let command = await buildProgram((name) => name === words[0]);
   const given: Record<string, string> = {};
   let operands = 0;
-  let awaited: Option | undefined;
+  let pendingOption: Option | undefined;
   for (const word of words.slice(0, -1)) {
     const subcommand = command.commands.find((other) => other.name() === word);
-    if (awaited) [given[awaited.attributeName()], awaited] = [word, undefined];
-    else if (subcommand) command = subcommand;
+    if (pendingOption) {
+      given[pendingOption.attributeName()] = word;
+      pendingOption = undefined;
+    } else if (subcommand) command = subcommand;
     else if (!word.startsWith("-")) operands++;
     else {
       const { option, value } = readFlag(command, word);
       if (option && value !== undefined) given[option.attributeName()] = value;
-      else if (option?.required) awaited = option;
+      else if (option?.required) pendingOption = option;
     }
   }
-  const all = awaited
-    ? (awaited.argChoices ?? [])
+  const all = pendingOption
+    ? (pendingOption.argChoices ?? [])
     : current.startsWith("-")
       ? flagsOf(command, current)
       : await operandsOf(command, operands, given, current);

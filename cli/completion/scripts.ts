@@ -1,4 +1,7 @@
-/** Each asks the command itself, so a script stays right across releases. With no candidates, files are offered. */
+/**
+ * Each script asks the command for the candidates, so it keeps working after an upgrade. If there are no
+ * candidates, the shell completes file names.
+ */
 export const SCRIPTS = {
   bash: (name: string): string => `_kubebundle() {
   local words word

@@ -1,3 +1,6 @@
+// This folder defines the flags that several commands share, and converts their values to the options of
+// src/. This file has the parsers for single arguments.
+
 import { InvalidArgumentError, Option } from "commander";
 import { Duration, durationMs } from "../../schemas/api/duration.ts";
 import { ObjectName } from "../../schemas/api/resource.ts";
@@ -8,7 +11,7 @@ import { parseHost, parseReference, tagProblem } from "../../src/oci/reference.t
 
 export const REF_HELP = "oci://HOST/REPO[:TAG][@DIGEST], or oci-layout:DIR[:TAG]";
 
-/** Runs a parser of the library on an argument, so that its failure counts as misuse. */
+/** Runs one of the library's parsers on an argument, and reports its failure as a usage error. */
 export function asArgument<T>(parse: () => T): T {
   try {
     return parse();
@@ -46,7 +49,7 @@ export interface LimitFlags {
 
 export function limitOption(): Option {
   const names = Object.keys(LIMITS).join(", ");
-  return new Option("--limit <name=n>", `change a limit, such as download=200Mi (${names})`)
+  return new Option("--limit <name=n>", `change a limit, such as download=200Mi; the limits are ${names}`)
     .default(DEFAULT_LIMITS, "see docs/reference/limits.md")
     .argParser((text, limits: Limits) => {
       const [name, amount] = splitPair(text);
@@ -55,30 +58,30 @@ export function limitOption(): Option {
     });
 }
 
-export function collect(text: string, earlier: string[] = []): string[] {
-  return [...earlier, text];
+export function collect(text: string, previous: string[] = []): string[] {
+  return [...previous, text];
 }
 
 /** A flag that may be given several times. In a configuration file its key takes a list. */
 export class ListOption extends Option {
   constructor(flags: string, help: string, parse: (text: string) => string[] = (text) => [text]) {
     super(flags, `${help} (repeatable)`);
-    this.argParser((text, previous: string[] = []) => [...previous, ...parse(text)]);
+    this.argParser((text, previous?: string[]) => [...(previous ?? []), ...parse(text)]);
   }
 }
 
-export function collectPairs(text: string, earlier: [string, string][] = []): [string, string][] {
-  return [...earlier, splitPair(text)];
+export function collectPairs(text: string, previous: [string, string][] = []): [string, string][] {
+  return [...previous, splitPair(text)];
 }
 
 export function hostArgument(text: string): string {
   return asArgument(() => parseHost(text));
 }
 
-export function tagArgument(text: string, earlier: string[] = []): string[] {
+export function tagArgument(text: string, previous: string[] = []): string[] {
   const problem = tagProblem(text);
   if (problem) throw new InvalidArgumentError(problem);
-  return [...earlier, text];
+  return [...previous, text];
 }
 
 export function urlArgument(text: string): string {

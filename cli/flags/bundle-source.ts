@@ -10,7 +10,7 @@ import { addPathOptions, type PathFlags, readPathArgument, STDIN } from "./input
 import { addRegistryOptions, type RegistryFlags, usingRegistry } from "./registry.ts";
 import { UsageError } from "./usage-error.ts";
 
-export const SOURCE_HELP = "a folder, a file, - for stdin, or a REF";
+export const SOURCE_HELP = "a folder, a file, - for stdin, or an OCI reference";
 
 export interface FormatFlags {
   format?: Format;
@@ -21,7 +21,7 @@ export interface SourceFlags extends RegistryFlags, PathFlags, FormatFlags {}
 export function formatOption(): Option {
   return new Option(
     "--format <driver>",
-    "how the artifact is unpacked (default: by its media types)",
+    "the artifact's format, which decides how it is unpacked (default: detected from its media types)",
   ).choices(Format.options);
 }
 
@@ -29,7 +29,7 @@ export function addSourceOptions(command: Command): Command {
   return addRegistryOptions(addPathOptions(command).addOption(formatOption()));
 }
 
-/** A path that exists wins over a reference without a scheme. */
+/** Parses the text as an OCI reference. Text without a scheme counts as a path if that path exists. */
 function referenceIn(text: string): Reference | undefined {
   if (/^oci(:\/\/|-layout:)/.test(text)) return parseReference(text);
   try {
@@ -39,7 +39,7 @@ function referenceIn(text: string): Reference | undefined {
   }
 }
 
-/** The files behind each PATH|REF argument. */
+/** Reads the files of each argument, which is a path or an OCI reference. */
 export function loadBundles(sources: string[], flags: SourceFlags): Promise<FileTree[]> {
   if (sources.filter((source) => source === STDIN).length + Number(flags.passwordStdin ?? 0) > 1)
     throw new UsageError("stdin can be read only once");

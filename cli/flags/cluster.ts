@@ -11,13 +11,13 @@ export function addClusterOptions(command: Command, namespaceHelp?: string): Com
   command
     .option(
       "--kubeconfig <file>",
-      "the kubeconfig (default: $KUBECONFIG, then ~/.kube/config, then the pod's own)",
+      "the kubeconfig file (default: $KUBECONFIG, then ~/.kube/config, then the pod's ServiceAccount)",
     )
-    .option("--context <name>", "the kubeconfig's context");
+    .option("--context <name>", "the kubeconfig context to use (default: the current context)");
   return namespaceHelp ? command.option("-n, --namespace <name>", namespaceHelp) : command;
 }
 
 export async function connectToCluster(flags: ClusterFlags): Promise<{ api: KubeApi; namespace: string }> {
-  const access = await loadKubeconfig(flags);
-  return { api: new KubeApi(new Connection(access)), namespace: flags.namespace ?? access.namespace };
+  const config = await loadKubeconfig(flags);
+  return { api: new KubeApi(new Connection(config)), namespace: flags.namespace ?? config.namespace };
 }

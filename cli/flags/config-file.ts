@@ -22,7 +22,7 @@ function schemaOf(option: Option): z.ZodType {
   return option instanceof ListOption ? z.array(Scalar) : Scalar;
 }
 
-/** Made from the command's flags, so that each setting is defined once. */
+/** Builds the config file's schema from the command's flags, so that each setting is defined only once. */
 export function configSchemaOf(command: Command): z.ZodType<Record<string, unknown>> {
   return z.strictObject({
     apiVersion: z.literal(BUNDLE.apiVersion),
@@ -36,16 +36,17 @@ export function configSchemaOf(command: Command): z.ZodType<Record<string, unkno
   });
 }
 
-/** Gives the file's values to the options that the command line leaves open. */
+/** Sets the options that were not given on the command line to the values from the config file. */
 export async function applyConfigFile(command: Command, path: string): Promise<void> {
-  const refuse = (problem: string): Failure => new Failure("InvalidSpec", `${path}: ${problem}`);
-  const reading = newParseContext(DEFAULT_LIMITS);
-  const documents = readDocuments(path, await readWholeFile(path), reading);
-  failOnErrors(reading.problems);
-  if (documents.length !== 1) throw refuse(`it holds ${documents.length} documents; write one ${KIND}`);
+  const invalidConfig = (problem: string): Failure => new Failure("InvalidSpec", `${path}: ${problem}`);
+  const context = newParseContext(DEFAULT_LIMITS);
+  const documents = readDocuments(path, await readWholeFile(path), context);
+  failOnErrors(context.problems);
+  if (documents.length !== 1)
+    throw invalidConfig(`the file contains ${documents.length} documents; write one ${KIND}`);
   const { data, error } = configSchemaOf(command).safeParse(documents[0]?.value);
   if (error)
-    throw refuse(
+    throw invalidConfig(
       `${describeIssues(error)}; the keys are apiVersion, kind, and the flags of bundle controller in camelCase`,
     );
 
@@ -56,7 +57,7 @@ export async function applyConfigFile(command: Command, path: string): Promise<v
       command.setOptionValueWithSource(name, parseValue(option, data[name]), "config");
     } catch (problem) {
       throw problem instanceof InvalidArgumentError
-        ? refuse(`${name} is invalid. ${problem.message}`)
+        ? invalidConfig(`${name} is invalid. ${problem.message}`)
         : problem;
     }
   }
@@ -72,7 +73,7 @@ function parseValue(option: Option, value: unknown): unknown {
   return items
     .map(String)
     .reduce<unknown>(
-      (earlier, text) => (option.parseArg ? option.parseArg(text, earlier) : text),
+      (previous, text) => (option.parseArg ? option.parseArg(text, previous) : text),
       option.defaultValue,
     );
 }

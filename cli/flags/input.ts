@@ -15,14 +15,14 @@ export function readFileArgument(path: string, limits: Limits): Promise<Buffer> 
   return path === STDIN ? readStdin(limits) : readWholeFile(path);
 }
 
-export const PATH_HELP = "a folder, one file, or - for stdin";
+export const PATH_HELP = "a folder, a file, or - for stdin";
 
 export interface PathFlags {
   allowOutsideLinks?: boolean;
 }
 
 export function addPathOptions(command: Command): Command {
-  return command.option("--allow-outside-links", "follow symbolic links that lead out of the folder");
+  return command.option("--allow-outside-links", "follow symbolic links that point outside the folder");
 }
 
 export function readPathArgument(path: string, limits: Limits): Promise<string | Buffer> {

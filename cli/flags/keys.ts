@@ -18,16 +18,16 @@ export interface SignatureFormatFlags {
 export function signatureFormatOption(): Option {
   return new Option(
     "--signature-format <format>",
-    "write only this one of cosign's formats (default: both)",
+    "write the signature in only this cosign format (default: both)",
   ).choices(["classic", "bundle"]);
 }
 
 async function readKey(source: string): Promise<string> {
-  // The message for a missing file would otherwise print the key into the CI log.
+  // Otherwise the error for a missing file would print the key into the CI log.
   if (source.includes("-----BEGIN")) throw new UsageError(`a key is given as ${KEY_HELP}, not as its text`);
   if (!source.startsWith("env://")) return (await readWholeFile(source)).toString();
   const pem = process.env[source.slice("env://".length)];
-  if (!pem) throw new Failure("InvalidKey", `the variable that ${source} names is not set`);
+  if (!pem) throw new Failure("InvalidKey", `the environment variable that ${source} names is not set`);
   return pem;
 }
 
@@ -55,23 +55,34 @@ export function addTrustOptions(command: Command): Command {
   return command
     .optionsGroup("Verification:")
     .option("--key <key>", `trust this public key: ${KEY_HELP} (repeatable)`, collect)
-    .option("--certificate-identity <subject>", "trust a keyless signature by this subject")
+    .option("--certificate-identity <subject>", "trust keyless signatures whose certificate has this subject")
     .addOption(
-      new Option("--certificate-identity-regexp <pattern>", "the same, as a regular expression").conflicts(
-        "certificateIdentity",
-      ),
+      new Option(
+        "--certificate-identity-regexp <pattern>",
+        "like --certificate-identity, but a regular expression",
+      ).conflicts("certificateIdentity"),
     )
-    .option("--certificate-oidc-issuer <issuer>", "the issuer that vouches for that subject")
+    .option(
+      "--certificate-oidc-issuer <issuer>",
+      "the OIDC issuer that the certificate of a keyless signature must have",
+    )
     .addOption(
-      new Option("--certificate-oidc-issuer-regexp <pattern>", "the same, as a regular expression").conflicts(
-        "certificateOidcIssuer",
-      ),
+      new Option(
+        "--certificate-oidc-issuer-regexp <pattern>",
+        "like --certificate-oidc-issuer, but a regular expression",
+      ).conflicts("certificateOidcIssuer"),
     )
-    .option("--trusted-root <file>", "a Sigstore trusted_root.json (default: the public instance's)")
+    .option(
+      "--trusted-root <file>",
+      "a Sigstore trusted_root.json (default: the root of the public Sigstore instance)",
+    )
     .optionsGroup("Options:");
 }
 
-/** Undefined if no flag asks for verification. An empty value, as an unset CI variable gives, is never taken for that. */
+/**
+ * Returns undefined if no flag asks for verification. A flag with an empty value, such as from an unset CI
+ * variable, never turns verification off.
+ */
 export async function trustFrom(flags: TrustFlags): Promise<Trust | undefined> {
   const exactly = (text: string | undefined): string | undefined =>
     text && `^${text.replaceAll(/[\\.+*?()|[\]{}^$]/g, "\\$&")}$`;

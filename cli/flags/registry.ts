@@ -23,17 +23,17 @@ export function addRegistryOptions(command: Command): Command {
   return command
     .addOption(limitOption())
     .optionsGroup("Registry:")
-    .option("--insecure", "speak plain HTTP to the registries that this command names")
-    .option("--insecure-host <host>", "speak plain HTTP to this registry alone (repeatable)", collect)
+    .option("--insecure", "use plain HTTP for all registries named in this command")
+    .option("--insecure-host <host>", "use plain HTTP for this registry only (repeatable)", collect)
     .option(
       "-u, --username <name>",
       "log in as this user (default: $KUBEBUNDLE_USERNAME, then Docker's stored login)",
     )
     .option("--password-stdin", "read the password or token from stdin (default: $KUBEBUNDLE_PASSWORD)")
-    .option("--allow-link-local", "permit link-local addresses")
-    .option("--ca-file <file>", "also trust this certificate authority")
-    .option("--cert-file <file>", "a client certificate")
-    .option("--key-file <file>", "the client certificate's key")
+    .option("--allow-link-local", "allow connections to link-local addresses")
+    .option("--ca-file <file>", "also trust the certificate authority in this file")
+    .option("--cert-file <file>", "the TLS client certificate for the registry")
+    .option("--key-file <file>", "the private key of the client certificate")
     .optionsGroup("Options:");
 }
 
@@ -59,7 +59,10 @@ export async function usingRegistry<T>(
   return withProgress((onTransfer) => work({ ...options, onTransfer }));
 }
 
-/** A password from the environment is bound to KUBEBUNDLE_REGISTRY, whoever names the user. */
+/**
+ * If KUBEBUNDLE_REGISTRY is set, a password from the environment is sent only to that registry, even if the
+ * user name comes from a flag.
+ */
 async function givenCredentials(flags: RegistryFlags): Promise<RegistryOptions["credentials"]> {
   const { KUBEBUNDLE_USERNAME, KUBEBUNDLE_PASSWORD, KUBEBUNDLE_REGISTRY } = process.env;
   const username = flags.username ?? KUBEBUNDLE_USERNAME;
@@ -76,7 +79,7 @@ async function givenCredentials(flags: RegistryFlags): Promise<RegistryOptions["
   const problem =
     "a login needs a user (--username, KUBEBUNDLE_USERNAME) and a password (--password-stdin, KUBEBUNDLE_PASSWORD)";
   if (flags.username ?? flags.passwordStdin) throw new UsageError(problem);
-  // A fork's CI job has the name but not the secret, and may need neither.
-  if (username || password) printWarning(`${problem}; going on without`);
+  // A CI job in a fork has the user name but not the secret, and may need neither.
+  if (username || password) printWarning(`${problem}; continuing without these credentials`);
   return undefined;
 }

@@ -13,21 +13,28 @@ export interface RenderFlags extends ChartFlags {
   substitution?: Substitution;
 }
 
-function variableArgument(text: string, earlier: [string, string][] = []): [string, string][] {
+function variableArgument(text: string, previous: [string, string][] = []): [string, string][] {
   const pair = splitPair(text);
   if (!VariableName.safeParse(pair[0]).success)
-    throw new InvalidArgumentError("A variable's name is letters, digits and '_'.");
-  return [...earlier, pair];
+    throw new InvalidArgumentError("A variable's name may contain only letters, digits and '_'.");
+  return [...previous, pair];
 }
 
 export function addRenderOptions(command: Command): Command {
   return command
-    .option("--set <name=value>", "give a variable its value (repeatable)", variableArgument)
-    .option("--set-file <name=file>", "give a variable the content of a file (repeatable)", variableArgument)
-    .option("--part <name>", "take only this part of the Bundlefile (repeatable)", collect)
-    .option("--path <path>", "take only this folder or file of the bundle")
+    .option("--set <name=value>", "set a variable (repeatable)", variableArgument)
+    .option(
+      "--set-file <name=file>",
+      "set a variable to the content of a file (repeatable)",
+      variableArgument,
+    )
+    .option("--part <name>", "use only this part, which the Bundlefile defines (repeatable)", collect)
+    .option("--path <path>", "use only this folder or file of the bundle")
     .addOption(
-      new Option("--substitution <mode>", "which placeholders are variables").choices(Substitution.options),
+      new Option(
+        "--substitution <mode>",
+        "which placeholders to replace: only those of declared or given variables, or all",
+      ).choices(Substitution.options),
     );
 }
 
@@ -60,10 +67,10 @@ export function addChartOptions(command: Command): Command {
   return command
     .option(
       "--values <file>",
-      "a chart's values; later files win, and variables work in them (repeatable)",
+      "a values file for the Helm chart, which may use variables; later files take precedence (repeatable)",
       collect,
     )
-    .option("--release-name <name>", "a chart's release name");
+    .option("--release-name <name>", "the Helm release name for the chart");
 }
 
 async function helmInputs({ values = [], releaseName }: ChartFlags): Promise<RenderInputs["helm"]> {

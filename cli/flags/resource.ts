@@ -8,7 +8,10 @@ export function namesOf({ kind, plural, shortNames }: ResourceDefinition): strin
   return [kind.toLowerCase(), plural, ...shortNames, kind.toLowerCase().replace(/^bundle(?=.)/, "")];
 }
 
-/** The resource that `KIND/NAME` names, or `NAME` alone if only one of these kinds has it. */
+/**
+ * Finds the resource named `KIND/NAME`. `NAME` alone is enough if only one of `kinds` has a resource of that
+ * name.
+ */
 export async function findResource(
   api: KubeApi,
   kinds: ResourceDefinition[],
@@ -32,5 +35,5 @@ export async function findResource(
 }
 
 export function goneFailure({ kind, metadata }: KubeObject): Failure {
-  return new Failure("InvalidSpec", `the ${kind} ${metadata.name} has been deleted meanwhile`);
+  return new Failure("InvalidSpec", `the ${kind} ${metadata.name} has been deleted in the meantime`);
 }

@@ -12,7 +12,7 @@ export interface RoleFlags {
   artifactUrl?: string | undefined;
 }
 
-const OF_SOURCE = [
+const SOURCE_FLAGS = [
   "--storage-dir",
   "--storage-limit",
   "--retention",
@@ -23,12 +23,12 @@ const OF_SOURCE = [
   "--require-verification",
   "--cloud-identity-namespace",
 ];
-const OF_FLEET = ["--shards", "--extension-addr", "--extension-cert-dir", "--node-lease-namespace"];
-const UNUSED = {
+const FLEET_FLAGS = ["--shards", "--extension-addr", "--extension-cert-dir", "--node-lease-namespace"];
+const UNUSED_FLAGS = {
   all: [],
-  source: OF_FLEET,
-  applier: OF_SOURCE,
-  shard: [...OF_SOURCE, ...OF_FLEET, "--notify-json", "--notify-slack"],
+  source: FLEET_FLAGS,
+  applier: SOURCE_FLAGS,
+  shard: [...SOURCE_FLAGS, ...FLEET_FLAGS, "--notify-json", "--notify-slack"],
 };
 
 export function shardArgument(text: string): string {
@@ -36,7 +36,10 @@ export function shardArgument(text: string): string {
   return text;
 }
 
-/** The role that the flags ask for. A flag that this role would ignore is refused, since it may be a policy. */
+/**
+ * Returns the role that the flags select. A flag that this role would ignore is an error, because the user
+ * may rely on it to enforce a policy.
+ */
 export function roleOf(command: Command): Pick<ControllerSettings, "role" | "shard" | "shards"> {
   const { role, shard, shards = [], leaderElect, artifactUrl } = command.opts<RoleFlags>();
   const isGiven = (name: string): boolean =>
@@ -44,21 +47,22 @@ export function roleOf(command: Command): Pick<ControllerSettings, "role" | "sha
   if (shard === DEFAULT_SHARD)
     throw new UsageError(`the shard ${DEFAULT_SHARD} is the controller that runs without --shard`);
   if (shard && isGiven("role") && role !== "applier")
-    throw new UsageError("a shard is an applier; leave --role out");
+    throw new UsageError("a shard is an applier; remove --role");
   if ((shard ?? shards[0]) && !leaderElect)
     throw new UsageError("shards hand deployments over through Leases; add --leader-elect");
-  const [own, named] = shard ? (["applier", "a shard"] as const) : [role, `--role ${role}`];
-  const unusedFlags: string[] = UNUSED[shard ? "shard" : role];
+  const effectiveRole = shard ? "applier" : role;
+  const roleName = shard ? "a shard" : `--role ${role}`;
+  const unusedFlags: string[] = UNUSED_FLAGS[shard ? "shard" : role];
   const unused = command.options.find(
     (option) => unusedFlags.includes(option.long ?? "") && isGiven(option.attributeName()),
   );
   if (unused)
     throw new UsageError(
-      `${unused.long ?? ""} has no effect with ${named}; give it to the process that does that work`,
+      `${unused.long ?? ""} has no effect with ${roleName}; give it to the process that does that work`,
     );
-  if (own === "applier" && !artifactUrl)
+  if (effectiveRole === "applier" && !artifactUrl)
     throw new UsageError(
-      `${named} downloads from the source process; give that one's address as --artifact-url`,
+      `${roleName} downloads from the source process; set --artifact-url to the address of that process`,
     );
-  return { role: own, shard: shard ?? DEFAULT_SHARD, shards };
+  return { role: effectiveRole, shard: shard ?? DEFAULT_SHARD, shards };
 }

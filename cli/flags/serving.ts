@@ -29,7 +29,8 @@ export interface ServingFlags
 
 export function sourceSettings(flags: ServingFlags): SourceSettings {
   const { webhookAddr: address, webhookTokenFile: tokenFile } = flags;
-  if (!address !== !tokenFile) throw new UsageError("--webhook-addr and --webhook-token-file go together");
+  if (!address !== !tokenFile)
+    throw new UsageError("--webhook-addr and --webhook-token-file must be given together");
   const split = (values: string[] = []): string[] =>
     values.flatMap((value) => value.split(",")).map((value) => value.trim());
   return {
@@ -47,38 +48,51 @@ export function sourceSettings(flags: ServingFlags): SourceSettings {
 
 export function addServingOptions(command: Command): Command {
   return command
-    .option("--storage-dir <dir>", "where artifacts are cached (default: a temporary folder)")
+    .option("--storage-dir <dir>", "the folder in which artifacts are cached (default: a temporary folder)")
     .addOption(
-      new Option("--storage-limit <size>", "the most that the cache holds")
+      new Option("--storage-limit <size>", "the maximum size of the artifact cache")
         .argParser(sizeArgument)
         .default(2 * 1024 ** 3, "2Gi"),
     )
-    .option("--retention <duration>", "how long a replaced artifact is still served", durationArgument, "5m")
+    .option(
+      "--retention <duration>",
+      "how long an artifact is still served after a new revision replaces it",
+      durationArgument,
+      "5m",
+    )
     .addOption(
-      new Option("--artifact-addr <host:port>", "where artifacts are served")
+      new Option("--artifact-addr <host:port>", "the address on which the artifact server listens")
         .argParser(addressArgument)
         .default({ host: "127.0.0.1", port: 9090 }, "127.0.0.1:9090"),
     )
-    .option("--artifact-url <url>", "the address at which consumers reach that server", urlArgument)
+    .option("--artifact-url <url>", "the URL at which consumers reach the artifact server", urlArgument)
     .addOption(
-      new Option("--log-level <level>", "what is logged")
+      new Option("--log-level <level>", "the lowest level of messages to log")
         .choices(["debug", "info", "warn", "error"])
         .default("info"),
     )
     .addOption(limitOption())
     .option(
       "--webhook-addr <host:port>",
-      "where registries and pipelines can announce a push",
+      "listen on this address for webhooks with which registries and pipelines announce a push",
       addressArgument,
     )
-    .option("--webhook-token-file <file>", "the token that they must send")
+    .option("--webhook-token-file <file>", "a file with the token that webhook requests must send")
     .optionsGroup("What Bundles may do:")
     .addOption(
-      new ListOption("--allow-registry <prefix>", "pull only from this host, *.domain or repository prefix"),
+      new ListOption(
+        "--allow-registry <prefix>",
+        "allow Bundles to pull only from this host, *.domain or repository prefix",
+      ),
     )
-    .option("--require-verification", "refuse a Bundle that has no spec.verify")
-    .addOption(new ListOption("--cloud-identity-namespace <name>", "let this namespace use spec.provider"))
-    .option("--allow-link-local", "permit link-local addresses");
+    .option("--require-verification", "reject Bundles that have no spec.verify")
+    .addOption(
+      new ListOption(
+        "--cloud-identity-namespace <name>",
+        "allow Bundles in this namespace to use the controller's cloud identity through spec.provider",
+      ),
+    )
+    .option("--allow-link-local", "allow connections to link-local addresses");
 }
 
 export function addressArgument(text: string): ListenAddress {
@@ -88,7 +102,7 @@ export function addressArgument(text: string): ListenAddress {
   return { host: bracketed ?? plain ?? "", port: Number(port) };
 }
 
-/** Stops gently on the first SIGINT or SIGTERM, and at once on a second. */
+/** Shuts down gracefully on the first SIGINT or SIGTERM, and immediately on a second. */
 export async function runUntilSignal(running: Running): Promise<void> {
   const signals = ["SIGINT", "SIGTERM"] as const;
   const failure = await new Promise<Failure | undefined>((resolve) => {

@@ -1,2 +1,2 @@
-/** Flags that do not go together. The command exits with 2. */
+/** The command was called with invalid arguments or conflicting flags. It exits with 2. */
 export class UsageError extends Error {}

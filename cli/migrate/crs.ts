@@ -29,20 +29,23 @@ const RESOURCES_FILE = "resources.yaml";
 export function define(command: Command): void {
   command
     .description(
-      "Turn ClusterResourceSets into bundle folders, Bundles and BundleSets that adopt what is installed. It changes no cluster.",
+      "Convert ClusterResourceSets to bundle folders, Bundles and BundleSets that adopt the installed objects. This command changes nothing in any cluster.",
     )
-    .argument("<dir>", "the folder to write")
+    .argument("<dir>", "the folder to write the bundles and resources to")
     .requiredOption(
       "--registry <prefix>",
-      "where the bundles will be pushed, such as oci://registry.example/addons",
+      "the registry prefix to which the bundles will be pushed, such as oci://registry.example/addons",
       registryArgument,
     )
-    .option("--include-secrets", "write the content of Secrets into the bundles too")
-    .option("--force", "replace the folder even if it holds other files")
+    .option(
+      "--include-secrets",
+      "also write the content of Secrets into the bundles, where anyone who can pull them can read it",
+    )
+    .option("--force", "replace the folder even if it contains other files")
     .addOption(outputOption());
   addSourceOptions(command).action(async (dir: string, flags: Flags) => {
-    const { resources: sets, around: deps } = await readSources(ADDONS_GROUP, RESOURCE_SET_KIND, flags);
-    const objects = Array.isArray(deps) ? deps : await referencedBy(sets, deps);
+    const { resources: sets, origin } = await readSources(ADDONS_GROUP, RESOURCE_SET_KIND, flags);
+    const objects = Array.isArray(origin) ? origin : await referencedBy(sets, origin);
     // Only clusterctl's templates have placeholders in the names of objects.
     const isTemplate = objects.some(({ metadata }) =>
       `${metadata.namespace ?? ""}${metadata.name}`.includes("${"),
@@ -56,7 +59,7 @@ export function define(command: Command): void {
     const all = sets.map((set) => migrateResourceSet(set, objects, options));
     for (const { source, notes } of all) for (const note of notes) printWarning(`${source.name}: ${note}`);
     const migrations = all.filter(({ files }) => files.size > 0);
-    refuseUnusable(migrations);
+    assertUsable(migrations);
 
     const tree: FileTree = new Map(
       migrations.flatMap(({ name, files }) =>
@@ -96,16 +99,16 @@ async function referencedBy(sets: KubeObject[], api: KubeApi): Promise<KubeObjec
   return (await Promise.all(reads)).filter((object) => object !== undefined);
 }
 
-function refuseUnusable(migrations: Migration[]): void {
+function assertUsable(migrations: Migration[]): void {
   if (migrations.length === 0)
     throw new Failure("InvalidSpec", "nothing is left to migrate; see the warnings");
-  const twice = migrations.find(
+  const duplicate = migrations.find(
     ({ name }, index) => migrations.findIndex((other) => other.name === name) !== index,
   );
-  if (twice)
+  if (duplicate)
     throw new Failure(
       "InvalidSpec",
-      `two ${RESOURCE_SET_KIND}s would both become ${twice.name}; rename one, or take one namespace at a time with -n`,
+      `two ${RESOURCE_SET_KIND}s would both become ${duplicate.name}; rename one, or migrate one namespace at a time with -n`,
     );
 }
 
@@ -121,11 +124,11 @@ function stepsFor(dir: string, migrations: Migration[]): { why: string; commands
       ),
     },
     {
-      why: "See what adopting would change. Edits that were made by hand in the clusters will be undone.",
+      why: "Review what the adoption would change. Manual edits in the clusters will be reverted.",
       commands: [`bundle plan -f ${resources}`],
     },
     {
-      why: "Adopt, wait until every cluster is healthy, and check that as many are matched as you expect.",
+      why: "Adopt the objects, wait until every cluster is healthy, and check that the number of matched clusters is what you expect.",
       commands: [
         `kubectl apply -f ${resources}`,
         ...migrations.flatMap((each) => [
@@ -135,7 +138,7 @@ function stepsFor(dir: string, migrations: Migration[]): { why: string; commands
       ],
     },
     {
-      why: "Only then, and once any warning is dealt with, remove the old sets, from your templates too. Their ConfigMaps and Secrets stay.",
+      why: "After that, and after you have resolved all warnings, remove the ClusterResourceSets, also from your templates. Their ConfigMaps and Secrets are kept.",
       commands: migrations.map(
         (each) =>
           `kubectl delete --cascade=orphan clusterresourceset ${quoted(each.source.name)}${scope(each)}`,
@@ -144,7 +147,7 @@ function stepsFor(dir: string, migrations: Migration[]): { why: string; commands
   ];
 }
 
-/** One word for a shell. */
+/** Quotes text as a single word for a shell. */
 function quoted(text: string): string {
   return /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

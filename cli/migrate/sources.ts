@@ -1,3 +1,6 @@
+// The input side of `bundle migrate`: reads another tool's resources from a file or from the management
+// cluster. src/migrate converts them, and crs.ts writes the result for ClusterResourceSets.
+
 import { type Command, InvalidArgumentError } from "commander";
 import { groupOf, type KubeObject } from "../../schemas/external/object.ts";
 import { Failure } from "../../src/base/failure.ts";
@@ -20,18 +23,24 @@ export interface SourceFlags extends ClusterFlags, LimitFlags {
 export function addSourceOptions(command: Command): Command {
   return addClusterOptions(
     command
-      .option("-f, --filename <file>", "read this file, not the management cluster")
+      .option(
+        "-f, --filename <file>",
+        "read the resources from this file instead of from the management cluster",
+      )
       .addOption(limitOption()),
-    "their namespace",
+    "the namespace of the resources to convert",
   );
 }
 
-/** The resources of one kind, with the rest of their file or else a way to their cluster. */
+/**
+ * Reads the resources of one kind. `origin` is where the objects that they refer to can be found: all objects
+ * of the file, or a client for the cluster.
+ */
 export async function readSources(
   group: string,
   kind: string,
   flags: SourceFlags,
-): Promise<{ resources: KubeObject[]; around: KubeObject[] | KubeApi }> {
+): Promise<{ resources: KubeObject[]; origin: KubeObject[] | KubeApi }> {
   const found =
     flags.filename === undefined
       ? await fromCluster(group, kind, flags)
@@ -40,7 +49,7 @@ export async function readSources(
     (object) => object.kind === kind && groupOf(object.apiVersion) === group,
   );
   if (resources.length === 0) throw new Failure("InvalidSpec", `no ${kind} was found; check the file, or -n`);
-  return { resources, around: found.api ?? found.objects };
+  return { resources, origin: found.api ?? found.objects };
 }
 
 async function fromCluster(
@@ -62,12 +71,12 @@ export function registryArgument(text: string): string {
 
 async function fromFile(filename: string, flags: SourceFlags): Promise<KubeObject[]> {
   if (flags.kubeconfig ?? flags.context)
-    throw new UsageError("-f reads no cluster, so --kubeconfig and --context do not go with it");
-  const reading = { ...newParseContext(flags.limit), keepsPlaceholders: true };
-  const objects = readObjects(filename, await readFileArgument(filename, flags.limit), reading).map(
+    throw new UsageError("-f reads no cluster, so it cannot be combined with --kubeconfig or --context");
+  const context = { ...newParseContext(flags.limit), keepsPlaceholders: true };
+  const objects = readObjects(filename, await readFileArgument(filename, flags.limit), context).map(
     ({ object }) => object,
   );
-  failOnErrors(reading.problems);
+  failOnErrors(context.problems);
   for (const { metadata } of objects) metadata.namespace ||= flags.namespace;
   return objects.filter(
     ({ metadata }) =>

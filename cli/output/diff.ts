@@ -6,7 +6,10 @@ import type { ChangeKind, FieldChange, ObjectChange } from "../../src/manifest/d
 
 export const SIGNS: Record<ChangeKind, string> = { added: "+", removed: "-", changed: "~" };
 
-/** Past this many changed lines a text is shown whole, since finding the shortest diff takes quadratic time. */
+/**
+ * With more changed lines than this, a text is shown in full, because finding the shortest diff takes
+ * quadratic time.
+ */
 const MAX_EDITS = 2000;
 
 export function formatObjectChange(change: ObjectChange): string {

@@ -1,3 +1,6 @@
+// This folder formats and prints what the commands report. Results go to stdout, as text or JSON. Progress,
+// notes, warnings and errors go to stderr.
+
 import { Option } from "commander";
 import type { SkippedFile } from "../../schemas/file-tree.ts";
 import { listSome } from "../../src/base/failure.ts";
@@ -8,12 +11,10 @@ export interface OutputFlags {
 }
 
 export function outputOption(formats: string[] = ["text", "json"]): Option {
-  return new Option("-o, --output <format>", "how the result is printed")
-    .choices(formats)
-    .default(formats[0]);
+  return new Option("-o, --output <format>", "the output format").choices(formats).default(formats[0]);
 }
 
-/** Text from a registry or a file must not be able to steer the terminal. */
+/** Escapes control characters, so that text from a registry or a file cannot control the terminal. */
 export function printable(text: string): string {
   return text.replaceAll(
     /[^\P{Cc}\n\t]/gu,
@@ -21,7 +22,7 @@ export function printable(text: string): string {
   );
 }
 
-/** Results go to stdout, and everything else to stderr. */
+/** Prints a command's result to stdout, as JSON or as the text that `asText` returns. */
 export function printResult({ output }: OutputFlags, result: unknown, asText: () => string): void {
   const text = output === "json" ? toJson(result, 2) : printable(asText());
   if (text) process.stdout.write(text.endsWith("\n") ? text : `${text}\n`);
@@ -41,8 +42,12 @@ export function printError(text: string): void {
 
 export function printLeftOut(leftOut: SkippedFile[]): void {
   const byCause = new Map<string, string[]>();
-  for (const { path, why } of leftOut) if (!byCause.get(why)?.push(path)) byCause.set(why, [path]);
-  for (const [why, paths] of byCause) printNote(`left out (${why}): ${listSome(paths, 20)}`);
+  for (const { path, why } of leftOut) {
+    const paths = byCause.get(why) ?? [];
+    paths.push(path);
+    byCause.set(why, paths);
+  }
+  for (const [why, paths] of byCause) printNote(`excluded (${why}): ${listSome(paths, 20)}`);
 }
 
 /** Pads every column but the last. */

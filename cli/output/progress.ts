@@ -2,7 +2,10 @@ import { SingleBar } from "cli-progress";
 import { formatBytes } from "../../src/base/limits.ts";
 import type { TransferListener } from "../../src/oci/registry.ts";
 
-/** Shows one bar for all transfers while `work` runs, on a terminal only: a CI log gets none of it. */
+/**
+ * Shows one progress bar for all transfers while `work` runs. The bar is shown only on a terminal, never in
+ * CI.
+ */
 export async function withProgress<T>(
   work: (onTransfer: TransferListener | undefined) => Promise<T>,
 ): Promise<T> {

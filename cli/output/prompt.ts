@@ -1,7 +1,10 @@
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 
-/** Asks on the terminal. Gives undefined where there is none, so that a pipeline fails instead of waiting. */
+/**
+ * Prompts on the terminal. Returns undefined if there is no terminal, so that a pipeline fails instead of
+ * waiting.
+ */
 export async function ask(question: string, { hidden = false } = {}): Promise<string | undefined> {
   if (!process.stdin.isTTY) return undefined;
   const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;

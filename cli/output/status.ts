@@ -8,7 +8,10 @@ function nameOf({ kind, namespace, name }: Report): string {
   return `${kind} ${namespace}/${name}`;
 }
 
-/** Clusters down, add-ons across, and then whatever is not Ready. */
+/**
+ * Formats a table with a row for each cluster and a column for each add-on, followed by the resources that
+ * are not Ready.
+ */
 export function formatFleet(reports: Report[], withNamespaces: boolean): string {
   const cells = new Map<string, Map<string, string>>();
   for (const { namespace, cluster, instance, ready, version, reason } of reports) {
@@ -29,14 +32,17 @@ export function formatFleet(reports: Report[], withNamespaces: boolean): string 
   const unready = reports.filter(({ ready }) => !ready);
   return [
     rows.length > 0 ? formatTable([["CLUSTER", ...columns], ...rows]) : "",
-    firstOf(unready, (report) => `${nameOf(report)}: ${report.reason}: ${report.message}`),
-    `${reports.length - unready.length} of ${plural(reports.length, "resource")} Ready${unready.length > 0 ? "; bundle status KIND/NAME explains one" : ""}`,
+    formatFirstReports(unready, (report) => `${nameOf(report)}: ${report.reason}: ${report.message}`),
+    `${reports.length - unready.length} of ${plural(reports.length, "resource")} Ready${unready.length > 0 ? "; run bundle status KIND/NAME for details" : ""}`,
   ]
     .filter(Boolean)
     .join("\n\n");
 }
 
-/** From the registry to the clusters. Of many deployments, those that are not Ready come first. */
+/**
+ * Formats related resources in order from the registry to the clusters. Deployments that are not Ready come
+ * first.
+ */
 export function formatChain(reports: Report[], missing: string[]): string {
   const deployments = reports
     .filter(({ cluster }) => cluster)
@@ -53,15 +59,15 @@ export function formatChain(reports: Report[], missing: string[]): string {
       .filter(Boolean)
       .join("\n    ");
   return [
-    ...missing.map((name) => `! Bundle ${name}: there is none; create it, or mend the reference`),
+    ...missing.map((name) => `! Bundle ${name}: not found; create it, or fix the reference`),
     ...reports.filter(({ cluster }) => !cluster).map(describe),
-    firstOf(deployments, describe),
+    formatFirstReports(deployments, describe),
   ]
     .filter(Boolean)
     .join("\n");
 }
 
-function firstOf(reports: Report[], describe: (report: Report) => string): string {
+function formatFirstReports(reports: Report[], describe: (report: Report) => string): string {
   const more = reports.length - MAX_PROBLEMS;
   return [
     ...reports.slice(0, MAX_PROBLEMS).map(describe),

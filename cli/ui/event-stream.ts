@@ -1,3 +1,7 @@
+// The server side of `bundle ui`. The command passes each snapshot of the watched resources to `EventStream`,
+// which sends the changes to the browser as server-sent events (protocol.ts). route.ts serves the files of
+// page/.
+
 import type { ServerResponse } from "node:http";
 import { isFailing } from "../../controller/runtime/conditions.ts";
 import { SET_LABEL } from "../../schemas/api/annotations.ts";
@@ -14,19 +18,22 @@ import {
 import type { Snapshot } from "../wait/watch-resources.ts";
 import type { Entry, Scope, State, Update } from "./protocol.ts";
 
-interface Picture {
+interface FleetState {
   entries: Map<string, Entry>;
   trouble: string | undefined;
 }
 
 const KEEP_ALIVE_MS = 30_000;
 
-/** Tells each open page what has changed since it last heard. A slow page skips states; nothing queues up for it. */
+/**
+ * Sends each open page the changes since its last update. A slow page skips states, so nothing is queued for
+ * it.
+ */
 export class EventStream {
   readonly #scope: Scope;
   readonly #entries = new WeakMap<AnyResource, Entry>();
-  readonly #pages = new Map<ServerResponse, Picture | undefined>();
-  #now: Picture = { entries: new Map(), trouble: undefined };
+  readonly #pages = new Map<ServerResponse, FleetState | undefined>();
+  #current: FleetState = { entries: new Map(), trouble: undefined };
 
   constructor(scope: Scope) {
     this.#scope = scope;
@@ -39,32 +46,33 @@ export class EventStream {
       this.#entries.set(resource, entry);
       entries.set(entry.key, entry);
     }
-    this.#now = { entries, trouble };
-    for (const page of this.#pages.keys()) this.#tell(page);
+    this.#current = { entries, trouble };
+    for (const page of this.#pages.keys()) this.#sendChanges(page);
   }
 
   subscribe(page: ServerResponse): void {
     const keepAlive = setInterval(() => page.writableNeedDrain || page.write(":\n\n"), KEEP_ALIVE_MS);
     this.#pages.set(page, undefined);
     page.writeHead(200, { "content-type": "text/event-stream" }).write("retry: 1000\n\n");
-    page.on("drain", () => this.#tell(page));
+    page.on("drain", () => this.#sendChanges(page));
     page.on("close", () => {
       clearInterval(keepAlive);
       this.#pages.delete(page);
     });
-    this.#tell(page);
+    this.#sendChanges(page);
   }
 
-  #tell(page: ServerResponse): void {
-    const [known, { entries, trouble }] = [this.#pages.get(page), this.#now];
-    if (page.writableNeedDrain || known === this.#now) return;
+  #sendChanges(page: ServerResponse): void {
+    const known = this.#pages.get(page);
+    const { entries, trouble } = this.#current;
+    if (page.writableNeedDrain || known === this.#current) return;
     const update: Update = {
       ...this.#scope,
       trouble,
       changed: [...entries.values()].filter((entry) => known?.entries.get(entry.key) !== entry),
       removed: [...(known?.entries.keys() ?? [])].filter((key) => !entries.has(key)),
     };
-    this.#pages.set(page, this.#now);
+    this.#pages.set(page, this.#current);
     page.write(`data: ${JSON.stringify(update)}\n\n`);
   }
 }

@@ -5,11 +5,14 @@ export interface Rollout {
   updated: number;
   ready: number;
   failed: number;
-  /** A few clusters that are not in order, which may have no deployment to say why. */
+  /**
+   * A few clusters that have a problem or are still progressing. They may have no deployment that shows the
+   * reason.
+   */
   sample: { name: string; reason: string; message: string }[];
 }
 
-/** One resource, as the page needs it. */
+/** One resource, in the form that the page needs. */
 export interface Entry {
   key: string;
   kind: string;
@@ -31,11 +34,11 @@ export interface Entry {
 
 export interface Scope {
   server: string;
-  /** Absent for all. */
+  /** Undefined when all namespaces are shown. */
   namespace: string | undefined;
 }
 
-/** One server-sent event. The first of a stream holds every entry. */
+/** One server-sent event. The first event of a stream contains every entry. */
 export interface Update extends Scope {
   trouble: string | undefined;
   changed: Entry[];

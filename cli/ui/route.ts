@@ -9,7 +9,7 @@ const FILES = [
   ["/style.css", "style.css", "text/css"],
 ] as const;
 
-// Any port, so that it works through an SSH tunnel.
+// Any port is allowed, so that the page works through an SSH tunnel.
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
 const HEADERS = new Map([
@@ -22,7 +22,7 @@ const HEADERS = new Map([
   ["cache-control", "no-store"],
 ]);
 
-export async function pageRoute(feed: EventStream): Promise<Route> {
+export async function pageRoute(events: EventStream): Promise<Route> {
   const files = new Map<string, { type: string; data: Buffer }>();
   // The build puts this module in dist/chunks, and the page in dist/ui.
   for (const [path, name, type] of FILES)
@@ -34,11 +34,11 @@ export async function pageRoute(feed: EventStream): Promise<Route> {
   return (request, response, path) => {
     response.setHeaders(HEADERS);
     const file = files.get(path);
-    // Another site could point its own name at 127.0.0.1, and then read the answers.
+    // Prevents DNS rebinding: another site could point its own name at 127.0.0.1 and then read the responses.
     if (!LOOPBACK_HOST.test(request.headers.host ?? ""))
       sendText(response, 403, "open this page as 127.0.0.1 or localhost");
     else if (refuseMethod(request, response, file ? ["GET", "HEAD"] : ["GET"])) return Promise.resolve(true);
-    else if (path === "/events") feed.subscribe(response);
+    else if (path === "/events") events.subscribe(response);
     else if (file) response.writeHead(200, { "content-type": `${file.type}; charset=utf-8` }).end(file.data);
     return Promise.resolve(response.headersSent);
   };

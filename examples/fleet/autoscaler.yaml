@@ -21,7 +21,7 @@ spec:
       variables:
         - { name: DISCOVERY, value: "clusterapi:namespace=${CLUSTER_NAMESPACE},clusterName=${CLUSTER_NAME}" }
         - { name: MAX_NODES, value: 20 }
-      # Its credentials for the management cluster. Give them no more rights than it needs.
+      # The autoscaler's credentials for the management cluster. Grant them only the permissions that it needs.
       secrets:
         - from: ${CLUSTER_NAME}-autoscaler
           to: { namespace: kube-system, name: management-kubeconfig }

@@ -1,4 +1,4 @@
-# One manifest, and for each Kubernetes minor the image that is built for it.
+# One bundle for all clusters, with a different image version for each Kubernetes minor version.
 apiVersion: kubebundle.dev/v1alpha1
 kind: Bundle
 metadata: { name: aws-ccm }

@@ -1,4 +1,4 @@
-# Calico's own manifest, pushed unedited. It has no placeholder for its pool, so a patch adds one.
+# Calico's upstream manifest, pushed unchanged. It has no placeholder for the IP pool, so a patch adds one.
 apiVersion: kubebundle.dev/v1alpha1
 kind: Bundle
 metadata: { name: calico }

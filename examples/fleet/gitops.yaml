@@ -1,4 +1,5 @@
-# Installs Flux (`flux install --export`), points it at the cluster's own folder, and lets go once Flux manages itself.
+# Installs Flux (`flux install --export`) and points it at the cluster's folder in Git.
+# kubebundle stops managing the objects once Flux manages them itself.
 apiVersion: kubebundle.dev/v1alpha1
 kind: Bundle
 metadata: { name: flux }

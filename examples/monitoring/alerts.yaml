@@ -9,21 +9,21 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No kubebundle controller is being scraped, so add-ons may not be repaired.
-          next: Look at the pods of the Deployment kubebundle.
+          next: Check the pods of the Deployment kubebundle.
       - alert: KubebundleNoLeader
         expr: max by (lease) (kubebundle_leader) == 0
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: Nobody holds the Lease {{ $labels.lease }}, so its work is not done.
-          next: Read its pods' logs for why they cannot write the Lease.
+          summary: No replica holds the Lease {{ $labels.lease }}, so its resources are not reconciled.
+          next: Check the logs of the replicas to see why they cannot write the Lease.
       - alert: KubebundleShardDown
         expr: max(kubebundle_resources{reason="AwaitingShard"}) > 0
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: A shard is down, so {{ $value }} deployments are not repaired.
-          next: Start that shard, or take it out of --shards.
+          next: Start that shard, or remove it from --shards.
       - alert: KubebundleRolloutFailed
         expr: max(kubebundle_resources{kind="BundleSet", reason="RolloutFailed", suspended="false"}) > 0
         labels: { severity: warning }
@@ -35,7 +35,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: A registry holds an artifact that cannot be trusted. It is not served.
+          summary: An artifact in a registry failed verification, so it is not served.
           next: bundle status -A
       - alert: KubebundleNotReady
         expr: >-
@@ -44,12 +44,12 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $value }} of kind {{ $labels.kind }} have the reason {{ $labels.reason }}."
+          summary: "{{ $value }} resources of kind {{ $labels.kind }} have the reason {{ $labels.reason }}."
           next: bundle status -A
       - alert: KubebundleEventLoopStalls
         expr: max by (instance) (nodejs_eventloop_lag_p99_seconds and on (instance) kubebundle_leader) > 1
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: The controller {{ $labels.instance }} is too busy to answer in time.
-          next: Give it more CPU, or add shards.
+          summary: The controller {{ $labels.instance }} is too busy to respond in time.
+          next: Give the controller more CPU, or add shards.

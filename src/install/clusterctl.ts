@@ -6,7 +6,7 @@ import { INSTALLED_NAME } from "./settings.ts";
 export const PROVIDER_FOLDER = `addon-${INSTALLED_NAME}/v${VERSION}`;
 export const COMPONENTS_FILE = "addon-components.yaml";
 
-/** One release of a clusterctl add-on provider, by file name. */
+/** Returns the files of a clusterctl add-on provider for this kubebundle version, by file name. */
 export function providerFiles(objects: KubeObject[]): Record<string, string> {
   const [major = 0, minor = 0] = VERSION.split(".").map(Number);
   const metadata = {
@@ -19,7 +19,7 @@ export function providerFiles(objects: KubeObject[]): Record<string, string> {
     })),
   };
   return {
-    // The CRDs' descriptions show placeholders, which clusterctl would ask values for.
+    // The CRDs' descriptions contain placeholders. Escape them, or clusterctl would ask for their values.
     [COMPONENTS_FILE]: writeYaml(objects).replaceAll(/\$(?=[{$])/g, "$$$$"),
     "metadata.yaml": writeYaml([metadata]),
   };

@@ -1,3 +1,7 @@
+// This folder installs, upgrades and removes kubebundle in a management cluster. An `Installation`
+// (settings.ts) is turned into objects (manifests.ts, pods.ts, rbac.ts), which this file applies. On an
+// upgrade, previous.ts reads the installed settings and setting-changes.ts merges the new ones into them.
+
 import { schemaNumberOf } from "../../schemas/api/crd.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { healthOf } from "../apply/health/rules.ts";
@@ -14,7 +18,10 @@ import { type Removed, removeShards } from "./uninstall.ts";
 
 const ESTABLISH_TIMEOUT_MS = 60_000;
 
-/** There is one ClusterRoleBinding, so a second would take the first one's rights. */
+/**
+ * Installations share one ClusterRoleBinding, so a second installation would take away the first one's
+ * permissions.
+ */
 export async function assertNoOtherInstallation(api: KubeApi, namespace: string): Promise<void> {
   const { objects } = await listAll(api, {
     type: DEPLOYMENT,
@@ -29,7 +36,10 @@ export async function assertNoOtherInstallation(api: KubeApi, namespace: string)
     );
 }
 
-/** The API server drops the fields that a CRD lacks from every resource, as soon as that is written again. */
+/**
+ * Prevents a CRD downgrade: the API server drops the fields that a CRD lacks from a resource on its next
+ * write.
+ */
 export async function assertSchemaIsNotOlder(api: KubeApi, crds: KubeObject[]): Promise<void> {
   for (const crd of crds) {
     const live = await api.get(CRD, crd.metadata, metadataOnly("PartialObjectMetadata"));
@@ -41,10 +51,12 @@ export async function assertSchemaIsNotOlder(api: KubeApi, crds: KubeObject[]): 
   }
 }
 
-/** Gives the shards that it removed. */
+/**
+ * Applies the controller's objects. Removes the shards that the installation does not have, and returns them.
+ */
 export async function installController(api: KubeApi, installation: Installation): Promise<Removed[]> {
-  const home = namespaceObject(installation.namespace);
-  if (!(await api.get(NAMESPACE, home.metadata))) await api.create(NAMESPACE, home);
+  const namespace = namespaceObject(installation.namespace);
+  if (!(await api.get(NAMESPACE, namespace.metadata))) await api.create(NAMESPACE, namespace);
   const discovery = new Discovery(api, new Map());
   const objects = installationObjects(installation);
   for (const object of objects) {
@@ -55,6 +67,7 @@ export async function installController(api: KubeApi, installation: Installation
   return removeShards(api, installation.namespace, objects);
 }
 
+/** Applies a CRD, and waits until it is established. */
 export async function establish(api: KubeApi, crd: KubeObject): Promise<void> {
   const untilMs = Date.now() + ESTABLISH_TIMEOUT_MS;
   let live = await api.apply(CRD, crd, { fieldManager: "kubebundle", force: true });

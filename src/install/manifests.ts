@@ -6,7 +6,7 @@ import { type Installation, INSTALLED_LABELS, INSTALLED_NAME, labelsOf, PORTS } 
 
 const RBAC = "rbac.authorization.k8s.io";
 
-function named(
+function installedObject(
   apiVersion: string,
   kind: string,
   namespace: string | undefined,
@@ -20,23 +20,26 @@ function named(
   };
 }
 
-/** The controller's ServiceAccount, with what it may do. */
+/** Returns the controller's ServiceAccount and its RBAC objects. */
 export function identityObjects(namespace: string): KubeObject[] {
-  const granted = (kind: string, scope: string | undefined, rules: JsonObject[]): KubeObject[] => [
-    named(`${RBAC}/v1`, kind, scope, { rules }),
-    named(`${RBAC}/v1`, `${kind}Binding`, scope, {
+  const roleAndBinding = (kind: string, scope: string | undefined, rules: JsonObject[]): KubeObject[] => [
+    installedObject(`${RBAC}/v1`, kind, scope, { rules }),
+    installedObject(`${RBAC}/v1`, `${kind}Binding`, scope, {
       roleRef: { apiGroup: RBAC, kind, name: INSTALLED_NAME },
       subjects: [{ kind: "ServiceAccount", namespace, name: INSTALLED_NAME }],
     }),
   ];
   return [
-    named("v1", "ServiceAccount", namespace, {}),
-    ...granted("ClusterRole", undefined, CLUSTER_RULES),
-    ...granted("Role", namespace, OWN_RULES),
+    installedObject("v1", "ServiceAccount", namespace, {}),
+    ...roleAndBinding("ClusterRole", undefined, CLUSTER_RULES),
+    ...roleAndBinding("Role", namespace, OWN_RULES),
   ];
 }
 
-/** Only for a Namespace that we create: on an existing one, the label could shut its other pods out. */
+/**
+ * Use this only to create a Namespace. On an existing Namespace, the Pod Security label could block other
+ * pods.
+ */
 export function namespaceObject(name: string): KubeObject {
   return {
     apiVersion: "v1",
@@ -45,7 +48,7 @@ export function namespaceObject(name: string): KubeObject {
   };
 }
 
-/** What runs the controller, in the order in which to apply it. */
+/** Returns the objects that run the controller, in the order in which they must be applied. */
 export function installationObjects(installation: Installation): KubeObject[] {
   const { namespace, replicas, consumerNamespaces, extensionSecret } = installation;
   const selector = { matchLabels: INSTALLED_LABELS };
@@ -57,7 +60,7 @@ export function installationObjects(installation: Installation): KubeObject[] {
   ];
   return [
     ...identityObjects(namespace),
-    named("networking.k8s.io/v1", "NetworkPolicy", namespace, {
+    installedObject("networking.k8s.io/v1", "NetworkPolicy", namespace, {
       spec: {
         podSelector: selector,
         policyTypes: ["Ingress"],
@@ -67,7 +70,7 @@ export function installationObjects(installation: Installation): KubeObject[] {
         ],
       },
     }),
-    named("v1", "Service", namespace, {
+    installedObject("v1", "Service", namespace, {
       spec: {
         selector: labelsOf("controller"),
         ports: [
@@ -77,9 +80,9 @@ export function installationObjects(installation: Installation): KubeObject[] {
         ],
       },
     }),
-    named("policy/v1", "PodDisruptionBudget", namespace, { spec: { selector, maxUnavailable: 1 } }),
+    installedObject("policy/v1", "PodDisruptionBudget", namespace, { spec: { selector, maxUnavailable: 1 } }),
     ...componentsOf(installation).map((component) =>
-      named("apps/v1", "Deployment", namespace, {
+      installedObject("apps/v1", "Deployment", namespace, {
         metadata: { name: component.deploymentName, namespace, labels: component.labels },
         spec: {
           replicas,

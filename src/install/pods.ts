@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../schemas/json.ts";
 import { type Installation, INSTALLED_NAME, labelsOf, PORTS } from "./settings.ts";
 
-/** The controller, or one shard. */
+/** One Deployment of an installation: the controller, or a shard. */
 export interface Component {
   deploymentName: string;
   labels: Record<string, string>;
@@ -12,13 +12,14 @@ export interface Component {
 
 export const SHARD_DEPLOYMENT = new RegExp(`^${INSTALLED_NAME}-shard-\\d+$`);
 
-/** The name that clusterctl expects. */
+/** The container name that clusterctl expects. */
 export const CONTAINER_NAME = "manager";
 export const CERTIFICATE_PATH = "/certs";
 export const SECRETS_PATH = "/secrets";
 
 const UNPRIVILEGED_USER = 65532;
-// The kubelet fills in the namespace, so that clusterctl and Kustomize can install into another.
+// The kubelet fills in the namespace, so that clusterctl and Kustomize can install into a different
+// namespace.
 const COMMON_ARGS = [
   "controller",
   "--leader-elect",
@@ -107,7 +108,7 @@ function containerOf({ image }: Installation, { args, ports, mounts }: Component
     args,
     env: [{ name: "POD_NAMESPACE", valueFrom: { fieldRef: { fieldPath: "metadata.namespace" } } }],
     ports: ports.map((name) => ({ name, containerPort: PORTS[name] })),
-    // The Service must have stopped sending to it before it stops listening.
+    // Delay the shutdown, so that the Service stops routing to the pod before the pod stops listening.
     lifecycle: { preStop: { exec: { command: ["node", "-e", "setTimeout(() => {}, 5000)"] } } },
     livenessProbe: { ...probe("/healthz"), failureThreshold: 6 },
     readinessProbe: { ...probe("/readyz"), periodSeconds: 2 },

@@ -6,7 +6,10 @@ import { listAll } from "../kube/watch.ts";
 import { CERTIFICATE_PATH, componentsOf, CONTAINER_NAME, SECRETS_PATH, SHARD_DEPLOYMENT } from "./pods.ts";
 import { DEFAULT_INSTALLATION, type Installation, INSTALLED_NAME, INSTALLED_SELECTOR } from "./settings.ts";
 
-/** The settings of what is installed. They are read from the objects themselves, whichever version or tool applied those. */
+/**
+ * Reads the installed settings from the live objects, so that it works for any version or tool that applied
+ * them.
+ */
 export async function readInstallation(api: KubeApi, namespace: string): Promise<Installation | undefined> {
   const { objects } = await listAll(api, { type: DEPLOYMENT, namespace, labelSelector: INSTALLED_SELECTOR });
   const controller = objects.find(({ metadata }) => metadata.name === INSTALLED_NAME);
@@ -18,7 +21,7 @@ export async function readInstallation(api: KubeApi, namespace: string): Promise
     ...DEFAULT_INSTALLATION,
     namespace,
     image: textAt(containerOf(controller), "image") ?? "",
-    // Someone who has scaled it to 0 for a while does not want to install it so.
+    // A Deployment that is temporarily scaled to 0 should not be reinstalled with 0 replicas.
     replicas: numberAt(controller, "spec", "replicas") || DEFAULT_INSTALLATION.replicas,
     shards: shards.length,
     extensionSecret: mounts.get(CERTIFICATE_PATH),
@@ -45,7 +48,7 @@ function containerOf(deployment: KubeObject | undefined): unknown {
   );
 }
 
-/** The name of the Secret at each path. */
+/** Maps each mount path to the name of the Secret that is mounted there. */
 function secretMountsOf(deployment: KubeObject): Map<string, string> {
   const volumes = objectsAt(deployment, "spec", "template", "spec", "volumes");
   return new Map(

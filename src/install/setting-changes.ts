@@ -12,21 +12,23 @@ const FLAGS = {
   shardArgs: "--shard-arg",
 } satisfies Record<Exclude<keyof Installation, "namespace">, string>;
 
-/** A setting that is added has no `before`, and one that goes has no `after`. */
+/** An added setting has no `before`, and a removed setting has no `after`. */
 export interface SettingChange {
   flag: string;
   before?: string | undefined;
   after?: string | undefined;
 }
 
-/** The given settings on top of the earlier ones. Each flag of the controller is a setting of its own. */
-export function withSettings(earlier: Installation, given: Partial<Installation>): Installation {
+/**
+ * Merges the given settings into the previous settings. Each controller flag counts as a separate setting.
+ */
+export function withSettings(previous: Installation, given: Partial<Installation>): Installation {
   const merged = (field: "controllerArgs" | "shardArgs"): string[] => {
     const added = groupByFlag(given[field] ?? []);
     const isReplaced = (group: string[]): boolean => added.some((other) => nameOf(other) === nameOf(group));
-    return [...groupByFlag(earlier[field]).filter((group) => !isReplaced(group)), ...added].flat();
+    return [...groupByFlag(previous[field]).filter((group) => !isReplaced(group)), ...added].flat();
   };
-  const all = { ...earlier, ...given };
+  const all = { ...previous, ...given };
   return {
     ...all,
     controllerArgs: merged("controllerArgs"),
@@ -36,21 +38,24 @@ export function withSettings(earlier: Installation, given: Partial<Installation>
 
 export function settingChanges(before: Installation, after: Installation): SettingChange[] {
   return Object.entries(FLAGS).flatMap(([field, flag]): SettingChange[] => {
-    const [was, is] = [before[field as keyof typeof FLAGS], after[field as keyof typeof FLAGS]];
-    if (!Array.isArray(was) || !Array.isArray(is))
-      return was === is ? [] : [{ flag, before: was?.toString(), after: is?.toString() }];
+    const oldValue = before[field as keyof typeof FLAGS];
+    const newValue = after[field as keyof typeof FLAGS];
+    if (!Array.isArray(oldValue) || !Array.isArray(newValue))
+      return oldValue === newValue
+        ? []
+        : [{ flag, before: oldValue?.toString(), after: newValue?.toString() }];
     const itemsOf = (values: string[]): string[] =>
       field.endsWith("Args") ? groupByFlag(values).map((group) => group.join(" ")) : values;
     const onlyIn = (values: string[], others: string[]): string[] =>
       itemsOf(values).filter((item) => !itemsOf(others).includes(item));
     return [
-      ...onlyIn(was, is).map((item) => ({ flag, before: item })),
-      ...onlyIn(is, was).map((item) => ({ flag, after: item })),
+      ...onlyIn(oldValue, newValue).map((item) => ({ flag, before: item })),
+      ...onlyIn(newValue, oldValue).map((item) => ({ flag, after: item })),
     ];
   });
 }
 
-/** A flag's value may be an argument of its own, as in `--limit`, `download=1Gi`. */
+/** Groups each flag with its value, which may be a separate argument, as in `--limit`, `download=1Gi`. */
 function groupByFlag(args: string[]): string[][] {
   const groups: string[][] = [];
   for (const arg of args) {

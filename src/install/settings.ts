@@ -1,19 +1,19 @@
 export interface Installation {
   namespace: string;
   image: string;
-  /** Of the controller, and of each shard. */
+  /** The number of replicas of the controller, and of each shard. */
   replicas: number;
   shards: number;
-  /** Whose pods may download artifacts. */
+  /** The namespaces whose pods may download artifacts. */
   consumerNamespaces: string[];
-  /** A TLS Secret, which turns the extension on. */
+  /** The name of a TLS Secret. Setting it enables the runtime extension. */
   extensionSecret: string | undefined;
   mountedSecrets: string[];
   controllerArgs: string[];
   shardArgs: string[];
 }
 
-/** Of every object but the Namespace and the shards' Deployments. */
+/** The name of every installed object, except the Namespace and the shards' Deployments. */
 export const INSTALLED_NAME = "kubebundle";
 export const DEFAULT_NAMESPACE = "kubebundle-system";
 export const INSTALLED_LABELS = { "app.kubernetes.io/name": INSTALLED_NAME };

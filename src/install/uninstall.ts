@@ -24,7 +24,7 @@ import { installationObjects } from "./manifests.ts";
 import { SHARD_DEPLOYMENT } from "./pods.ts";
 import { DEFAULT_INSTALLATION, INSTALLED_NAME, INSTALLED_SELECTOR } from "./settings.ts";
 
-/** Sets first, since they make deployments. */
+/** Sets come first, because they create deployments. */
 const KINDS = [BUNDLE_SET, BUNDLE_DEPLOYMENT, BUNDLE];
 const TIMEOUT_MS = 120_000;
 
@@ -33,19 +33,22 @@ export interface Removed {
   name: string;
 }
 
-interface Found {
+interface TypedObject {
   type: ResourceType;
   object: KubeObject;
 }
 
-/** In every namespace. */
-export async function ownResources(api: KubeApi): Promise<Found[]> {
-  const found: Found[] = [];
+/** Lists the BundleSets, BundleDeployments and Bundles in every namespace. */
+export async function ownResources(api: KubeApi): Promise<TypedObject[]> {
+  const found: TypedObject[] = [];
   for (const type of KINDS) for (const object of await listIfServed(api, type)) found.push({ type, object });
   return found;
 }
 
-/** Removes kubebundle from a management cluster and nothing from any workload cluster. Cut off, it can be run again. */
+/**
+ * Removes kubebundle from a management cluster, and changes nothing in workload clusters. If the removal is
+ * interrupted, it can be run again.
+ */
 export async function removeInstallation(api: KubeApi): Promise<Removed[]> {
   const discovery = new Discovery(api, new Map());
   const installed = installationObjects(DEFAULT_INSTALLATION).reverse();
@@ -61,28 +64,29 @@ export async function removeInstallation(api: KubeApi): Promise<Removed[]> {
       removed.push(await removeObject(api, type, live));
     }
   };
-  // Cluster API cannot start while an extension fails its discovery.
+  // Remove the ExtensionConfig first, because Cluster API cannot start while an extension's discovery fails.
   await remove(await discovery.findInGroup(`runtime.${CLUSTER_API_GROUP}`, "ExtensionConfig"));
 
-  // A controller may be running anywhere. With this mark it leaves the workload alone, whatever it sees deleted.
-  const mark = { metadata: { annotations: { [ANNOTATIONS.deleteForMove.key]: "" } } };
-  await untilNone(
+  // A controller may still be running, even outside the cluster. With this annotation on a resource, the
+  // controller does not uninstall anything when the resource is deleted.
+  const movePatch = { metadata: { annotations: { [ANNOTATIONS.deleteForMove.key]: "" } } };
+  await repeatUntilNoneMatch(
     api,
     (object) => !isBeingMoved(object),
-    ({ type, object }) => api.patch(type, object.metadata, mark),
+    ({ type, object }) => api.patch(type, object.metadata, movePatch),
   );
 
   removed.push(...(await removeShards(api, undefined, [])));
   for (const { apiVersion, kind } of installed)
     await remove(await discovery.find(apiVersion, kind), INSTALLED_SELECTOR);
   try {
-    await untilNone(
+    await repeatUntilNoneMatch(
       api,
       () => true,
       async ({ type, object }) => {
         const { resourceVersion, finalizers = [], deletionTimestamp } = object.metadata;
         const metadata = {
-          ...mark.metadata,
+          ...movePatch.metadata,
           resourceVersion,
           finalizers: finalizers.filter((name) => name !== FINALIZER),
         };
@@ -91,8 +95,8 @@ export async function removeInstallation(api: KubeApi): Promise<Removed[]> {
       },
     );
   } finally {
-    // No controller is left to let them go.
-    await freeMachines(api, await discovery.findInGroup(CLUSTER_API_GROUP, MACHINE_KIND));
+    // No controller remains that could unblock the Machines.
+    await unblockMachines(api, await discovery.findInGroup(CLUSTER_API_GROUP, MACHINE_KIND));
   }
   for (const { plural, apiVersion } of KINDS)
     await remove(CRD, undefined, `${plural}.${groupOf(apiVersion)}`);
@@ -116,20 +120,21 @@ async function removeObject(api: KubeApi, type: ResourceType, live: KubeObject):
   return { kind: type.kind, name: live.metadata.name };
 }
 
-async function untilNone(
+/** Runs `act` on each kubebundle resource that matches, and repeats until none matches. */
+async function repeatUntilNoneMatch(
   api: KubeApi,
-  isLeft: (object: KubeObject) => boolean,
-  act: (found: Found) => Promise<unknown>,
+  matches: (object: KubeObject) => boolean,
+  act: (found: TypedObject) => Promise<unknown>,
 ): Promise<void> {
   for (let untilMs: number | undefined; ; untilMs ??= Date.now() + TIMEOUT_MS) {
-    const left = (await ownResources(api)).filter(({ object }) => isLeft(object));
-    if (left.length === 0) return;
+    const remaining = (await ownResources(api)).filter(({ object }) => matches(object));
+    if (remaining.length === 0) return;
     if (untilMs && Date.now() > untilMs)
       throw new Failure(
         "TimedOut",
-        `${listSome(left.map(({ object }) => describeId(idOf(object))))} will not go; look for another tool's finalizer, or one that puts them back, and run this again`,
+        `${listSome(remaining.map(({ object }) => describeId(idOf(object))))} could not be removed; check for another tool's finalizer, or for a tool that recreates them, and run this command again`,
       );
-    await mapConcurrently(left, 16, (found) =>
+    await mapConcurrently(remaining, 16, (found) =>
       act(found).catch((error: unknown) => {
         if (!hasStatus(error, 404, 409)) throw error;
       }),
@@ -138,7 +143,7 @@ async function untilNone(
   }
 }
 
-async function freeMachines(api: KubeApi, type: ResourceType | undefined): Promise<void> {
+async function unblockMachines(api: KubeApi, type: ResourceType | undefined): Promise<void> {
   if (!type) return;
   await mapConcurrently(await listIfServed(api, type), 16, async (machine) => {
     const keys = holdsOn(machine).map(([key]) => key);

@@ -1,3 +1,6 @@
+// This folder turns the status of kubebundle resources into reports for people. `bundle status` and `bundle
+// ui` show the same reports, so they always agree on whether a resource is Ready, and why not.
+
 import { SET_LABEL } from "../../schemas/api/annotations.ts";
 import {
   BUNDLE_DEPLOYMENT,
@@ -14,7 +17,7 @@ import { shardsOf } from "../fleet/sharding.ts";
 
 export type AnyResource = Bundle | BundleSet | BundleDeployment;
 
-/** How one resource stands with its present spec. */
+/** The status of one resource with respect to its current spec. */
 export interface Report {
   kind: string;
   namespace: string;
@@ -23,11 +26,11 @@ export interface Report {
   suspended: boolean;
   reason: string;
   message: string;
-  /** A Bundle's. */
+  /** Only a Bundle has a URL. */
   url?: string | undefined;
-  /** Served by a Bundle, or applied by a deployment. */
+  /** The revision that a Bundle serves, or that a deployment has applied. */
   revision?: string | undefined;
-  // The rest is a deployment's.
+  // Only a deployment has the remaining fields.
   cluster?: string | undefined;
   instance?: string | undefined;
   version?: string | undefined;
@@ -40,7 +43,7 @@ export const isSet = (resource: AnyResource): resource is BundleSet => resource.
 const isDeployment = (resource: AnyResource): resource is BundleDeployment =>
   resource.kind === BUNDLE_DEPLOYMENT.kind;
 
-/** Sources first. */
+/** Returns the reports sorted by kind (Bundles, sets, deployments), then by namespace and name. */
 export function reportsOf(resources: AnyResource[]): Report[] {
   return resources
     .map(reportOf)
@@ -52,7 +55,10 @@ export function reportsOf(resources: AnyResource[]): Report[] {
     );
 }
 
-/** Nobody writes the status of a deployment between shards, so it would look as it last did. */
+/**
+ * Detects a deployment that is moving between shards. No shard updates its status, so the status may be
+ * outdated.
+ */
 export function awaitingShardReason(resource: ObjectHeader): { reason: Reason; message: string } | undefined {
   const { wanted, holder } = shardsOf(resource);
   return resource.kind === BUNDLE_DEPLOYMENT.kind && wanted !== holder
@@ -69,20 +75,20 @@ export function reportOf(resource: AnyResource): Report {
     (condition?.status === "True" && isDeployment(resource) && isForOtherVersion(resource));
   const current = isOutdated ? undefined : condition;
   const pause = findCondition(status, "Paused");
-  const halt = suspended
+  const override = suspended
     ? { reason: "Suspended", message: "spec.suspend is true" }
     : pause?.status === "True"
       ? pause
       : metadata.deletionTimestamp && current?.status === "True"
-        ? { reason: "Progressing", message: "it is being deleted" }
+        ? { reason: "Progressing", message: "the resource is being deleted" }
         : awaitingShardReason(resource);
-  const { reason, message } = halt ??
-    current ?? { reason: "Progressing", message: "no controller has reported on its present spec" };
+  const { reason, message } = override ??
+    current ?? { reason: "Progressing", message: "no controller has reported on the current spec yet" };
   const report = {
     kind,
     namespace: metadata.namespace,
     name: metadata.name,
-    ready: current?.status === "True" && !halt,
+    ready: current?.status === "True" && !override,
     suspended,
     reason,
     message,
@@ -106,25 +112,28 @@ export function remedyFor({ kind, namespace, name, reason, ready, suspended }: R
   return !ready && Object.hasOwn(REMEDIES, reason) ? REMEDIES[reason as Reason] : undefined;
 }
 
-/** The names of the Bundles that it draws on. */
+/** Returns the names of the Bundles that the resource refers to. */
 export function sourcesOf(resource: AnyResource): string[] {
   if (isSet(resource)) return resource.spec.bundles.map(({ name }) => name);
   return isDeployment(resource) ? [resource.spec.bundleRef.name] : [];
 }
 
-/** The resource with what it is fed by and what it feeds, and the names of the Bundles that it lacks. */
+/**
+ * Returns the resource with its Bundles, sets and deployments, and the names of referenced Bundles that do
+ * not exist.
+ */
 export function relatedResources(
   subject: AnyResource,
   all: AnyResource[],
 ): { resources: AnyResource[]; missing: string[] } {
   const isChild = (child: AnyResource, set: AnyResource): boolean =>
     isSet(set) && isDeployment(child) && child.metadata.labels?.[SET_LABEL] === set.metadata.name;
-  const feeds = (from: AnyResource, to: AnyResource): boolean =>
+  const isUpstreamOf = (from: AnyResource, to: AnyResource): boolean =>
     isBundle(from) ? sourcesOf(to).includes(from.metadata.name) : isChild(to, from);
   const related = all.filter(
     (other) =>
       other.metadata.namespace === subject.metadata.namespace &&
-      (feeds(other, subject) || feeds(subject, other)),
+      (isUpstreamOf(other, subject) || isUpstreamOf(subject, other)),
   );
   return {
     resources: [subject, ...related],
@@ -134,7 +143,10 @@ export function relatedResources(
   };
 }
 
-/** Whether a Bundle of a chain serves this tag, digest or whole revision, and all its deployments are Ready with it. */
+/**
+ * Whether one of the related resources has this tag, digest or full revision, and every deployment among them
+ * is Ready with it.
+ */
 export function isRevisionRolledOut(wanted: string, chain: Report[]): boolean {
   const has = ({ revision = "" }: Report): boolean => [revision, ...revision.split("@")].includes(wanted);
   return chain.some(has) && chain.every((report) => !report.cluster || (report.ready && has(report)));

@@ -1,13 +1,13 @@
-/** The only way in which the page makes content. Strings become text nodes, never markup. */
+/** Creates an element. The page creates all content this way: strings become text nodes, never markup. */
 export function element(
   tag: string,
   attributes: Record<string, string>,
   ...children: (Node | string | undefined)[]
 ): HTMLElement {
-  const made = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children.filter((child) => child !== undefined));
-  return made;
+  const created = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) created.setAttribute(name, value);
+  created.append(...children.filter((child) => child !== undefined));
+  return created;
 }
 
 export function byId(id: string): HTMLElement {
@@ -16,14 +16,17 @@ export function byId(id: string): HTMLElement {
   return found;
 }
 
-/** Leaves equal content alone, so that selected text stays selected and nothing is read out again. */
+/**
+ * Replaces the children only if they differ, so that selected text stays selected and screen readers do not
+ * repeat it.
+ */
 export function fill(parent: HTMLElement, ...children: (Node | string)[]): void {
   const next = parent.cloneNode() as HTMLElement;
   next.append(...children);
   if (!next.isEqualNode(parent)) parent.replaceChildren(...next.childNodes);
 }
 
-/** Moves only the children that are out of place. */
+/** Sets the children in this order, and moves only those that are out of place. */
 export function arrange(parent: HTMLElement, children: HTMLElement[]): void {
   const wanted = new Set<Element>(children);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();

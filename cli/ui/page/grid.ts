@@ -5,12 +5,15 @@ import { labelOf, type Layout, type Row } from "./layout.ts";
 const CURSOR_ID = "cursor";
 const PAGE = 20;
 
-/** Focus stays on the grid itself, and the cursor on its cluster and add-on, however the rows are reordered. */
+/**
+ * The table of clusters and add-ons. Focus stays on the grid element, and the cursor stays on the same
+ * cluster and add-on when the rows are reordered.
+ */
 export class Grid {
   readonly #root: HTMLElement;
   readonly #head = element("div", { role: "row", class: "head" });
   readonly #onMove: () => void;
-  #drawn = new Map<string, { look: string; node: HTMLElement }>();
+  #drawn = new Map<string, { content: string; node: HTMLElement }>();
   #layout: Pick<Layout, "rows" | "columns"> = { rows: [], columns: [] };
   #cursor: { row: string; column: string } | undefined;
 
@@ -20,27 +23,27 @@ export class Grid {
     root.addEventListener("keydown", (event) => this.#onKey(event));
     root.addEventListener("click", ({ target }) => {
       const cell = (target as Element).closest("[role=gridcell]");
-      if (cell?.parentElement) this.#moveTo(placeAmongSiblings(cell.parentElement), placeAmongSiblings(cell));
+      if (cell?.parentElement) this.#moveTo(indexAmongSiblings(cell.parentElement), indexAmongSiblings(cell));
     });
     root.addEventListener("focus", () => {
       if (root.matches(":focus-visible")) this.#moveTo(...(this.#position() ?? this.#start()));
     });
   }
 
-  /** Under the cursor. */
+  /** The entry under the cursor. */
   get entry(): Entry | undefined {
     const [row, column] = this.#position() ?? [-1, -1];
     return this.#layout.rows[row]?.cells[column];
   }
 
   draw(layout: Layout): void {
-    const earlier = this.#drawn;
+    const previous = this.#drawn;
     this.#layout = layout;
     this.#drawn = new Map(
       layout.rows.map((row) => {
-        const look = row.cells.map((cell) => cell && `${cell.state} ${labelOf(cell)}`).join("\n");
-        const drawn = earlier.get(row.key);
-        return [row.key, drawn?.look === look ? drawn : { look, node: rowElement(row) }];
+        const content = row.cells.map((cell) => cell && `${cell.state} ${labelOf(cell)}`).join("\n");
+        const drawn = previous.get(row.key);
+        return [row.key, drawn?.content === content ? drawn : { content, node: rowElement(row) }];
       }),
     );
     const longest = layout.rows.reduce((most, { label }) => Math.max(most, label.length), 0);
@@ -62,7 +65,7 @@ export class Grid {
     return row < 0 || column < 0 ? undefined : [row, column];
   }
 
-  /** The first problem, if there is one. */
+  /** The cursor's initial position: the first cell with a problem, if there is one. */
   #start(): [row: number, column: number] {
     return [0, this.#layout.rows[0]?.cells.findIndex((cell) => cell && cell.state !== "ready") ?? 0];
   }
@@ -86,7 +89,8 @@ export class Grid {
   }
 
   #moveTo(rowIndex: number, columnIndex: number): void {
-    const [row, column] = [nearest(this.#layout.rows, rowIndex), nearest(this.#layout.columns, columnIndex)];
+    const row = nearest(this.#layout.rows, rowIndex);
+    const column = nearest(this.#layout.columns, columnIndex);
     if (!row || column === undefined) return;
     this.#cursor = { row: row.key, column };
     this.#markCursor()?.scrollIntoView({ block: "nearest", inline: "nearest" });
@@ -117,8 +121,8 @@ function rowElement({ label, cells }: Row): HTMLElement {
   );
 }
 
-/** Not counting the header that comes first. */
-function placeAmongSiblings(node: Element): number {
+/** Returns the index of a row or cell, not counting the header that comes first. */
+function indexAmongSiblings(node: Element): number {
   return [...(node.parentElement?.children ?? [])].indexOf(node) - 1;
 }
 

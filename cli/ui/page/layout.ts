@@ -6,18 +6,18 @@ export type Filters = Record<(typeof FILTERS)[number], string>;
 export interface Row {
   key: string;
   label: string;
-  /** One for each column. */
+  /** One cell for each column. */
   cells: (Entry | undefined)[];
 }
 
 export interface Layout {
   columns: string[];
   rows: Row[];
-  /** Sets, and Bundles that are not Ready. */
+  /** The BundleSets, and the Bundles that are not Ready. */
   cards: Entry[];
-  /** Before filtering. */
+  /** The number of clusters before filtering. */
   clusters: number;
-  /** Past `MAX_COLUMNS`. */
+  /** The number of columns that are hidden because there are more than `MAX_COLUMNS`. */
   hiddenColumns: number;
 }
 
@@ -29,7 +29,7 @@ export function labelOf({ state, version, reason }: Entry): string {
   return state === "ready" ? (version ?? "Ready") : reason;
 }
 
-/** What is wrong comes first. */
+/** Filters the entries and arranges them in rows and columns, with the most severe problems first. */
 export function layoutOf(entries: Entry[], filters: Filters, withNamespaces: boolean): Layout {
   const rows = new Map<string, { label: string; worst: number; cells: Map<string, Entry> }>();
   const columns = new Map<string, number>();
@@ -42,8 +42,9 @@ export function layoutOf(entries: Entry[], filters: Filters, withNamespaces: boo
     if (!contains(label, filters.cluster) || !contains(instance, filters.addOn) || !matches(cell, filters))
       continue;
     const row = rows.get(key) ?? { label, worst: 0, cells: new Map<string, Entry>() };
-    const [severity, rival] = [SEVERITY[cell.state], row.cells.get(instance)];
-    if (!rival || severity > SEVERITY[rival.state]) row.cells.set(instance, cell);
+    const severity = SEVERITY[cell.state];
+    const existing = row.cells.get(instance);
+    if (!existing || severity > SEVERITY[existing.state]) row.cells.set(instance, cell);
     rows.set(key, { ...row, worst: Math.max(row.worst, severity) });
     columns.set(instance, Math.max(columns.get(instance) ?? 0, severity));
   }
@@ -69,29 +70,32 @@ export function layoutOf(entries: Entry[], filters: Filters, withNamespaces: boo
   };
 }
 
-/** The deployments, and a stand-in wherever a set explains why a cluster has none. */
+/**
+ * Returns the deployments, plus a placeholder for each cluster that has no deployment but is listed in a
+ * set's status.
+ */
 function cellsOf(entries: Entry[]): Entry[] {
   const deployments = entries.filter(({ cluster }) => cluster);
-  const placeOf = (namespace: string, cluster = "", instance = ""): string =>
+  const cellKey = (namespace: string, cluster = "", instance = ""): string =>
     `${namespace}/${cluster}/${instance}`;
   const taken = new Set(
-    deployments.map(({ namespace, cluster, instance }) => placeOf(namespace, cluster, instance)),
+    deployments.map(({ namespace, cluster, instance }) => cellKey(namespace, cluster, instance)),
   );
-  const standIns = entries.flatMap(({ key, namespace, name: instance, upstream, rollout }) =>
+  const placeholders = entries.flatMap(({ key, namespace, name: instance, upstream, rollout }) =>
     (rollout?.sample ?? [])
-      .filter(({ name }) => !taken.has(placeOf(namespace, name, instance)))
-      .map((finding): Entry => ({
-        ...finding,
-        key: `Cluster ${namespace}/${finding.name}`,
+      .filter(({ name }) => !taken.has(cellKey(namespace, name, instance)))
+      .map((problem): Entry => ({
+        ...problem,
+        key: `Cluster ${namespace}/${problem.name}`,
         kind: "Cluster",
         namespace,
         state: "waiting",
         upstream: [...upstream, key],
-        cluster: finding.name,
+        cluster: problem.name,
         instance,
       })),
   );
-  return [...deployments, ...standIns];
+  return [...deployments, ...placeholders];
 }
 
 function matches({ state, version = "", reason, message }: Entry, filters: Filters): boolean {

@@ -1,3 +1,6 @@
+// The page of `bundle ui`. It receives entries as server-sent events, filters and arranges them (layout.ts),
+// and draws the grid (grid.ts), the cards and the details (panels.ts).
+
 import type { Entry, Update } from "../protocol.ts";
 import { arrange, byId, element, fill } from "./dom.ts";
 import { Grid } from "./grid.ts";
@@ -8,13 +11,13 @@ const MAX_CARDS = 24;
 
 const entries = new Map<string, Entry>();
 const controls = FILTERS.map((name) => byId(name) as HTMLInputElement | HTMLSelectElement);
-const grid = new Grid(byId("grid"), () => explain(undefined));
+const grid = new Grid(byId("grid"), () => showDetails(undefined));
 let cards = new Map<string, HTMLElement>();
 let chosenCard: string | undefined;
 let withNamespaces = false;
 let isDrawDue = false;
 
-function explain(card: string | undefined): void {
+function showDetails(card: string | undefined): void {
   chosenCard = card;
   fill(byId("detail"), ...detailContent(card ? entries.get(card) : grid.entry, entries));
 }
@@ -29,7 +32,7 @@ function drawSoon(): void {
     grid.draw(layout);
     drawCards(layout.cards.slice(0, MAX_CARDS));
     fill(byId("count"), countOf(layout));
-    explain(chosenCard);
+    showDetails(chosenCard);
   });
 }
 
@@ -38,26 +41,26 @@ function drawCards(shown: Entry[]): void {
   cards = new Map(
     shown.map((entry) => {
       const card = cards.get(entry.key) ?? element("button", { type: "button" });
-      card.onclick = () => explain(entry.key);
+      card.onclick = () => showDetails(entry.key);
       fill(card, ...cardContent(entry, withNamespaces));
       return [entry.key, card];
     }),
   );
   arrange(byId("cards"), [...cards.values()]);
-  // Moving an element takes the focus from it.
+  // Moving an element makes it lose focus, so restore the focus.
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus();
 }
 
 function countOf({ rows, clusters, hiddenColumns, cards: all }: Layout): string {
   if (entries.size === 0)
-    return "There is nothing here. For another namespace, start bundle ui with -n or -A.";
-  const unhappy = rows.filter(({ cells }) => cells.some((cell) => cell && cell.state !== "ready")).length;
+    return "No resources were found. To see another namespace, start bundle ui with -n or -A.";
+  const notReady = rows.filter(({ cells }) => cells.some((cell) => cell && cell.state !== "ready")).length;
   const hidden = Math.max(hiddenColumns, all.length - MAX_CARDS);
-  return `${rows.length} of ${clusters} clusters shown, ${unhappy} not Ready${hidden > 0 ? `; filter by add-on to see ${hidden} more` : ""}`;
+  return `${rows.length} of ${clusters} clusters shown, ${notReady} not Ready${hidden > 0 ? `; filter by add-on to see ${hidden} more` : ""}`;
 }
 
-/** The filters live in the address, so that a view survives a reload and can be bookmarked. */
-function readAddress(): void {
+/** The filters are stored in the URL, so that a view survives a reload and can be bookmarked. */
+function readFiltersFromUrl(): void {
   const given = new URLSearchParams(location.hash.slice(1));
   for (const control of controls) control.value = given.get(control.id) ?? "";
   if (entries.size > 0) drawSoon();
@@ -75,18 +78,18 @@ for (const control of controls)
     history.replaceState(null, "", `#${given.toString()}`);
     drawSoon();
   });
-addEventListener("hashchange", readAddress);
+addEventListener("hashchange", readFiltersFromUrl);
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
   event.preventDefault();
   byId("cluster").focus();
 });
-readAddress();
+readFiltersFromUrl();
 
 let isNewStream = true;
 const events = new EventSource("events");
 events.onopen = () => (isNewStream = true);
-events.onerror = () => warn("bundle ui does not answer; is it still running?");
+events.onerror = () => warn("bundle ui does not answer; check that it is still running");
 events.onmessage = ({ data }: MessageEvent<string>) => {
   const { server, namespace, trouble, changed, removed } = JSON.parse(data) as Update;
   if (isNewStream) entries.clear();

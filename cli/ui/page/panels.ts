@@ -2,9 +2,9 @@ import type { Entry, Rollout } from "../protocol.ts";
 import { element } from "./dom.ts";
 
 const HINT =
-  "Choose a cell to see the reason behind it. In the grid, the arrow keys, Page Up, Page Down, Home and End move; / goes to the filters.";
+  "Select a cell to see its details. In the grid, move with the arrow keys, Page Up, Page Down, Home and End. Press / to go to the filters.";
 
-/** A set with its progress, or a Bundle that is not Ready. */
+/** Returns the card for a set with its progress, or for a Bundle that is not Ready. */
 export function cardContent(entry: Entry, withNamespace: boolean): HTMLElement[] {
   const name = withNamespace ? `${entry.namespace}/${entry.name}` : entry.name;
   return [
@@ -25,14 +25,14 @@ function progress({ matched, updated, ready, failed }: Rollout): HTMLElement[] {
   ];
 }
 
-/** The resource, and then what feeds it, back to the registry. */
+/** Describes the resource, followed by its set and its Bundles. */
 export function detailContent(entry: Entry | undefined, entries: Map<string, Entry>): HTMLElement[] {
   if (!entry) return [element("p", { class: "quiet" }, HINT)];
   const upstream = entry.upstream.toReversed().map((key) => {
     const found = entries.get(key);
     return found
       ? describe(found)
-      : element("article", {}, element("h2", {}, key), element("p", { class: "failed" }, "There is none."));
+      : element("article", {}, element("h2", {}, key), element("p", { class: "failed" }, "Not found."));
   });
   return [describe(entry), ...upstream];
 }
