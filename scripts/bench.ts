@@ -1,3 +1,6 @@
+// `npm run bench`: runs the benchmarks in bench/, and prints each figure with its target. Most compare
+// kubebundle with a baseline that runs on the same machine.
+
 import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { formatTable } from "../cli/output/print.ts";

@@ -1,17 +1,21 @@
+// `npm run chaos`: rolls releases out to real API servers (chaos/environment.ts) while it injects random
+// faults (chaos/faults.ts). After each fault and each round, chaos/checker.ts verifies the safety rules. The
+// same seed injects the same faults.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { messageOf } from "../src/base/failure.ts";
 import { TestBed } from "../test/bed/bed.ts";
-import { Dice } from "./chaos/dice.ts";
+import { SafetyChecker } from "./chaos/checker.ts";
+import { Environment } from "./chaos/environment.ts";
 import { FAULTS } from "./chaos/faults.ts";
-import { Growth } from "./chaos/growth.ts";
+import { GrowthMonitor } from "./chaos/growth.ts";
 import { approveNewest } from "./chaos/operator.ts";
-import { Referee } from "./chaos/referee.ts";
-import { World } from "./chaos/world.ts";
+import { SeededRandom } from "./chaos/random.ts";
 
 const FAULTS_PER_RELEASE = 5;
 const FAULTS_PER_ROUND = 100;
-const LONGEST_CALM_MS = 1000;
+const MAX_DELAY_MS = 1000;
 
 const { values } = parseArgs({
   options: {
@@ -20,7 +24,8 @@ const { values } = parseArgs({
     soak: { type: "string", default: "0" },
   },
 });
-const [faults, soakMinutes] = [Number(values.faults), Number(values.soak)];
+const faults = Number(values.faults);
+const soakMinutes = Number(values.soak);
 if (!(Number.isInteger(faults) && faults > 0 && soakMinutes >= 0)) {
   console.error("usage: npm run chaos -- [--seed TEXT] [--faults N | --soak MINUTES]");
   process.exit(2);
@@ -28,56 +33,67 @@ if (!(Number.isInteger(faults) && faults > 0 && soakMinutes >= 0)) {
 
 const bed = new TestBed();
 process.on("SIGINT", () => void bed.stop().then(() => process.exit(130)));
-const dice = new Dice(values.seed);
-const world = await World.start(bed);
-const story: string[] = [];
+const random = new SeededRandom(values.seed);
+const env = await Environment.start(bed);
+const history: string[] = [];
 try {
-  const referee = new Referee(world);
-  await referee.untilConverged();
-  for (const { cluster } of world.sites) await world.movingSecret.fillIn(cluster);
-  await world.backUp();
-  referee.follow();
-  // A soak is about one process and its store, so neither starts afresh.
-  const growth = soakMinutes > 0 ? new Growth(world) : undefined;
-  const nextFault = dice.dealer(
+  const checker = new SafetyChecker(env);
+  await checker.untilConverged();
+  for (const { cluster } of env.sites) await env.movingSecret.fillIn(cluster);
+  await env.backUp();
+  checker.watch();
+  // A soak measures the growth of one process and its store, so it skips the faults that restart or wipe
+  // them.
+  const growth = soakMinutes > 0 ? new GrowthMonitor(env) : undefined;
+  const nextFault = random.shuffled(
     FAULTS.filter(({ hidesGrowth }) => !(growth && hidesGrowth)).flatMap((fault) =>
       Array<typeof fault>(fault.weight).fill(fault),
     ),
   );
-  const nextNature = dice.dealer(["good", "good", "good", "broken", "broken", "unsigned", "forged"] as const);
+  const nextQuality = random.shuffled([
+    "good",
+    "good",
+    "good",
+    "broken",
+    "broken",
+    "unsigned",
+    "forged",
+  ] as const);
   const endMs = Date.now() + soakMinutes * 60_000;
   const counts = new Map<string, number>();
   for (let done = 0; growth ? Date.now() < endMs : done < faults;) {
     const roundEnd = growth ? done + FAULTS_PER_ROUND : Math.min(done + FAULTS_PER_ROUND, faults);
     for (; done < roundEnd; done++) {
-      const left = roundEnd - done - 1;
-      // A round's last release is a good one, and has faults of its own to get through.
-      if (left > 0 && (left % FAULTS_PER_RELEASE === 0 || left === faults - 1))
-        story.push(await world.ship(left <= FAULTS_PER_RELEASE ? "good" : nextNature(), dice.below(2) === 0));
+      const remaining = roundEnd - done - 1;
+      // The last release of a round is a good one, and some faults are injected during its rollout.
+      if (remaining > 0 && (remaining % FAULTS_PER_RELEASE === 0 || remaining === faults - 1))
+        history.push(
+          await env.publish(remaining <= FAULTS_PER_RELEASE ? "good" : nextQuality(), random.below(2) === 0),
+        );
       const fault = nextFault();
-      const site = dice.pick(world.sites);
-      story.push(`${fault.name} (${site.name})`);
+      const site = random.pick(env.sites);
+      history.push(`${fault.name} (${site.name})`);
       counts.set(fault.name, (counts.get(fault.name) ?? 0) + 1);
-      await fault.strike(world, site, dice);
-      await sleep(dice.below(LONGEST_CALM_MS));
-      await referee.checkServing();
-      await approveNewest(world);
+      await fault.inject(env, site, random);
+      await sleep(random.below(MAX_DELAY_MS));
+      await checker.checkServing();
+      await approveNewest(env);
     }
-    for (const site of world.sites) await world.setPaused(site, false);
+    for (const site of env.sites) await env.setPaused(site, false);
     const startMs = Date.now();
-    await referee.untilConverged();
+    await checker.untilConverged();
     console.log(
-      `${done} faults: converged in ${((Date.now() - startMs) / 1000).toFixed(1)} s; so far ${await referee.checkWrites()}`,
+      `${done} faults: converged in ${((Date.now() - startMs) / 1000).toFixed(1)} s; so far ${await checker.checkWrites()}`,
     );
   }
   for (const [name, count] of [...counts].sort()) console.log(`${String(count).padStart(5)}  ${name}`);
-  if (growth) console.log(growth.judge());
+  if (growth) console.log(growth.check());
   console.log(`No violation with seed ${values.seed}.`);
 } catch (error) {
   console.error(
     [
-      world.controller.daemon.log.slice(-6000),
-      ...story.slice(-20),
+      env.controller.daemon.log.slice(-6000),
+      ...history.slice(-20),
       `Seed ${values.seed}: ${messageOf(error)}`,
     ].join("\n"),
   );

@@ -1,9 +1,12 @@
+// `npm run demo`: runs real commands against local servers, and prints each command with its output. If the
+// programs for a control plane are not available, it runs the part that needs no cluster.
+
 import { parseArgs } from "node:util";
 import { TestBed } from "../test/bed/bed.ts";
 import { MissingProgram, program } from "../test/bed/programs.ts";
-import { Stage } from "./demo/stage.ts";
-import { playWithClusters } from "./demo/with-clusters.ts";
-import { playWithoutClusters } from "./demo/without-clusters.ts";
+import { DemoShell } from "./demo/shell.ts";
+import { runWithClusters } from "./demo/with-clusters.ts";
+import { runWithoutClusters } from "./demo/without-clusters.ts";
 
 const { keep } = parseArgs({ options: { keep: { type: "boolean" } } }).values;
 const bed = new TestBed();
@@ -16,7 +19,7 @@ function end(exitCode: number): Promise<void> {
   }));
 }
 
-async function whyNoControlPlane(): Promise<string | undefined> {
+async function findMissingProgram(): Promise<string | undefined> {
   try {
     for (const name of ["etcd", "kube-apiserver", "kubectl", "registry"] as const) await program(name);
     return undefined;
@@ -31,17 +34,19 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => v
 process.stdout.on("error", () => void end(1));
 
 try {
-  const stage = new Stage(bed);
-  const obstacle = await whyNoControlPlane();
-  if (obstacle)
-    console.log(`No control plane can be had here, so this demo runs without Kubernetes.\n${obstacle}`);
-  const suggestions = await (obstacle ? playWithoutClusters(stage) : playWithClusters(bed, stage));
+  const shell = new DemoShell(bed);
+  const missingProgram = await findMissingProgram();
+  if (missingProgram)
+    console.log(
+      `No control plane can be started here, so this demo runs without Kubernetes.\n${missingProgram}`,
+    );
+  const suggestions = await (missingProgram ? runWithoutClusters(shell) : runWithClusters(bed, shell));
   if (keep) {
     interruptedCode = 0;
-    stage.say("Everything stays up until you press Ctrl-C here. In another terminal, try:");
-    const kubeconfig = obstacle ? "" : ` KUBECONFIG='${stage.env.KUBECONFIG ?? ""}'`;
+    shell.say("Everything stays up until you press Ctrl-C here. In another terminal, try:");
+    const kubeconfig = missingProgram ? "" : ` KUBECONFIG='${shell.env.KUBECONFIG ?? ""}'`;
     console.log(
-      [`cd '${stage.folder}'`, `export PATH='${stage.bin}':"$PATH"${kubeconfig}`, ...suggestions].join("\n"),
+      [`cd '${shell.folder}'`, `export PATH='${shell.bin}':"$PATH"${kubeconfig}`, ...suggestions].join("\n"),
     );
   } else {
     await end(0);

@@ -1,3 +1,6 @@
+// `npm run generate`: writes the CRDs, the JSON schemas and docs/reference from the zod schemas and the
+// command definitions. With --check it writes nothing, and fails if a file is out of date.
+
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { Command } from "commander";
 import * as z from "zod";
@@ -29,7 +32,7 @@ const files: Record<string, string> = {
   "schemas/generated/controller-config.schema.json": toSchemaFile(configSchemaOf(controller)),
   "docs/reference/lint.md": page(
     "Lint rules",
-    "Each is an error unless it says otherwise.",
+    "A finding is an error, unless the rule's description says that it is a warning.",
     table(
       ["Rule", "What it finds"],
       Object.entries(LINT_RULES).map(([rule, meaning]) => [code(rule), meaning]),
@@ -57,9 +60,9 @@ const files: Record<string, string> = {
   ),
   "docs/reference/limits.md": page(
     "Limits",
-    "Input past a limit is refused with an error that names it. Change one with `--limit NAME=N`, such as `--limit download=200Mi`, on any command that reads a bundle and on the controller.",
+    "Input that exceeds a limit is rejected, with an error that names the limit. To change a limit, pass `--limit NAME=N`, such as `--limit download=200Mi`, to the controller or to any command that reads a bundle.",
     table(
-      ["Name", "Default", "What it bounds"],
+      ["Name", "Default", "What is limited"],
       Object.entries(LIMITS).map(([name, limit]) => [
         code(name),
         formatLimit(name as LimitName, limit.default),
@@ -69,12 +72,12 @@ const files: Record<string, string> = {
   ),
 };
 
-const present: string[] = [];
+const existing: string[] = [];
 for (const folder of FOLDERS) {
   await mkdir(folder, { recursive: true });
-  present.push(...(await readdir(folder)).map((name) => `${folder}/${name}`));
+  existing.push(...(await readdir(folder)).map((name) => `${folder}/${name}`));
 }
-for (const path of new Set([...Object.keys(files), ...present])) {
+for (const path of new Set([...Object.keys(files), ...existing])) {
   const content = files[path];
   if (content === (await readFile(path, "utf8").catch(() => undefined))) continue;
   if (process.argv.includes("--check")) {

@@ -23,17 +23,18 @@ export function benchVersion(runs: number): Promise<Figure[]> {
 
 export function benchPush(runs: number): Promise<Figure[]> {
   return withBed(async (bed) => {
-    // Without TLS, flux would lose time by trying it first.
+    // Use TLS, because flux would otherwise lose time by trying TLS before plain HTTP.
     const { ca, cert, key } = await makeCertificates(bed);
     const registry = await bed.startRegistry({ config: { http: { tls: { certificate: cert, key } } } });
     const { host } = await relay(bed, registry.host, ROUND_TRIP_MS);
     const env = { ...bed.env, SSL_CERT_FILE: ca };
-    const [flux, oras] = [await program("flux"), await program("oras")];
+    const flux = await program("flux");
+    const oras = await program("oras");
     const compare = async (megabytes: number, flags: string[]): Promise<(name: string) => number> => {
       const cwd = await folderOfSize(bed, megabytes);
       const side =
         (name: string, file: string, args: (ref: string) => string[]) => async (): Promise<Sample> => {
-          // New content in a new repository, so that nobody can skip an upload.
+          // Push new content to a new repository, so that no tool can skip an upload.
           const nonce = randomUUID();
           writeFileSync(join(cwd, "run.txt"), nonce);
           return {
@@ -57,7 +58,8 @@ export function benchPush(runs: number): Promise<Figure[]> {
       timeRatio(`${what} / flux`, median("ours"), median("flux"), atMost),
       timeRatio(`${what} / oras`, median("ours"), median("oras")),
     ];
-    const [tenth, large] = [await compare(2.6, ["--no-lint"]), await compare(26, ["--no-lint"])];
+    const tenth = await compare(2.6, ["--no-lint"]);
+    const large = await compare(26, ["--no-lint"]);
     return [
       ...against("push, 0.3 MB", await compare(0.3, []), 0.9),
       ...against("push, 2.6 MB", await compare(2.6, []), 0.9),

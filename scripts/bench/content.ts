@@ -10,15 +10,16 @@ export async function fluxManifests(): Promise<string> {
   return output(await program("flux"), ["install", "--export"]);
 }
 
-/** Copies of it, renamed so that no object comes twice. */
+/** Fills a folder with copies of the Flux manifests, renamed so that no object is defined twice. */
 export async function folderOfSize(bed: TestBed, megabytes: number): Promise<string> {
-  const [text, folder] = [await fluxManifests(), bed.folder("manifests")];
+  const text = await fluxManifests();
+  const folder = bed.folder("manifests");
   for (let copy = 0; copy < Math.round((megabytes * 1e6) / text.length); copy++)
     writeFileSync(join(folder, `copy-${copy}.yaml`), text.replaceAll(/flux(?=-|cd\.io)/g, `flux${copy}`));
   return folder;
 }
 
-/** Gives the spec of a Bundle that follows it. */
+/** Pushes the input, and returns the spec of a Bundle that follows its tag. */
 export async function publish(
   input: string | Uint8Array,
   host: string,

@@ -15,14 +15,18 @@ import { usageOf } from "../../test/bed/usage.ts";
 import { publish } from "./content.ts";
 import { amount, type Figure, interleave, type Sample, secondsFor, timeRatio, withBed } from "./measure.ts";
 
-const [FEW, MANY] = [100, 1000];
+const FEW = 100;
+const MANY = 1000;
 /** The default interval, so that every deployment is checked once. */
 const IDLE_SECONDS = 600;
 const labels = { addon: "on" };
 
 export async function benchFleet(runs: number): Promise<Figure[]> {
-  let left = runs;
-  const median = await interleave(runs, [() => rollOut(FEW, false), () => rollOut(MANY, --left === 0)]);
+  let remainingRuns = runs;
+  const median = await interleave(runs, [
+    () => rollOut(FEW, false),
+    () => rollOut(MANY, --remainingRuns === 0),
+  ]);
   return [
     timeRatio("install, 1,000 clusters / 100", median(`install ${MANY}`), median(`install ${FEW}`), 12),
     timeRatio("upgrade, 1,000 clusters / 100", median(`upgrade ${MANY}`), median(`upgrade ${FEW}`), 12),
@@ -57,7 +61,8 @@ function rollOut(count: number, idles: boolean): Promise<Sample> {
       Array.from({ length: count }, (_, index) => index),
       16,
       async (index) => {
-        const [name, server = servers[0]] = [`c-${index}`, servers[index % servers.length]];
+        const name = `c-${index}`;
+        const server = servers[index % servers.length] ?? servers[0];
         await server.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
         await addCluster(management, {
           name,
@@ -71,11 +76,11 @@ function rollOut(count: number, idles: boolean): Promise<Sample> {
 
     let release: string | undefined;
     const untilRolledOut = async (): Promise<void> => {
-      const earlier = release;
+      const previous = release;
       await untilCount(management, BUNDLE_SET, 1, (set) => {
         release = textAt(set, "status", "release");
         return (
-          isReady(set) && release !== earlier && numberAt(set, "status", "clusters", "updated") === count
+          isReady(set) && release !== previous && numberAt(set, "status", "clusters", "updated") === count
         );
       });
     };
@@ -92,7 +97,7 @@ function rollOut(count: number, idles: boolean): Promise<Sample> {
     });
     const upgrade = await secondsFor(async () => {
       await untilRolledOut();
-      // It is over once no deployment names the old release as its way back.
+      // The old release is deleted once no deployment has it as its rollback target. That ends the rollout.
       await until("the old release to go", async () => {
         const { objects } = await listAll(management.api, { type: CONFIG_MAP, namespace: "default" });
         return objects.length === 1;
@@ -106,7 +111,8 @@ function rollOut(count: number, idles: boolean): Promise<Sample> {
     const countWrites = async (): Promise<number> =>
       (await Promise.all([management, ...servers].map((cluster) => cluster.writes()))).flat().length;
 
-    const [writes, before] = [await countWrites(), usageOf(daemon)];
+    const writes = await countWrites();
+    const before = usageOf(daemon);
     await sleep(IDLE_SECONDS * 1000);
     const { peakMiB, cpuSeconds, sockets } = usageOf(daemon);
     return {

@@ -29,7 +29,10 @@ export function percentile(values: number[], share: number): number {
   return values.toSorted((left, right) => left - right)[Math.ceil(values.length * share) - 1] ?? NaN;
 }
 
-/** Runs the sides in turn, so that a slow spell of the machine hits them all, and gives the median of each number. */
+/**
+ * Alternates between the compared programs, so that a slow period of the machine affects all of them. Returns
+ * a function that looks up the median of each measurement.
+ */
 export async function interleave(
   runs: number,
   sides: (() => Promise<Sample>)[],
@@ -65,7 +68,10 @@ export function amount(what: string, value: number, unit: string, atMost?: numbe
   };
 }
 
-/** Like `secondsFor`, as `name`, with the CPU seconds that each of these processes used meanwhile as `name/process`. */
+/**
+ * Measures the duration of `work` as `name`, and the CPU seconds that each process used meanwhile as
+ * `name/process`.
+ */
 export async function profile(
   name: string,
   processes: Record<string, { pid: number | undefined }>,

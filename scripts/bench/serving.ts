@@ -19,8 +19,9 @@ export function benchDownloads(runs: number): Promise<Figure[]> {
   return withBed(async (bed) => {
     const [registry, management] = await Promise.all([bed.startRegistry(), bed.startManagement()]);
     await bed.serve(["controller", "--kubeconfig", management.kubeconfigPath]);
-    const [root, address] = [bed.folder("nginx"), `127.0.0.1:${await reservePort()}`];
-    // Under root, its workers run as another user.
+    const root = bed.folder("nginx");
+    const address = `127.0.0.1:${await reservePort()}`;
+    // When nginx is started as root, its workers run as another user, who must be able to enter the folder.
     chmodSync(bed.root, 0o711);
     const folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
       .map((name) => `${name}_temp_path ${name};`)
@@ -34,7 +35,7 @@ export function benchDownloads(runs: number): Promise<Figure[]> {
     bed.onStop(() => nginx.stop("SIGTERM"));
 
     const figures: Figure[] = [];
-    // The last is too large to be served from memory.
+    // The last size is too large to be served from memory.
     for (const [index, megabytes] of [0.3, 26, 52].entries()) {
       const name = `file-${index}`;
       await putResource(
@@ -82,7 +83,10 @@ async function rateOf(name: string, url: string): Promise<Sample> {
   return { [name]: Number(/Requests\/sec:\s*(\S+)/.exec(report)?.[1]) };
 }
 
-/** Probes are sent on time whether or not the last was answered, so a long stall counts for all that it delays. */
+/**
+ * Probes are sent on schedule even if the previous probe has no answer yet, so a long stall counts for every
+ * probe that it delays.
+ */
 export async function benchDelay(runs: number): Promise<Figure[]> {
   const median = await interleave(runs, [
     () =>
@@ -105,7 +109,8 @@ export async function benchDelay(runs: number): Promise<Figure[]> {
         const probes: Promise<number>[] = [];
         const timer = setInterval(() => probes.push(probe()), PROBE_GAP_MS);
         await putResource(management, BUNDLE, "large", spec);
-        // An API server takes minutes over so many CRDs. So one deployment renders them and waits, and one applies the rest.
+        // An API server needs minutes to accept this many CRDs. So one deployment renders them and then waits
+        // for a dependency, and another applies the other objects.
         const common = {
           bundleRef: { name: "large" },
           target: { kubeConfig: { secretRef: { name: "one-kubeconfig" } } },

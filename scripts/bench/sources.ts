@@ -53,7 +53,10 @@ export function benchBundles(runs: number): Promise<Figure[]> {
       }),
       side((_bed, management) =>
         profile("bare", { script: process, management: management.server }, () =>
-          Promise.all([pullBarely(management, host), untilCount(management, BUNDLE, NAMES.length)]),
+          Promise.all([
+            pullWithoutController(management, host),
+            untilCount(management, BUNDLE, NAMES.length),
+          ]),
         ),
       ),
     ]);
@@ -66,8 +69,8 @@ export function benchBundles(runs: number): Promise<Figure[]> {
   });
 }
 
-/** For each Bundle: its manifest, its layer, and one write of its status. */
-async function pullBarely({ api }: Cluster, host: string): Promise<void> {
+/** The baseline. For each Bundle, it downloads the manifest and the layer, and writes the status once. */
+async function pullWithoutController({ api }: Cluster, host: string): Promise<void> {
   await mapConcurrently((await listAll(api, { type: BUNDLE })).objects, 16, async ({ metadata }) => {
     const repository = `http://${host}/v2/${metadata.name}`;
     const manifest = await (
@@ -75,7 +78,8 @@ async function pullBarely({ api }: Cluster, host: string): Promise<void> {
     ).body.json();
     const url = `${repository}/blobs/${textAt(objectsAt(manifest, "layers")[0], "digest") ?? ""}`;
     const layer = await (await request(url)).body.bytes();
-    const [digest, now] = [digestOf(layer), timestamp()];
+    const digest = digestOf(layer);
+    const now = timestamp();
     const status = {
       artifact: {
         url,

@@ -7,80 +7,80 @@ import { CONFIG_MAP } from "../../src/kube/resource-types.ts";
 import { listAll } from "../../src/kube/watch.ts";
 import { DAEMON_SET } from "../../test/bed/nodes.ts";
 import type { Relay } from "../../test/bed/relay.ts";
-import type { Dice } from "./dice.ts";
+import type { Environment, Site } from "./environment.ts";
+import type { SeededRandom } from "./random.ts";
 import { NAMESPACE, releaseNumberIn } from "./releases.ts";
-import type { Site, World } from "./world.ts";
 
 export interface Fault {
   name: string;
-  /** The slow ones are rarer. */
+  /** The relative frequency of the fault. Slow faults have a lower weight. */
   weight: number;
+  /** The fault resets the controller's memory or store, so a soak skips it. */
   hidesGrowth?: boolean;
-  strike(world: World, site: Site, dice: Dice): Promise<unknown>;
+  inject(env: Environment, site: Site, random: SeededRandom): Promise<unknown>;
 }
 
-const [SETTINGS, AGENT] = [
-  { namespace: NAMESPACE, name: "settings" },
-  { namespace: NAMESPACE, name: "agent" },
-];
+const SETTINGS = { namespace: NAMESPACE, name: "settings" };
+const AGENT = { namespace: NAMESPACE, name: "agent" };
 
 export const FAULTS: Fault[] = [
   {
     name: "kill the controller",
     weight: 6,
     hidesGrowth: true,
-    async strike(world) {
-      await world.controller.daemon.stop();
-      await world.startController();
+    async inject(env) {
+      await env.controller.daemon.stop();
+      await env.startController();
     },
   },
-  { name: "restart a workload API server", weight: 1, strike: (_world, site) => restart(site) },
-  { name: "restart the management API server", weight: 1, strike: ({ management }) => restart(management) },
+  { name: "restart a workload API server", weight: 1, inject: (_env, site) => restart(site) },
+  { name: "restart the management API server", weight: 1, inject: ({ management }) => restart(management) },
   {
     name: "restart the registry",
     weight: 2,
-    strike: ({ registry }) => registry.stop().then(() => registry.start()),
+    inject: ({ registry }) => registry.stop().then(() => registry.start()),
   },
   {
     name: "cut connections",
     weight: 6,
-    async strike(world, site, dice) {
-      const way = anyWay(world, site, dice);
-      way.goDown();
-      await sleep(dice.below(800));
-      way.isDown = false;
+    async inject(env, site, random) {
+      const relay = anyRelay(env, site, random);
+      relay.goDown();
+      await sleep(random.below(800));
+      relay.isDown = false;
     },
   },
   {
     name: "stall connections",
     weight: 2,
-    strike: (world, site, dice) => Promise.resolve(anyWay(world, site, dice)).then((way) => way.goSilent()),
+    inject: (env, site, random) =>
+      Promise.resolve(anyRelay(env, site, random)).then((relay) => relay.goSilent()),
   },
-  { name: "corrupt the store", weight: 2, strike: ({ controller }) => corrupt(controller.storageDir) },
+  { name: "corrupt the store", weight: 2, inject: ({ controller }) => corrupt(controller.storageDir) },
   {
     name: "wipe the store",
     weight: 2,
     hidesGrowth: true,
-    strike: ({ controller }) => rm(controller.storageDir, { recursive: true, force: true, maxRetries: 5 }),
+    inject: ({ controller }) => rm(controller.storageDir, { recursive: true, force: true, maxRetries: 5 }),
   },
-  { name: "rotate a cluster's token", weight: 3, strike: (world, site) => world.rotateToken(site) },
-  { name: "rotate the registry's password", weight: 2, strike: (world) => world.rotatePassword() },
-  { name: "back up the management cluster", weight: 1, strike: (world) => world.backUp() },
-  { name: "restore the management cluster", weight: 1, strike: (world) => world.restore() },
+  { name: "rotate a cluster's token", weight: 3, inject: (env, site) => env.rotateToken(site) },
+  { name: "rotate the registry's password", weight: 2, inject: (env) => env.rotatePassword() },
+  { name: "back up the management cluster", weight: 1, inject: (env) => env.backUp() },
+  { name: "restore the management cluster", weight: 1, inject: (env) => env.restore() },
   {
     name: "pause a Cluster, or end the pause",
     weight: 4,
-    strike(world, site) {
-      const paused = world.sites.find((other) => world.isPaused(other));
-      return world.setPaused(paused ?? site, !paused);
+    inject(env, site) {
+      const paused = env.sites.find((other) => env.isPaused(other));
+      return env.setPaused(paused ?? site, !paused);
     },
   },
-  { name: "move a Secret to another add-on", weight: 2, strike: (world) => world.movingSecret.move() },
+  { name: "move a Secret to another add-on", weight: 2, inject: (env) => env.movingSecret.move() },
   {
     name: "edit an object by hand",
     weight: 4,
-    strike: (_world, { cluster: { api } }, dice) =>
-      (dice.below(2)
+    inject: (_env, { cluster: { api } }, random) =>
+      (random.below(2)
         ? api.patch(CONFIG_MAP, SETTINGS, { data: { release: "edited" } }, { fieldManager: "person" })
         : api.patch(
             DAEMON_SET,
@@ -95,8 +95,8 @@ export const FAULTS: Fault[] = [
   {
     name: "delete an object by hand",
     weight: 3,
-    strike(_world, { cluster: { api } }, dice) {
-      const [type, metadata] = dice.pick([
+    inject(_env, { cluster: { api } }, random) {
+      const [type, metadata] = random.pick([
         [CONFIG_MAP, SETTINGS],
         [DAEMON_SET, AGENT],
       ] as const);
@@ -105,20 +105,20 @@ export const FAULTS: Fault[] = [
   },
 ];
 
-function anyWay({ management, registryWay }: World, site: Site, dice: Dice): Relay {
-  return dice.pick([site.way, site.way, management.way, registryWay]);
+function anyRelay({ management, registryRelay }: Environment, site: Site, random: SeededRandom): Relay {
+  return random.pick([site.relay, site.relay, management.relay, registryRelay]);
 }
 
-async function restart({ cluster, way, restarts }: Site): Promise<void> {
+async function restart({ cluster, relay, restarts }: Site): Promise<void> {
   await cluster.server.stop();
-  way.goDown();
+  relay.goDown();
   await cluster.server.start();
   const { objects } = await listAll(cluster.api, { type: CONFIG_MAP, namespace: NAMESPACE });
   restarts.set(
     (await cluster.writes()).length,
     Math.max(0, ...objects.map(({ metadata }) => releaseNumberIn(metadata.name) ?? 0)),
   );
-  way.isDown = false;
+  relay.isDown = false;
 }
 
 async function corrupt(folder: string): Promise<void> {

@@ -2,25 +2,25 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { usageOf } from "../../test/bed/usage.ts";
 import { percentile, rounded } from "../bench/measure.ts";
-import type { World } from "./world.ts";
+import type { Environment } from "./environment.ts";
 
 const SAMPLE_GAP_MS = 5000;
 
-/** How much more counts as flat, given a measure's own noise. */
+/** For each measurement, the increase that is still considered noise. */
 const MEASURES = {
-  "memory, MiB": (earlier: number): number => earlier * 0.1,
+  "memory, MiB": (baseline: number): number => baseline * 0.1,
   sockets: (): number => 4,
   // About three artifacts.
   "disk, bytes": (): number => 2000,
 };
 type Measure = keyof typeof MEASURES;
 
-/** Samples what the controller holds during a soak. */
-export class Growth {
+/** Samples the controller's memory, sockets and disk use during a soak. */
+export class GrowthMonitor {
   readonly #samples: Record<Measure, number>[] = [];
   readonly #timer: NodeJS.Timeout;
 
-  constructor({ controller: { daemon, storageDir }, scratch }: World) {
+  constructor({ controller: { daemon, storageDir }, scratch }: Environment) {
     this.#timer = setInterval(() => {
       if (!daemon.isRunning) return;
       const { residentMiB, sockets } = usageOf(daemon);
@@ -32,8 +32,10 @@ export class Growth {
     }, SAMPLE_GAP_MS);
   }
 
-  /** Compares the median of the last quarter with that of the second, since the first is for warming up. */
-  judge(): string {
+  /**
+   * Compares the median of the last quarter with that of the second quarter. The first quarter is warm-up.
+   */
+  check(): string {
     clearInterval(this.#timer);
     const length = this.#samples.length / 4;
     const lines = Object.entries(MEASURES).map(([name, allowance]) => {
@@ -57,7 +59,7 @@ export class Growth {
   }
 }
 
-/** Each entry counts for a little, so that empty ones cannot pile up unseen. */
+/** The length of each name is added, so that a growing number of empty files is noticed too. */
 function bytesIn(folder: string): number {
   return readdirSync(folder, { recursive: true, encoding: "utf8" }).reduce((total, name) => {
     const stats = statSync(join(folder, name), { throwIfNoEntry: false });

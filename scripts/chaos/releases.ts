@@ -5,8 +5,8 @@ export const NAMESPACE = "addon";
 
 export interface Release {
   number: number;
-  /** A broken one never becomes healthy, and a forged one is signed with another key. */
-  nature: "good" | "broken" | "unsigned" | "forged";
+  /** A broken release never becomes healthy. A forged release is signed with an untrusted key. */
+  quality: "good" | "broken" | "unsigned" | "forged";
   hasExtra: boolean;
 }
 
@@ -15,14 +15,14 @@ export function configMap(name: string, data: Record<string, string> = {}): Kube
 }
 
 export function isUntrusted(release: Release | undefined): boolean {
-  return release?.nature === "unsigned" || release?.nature === "forged";
+  return release?.quality === "unsigned" || release?.quality === "forged";
 }
 
-export function imageOf({ number, nature }: Release): string {
-  return `agent:${number}${nature === "broken" ? `-${NEVER_READY}` : ""}`;
+export function imageOf({ number, quality }: Release): string {
+  return `agent:${number}${quality === "broken" ? `-${NEVER_READY}` : ""}`;
 }
 
-/** Some objects are in every release, one is in this alone, and one comes and goes. */
+/** Some objects are in every release, one is only in this release, and `extra` is in some releases. */
 export function objectsOf(release: Release): KubeObject[] {
   const agent = daemonSet("agent", imageOf(release));
   return [
@@ -34,7 +34,7 @@ export function objectsOf(release: Release): KubeObject[] {
   ];
 }
 
-/** The release that an object of this name belongs to alone. */
+/** Returns the number of the only release that contains an object with this name. */
 export function releaseNumberIn(name: string): number | undefined {
   return name.startsWith("only-") ? Number(name.slice("only-".length)) : undefined;
 }

@@ -3,9 +3,13 @@ import { reportOf } from "../../src/status/reports.ts";
 import type { AuditEntry } from "../../test/bed/cluster.ts";
 import { isUntrusted, objectsOf, type Release, releaseNumberIn } from "./releases.ts";
 
-/** Goes through what the controller did in one cluster, and counts its deletions. It throws at the first wrong write. */
-export function judgeWrites(log: AuditEntry[], releases: Release[], restarts: Map<number, number>): number {
-  let [latest, deletions] = [0, 0];
+/**
+ * Checks the controller's writes in one cluster's audit log, and counts its deletions. Throws at the first
+ * wrong write.
+ */
+export function checkAuditLog(log: AuditEntry[], releases: Release[], restarts: Map<number, number>): number {
+  let latest = 0;
+  let deletions = 0;
   for (const [index, { verb, user, objectRef, responseStatus }] of log.entries()) {
     latest = Math.max(latest, restarts.get(index) ?? 0);
     if (user.username === "admin") continue;
@@ -23,14 +27,17 @@ export function judgeWrites(log: AuditEntry[], releases: Release[], restarts: Ma
       (number !== undefined || name === "extra") &&
       !objectsOf(running).some(({ metadata }) => metadata.name === name);
     if (!isStale) throw new Error(`${name} was deleted, although release ${latest} was running`);
-    if (running.nature === "broken")
+    if (running.quality === "broken")
       throw new Error(`${name} was pruned, although release ${latest} was not healthy`);
     deletions++;
   }
   return deletions;
 }
 
-/** A cluster that is Ready may be updated only while fewer than `budget` others have yet to be healthy with their update. */
+/**
+ * A Ready cluster may be updated only while fewer than `budget` other clusters are still waiting to be
+ * healthy with their update.
+ */
 export function exceedsBudget(before: BundleDeployment, others: BundleDeployment[], budget: number): boolean {
   const isUpdating = ({ spec, status }: BundleDeployment): boolean =>
     !status?.history?.some(({ revision, healthy }) => healthy && revision === spec.revision);

@@ -6,91 +6,95 @@ import { NEVER_READY } from "../../test/bed/nodes.ts";
 import { reservePort } from "../../test/bed/ports.ts";
 import { program } from "../../test/bed/programs.ts";
 import { until } from "../../test/bed/until.ts";
-import type { Stage } from "./stage.ts";
+import type { DemoShell } from "./shell.ts";
 
 const CLUSTERS = ["canary", "prod-1", "prod-2"];
 const COLUMNS = "custom-columns=IMAGE:..image,POD_CIDR:..env[0].value";
-const LOOK = `for c in ${CLUSTERS.join(" ")}; do echo $c $(kubectl --kubeconfig $c.kubeconfig -n node-agent get daemonset agent --no-headers -o '${COLUMNS}'); done`;
+const SHOW_IMAGES = `for c in ${CLUSTERS.join(" ")}; do echo $c $(kubectl --kubeconfig $c.kubeconfig -n node-agent get daemonset agent --no-headers -o '${COLUMNS}'); done`;
 const WAIT = "kubectl wait --for=condition=Ready bundleset/node-agent --timeout=2m";
 
-/** Plays the whole path, and gives commands to try afterwards. */
-export async function playWithClusters(bed: TestBed, stage: Stage): Promise<string[]> {
-  stage.say("Starting a registry, a management API server and three workload API servers, all on 127.0.0.1.");
+/** Runs the full demo, and returns commands that the user can try afterwards. */
+export async function runWithClusters(bed: TestBed, shell: DemoShell): Promise<string[]> {
+  shell.say("Starting a registry, a management API server and three workload API servers, all on 127.0.0.1.");
   const [registry, management, ...workloads] = await Promise.all([
     bed.startRegistry(),
     bed.startCluster(),
     ...CLUSTERS.map(() => bed.startCluster({ nodes: true })),
   ]);
-  stage.provide("kubectl", await program("kubectl"));
-  stage.write("management.kubeconfig", management.kubeconfig);
-  stage.env.KUBECONFIG = join(stage.folder, "management.kubeconfig");
-  await playClusterApi(management, workloads, stage);
+  shell.addProgram("kubectl", await program("kubectl"));
+  shell.write("management.kubeconfig", management.kubeconfig);
+  shell.env.KUBECONFIG = join(shell.folder, "management.kubeconfig");
+  await createClusters(management, workloads, shell);
   console.log(
-    "No kubelet runs, and no Cluster API controller: helpers report pods as ready and clusters as initialised.",
+    "No kubelet or Cluster API controller runs. Instead, this script reports pods as ready and clusters as initialised.",
   );
-  await stage.run(
+  await shell.run(
     "kubectl get clusters -o custom-columns=NAME:.metadata.name,PODS:..pods.cidrBlocks[0],LABELS:.metadata.labels",
   );
 
-  stage.say("Install the CRDs and start the controller.");
-  await stage.run("bundle install --crds-only");
-  await stage.background(
+  shell.say("Install the CRDs and start the controller.");
+  await shell.run("bundle install --crds-only");
+  await shell.background(
     `bundle controller --storage-dir store --artifact-addr 127.0.0.1:${await reservePort()}`,
   );
 
   const url = `oci://${registry.host}/addons/node-agent`;
-  stage.say("A release pipeline pushes the add-on.");
-  await stage.run(`bundle push examples/node-agent/v1 ${url}:stable`);
+  shell.say("A release pipeline pushes the add-on.");
+  await shell.run(`bundle push examples/node-agent/v1 ${url}:stable`);
 
-  stage.say("A Bundle follows the tag, and a BundleSet gives it to every cluster with the label.");
-  stage.write("node-agent.yaml", resources(url));
-  await stage.run("cat node-agent.yaml");
-  await stage.run("kubectl apply -f node-agent.yaml");
-  await stage.run(WAIT);
-  stage.say("It has arrived, in each cluster with that cluster's pod network.");
-  await stage.run(LOOK);
+  shell.say("A Bundle follows the tag, and a BundleSet installs it in every cluster that has the label.");
+  shell.write("node-agent.yaml", resources(url));
+  await shell.run("cat node-agent.yaml");
+  await shell.run("kubectl apply -f node-agent.yaml");
+  await shell.run(WAIT);
+  shell.say("The add-on is installed, in each cluster with that cluster's pod network.");
+  await shell.run(SHOW_IMAGES);
 
-  const setSays = (what: string, field: string, pattern: RegExp): Promise<unknown> =>
+  const untilSetStatus = (what: string, field: string, pattern: RegExp): Promise<unknown> =>
     until(what, async () =>
       pattern.test(
         await management.kubectl(["get", "bundleset/node-agent", `-o=jsonpath={.status.${field}}`]),
       ),
     );
-  stage.say("Version 2 has a new image, and settings in place of legacy-settings. A plan shows that first.");
-  await stage.run("bundle plan node-agent examples/node-agent/v2 || echo exit $?");
-  stage.say("Pushing it is all it takes. The canary gets it, and production waits for approval.");
-  await stage.run(`bundle push examples/node-agent/v2 ${url}:stable`);
-  await setSays("the canary", "pendingApprovals", /production/);
-  await stage.run(LOOK);
-  await stage.run("bundle approve node-agent");
-  await stage.run(WAIT);
-  stage.say("Every cluster is updated, and the old ConfigMap was pruned once the new version was healthy.");
-  await stage.run(LOOK);
-  await stage.run("kubectl --kubeconfig prod-2.kubeconfig -n node-agent get configmaps");
+  shell.say(
+    "Version 2 has a new image, and replaces the ConfigMap legacy-settings with settings. A plan shows the changes first.",
+  );
+  await shell.run("bundle plan node-agent examples/node-agent/v2 || echo exit $?");
+  shell.say(
+    "Pushing version 2 starts the rollout. The canary is updated, and production waits for approval.",
+  );
+  await shell.run(`bundle push examples/node-agent/v2 ${url}:stable`);
+  await untilSetStatus("the canary", "pendingApprovals", /production/);
+  await shell.run(SHOW_IMAGES);
+  await shell.run("bundle approve node-agent");
+  await shell.run(WAIT);
+  shell.say("Every cluster is updated, and the old ConfigMap was pruned once the new version was healthy.");
+  await shell.run(SHOW_IMAGES);
+  await shell.run("kubectl --kubeconfig prod-2.kubeconfig -n node-agent get configmaps");
 
-  stage.say("Version 3 is bad: its pods never become ready.");
-  await stage.run(
+  shell.say("Version 3 is bad: its pods never become ready.");
+  await shell.run(
     `cp -r examples/node-agent/v2 v3 && sed -i s/pause:3.10/pause:${NEVER_READY}/ v3/agent.yaml`,
   );
-  await stage.run(`bundle push v3 ${url}:stable`);
-  await stage.run("kubectl wait --for=condition=Stalled bundleset/node-agent --timeout=2m");
-  await setSays("the rollback", "clusters", /"ready":3/);
-  stage.say("It was stopped in the canary and rolled back. Production never saw it.");
-  await stage.run(LOOK);
-  await stage.run("kubectl events --for bundleset/node-agent --types Warning");
+  await shell.run(`bundle push v3 ${url}:stable`);
+  await shell.run("kubectl wait --for=condition=Stalled bundleset/node-agent --timeout=2m");
+  await untilSetStatus("the rollback", "clusters", /"ready":3/);
+  shell.say("The rollout stopped in the canary, which was rolled back. Production never received version 3.");
+  await shell.run(SHOW_IMAGES);
+  await shell.run("kubectl events --for bundleset/node-agent --types Warning");
   return [
     "kubectl get kubebundle",
     `bundle push examples/node-agent/v1 ${url}:stable`,
-    LOOK,
+    SHOW_IMAGES,
     "kubectl delete bundleset node-agent",
   ];
 }
 
-async function playClusterApi(management: Cluster, workloads: Cluster[], stage: Stage): Promise<void> {
+async function createClusters(management: Cluster, workloads: Cluster[], shell: DemoShell): Promise<void> {
   await serveClusters(management);
   for (const [index, { kubeconfig }] of workloads.entries()) {
     const name = CLUSTERS[index] ?? "";
-    stage.write(`${name}.kubeconfig`, kubeconfig);
+    shell.write(`${name}.kubeconfig`, kubeconfig);
     await addCluster(management, {
       name,
       kubeconfig,

@@ -6,7 +6,7 @@ export async function commandsPage(): Promise<string> {
   const program = await buildProgram(() => true);
   return page(
     "Commands",
-    "`bundle` is also installed as `kubebundle`, `kubectl-bundle` and `clusterctl-bundle`. Results go to stdout; progress and warnings go to stderr. Exit 0 is success, 1 is a failure or a difference found, and 2 is misuse.",
+    "`bundle` is also installed as `kubebundle`, `kubectl-bundle` and `clusterctl-bundle`. Results go to stdout; progress and warnings go to stderr. The exit code is 0 on success, 1 on a failure or when a difference was found, and 2 on a usage error.",
     ...program.commands.flatMap((command) => section(command, "bundle")),
   );
 }

@@ -4,7 +4,10 @@ import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
 import { textAt, toJson } from "../../src/base/json.ts";
 import { code, page, table } from "./markdown.ts";
 
-/** Their descriptions refer to the table that has these fields. */
+/**
+ * The fields under these paths are not listed, because their descriptions refer to the BundleDeployment's
+ * table.
+ */
 const SAME_AS_DEPLOYMENT = ["spec.template.spec", "spec.overrides[].spec"];
 
 export function resourcesPage(): string {
@@ -18,7 +21,7 @@ export function resourcesPage(): string {
   ]);
   return page(
     "Resources",
-    `All are namespaced, in ${code(API_VERSION)}. References stay inside the namespace.`,
+    `All kinds are namespaced, and have the API version ${code(API_VERSION)}. A resource can refer only to objects in its own namespace.`,
     ...sections,
   );
 }

@@ -1,13 +1,13 @@
 import { expect, it } from "vitest";
-import { exceedsBudget, judgeWrites } from "../../../scripts/chaos/rules.ts";
+import { checkAuditLog, exceedsBudget } from "../../../scripts/chaos/rules.ts";
 
-const RELEASES = ["good", "good", "broken", "forged"].map((nature, number) => ({
+const RELEASES = ["good", "good", "broken", "forged"].map((quality, number) => ({
   number,
-  nature,
+  quality,
   hasExtra: number === 0,
 }));
-const judge = (...lines) =>
-  judgeWrites(
+const check = (...lines) =>
+  checkAuditLog(
     lines
       .map((line) => line.split(" "))
       .map(([verb, name]) => ({ verb, objectRef: { name }, user: { username: "controller" } })),
@@ -15,12 +15,12 @@ const judge = (...lines) =>
     new Map(),
   );
 
-it("lets the prunes of a healthy release pass, and no other deletion", () => {
-  expect(judge("patch only-1", "delete only-0", "delete extra")).toBe(2);
+it("accepts the prunes of a healthy release, and no other deletion", () => {
+  expect(check("patch only-1", "delete only-0", "delete extra")).toBe(2);
   for (const name of ["only-0", "extra", "agent", "bystander"])
-    expect(() => judge(`delete ${name}`)).toThrow("was deleted");
-  expect(() => judge("patch only-2", "delete only-1")).toThrow("not healthy");
-  expect(() => judge("patch only-3")).toThrow("forged");
+    expect(() => check(`delete ${name}`)).toThrow("was deleted");
+  expect(() => check("patch only-2", "delete only-1")).toThrow("not healthy");
+  expect(() => check("patch only-3")).toThrow("forged");
 });
 
 it("counts an update against the budget until it has been healthy", () => {

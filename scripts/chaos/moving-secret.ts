@@ -15,7 +15,7 @@ const METADATA = { namespace: "default", name: "moving" };
 const MOVING: KubeObject = { apiVersion: "v1", kind: "Secret", metadata: METADATA };
 const FILLED_IN = btoa("by an operator");
 
-/** Pushes objects to a repository of this name, and gives the digest. */
+/** Pushes objects to the repository with this name, and returns the digest. */
 type Push = (name: string, objects: KubeObject[]) => Promise<string>;
 
 /** A Secret that an operator fills in, and that moves back and forth between two add-ons. */
@@ -35,7 +35,7 @@ export class MovingSecret {
 
   async create(bundleSpecFor: (name: string) => JsonObject, labels: Record<string, string>): Promise<void> {
     for (const side of MOVING_SETS) {
-      await this.#ship(side);
+      await this.#publish(side);
       await putResource(this.#management, BUNDLE, side, bundleSpecFor(side));
       await putResource(this.#management, BUNDLE_SET, side, {
         clusterSelector: { matchLabels: labels },
@@ -45,16 +45,19 @@ export class MovingSecret {
     }
   }
 
-  /** In the documented order: the old bundle drops it once the new Bundle has it. No cluster is waited for. */
+  /**
+   * Moves the Secret in the documented order: the old bundle drops it once the new Bundle has it. This does
+   * not wait for the clusters.
+   */
   async move(): Promise<void> {
     const from = this.owner;
     this.moves++;
-    const digest = await this.#ship(this.owner);
+    const digest = await this.#publish(this.owner);
     await until(`the Bundle ${this.owner} to have the Secret`, async () => {
       const bundle = await this.#management.api.get(BUNDLE, { namespace: "default", name: this.owner });
       return textAt(bundle, "status", "artifact", "revision")?.endsWith(digest);
     });
-    await this.#ship(from);
+    await this.#publish(from);
   }
 
   async fillIn({ api }: Cluster): Promise<void> {
@@ -65,7 +68,7 @@ export class MovingSecret {
     return textAt(await api.get(SECRET, METADATA), "data", "key") === FILLED_IN;
   }
 
-  #ship(side: Side): Promise<string> {
+  #publish(side: Side): Promise<string> {
     const anchor = {
       apiVersion: "v1",
       kind: "ConfigMap",

@@ -12,31 +12,34 @@ import { listAll, listAndWatch } from "../../src/kube/watch.ts";
 import { DAEMON_SET } from "../../test/bed/nodes.ts";
 import { isReady } from "../../test/bed/resources.ts";
 import { until } from "../../test/bed/until.ts";
-import { MOVING_SETS } from "./moves.ts";
+import { BUDGET, BYSTANDER, type Environment, NAME, type Site } from "./environment.ts";
+import { MOVING_SETS } from "./moving-secret.ts";
 import { approveNewest } from "./operator.ts";
 import { imageOf, isUntrusted, NAMESPACE, objectsOf, type Release } from "./releases.ts";
-import { exceedsBudget, judgeWrites } from "./rules.ts";
-import { BUDGET, BYSTANDER, NAME, type Site, type World } from "./world.ts";
+import { checkAuditLog, exceedsBudget } from "./rules.ts";
 
 const CONVERGE_WITHIN_MS = 150_000;
 const UNPAUSE_MARGIN_MS = 15_000;
 const DOWNLOAD_WITHIN_MS = 500;
 
-/** Looks on from outside, by ways that no fault touches. Each check throws what it finds. */
-export class Referee {
-  readonly #world: World;
+/**
+ * Checks the safety rules from outside, over connections that no fault affects. A check throws on a
+ * violation.
+ */
+export class SafetyChecker {
+  readonly #env: Environment;
   readonly #violations: string[] = [];
   #bundle: Bundle | undefined;
   #updates = 0;
   #downloads = 0;
 
-  constructor(world: World) {
-    this.#world = world;
+  constructor(env: Environment) {
+    this.#env = env;
   }
 
-  /** Sees every revision that the Bundle announces, and every step of the rollout. */
-  follow(): void {
-    const { api } = this.#world.management.cluster;
+  /** Watches every revision that the Bundle reports, and every step of the rollout. */
+  watch(): void {
+    const { api } = this.#env.management.cluster;
     const onBundle = (object: KubeObject): void => {
       if (object.metadata.name !== NAME) return;
       this.#bundle = object as unknown as Bundle;
@@ -50,9 +53,10 @@ export class Referee {
       { onList: (all) => all.forEach(onBundle), onChange: onBundle, onError: () => undefined },
     );
 
-    // A paused cluster uses no budget, and a step that was decided during the pause may be written just after it.
+    // A paused cluster does not count against maxUnavailable, and a step that was decided during the pause
+    // may be written just after it.
     const wasJustPaused = ({ spec }: BundleDeployment): boolean =>
-      (this.#world.pausedUntilMs.get(spec.target.cluster?.name ?? "") ?? 0) > Date.now() - UNPAUSE_MARGIN_MS;
+      (this.#env.pausedUntilMs.get(spec.target.cluster?.name ?? "") ?? 0) > Date.now() - UNPAUSE_MARGIN_MS;
     const known = new Map<string, BundleDeployment>();
     const note = (object: KubeObject): void =>
       void known.set(object.metadata.name, object as unknown as BundleDeployment);
@@ -75,7 +79,10 @@ export class Referee {
     );
   }
 
-  /** A download may fail, but one that succeeds must be the announced bytes, and a forged release's must not succeed. */
+  /**
+   * A download may fail, but a successful download must match the reported digest. A forged release must
+   * never be served.
+   */
   async checkServing(): Promise<void> {
     const { url, digest } = this.#bundle?.status?.artifact ?? {};
     const forged = this.#forged().at(-1)?.layer;
@@ -86,35 +93,38 @@ export class Referee {
       if (forged && (await download(url.replace(hexOf(digest), hexOf(forged)))))
         this.#violations.push("a forged release was served");
     }
-    const stored = (await ifPresent(readdir(this.#world.controller.storageDir, { recursive: true }))) ?? [];
+    const stored = (await ifPresent(readdir(this.#env.controller.storageDir, { recursive: true }))) ?? [];
     if (forged && stored.some((name) => name.includes(hexOf(forged))))
       this.#violations.push("a forged release was stored");
-    if (!this.#world.controller.daemon.isRunning) this.#violations.push("the controller ended by itself");
-    if (this.#world.controller.daemon.log.includes("InternalError"))
+    if (!this.#env.controller.daemon.isRunning) this.#violations.push("the controller ended by itself");
+    if (this.#env.controller.daemon.log.includes("InternalError"))
       this.#violations.push("the controller met an internal error");
     if (this.#violations.length > 0) throw new Error(this.#violations.join("\n"));
   }
 
-  /** Gives what was witnessed. A run in which nothing rolled would prove nothing, and so fails. */
+  /**
+   * Checks the audit logs, and returns a summary. A run without updates, prunes or downloads proves nothing,
+   * so it fails.
+   */
   async checkWrites(): Promise<string> {
     await this.checkServing();
-    const { sites, releases, movingSecret } = this.#world;
+    const { sites, releases, movingSecret } = this.#env;
     for (const { name, cluster } of sites)
       if (!(await movingSecret.isIntact(cluster)))
         throw new Error(`${name} has lost what its operator wrote`);
     let deletions = 0;
     for (const { cluster, restarts } of sites)
-      deletions += judgeWrites(await cluster.writes(), releases, restarts);
-    const witnessed = `${releases.length} releases, ${this.#updates} cluster updates, ${deletions} prunes, ${movingSecret.moves} moves, ${this.#downloads} downloads`;
+      deletions += checkAuditLog(await cluster.writes(), releases, restarts);
+    const summary = `${releases.length} releases, ${this.#updates} cluster updates, ${deletions} prunes, ${movingSecret.moves} moves, ${this.#downloads} downloads`;
     if ([this.#updates, deletions, this.#downloads].includes(0))
-      throw new Error(`too little happened: ${witnessed}`);
-    return witnessed;
+      throw new Error(`too little happened: ${summary}`);
+    return summary;
   }
 
   async untilConverged(): Promise<void> {
-    const { management, sites, releases } = this.#world;
+    const { management, sites, releases } = this.#env;
     const check = async (): Promise<boolean> => {
-      await approveNewest(this.#world);
+      await approveNewest(this.#env);
       for (const site of sites) await requireExactly(site, releases.at(-1) as Release);
       const { api } = management.cluster;
       for (const name of [NAME, ...MOVING_SETS]) {
@@ -129,8 +139,8 @@ export class Referee {
     await until("every cluster to converge", check, CONVERGE_WITHIN_MS);
   }
 
-  #forged(): World["releases"] {
-    return this.#world.releases.filter(isUntrusted);
+  #forged(): Environment["releases"] {
+    return this.#env.releases.filter(isUntrusted);
   }
 }
 

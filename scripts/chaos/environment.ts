@@ -19,7 +19,7 @@ import type { EtcdBackup } from "../../test/bed/etcd-backup.ts";
 import type { Registry } from "../../test/bed/registry.ts";
 import { type Relay, relay } from "../../test/bed/relay.ts";
 import { putResource } from "../../test/bed/resources.ts";
-import { MovingSecret } from "./moves.ts";
+import { MovingSecret } from "./moving-secret.ts";
 import { configMap, NAMESPACE, objectsOf, type Release } from "./releases.ts";
 
 export const BUDGET = 1;
@@ -27,41 +27,44 @@ export const NAME = "addon";
 export const BYSTANDER = "bystander";
 const SITES = ["a", "b", "c", "d"];
 
-/** An API server, and the way by which the controller reaches it. */
+/** An API server, and the relay through which the controller reaches it. */
 export interface Site {
   name: string;
   cluster: Cluster & { server: ApiServer };
-  way: Relay;
-  /** By the length of the audit log at a restart, the latest release then present. A kill can lose the log's last lines. */
+  relay: Relay;
+  /**
+   * Maps the length of the audit log at each restart to the latest release in the cluster at that time. This
+   * is needed because killing the server can lose the last lines of the log.
+   */
   restarts: Map<number, number>;
 }
 
-interface Parts {
+interface EnvironmentDeps {
   bed: TestBed;
   registry: Registry;
-  registryWay: Relay;
+  registryRelay: Relay;
   passwordFile: string;
   management: Site;
   sites: Site[];
   keys: { privateKey: string; publicKey: string };
 }
 
-/** A signed add-on that one set rolls over several real clusters. */
-export class World {
+/** The system under test: a signed add-on that one set rolls out to several real API servers. */
+export class Environment {
   readonly registry: Registry;
-  readonly registryWay: Relay;
+  readonly registryRelay: Relay;
   readonly management: Site;
   readonly sites: Site[];
-  /** By number. */
+  /** The releases that were pushed, indexed by their number. */
   readonly releases: (Release & { digest: string; layer: string })[] = [];
   /** The digest at each repository's tag. */
   readonly lastPushed = new Map<string, string>();
   readonly movingSecret: MovingSecret;
-  /** For each cluster that has been paused, until when. */
+  /** For each cluster that has been paused, when the pause ended. Infinity while it is still paused. */
   readonly pausedUntilMs = new Map<string, number>();
   /** The controller's temporary folder. */
   readonly scratch: string;
-  readonly #parts: Parts;
+  readonly #deps: EnvironmentDeps;
   readonly #accounts = new Map<Site, string>();
   readonly #kubeconfigs = new Map<Site, string>();
   #controller: Served | undefined;
@@ -69,25 +72,23 @@ export class World {
   #rotations = 0;
   #password = "";
 
-  private constructor(parts: Parts) {
-    this.#parts = parts;
-    this.movingSecret = new MovingSecret(parts.management.cluster, (name, objects) =>
-      this.#push(name, Buffer.from(writeYaml(objects)), parts.keys.privateKey),
+  private constructor(deps: EnvironmentDeps) {
+    this.#deps = deps;
+    this.movingSecret = new MovingSecret(deps.management.cluster, (name, objects) =>
+      this.#push(name, Buffer.from(writeYaml(objects)), deps.keys.privateKey),
     );
-    this.scratch = parts.bed.folder("scratch");
-    ({
-      registry: this.registry,
-      registryWay: this.registryWay,
-      management: this.management,
-      sites: this.sites,
-    } = parts);
+    this.scratch = deps.bed.folder("scratch");
+    this.registry = deps.registry;
+    this.registryRelay = deps.registryRelay;
+    this.management = deps.management;
+    this.sites = deps.sites;
   }
 
-  static async start(bed: TestBed): Promise<World> {
+  static async start(bed: TestBed): Promise<Environment> {
     const site = async (name: string, cluster: Site["cluster"]): Promise<Site> => ({
       name,
       cluster,
-      way: await relay(bed, cluster.api.server.host),
+      relay: await relay(bed, cluster.api.server.host),
       restarts: new Map(),
     });
     const passwordFile = join(bed.folder(), "htpasswd");
@@ -95,19 +96,19 @@ export class World {
     const registry = await bed.startRegistry({
       config: { auth: { htpasswd: { realm: "chaos", path: passwordFile } } },
     });
-    const world = new World({
+    const env = new Environment({
       bed,
       registry,
       passwordFile,
-      registryWay: await relay(bed, registry.host),
+      registryRelay: await relay(bed, registry.host),
       management: await site("management", await bed.startManagement()),
       sites: await Promise.all(
         SITES.map(async (name) => site(name, await bed.startCluster({ nodes: true }))),
       ),
       keys: await generateKeys(""),
     });
-    await world.#furnish();
-    return world;
+    await env.#setUp();
+    return env;
   }
 
   get controller(): Served {
@@ -116,7 +117,7 @@ export class World {
   }
 
   async startController(): Promise<void> {
-    const { bed } = this.#parts;
+    const { bed } = this.#deps;
     const path = join(bed.root, "controller.kubeconfig");
     await writeFile(path, kubeconfigVia(this.management));
     this.#controller = await bed.serve(["controller", "--kubeconfig", path, "--retention=10s"], {
@@ -125,14 +126,14 @@ export class World {
     });
   }
 
-  async ship(nature: Release["nature"], hasExtra: boolean): Promise<string> {
-    const release = { number: this.releases.length, nature, hasExtra };
+  async publish(quality: Release["quality"], hasExtra: boolean): Promise<string> {
+    const release = { number: this.releases.length, quality, hasExtra };
     const content = Buffer.from(writeYaml(objectsOf(release)));
     const { digest, layer } = await pack(content);
     this.releases.push({ ...release, digest, layer: digestOf(layer) });
-    const { privateKey } = nature === "forged" ? await generateKeys("") : this.#parts.keys;
-    await this.#push(NAME, content, nature === "unsigned" ? undefined : privateKey);
-    return `release ${release.number} is ${nature}`;
+    const { privateKey } = quality === "forged" ? await generateKeys("") : this.#deps.keys;
+    await this.#push(NAME, content, quality === "unsigned" ? undefined : privateKey);
+    return `release ${release.number} is ${quality}`;
   }
 
   async #push(name: string, content: Buffer, key: string | undefined): Promise<string> {
@@ -149,18 +150,21 @@ export class World {
     this.#backup = await this.management.cluster.server.backUp();
   }
 
-  /** The controller lives through it. Credentials and pauses are then brought up to date, as their owners would. */
+  /**
+   * Restores the backup while the controller keeps running. Then updates the credentials and pauses, as their
+   * owners would.
+   */
   async restore(): Promise<void> {
-    const { cluster, way } = this.management;
+    const { cluster, relay } = this.management;
     if (!this.#backup) throw new Error("there is no backup");
-    way.goDown();
+    relay.goDown();
     await cluster.server.restore(this.#backup);
     await this.#putPassword();
     for (const site of this.sites) {
       await putKubeconfig(cluster, site.name, this.#kubeconfigs.get(site) ?? "");
       await this.setPaused(site, this.isPaused(site));
     }
-    way.isDown = false;
+    relay.isDown = false;
   }
 
   isPaused({ name }: Site): boolean {
@@ -176,19 +180,19 @@ export class World {
     );
   }
 
-  /** The old password stops working first. */
+  /** Changes the registry's password before the Secret, so the old password fails for a moment. */
   async rotatePassword(): Promise<void> {
     this.#password = `password-${++this.#rotations}`;
-    await writeFile(this.#parts.passwordFile, `${NAME}:${hashSync(this.#password, 4)}\n`);
+    await writeFile(this.#deps.passwordFile, `${NAME}:${hashSync(this.#password, 4)}\n`);
     await this.#putPassword();
   }
 
   async #putPassword(): Promise<void> {
-    const auths = { [this.registryWay.host]: { username: NAME, password: this.#password } };
+    const auths = { [this.registryRelay.host]: { username: NAME, password: this.#password } };
     await this.#putSecret("pull", ".dockerconfigjson", JSON.stringify({ auths }));
   }
 
-  /** Gives the controller a new ServiceAccount's token, and deletes the old account. */
+  /** Gives the controller the token of a new ServiceAccount, and deletes the old ServiceAccount. */
   async rotateToken(site: Site): Promise<void> {
     await putKubeconfig(this.management.cluster, site.name, await this.#newKubeconfig(site));
   }
@@ -200,8 +204,9 @@ export class World {
       kind: SERVICE_ACCOUNT.kind,
       metadata: { namespace: "kube-system", name },
     });
-    const [earlier, name] = [this.#accounts.get(site), `addons-${++this.#rotations}`];
-    if (earlier) await cluster.api.delete(SERVICE_ACCOUNT, account(earlier));
+    const previous = this.#accounts.get(site);
+    const name = `addons-${++this.#rotations}`;
+    if (previous) await cluster.api.delete(SERVICE_ACCOUNT, account(previous));
     const { metadata } = await cluster.apply(account(name));
     this.#accounts.set(site, name);
     const issued = await cluster.api.send({
@@ -226,12 +231,10 @@ export class World {
     });
   }
 
-  async #furnish(): Promise<void> {
-    const [{ cluster: management }, labels, rbac] = [
-      this.management,
-      { [NAME]: "on" },
-      "rbac.authorization.k8s.io",
-    ];
+  async #setUp(): Promise<void> {
+    const management = this.management.cluster;
+    const labels = { [NAME]: "on" };
+    const rbac = "rbac.authorization.k8s.io";
     await serveClusters(management);
     for (const site of this.sites) {
       await site.cluster.apply({
@@ -246,10 +249,10 @@ export class World {
       await addCluster(management, { name: site.name, labels, kubeconfig: await this.#newKubeconfig(site) });
     }
     await this.rotatePassword();
-    await this.#putSecret("keys", "release.pub", this.#parts.keys.publicKey);
-    await this.ship("good", true);
+    await this.#putSecret("keys", "release.pub", this.#deps.keys.publicKey);
+    await this.publish("good", true);
     const bundleSpecFor = (name: string): JsonObject => ({
-      url: `oci://${this.registryWay.host}/${name}`,
+      url: `oci://${this.registryRelay.host}/${name}`,
       ref: { tag: "stable" },
       insecure: true,
       interval: "500ms",
@@ -269,6 +272,6 @@ export class World {
   }
 }
 
-function kubeconfigVia({ cluster, way }: Site): string {
-  return cluster.kubeconfig.replace(cluster.api.server.host, way.host);
+function kubeconfigVia({ cluster, relay }: Site): string {
+  return cluster.kubeconfig.replace(cluster.api.server.host, relay.host);
 }

@@ -5,8 +5,8 @@ import { CLI, type TestBed } from "../../test/bed/bed.ts";
 import { type Daemon, output } from "../../test/bed/processes.ts";
 import { ROOT } from "../../test/bed/programs.ts";
 
-/** A scratch folder in which each command is shown, and then run by a shell exactly as shown. */
-export class Stage {
+/** A temporary folder in which each command is printed, and then run by a shell exactly as printed. */
+export class DemoShell {
   readonly folder: string;
   readonly bin: string;
   readonly env: NodeJS.ProcessEnv;
@@ -21,11 +21,11 @@ export class Stage {
       KUBECACHEDIR: bed.folder("cache"),
       PATH: `${this.bin}${delimiter}${process.env.PATH ?? ""}`,
     };
-    this.provide("bundle", CLI);
+    this.addProgram("bundle", CLI);
     cpSync(join(ROOT, "examples"), join(this.folder, "examples"), { recursive: true, dereference: true });
   }
 
-  provide(name: string, path: string): void {
+  addProgram(name: string, path: string): void {
     symlinkSync(path, join(this.bin, name));
   }
 
