@@ -1,4 +1,4 @@
-import { REASON_CLASSES } from "../../schemas/api/reason-classes.ts";
+import { REASON_CLASSES } from "../../schemas/api/reasons.ts";
 import type { Failure } from "../../src/base/failure.ts";
 
 /** A command, unlike a controller, has someone waiting: it retries only what may pass, and only for a time. */

@@ -48,7 +48,10 @@ export async function findUnmovedReferences(
       }
     };
     for (const { from } of spec.secrets ?? []) note(secrets, from);
-    for (const { secretRef, configMapRef } of spec.variablesFrom ?? [])
+    for (const { secretRef, configMapRef } of [
+      ...(spec.variablesFrom ?? []),
+      ...(spec.helm?.valuesFrom ?? []),
+    ])
       note(secretRef ? secrets : configMaps, (secretRef ?? configMapRef)?.name);
   }
   const wanted = [

@@ -48,7 +48,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: An OCI artifact that is pulled, checked, unpacked and served over HTTP as a tar.gz.
+          description: A Bundle pulls an OCI artifact, verifies and unpacks it, and serves its files over HTTP as a tar.gz.
           required:
             - spec
           properties:
@@ -66,49 +66,49 @@ spec:
                 - rule: "!has(self.layerSelector) || !has(self.format) || self.format == 'auto'"
                   message: give either layerSelector or format
                 - rule: "!has(self.ignore) || !has(self.layerSelector) || !has(self.layerSelector.operation) || self.layerSelector.operation != 'copy'"
-                  message: ignore cannot change a layer that is copied
+                  message: ignore cannot be used with layerSelector.operation copy, which serves the layer unchanged
                 - rule: "!has(self.provider) || self.provider == 'generic' || !(has(self.secretRef) || has(self.serviceAccountName))"
                   message: a cloud provider uses the controller's own identity, not secretRef or serviceAccountName
               properties:
                 suspend:
-                  description: Stops reconciling, and leaves everything as it is.
+                  description: If true, the controller stops reconciling this resource, and leaves everything as it is.
                   type: boolean
                 url:
                   type: string
                   maxLength: 2048
                   pattern: ^(oci:\/\/|oci-layout:).
-                  description: The repository, as `oci://host/repo`, with no tag or digest.
+                  description: The OCI repository, as `oci://host/repo`. Put a tag or digest in `ref`, not here.
                   x-kubernetes-validations:
                     - rule: self.matches('^oci://[^/@ ]+/[^:@ ]+$')
                       message: must be oci://host/repo; a tag or digest belongs in spec.ref
                 ref:
-                  description: What to pull. The default is the tag `latest`.
+                  description: Selects the artifact to pull from the repository. The default is the tag `latest`.
                   type: object
                   x-kubernetes-validations:
                     - rule: has(self.semver) || !has(self.semverFilter)
                       message: semverFilter needs semver
                   properties:
                     digest:
-                      description: A manifest digest. It wins over the other fields.
+                      description: Pulls the manifest with this digest. Takes precedence over `semver` and `tag`.
                       type: string
                       pattern: ^sha256:[0-9a-f]{64}$
                     semver:
-                      description: A range, such as `3.31.x`. The highest tag in it is taken. It wins over `tag`.
+                      description: Pulls the highest tag in this semver range, such as `3.31.x`. Takes precedence over `tag`.
                       type: string
                       minLength: 1
                       maxLength: 256
                     semverFilter:
-                      description: Only tags that match this regular expression count for `semver`.
+                      description: A regular expression. `semver` considers only the tags that match it.
                       type: string
                       minLength: 1
                       maxLength: 1024
                     tag:
-                      description: A tag, followed as it moves.
+                      description: Pulls this tag, and pulls it again when it points to another manifest.
                       type: string
                       pattern: ^[a-zA-Z0-9_][a-zA-Z0-9._-]{0,127}$
                 interval:
                   default: 5m
-                  description: How often the registry is asked for a change.
+                  description: How often the registry is checked for a new revision.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -116,11 +116,11 @@ spec:
                     - rule: duration(self) >= duration('100ms')
                       message: must be at least 100ms
                 insecure:
-                  description: Speaks plain HTTP to the registry.
+                  description: If true, connects to the registry over plain HTTP instead of HTTPS.
                   type: boolean
                 timeout:
                   default: 60s
-                  description: How long one check, with its download, may take.
+                  description: The time limit for one check of the registry, including the download.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -128,7 +128,7 @@ spec:
                     - rule: duration(self) >= duration('100ms')
                       message: must be at least 100ms
                 format:
-                  description: The unpack driver. The default, `auto`, goes by the media types.
+                  description: The artifact's format, which decides how it is unpacked. The default, `auto`, detects the format from the media types.
                   type: string
                   enum:
                     - auto
@@ -141,25 +141,25 @@ spec:
                     - image
                     - oras
                 layerSelector:
-                  description: Takes one tar.gz layer, as Flux does, in place of a driver.
+                  description: Uses a single tar.gz layer of the artifact, as Flux does. Cannot be combined with a `format` other than `auto`.
                   type: object
                   properties:
                     mediaType:
-                      description: The first layer of this type. The default is the first of all.
+                      description: Selects the first layer with this media type. The default is the artifact's first layer.
                       type: string
                       maxLength: 256
                     operation:
-                      description: "`copy` serves the layer's own bytes. The default is `extract`."
+                      description: "`extract`, the default, unpacks the layer and serves its files. `copy` serves the layer unchanged."
                       type: string
                       enum:
                         - extract
                         - copy
                 ignore:
-                  description: Files to leave out, in the syntax of .gitignore.
+                  description: Patterns for the files to exclude, in .gitignore syntax.
                   type: string
                   maxLength: 65536
                 provider:
-                  description: Logs in with the controller's cloud identity, unless it is `generic`.
+                  description: "`aws`, `azure` and `gcp` log in to the registry with the controller's own cloud identity. The default, `generic`, uses `secretRef` and `serviceAccountName`."
                   type: string
                   enum:
                     - generic
@@ -167,7 +167,7 @@ spec:
                     - azure
                     - gcp
                 secretRef:
-                  description: "A pull Secret: `.dockerconfigjson`, or `username` and `password`."
+                  description: "A Secret with the registry credentials: either the key `.dockerconfigjson`, or the keys `username` and `password`."
                   type: object
                   required:
                     - name
@@ -176,14 +176,14 @@ spec:
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                      description: A name in the same namespace.
+                      description: The name of an object in the same namespace.
                 serviceAccountName:
-                  description: A ServiceAccount whose `imagePullSecrets` are tried after `secretRef`.
+                  description: A ServiceAccount whose `imagePullSecrets` provide registry credentials. They are tried after `secretRef`.
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 certSecretRef:
-                  description: A Secret with `ca.crt`, or `tls.crt` and `tls.key`, or all three.
+                  description: "A Secret with TLS settings for the registry: a CA certificate in `ca.crt`, a client certificate in `tls.crt` and `tls.key`, or both."
                   type: object
                   required:
                     - name
@@ -192,9 +192,9 @@ spec:
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                      description: A name in the same namespace.
+                      description: The name of an object in the same namespace.
                 proxySecretRef:
-                  description: A Secret with a proxy's `address`, and maybe `username` and `password`.
+                  description: "A Secret with the proxy to use for the registry: the key `address`, and optionally `username` and `password`."
                   type: object
                   required:
                     - name
@@ -203,24 +203,24 @@ spec:
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                      description: A name in the same namespace.
+                      description: The name of an object in the same namespace.
                 verify:
-                  description: Serves only what has a trusted cosign signature.
+                  description: Requires a trusted cosign signature. An artifact without one is not served. By default signatures are not checked.
                   type: object
                   x-kubernetes-validations:
                     - rule: has(self.secretRef) != has(self.matchOIDCIdentity)
                       message: give either secretRef or matchOIDCIdentity
                     - rule: "!has(self.trustedRootSecretRef) || has(self.matchOIDCIdentity)"
-                      message: trustedRootSecretRef goes with matchOIDCIdentity
+                      message: trustedRootSecretRef needs matchOIDCIdentity
                   properties:
                     provider:
                       default: cosign
-                      description: The kind of signature.
+                      description: The signature format. Only `cosign` is supported.
                       type: string
                       enum:
                         - cosign
                     secretRef:
-                      description: A Secret in which every key named `*.pub` is a trusted public key.
+                      description: A Secret with the trusted public keys, each under a key that ends in `.pub`. Set either `secretRef` or `matchOIDCIdentity`.
                       type: object
                       required:
                         - name
@@ -229,9 +229,9 @@ spec:
                           type: string
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                          description: A name in the same namespace.
+                          description: The name of an object in the same namespace.
                     matchOIDCIdentity:
-                      description: The identities whose keyless signatures are trusted.
+                      description: The identities whose keyless signatures are trusted. A signature must match one of them.
                       minItems: 1
                       maxItems: 64
                       type: array
@@ -245,14 +245,14 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 1024
-                            description: A regular expression.
+                            description: A regular expression for the OIDC issuer in the signing certificate.
                           subject:
                             type: string
                             minLength: 1
                             maxLength: 1024
-                            description: A regular expression.
+                            description: A regular expression for the subject of the signing certificate.
                     trustedRootSecretRef:
-                      description: A Secret with `trusted_root.json`. The default is the public Sigstore instance.
+                      description: A Secret with the Sigstore trusted root for keyless signatures, under the key `trusted_root.json`. The default is the root of the public Sigstore instance.
                       type: object
                       required:
                         - name
@@ -261,19 +261,19 @@ spec:
                           type: string
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                          description: A name in the same namespace.
+                          description: The name of an object in the same namespace.
             status:
               type: object
               properties:
                 observedGeneration:
-                  description: The generation that this status describes.
+                  description: The generation of the spec that this status describes.
                   type: integer
                   format: int64
                 lastHandledReconcileAt:
-                  description: The last `requestedAt` value acted on.
+                  description: The last value of the annotation `reconcile.fluxcd.io/requestedAt` that the controller has handled.
                   type: string
                 conditions:
-                  description: Ready, Reconciling and Stalled, with kstatus's meaning.
+                  description: The resource's conditions. Ready, Reconciling and Stalled follow the kstatus conventions.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -306,7 +306,7 @@ spec:
                         type: string
                         format: date-time
                 artifact:
-                  description: The last good artifact. A failure leaves it in service.
+                  description: The last artifact that was fetched successfully. The controller keeps serving it after a failure.
                   type: object
                   required:
                     - url
@@ -318,16 +318,16 @@ spec:
                   properties:
                     url:
                       type: string
-                      description: Where the tar.gz is served.
+                      description: The URL from which the tar.gz can be downloaded.
                     path:
                       type: string
-                      description: The URL's path, without its first slash.
+                      description: The path of `url`, without the leading slash.
                     digest:
                       type: string
-                      description: The digest of the served bytes.
+                      description: The digest of the served tar.gz.
                     revision:
                       type: string
-                      description: "`TAG@MANIFEST_DIGEST`, or the digest alone when one was asked for."
+                      description: The revision, as `TAG@MANIFEST_DIGEST`. If the Bundle selects a digest, the revision is only that digest.
                     size:
                       type: integer
                       description: The size of the served file, in bytes.
@@ -337,12 +337,12 @@ spec:
                       format: date-time
                       description: When this revision was first served.
                     metadata:
-                      description: The OCI manifest's annotations.
+                      description: The annotations of the OCI manifest.
                       type: object
                       additionalProperties:
                         type: string
                 resolvedFrom:
-                  description: The url and ref that gave the artifact. After a failure they may be older than the spec.
+                  description: The `url` and `ref` from which the artifact was fetched. After a failure they can differ from the current spec.
                   type: object
                   required:
                     - url
@@ -350,8 +350,10 @@ spec:
                   properties:
                     url:
                       type: string
+                      description: The value of `spec.url` when the artifact was fetched.
                     ref:
                       type: object
+                      description: The value of `spec.ref` when the artifact was fetched.
                       properties:
                         digest:
                           type: string
@@ -414,7 +416,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: One Bundle, kept applied in one cluster.
+          description: A BundleDeployment applies one Bundle to one cluster, and keeps it applied.
           required:
             - spec
           properties:
@@ -431,7 +433,7 @@ spec:
                 - target
               x-kubernetes-validations:
                 - rule: (self.mode == 'HandOver') == has(self.handOver)
-                  message: mode HandOver and handOver go together
+                  message: mode HandOver needs handOver, and the other modes do not allow it
                 - rule: has(self.target) == has(oldSelf.target) && (!has(self.target) || self.target == oldSelf.target)
                   message: target is immutable; create another resource instead
                 - rule: has(self.instance) == has(oldSelf.instance) && (!has(self.instance) || self.instance == oldSelf.instance)
@@ -444,33 +446,33 @@ spec:
                   message: adding or removing serviceAccountName would move the inventory, which is immutable; create another resource instead
               properties:
                 suspend:
-                  description: Stops reconciling, and leaves everything as it is.
+                  description: If true, the controller stops reconciling this resource, and leaves everything as it is.
                   type: boolean
                 bundleRef:
                   type: object
                   required:
                     - name
-                  description: The Bundle to apply.
+                  description: The Bundle to apply, in the same namespace.
                   properties:
                     name:
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                      description: A name in the same namespace.
+                      description: The name of an object in the same namespace.
                 revision:
-                  description: Applies this revision of the Bundle, not its latest.
+                  description: Pins the deployment to this revision of the Bundle, such as one from `status.history`. By default the deployment follows the Bundle's latest revision.
                   type: string
                   maxLength: 256
                   pattern: ^([\w.+-]+@)?sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$
                 target:
                   type: object
-                  description: The cluster to apply it to. Immutable.
+                  description: The cluster to apply the Bundle to. Set exactly one of `cluster`, `kubeConfig` and `local`. This field is immutable.
                   x-kubernetes-validations:
                     - rule: "[has(self.cluster), has(self.kubeConfig), has(self.local)].exists_one(given, given)"
-                      message: give exactly one target
+                      message: "give exactly one target: cluster, kubeConfig or local"
                   properties:
                     cluster:
-                      description: A Cluster API Cluster, reached through its kubeconfig Secret.
+                      description: A Cluster API Cluster in this namespace. The controller connects with the Cluster's kubeconfig Secret.
                       type: object
                       required:
                         - name
@@ -479,9 +481,9 @@ spec:
                           type: string
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                          description: A name in the same namespace.
+                          description: The name of an object in the same namespace.
                     kubeConfig:
-                      description: A kubeconfig with its credentials inline. It may not run a command or name a file.
+                      description: "Any cluster, reached with a kubeconfig from a Secret. The kubeconfig must contain its credentials inline: it may not run a command or refer to a file."
                       type: object
                       required:
                         - secretRef
@@ -490,43 +492,43 @@ spec:
                           type: object
                           required:
                             - name
-                          description: The Secret that holds the kubeconfig.
+                          description: The Secret that contains the kubeconfig.
                           properties:
                             name:
                               type: string
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                              description: A name in the same namespace.
+                              description: The name of an object in the same namespace.
                             key:
-                              description: The default is `value`, then `value.yaml`.
+                              description: The key that contains the kubeconfig. The default is `value`, or `value.yaml` if there is no such key.
                               type: string
                               minLength: 1
                               maxLength: 253
                     local:
-                      description: The management cluster itself, always as a ServiceAccount of this namespace.
+                      description: Set to `{}` to apply to the management cluster itself. The controller then always impersonates a ServiceAccount of this namespace; see `serviceAccountName`.
                       type: object
                       properties: {}
                 serviceAccountName:
-                  description: Acts in the target as this ServiceAccount of the deployment's namespace. For `local` the default is `default`.
+                  description: A ServiceAccount to impersonate in the target cluster, in the namespace that has the same name as the deployment's. By default the kubeconfig's own user is used; for a `local` target the default is `default`.
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 instance:
-                  description: The deployment's identity in the target. The default is its name. Immutable.
+                  description: The name that, with the deployment's namespace, identifies this installation in the target cluster. The default is the deployment's name. This field is immutable.
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 inventoryNamespace:
-                  description: Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. `${CLUSTER_NAME}` and `${CLUSTER_NAMESPACE}` work in it. Immutable.
+                  description: The namespace of the inventory Secret in the target cluster. The default is `kube-system`, or the ServiceAccount's namespace if one is impersonated. The value may use `${CLUSTER_NAME}` and `${CLUSTER_NAMESPACE}`. This field is immutable.
                   type: string
                   maxLength: 63
                   pattern: ^([a-z0-9-]|\$\{CLUSTER_NAME(SPACE)?\})+$
                 path:
-                  description: Applies only this folder or file of the bundle.
+                  description: Applies only this folder or file of the bundle. The default is the whole bundle.
                   type: string
                   maxLength: 1024
                 parts:
-                  description: Applies only these parts of the Bundlefile.
+                  description: Applies only these parts, which the Bundlefile defines. The default is the whole bundle.
                   minItems: 1
                   maxItems: 100
                   type: array
@@ -539,9 +541,9 @@ spec:
                   enum:
                     - declared
                     - all
-                  description: "`declared` replaces only declared or given names. `all` takes every placeholder for a variable, as clusterctl does."
+                  description: Which placeholders are replaced. `declared` replaces only variables that are declared in the Bundlefile or given a value. `all` treats every placeholder as a variable, as clusterctl does.
                 variables:
-                  description: Values for the bundle's variables.
+                  description: Values for the bundle's variables. They take precedence over `variablesFrom`, the built-in variables and the Bundlefile's defaults.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name
@@ -561,16 +563,17 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[A-Za-z0-9_]+$
+                        description: The variable's name.
                       value:
-                        description: Text, or a value of the variable's type. Built-in variables work in it.
+                        description: The value, as a string or in the variable's declared type. The value may use built-in variables. Set either `value` or `expression`.
                         x-kubernetes-preserve-unknown-fields: true
                       expression:
-                        description: CEL over `cluster`, `controlPlane` and `infrastructure`.
+                        description: A CEL expression that computes the value from the Cluster API objects `cluster`, `controlPlane` and `infrastructure`.
                         type: string
                         minLength: 1
                         maxLength: 4096
                 variablesFrom:
-                  description: ConfigMaps and Secrets whose keys are variables. Later ones win, and `variables` wins over all.
+                  description: ConfigMaps and Secrets in which each key sets a variable. Later entries override earlier entries, and `variables` overrides all of them.
                   maxItems: 64
                   type: array
                   items:
@@ -580,6 +583,7 @@ spec:
                         message: give either secretRef or configMapRef
                     properties:
                       secretRef:
+                        description: The Secret to read. Set either `secretRef` or `configMapRef`.
                         type: object
                         required:
                           - name
@@ -588,8 +592,9 @@ spec:
                             type: string
                             maxLength: 253
                             pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                            description: A name in the same namespace. Built-in variables work in it.
+                            description: The name of an object in the same namespace. The name may use built-in variables.
                       configMapRef:
+                        description: The ConfigMap to read.
                         type: object
                         required:
                           - name
@@ -598,12 +603,12 @@ spec:
                             type: string
                             maxLength: 253
                             pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                            description: A name in the same namespace. Built-in variables work in it.
+                            description: The name of an object in the same namespace. The name may use built-in variables.
                       optional:
-                        description: Goes on without it if it does not exist.
+                        description: If true, this source is skipped when it does not exist. The default is false.
                         type: boolean
                 secrets:
-                  description: Secrets to copy to the target and keep current.
+                  description: Secrets to copy from this namespace to the target cluster. A copy is updated when its source changes.
                   maxItems: 64
                   type: array
                   items:
@@ -616,22 +621,23 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                        description: A Secret in this namespace. Built-in variables work in its name.
+                        description: The name of the Secret to copy, in this namespace. The name may use built-in variables.
                       to:
                         type: object
+                        description: Where the copy is created in the target cluster.
                         properties:
                           namespace:
-                            description: The default is `defaultNamespace`.
+                            description: The namespace of the copy. The default is `defaultNamespace`.
                             type: string
                             maxLength: 253
                             pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                           name:
-                            description: The default is the same name.
+                            description: The name of the copy. The default is the name of the source Secret.
                             type: string
                             maxLength: 253
                             pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                 objects:
-                  description: More objects to apply with the bundle's.
+                  description: Additional Kubernetes objects to apply together with the bundle's objects.
                   maxItems: 64
                   type: array
                   items:
@@ -639,7 +645,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                     properties: {}
                 patches:
-                  description: Changes to the objects, as in a kustomization.
+                  description: Patches to apply to the objects, written as in a kustomization. They are applied after variables are replaced.
                   maxItems: 256
                   type: array
                   items:
@@ -651,41 +657,41 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 262144
-                        description: "YAML: a strategic merge patch, or a JSON Patch. Variables work in it."
+                        description: A strategic merge patch or a JSON Patch, written as YAML. The patch may use variables.
                       target:
-                        description: What to patch. Without it, the object that the patch itself names.
+                        description: Selects the objects to patch. The default is the object that the patch itself names.
                         type: object
                         properties:
                           group:
-                            description: A regular expression for the whole API group.
+                            description: A regular expression that must match the whole API group.
                             type: string
                             maxLength: 1024
                           version:
-                            description: The same, for the version.
+                            description: A regular expression that must match the whole API version, without the group.
                             type: string
                             maxLength: 1024
                           kind:
-                            description: The same, for the kind.
+                            description: A regular expression that must match the whole kind.
                             type: string
                             maxLength: 1024
                           name:
-                            description: The same, for the name.
+                            description: A regular expression that must match the whole name.
                             type: string
                             maxLength: 1024
                           namespace:
-                            description: The same, for the namespace as the manifest gives it.
+                            description: A regular expression that must match the whole namespace, as it is written in the manifest.
                             type: string
                             maxLength: 1024
                           labelSelector:
-                            description: As kubectl's `--selector`.
+                            description: A label selector, in the syntax of kubectl's `--selector`.
                             type: string
                             maxLength: 1024
                           annotationSelector:
-                            description: The same, over annotations.
+                            description: A selector for annotations, in the same syntax as `labelSelector`.
                             type: string
                             maxLength: 1024
                 imageMirrors:
-                  description: Renames container images. The longest `from` that fits wins.
+                  description: Rewrites container image names to use a mirror. If several entries match an image, the one with the longest `from` is used.
                   maxItems: 256
                   type: array
                   items:
@@ -698,36 +704,36 @@ spec:
                         type: string
                         maxLength: 256
                         pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
-                        description: Such as `quay.io`.
+                        description: The registry or repository prefix to replace, such as `quay.io`.
                       to:
                         type: string
                         maxLength: 256
                         pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
-                        description: Such as `mirror.site/quay`.
+                        description: The prefix to use instead, such as `mirror.site/quay`.
                 defaultNamespace:
-                  description: For namespaced objects that name none. The default is `default`.
+                  description: The namespace for namespaced objects whose manifest does not set one. The default is `default`.
                   type: string
                   maxLength: 253
                   pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                 createNamespace:
-                  description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
+                  description: If true, creates `defaultNamespace` when it does not exist. That Namespace is never updated or deleted. The default is false.
                   type: boolean
                 helm:
-                  description: For a bundle that holds a chart. Its release namespace is `defaultNamespace`.
+                  description: Settings for a bundle that contains a Helm chart. The Helm release namespace is `defaultNamespace`.
                   type: object
                   properties:
                     releaseName:
-                      description: The default is the instance.
+                      description: The Helm release name. The default is the deployment's `instance`.
                       type: string
                       maxLength: 253
                       pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                     values:
-                      description: They win over `valuesFrom`. Variables work in both.
+                      description: Values for the chart. They take precedence over `valuesFrom`. Variables are replaced in both.
                       x-kubernetes-preserve-unknown-fields: true
                       type: object
                       properties: {}
                     valuesFrom:
-                      description: Values files in ConfigMaps and Secrets. Later ones win.
+                      description: ConfigMaps and Secrets that contain values files. Later entries override earlier entries.
                       maxItems: 16
                       type: array
                       items:
@@ -737,6 +743,7 @@ spec:
                             message: give either secretRef or configMapRef
                         properties:
                           secretRef:
+                            description: The Secret to read. Set either `secretRef` or `configMapRef`.
                             type: object
                             required:
                               - name
@@ -745,8 +752,9 @@ spec:
                                 type: string
                                 maxLength: 253
                                 pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                description: A name in the same namespace. Built-in variables work in it.
+                                description: The name of an object in the same namespace. The name may use built-in variables.
                           configMapRef:
+                            description: The ConfigMap to read.
                             type: object
                             required:
                               - name
@@ -755,23 +763,23 @@ spec:
                                 type: string
                                 maxLength: 253
                                 pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                description: A name in the same namespace. Built-in variables work in it.
+                                description: The name of an object in the same namespace. The name may use built-in variables.
                           optional:
-                            description: Goes on without it if it does not exist.
+                            description: If true, this source is skipped when it does not exist. The default is false.
                             type: boolean
                           key:
-                            description: The default is `values.yaml`.
+                            description: The key that contains the values file. The default is `values.yaml`.
                             type: string
                             minLength: 1
                             maxLength: 253
                 provisioner:
                   default: apply
-                  description: "Who applies it: `apply` is kubebundle, `flux` is Flux, and any other name is another controller. Immutable."
+                  description: "The controller that applies the objects: `apply` is kubebundle itself, `flux` is Flux, and any other name refers to an external controller. This field is immutable."
                   type: string
                   minLength: 1
                   maxLength: 253
                 dependsOn:
-                  description: New input waits for these, and they are uninstalled after this one. Repairs do not wait.
+                  description: The deployments that this deployment depends on. A new revision or spec is applied only after they are Ready, and they are uninstalled after this deployment. Drift repair does not wait for them.
                   maxItems: 32
                   type: array
                   items:
@@ -783,31 +791,31 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                        description: A deployment in this namespace.
+                        description: The name of a BundleDeployment in this namespace. In a BundleSet, the name of another BundleSet.
                       until:
-                        description: "`Applied` does not wait for its health. The default is `Ready`."
+                        description: What to wait for. `Ready`, the default, waits until the dependency is applied and healthy. `Applied` does not wait for health.
                         type: string
                         enum:
                           - Ready
                           - Applied
                       version:
-                        description: A semver range that its `status.appliedVersion` must be in.
+                        description: A semver range. The deployment waits until the dependency's `status.appliedVersion` is in this range.
                         type: string
                         minLength: 1
                         maxLength: 256
                       optional:
-                        description: Goes on without it if it does not exist.
+                        description: If true, the dependency is skipped when it does not exist. The default is false.
                         type: boolean
                 mode:
                   default: Reconcile
-                  description: Whether the objects are kept for good, until their first success, or until another tool has them.
+                  description: How long the deployment manages its objects. `Reconcile` manages them permanently. `InstallOnce` stops after the deployment is first Ready. `HandOver` stops for each object when another tool takes it over.
                   type: string
                   enum:
                     - Reconcile
                     - InstallOnce
                     - HandOver
                 handOver:
-                  description: For the mode `HandOver`.
+                  description: Settings for the mode `HandOver`. Required in that mode, and not allowed in the others.
                   type: object
                   required:
                     - managers
@@ -816,48 +824,48 @@ spec:
                       minItems: 1
                       maxItems: 16
                       type: array
-                      description: The field managers that take over.
+                      description: The field managers of the tool that takes over. An object is handed over once one of them has written to it.
                       items:
                         type: string
                         minLength: 1
                         maxLength: 128
                     except:
-                      description: Objects that are never handed over.
+                      description: Selects objects that are never handed over. The deployment keeps reconciling them.
                       maxItems: 64
                       type: array
                       items:
                         type: object
                         properties:
                           group:
-                            description: A regular expression for the whole API group.
+                            description: A regular expression that must match the whole API group.
                             type: string
                             maxLength: 1024
                           version:
-                            description: The same, for the version.
+                            description: A regular expression that must match the whole API version, without the group.
                             type: string
                             maxLength: 1024
                           kind:
-                            description: The same, for the kind.
+                            description: A regular expression that must match the whole kind.
                             type: string
                             maxLength: 1024
                           name:
-                            description: The same, for the name.
+                            description: A regular expression that must match the whole name.
                             type: string
                             maxLength: 1024
                           namespace:
-                            description: The same, for the namespace as the manifest gives it.
+                            description: A regular expression that must match the whole namespace, as it is written in the manifest.
                             type: string
                             maxLength: 1024
                           labelSelector:
-                            description: As kubectl's `--selector`.
+                            description: A label selector, in the syntax of kubectl's `--selector`.
                             type: string
                             maxLength: 1024
                           annotationSelector:
-                            description: The same, over annotations.
+                            description: A selector for annotations, in the same syntax as `labelSelector`.
                             type: string
                             maxLength: 1024
                 ignoreFields:
-                  description: Fields that are set on creation, and then left to others.
+                  description: Fields that are set when an object is created, and that keep their live values afterwards. Use this for fields that another controller changes.
                   maxItems: 64
                   type: array
                   items:
@@ -866,48 +874,48 @@ spec:
                       - paths
                     properties:
                       target:
-                        description: Which objects. The default is all.
+                        description: Selects the objects whose fields are ignored. The default is all objects.
                         type: object
                         properties:
                           group:
-                            description: A regular expression for the whole API group.
+                            description: A regular expression that must match the whole API group.
                             type: string
                             maxLength: 1024
                           version:
-                            description: The same, for the version.
+                            description: A regular expression that must match the whole API version, without the group.
                             type: string
                             maxLength: 1024
                           kind:
-                            description: The same, for the kind.
+                            description: A regular expression that must match the whole kind.
                             type: string
                             maxLength: 1024
                           name:
-                            description: The same, for the name.
+                            description: A regular expression that must match the whole name.
                             type: string
                             maxLength: 1024
                           namespace:
-                            description: The same, for the namespace as the manifest gives it.
+                            description: A regular expression that must match the whole namespace, as it is written in the manifest.
                             type: string
                             maxLength: 1024
                           labelSelector:
-                            description: As kubectl's `--selector`.
+                            description: A label selector, in the syntax of kubectl's `--selector`.
                             type: string
                             maxLength: 1024
                           annotationSelector:
-                            description: The same, over annotations.
+                            description: A selector for annotations, in the same syntax as `labelSelector`.
                             type: string
                             maxLength: 1024
                       paths:
                         minItems: 1
                         maxItems: 64
                         type: array
-                        description: JSON Pointers. `*` stands for every item of a list.
+                        description: The fields to ignore, as JSON Pointers such as `/spec/replicas`. `*` matches every item of a list.
                         items:
                           type: string
                           maxLength: 1024
                           pattern: ^(\/[^/]+)+$
                 healthChecks:
-                  description: Health rules for kinds, as Flux's `healthCheckExprs`.
+                  description: Custom health checks for kinds of objects, in the format of Flux's `healthCheckExprs`.
                   maxItems: 64
                   type: array
                   items:
@@ -921,18 +929,19 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 317
-                        description: Only its group counts.
+                        description: The API version of the objects to check. Only the group is compared, not the version.
                       kind:
                         type: string
                         minLength: 1
                         maxLength: 63
+                        description: The kind of the objects to check.
                       inProgress:
-                        description: CEL over the object's top-level fields, tried first.
+                        description: A CEL expression over the object's top-level fields, evaluated first. True means that the object is still progressing.
                         type: string
                         minLength: 1
                         maxLength: 4096
                       failed:
-                        description: The same, tried second.
+                        description: A CEL expression, evaluated second. True means that the object has failed.
                         type: string
                         minLength: 1
                         maxLength: 4096
@@ -940,31 +949,31 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 4096
-                        description: The same, tried last. True means healthy.
+                        description: A CEL expression, evaluated last. True means that the object is healthy.
                 prune:
                   default: AfterHealthy
-                  description: When objects that have left the bundle are deleted.
+                  description: When to delete objects that were removed from the bundle. `AfterHealthy` deletes them once the new revision is applied and healthy. `BeforeApply` deletes them first, which can cause downtime. `Never` keeps them until this field changes or the deployment is deleted.
                   type: string
                   enum:
                     - AfterHealthy
                     - BeforeApply
                     - Never
                 driftDetection:
-                  description: Whether an edit in the target is repaired at once, or on the interval. The default is `Watch`, and for Flux `Interval`.
+                  description: When to repair an object that was edited or deleted in the target cluster. `Watch` repairs it immediately, and `Interval` at the next `interval`. The default is `Watch`, or `Interval` with the provisioner `flux`.
                   type: string
                   enum:
                     - Watch
                     - Interval
                 deletionPolicy:
                   default: Delete
-                  description: Whether deleting the deployment uninstalls its objects or leaves them.
+                  description: What happens to the applied objects when the deployment is deleted. `Delete` uninstalls them, and `Orphan` leaves them in the cluster.
                   type: string
                   enum:
                     - Delete
                     - Orphan
                 interval:
                   default: 10m
-                  description: How often the target is checked and repaired.
+                  description: How often the objects in the target cluster are checked and repaired.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -973,7 +982,7 @@ spec:
                       message: must be at least 100ms
                 timeout:
                   default: 5m
-                  description: How long a wait for health may go without progress before it counts as failed.
+                  description: How long the deployment may wait for its objects to become healthy without making progress. After that it reports `TimedOut`, and keeps waiting.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -984,14 +993,14 @@ spec:
               type: object
               properties:
                 observedGeneration:
-                  description: The generation that this status describes.
+                  description: The generation of the spec that this status describes.
                   type: integer
                   format: int64
                 lastHandledReconcileAt:
-                  description: The last `requestedAt` value acted on.
+                  description: The last value of the annotation `reconcile.fluxcd.io/requestedAt` that the controller has handled.
                   type: string
                 conditions:
-                  description: Ready, Reconciling and Stalled, with kstatus's meaning.
+                  description: The resource's conditions. Ready, Reconciling and Stalled follow the kstatus conventions.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -1024,23 +1033,23 @@ spec:
                         type: string
                         format: date-time
                 appliedRevision:
-                  description: The last revision of which every object was applied.
+                  description: The last revision whose objects were all applied. They may not be healthy yet.
                   type: string
                 appliedVersion:
-                  description: "That revision's version: its Bundlefile's, or else its tag."
+                  description: "The version of `appliedRevision`: the version in its Bundlefile, or its tag if there is none."
                   type: string
                 appliedGeneration:
-                  description: The last generation of which every object was applied.
+                  description: The last generation of the spec whose objects were all applied.
                   type: integer
                   format: int64
                 appliedKubernetesVersion:
-                  description: The Kubernetes version for which that was rendered.
+                  description: The Kubernetes version for which the applied objects were rendered.
                   type: string
                 appliedInput:
-                  description: A hash of what it took from its cluster, and of the versions of its Secrets and ConfigMaps.
+                  description: "A hash of the other applied inputs: the values taken from the Cluster, and the versions of the referenced Secrets and ConfigMaps."
                   type: string
                 progress:
-                  description: Present while the deployment waits for its objects.
+                  description: The progress towards health. Present only while the deployment waits for its objects.
                   type: object
                   required:
                     - input
@@ -1050,23 +1059,23 @@ spec:
                   properties:
                     input:
                       type: string
-                      description: A hash of the content that is awaited.
+                      description: A hash of the content that the deployment is waiting for.
                     remaining:
                       type: array
-                      description: The least work that has remained so far, as counts that are compared in order.
+                      description: The smallest amount of remaining work seen so far, as a list of counts that are compared in order.
                       items:
                         type: integer
                         format: int64
                     availablePods:
                       type: integer
-                      description: The most pods of the current templates that have been available.
+                      description: The highest number of available pods seen so far, counting only pods of the current pod templates.
                       format: int64
                     lastProgressTime:
                       type: string
                       format: date-time
-                      description: When the wait last got closer to its end. `timeout` runs from then.
+                      description: When the deployment last made progress. `spec.timeout` is measured from this time.
                 soak:
-                  description: Present while its set soaks a release in this cluster.
+                  description: The state of the soak. Present only while the deployment's set soaks a release in this cluster.
                   type: object
                   required:
                     - id
@@ -1074,24 +1083,24 @@ spec:
                   properties:
                     id:
                       type: string
-                      description: The soak, as the annotation `kubebundle.dev/soak` names it.
+                      description: The soak's ID, from the annotation `kubebundle.dev/soak`.
                     startTime:
                       type: string
                       format: date-time
-                      description: When the deployment was first healthy in this soak. Restarts count from then.
+                      description: When the deployment was first healthy during this soak. Container restarts are counted from this time.
                     healthySince:
-                      description: The last restart or recovery. The soak's time runs from no earlier.
+                      description: When a container last restarted or the deployment last recovered. Only the time after this counts towards the soak.
                       type: string
                       format: date-time
                     checkedUntil:
-                      description: The end of the soak, once a reading after it has found all healthy.
+                      description: The end time of the soak. It is set when a check after that time has found all objects healthy.
                       type: string
                       format: date-time
                     message:
-                      description: The pod that disturbed the soak, or why restarts could not be checked.
+                      description: Names the pod that interrupted the soak, or explains why restarts could not be checked.
                       type: string
                     containers:
-                      description: Up to twenty containers that have restarted, and how many of those restarts count.
+                      description: Up to twenty containers that have restarted.
                       type: array
                       items:
                         type: object
@@ -1103,16 +1112,20 @@ spec:
                         properties:
                           podUID:
                             type: string
+                            description: The UID of the container's pod.
                           name:
                             type: string
+                            description: The container's name.
                           restartCount:
                             type: integer
+                            description: The container's total number of restarts.
                             format: int64
                           duringSoak:
                             type: integer
+                            description: How many of those restarts count against the soak.
                             format: int64
                 history:
-                  description: The last ten revisions that were applied, latest first.
+                  description: The last ten revisions that were applied, newest first.
                   type: array
                   items:
                     type: object
@@ -1123,15 +1136,16 @@ spec:
                     properties:
                       revision:
                         type: string
+                        description: The revision that was applied.
                       appliedAt:
                         type: string
                         format: date-time
-                        description: When all its objects had been accepted.
+                        description: When the cluster had accepted all objects of this revision.
                       healthy:
                         type: boolean
-                        description: Whether it then became Ready.
+                        description: Whether the deployment became Ready with this revision.
                 pendingApprovals:
-                  description: What waits for `bundle approve`.
+                  description: The steps that are waiting for `bundle approve`.
                   type: array
                   items:
                     type: object
@@ -1141,12 +1155,12 @@ spec:
                     properties:
                       id:
                         type: string
-                        description: Stands for exactly this step, so that an approval never covers another.
+                        description: Identifies exactly this step, so that approving it never approves a different step.
                       message:
                         type: string
-                        description: What would happen.
+                        description: What will happen if the step is approved.
                 machineHooks:
-                  description: The Jobs that the applied revision runs when a Machine is deleted.
+                  description: "The Machine hooks of the applied revision: Jobs that run when a Machine is deleted."
                   type: array
                   items:
                     type: object
@@ -1156,18 +1170,20 @@ spec:
                     properties:
                       name:
                         type: string
-                        description: Of its Job.
+                        description: The name of the hook's Job.
                       point:
                         type: string
                         enum:
                           - pre-drain
                           - pre-terminate
+                        description: The point in a Machine's deletion at which the hook runs.
                       after:
-                        description: The instances whose hooks go first.
+                        description: The instances whose hooks must finish before this hook starts.
                         type: array
                         items:
                           type: string
                       timeout:
+                        description: Overrides the set's `lifecycle.timeout` for this hook.
                         type: string
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -1175,12 +1191,13 @@ spec:
                           - rule: duration(self) >= duration('100ms')
                             message: must be at least 100ms
                       onTimeout:
+                        description: Overrides the set's `lifecycle.onTimeout` for this hook.
                         type: string
                         enum:
                           - Proceed
                           - Hold
                 holds:
-                  description: Up to ten of the holds under way, each with how to lift it.
+                  description: Up to ten active lifecycle holds. Each message explains how to lift the hold.
                   type: array
                   items:
                     type: object
@@ -1192,16 +1209,21 @@ spec:
                     properties:
                       cluster:
                         type: string
+                        description: The name of the Cluster.
                       machine:
+                        description: The name of the Machine, if a Machine's deletion is blocked.
                         type: string
                       hook:
                         type: string
+                        description: The Runtime SDK hook, or the point in a Machine's deletion, that is blocked.
                       since:
                         type: string
+                        description: When the hold started.
                       message:
                         type: string
+                        description: Why the operation is blocked, and how to unblock it.
                 artifact:
-                  description: "For another controller's provisioner: what it is to apply. Absent while it is to do nothing."
+                  description: The artifact that an external provisioner must apply. While this field is absent, the provisioner must do nothing.
                   type: object
                   required:
                     - url
@@ -1213,16 +1235,16 @@ spec:
                   properties:
                     url:
                       type: string
-                      description: Where the tar.gz is served.
+                      description: The URL from which the tar.gz can be downloaded.
                     path:
                       type: string
-                      description: The URL's path, without its first slash.
+                      description: The path of `url`, without the leading slash.
                     digest:
                       type: string
-                      description: The digest of the served bytes.
+                      description: The digest of the served tar.gz.
                     revision:
                       type: string
-                      description: "`TAG@MANIFEST_DIGEST`, or the digest alone when one was asked for."
+                      description: The revision, as `TAG@MANIFEST_DIGEST`. If the Bundle selects a digest, the revision is only that digest.
                     size:
                       type: integer
                       description: The size of the served file, in bytes.
@@ -1232,12 +1254,12 @@ spec:
                       format: date-time
                       description: When this revision was first served.
                     metadata:
-                      description: The OCI manifest's annotations.
+                      description: The annotations of the OCI manifest.
                       type: object
                       additionalProperties:
                         type: string
                 attemptedRevision:
-                  description: The revision of the last attempt.
+                  description: The revision that the controller last tried to apply.
                   type: string
               default:
                 observedGeneration: -1
@@ -1304,7 +1326,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: One add-on across the Cluster API Clusters of its namespace.
+          description: A BundleSet installs one add-on in the selected Cluster API Clusters of its namespace, and rolls out changes to them.
           required:
             - spec
           properties:
@@ -1326,21 +1348,23 @@ spec:
                   message: template.spec.provisioner is immutable; create another resource instead
               properties:
                 suspend:
-                  description: Stops reconciling, and leaves everything as it is.
+                  description: If true, the controller stops reconciling this resource, and leaves everything as it is.
                   type: boolean
                 clusterSelector:
                   type: object
-                  description: The Clusters of this namespace that get the add-on.
+                  description: Selects the Clusters in this namespace that get the add-on. The selector may not be empty.
                   x-kubernetes-validations:
                     - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                       message: may not be empty; select clusters by a label
                   properties:
                     matchLabels:
+                      description: Labels that a Cluster must have, with these values.
                       type: object
                       additionalProperties:
                         type: string
                         maxLength: 63
                     matchExpressions:
+                      description: Label requirements. A Cluster must meet all of them.
                       maxItems: 32
                       type: array
                       items:
@@ -1356,6 +1380,7 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 317
+                            description: The label key.
                           operator:
                             type: string
                             enum:
@@ -1363,7 +1388,9 @@ spec:
                               - NotIn
                               - Exists
                               - DoesNotExist
+                            description: How the label is compared with `values`.
                           values:
+                            description: The label values. Required for `In` and `NotIn`, and not allowed for the other operators.
                             maxItems: 1000
                             type: array
                             items:
@@ -1373,7 +1400,7 @@ spec:
                   minItems: 1
                   maxItems: 32
                   type: array
-                  description: A cluster gets the first that fits its Kubernetes version.
+                  description: The Bundles that provide the add-on. Each cluster gets the first entry whose range includes its Kubernetes version.
                   items:
                     type: object
                     required:
@@ -1383,18 +1410,18 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                        description: A Bundle in this namespace.
+                        description: The name of a Bundle in this namespace.
                       kubernetes:
-                        description: The versions that it is for. The default is its Bundlefile's range, or else all.
+                        description: The range of Kubernetes versions that this Bundle is used for, such as `>=1.31 <1.35`. The default is the range in its Bundlefile, or all versions if it has none.
                         type: string
                         minLength: 1
                         maxLength: 256
                       path:
-                        description: Applies only this folder or file of the bundle.
+                        description: Applies only this folder or file of the bundle. The default is the whole bundle.
                         type: string
                         maxLength: 1024
                       variables:
-                        description: Values for the bundle's variables.
+                        description: Values for the bundle's variables. They take precedence over `variablesFrom`, the built-in variables and the Bundlefile's defaults.
                         x-kubernetes-list-type: map
                         x-kubernetes-list-map-keys:
                           - name
@@ -1414,30 +1441,31 @@ spec:
                               type: string
                               maxLength: 253
                               pattern: ^[A-Za-z0-9_]+$
+                              description: The variable's name.
                             value:
-                              description: Text, or a value of the variable's type. Built-in variables work in it.
+                              description: The value, as a string or in the variable's declared type. The value may use built-in variables. Set either `value` or `expression`.
                               x-kubernetes-preserve-unknown-fields: true
                             expression:
-                              description: CEL over `cluster`, `controlPlane` and `infrastructure`.
+                              description: A CEL expression that computes the value from the Cluster API objects `cluster`, `controlPlane` and `infrastructure`.
                               type: string
                               minLength: 1
                               maxLength: 4096
                       helm:
-                        description: For a bundle that holds a chart. Its release namespace is `defaultNamespace`.
+                        description: Settings for a bundle that contains a Helm chart. The Helm release namespace is `defaultNamespace`.
                         type: object
                         properties:
                           releaseName:
-                            description: The default is the instance.
+                            description: The Helm release name. The default is the deployment's `instance`.
                             type: string
                             maxLength: 253
                             pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                           values:
-                            description: They win over `valuesFrom`. Variables work in both.
+                            description: Values for the chart. They take precedence over `valuesFrom`. Variables are replaced in both.
                             x-kubernetes-preserve-unknown-fields: true
                             type: object
                             properties: {}
                           valuesFrom:
-                            description: Values files in ConfigMaps and Secrets. Later ones win.
+                            description: ConfigMaps and Secrets that contain values files. Later entries override earlier entries.
                             maxItems: 16
                             type: array
                             items:
@@ -1447,6 +1475,7 @@ spec:
                                   message: give either secretRef or configMapRef
                               properties:
                                 secretRef:
+                                  description: The Secret to read. Set either `secretRef` or `configMapRef`.
                                   type: object
                                   required:
                                     - name
@@ -1455,8 +1484,9 @@ spec:
                                       type: string
                                       maxLength: 253
                                       pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                      description: A name in the same namespace. Built-in variables work in it.
+                                      description: The name of an object in the same namespace. The name may use built-in variables.
                                 configMapRef:
+                                  description: The ConfigMap to read.
                                   type: object
                                   required:
                                     - name
@@ -1465,53 +1495,56 @@ spec:
                                       type: string
                                       maxLength: 253
                                       pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                      description: A name in the same namespace. Built-in variables work in it.
+                                      description: The name of an object in the same namespace. The name may use built-in variables.
                                 optional:
-                                  description: Goes on without it if it does not exist.
+                                  description: If true, this source is skipped when it does not exist. The default is false.
                                   type: boolean
                                 key:
-                                  description: The default is `values.yaml`.
+                                  description: The key that contains the values file. The default is `values.yaml`.
                                   type: string
                                   minLength: 1
                                   maxLength: 253
                 template:
-                  description: What each cluster's deployment starts from.
+                  description: The template for the BundleDeployment that the set creates for each cluster.
                   type: object
                   properties:
                     metadata:
+                      description: Metadata for each deployment.
                       type: object
                       properties:
                         labels:
+                          description: Labels to add to each deployment.
                           type: object
                           additionalProperties:
                             type: string
                         annotations:
+                          description: Annotations to add to each deployment.
                           type: object
                           additionalProperties:
                             type: string
                     spec:
-                      description: A BundleDeployment's, less `bundleRef`, `revision`, `instance`, `target` and `suspend`. `dependsOn` names BundleSets.
+                      description: The spec of each deployment. Takes the fields of a BundleDeployment's spec, except `bundleRef`, `revision`, `instance`, `target` and `suspend`. Here `dependsOn` names BundleSets.
                       type: object
                       x-kubernetes-validations:
                         - rule: (self.mode == 'HandOver') == has(self.handOver)
-                          message: mode HandOver and handOver go together
+                          message: mode HandOver needs handOver, and the other modes do not allow it
                       properties:
                         serviceAccountName:
-                          description: Acts in the target as this ServiceAccount of the deployment's namespace. For `local` the default is `default`.
+                          description: A ServiceAccount to impersonate in the target cluster, in the namespace that has the same name as the deployment's. By default the kubeconfig's own user is used; for a `local` target the default is `default`.
                           type: string
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         inventoryNamespace:
-                          description: Where the inventory Secret is kept in the target. The default is `kube-system`, or the ServiceAccount's namespace. `${CLUSTER_NAME}` and `${CLUSTER_NAMESPACE}` work in it. Immutable.
+                          description: The namespace of the inventory Secret in the target cluster. The default is `kube-system`, or the ServiceAccount's namespace if one is impersonated. The value may use `${CLUSTER_NAME}` and `${CLUSTER_NAMESPACE}`. This field is immutable.
                           type: string
                           maxLength: 63
                           pattern: ^([a-z0-9-]|\$\{CLUSTER_NAME(SPACE)?\})+$
                         path:
-                          description: Applies only this folder or file of the bundle.
+                          description: Applies only this folder or file of the bundle. The default is the whole bundle.
                           type: string
                           maxLength: 1024
                         parts:
-                          description: Applies only these parts of the Bundlefile.
+                          description: Applies only these parts, which the Bundlefile defines. The default is the whole bundle.
                           minItems: 1
                           maxItems: 100
                           type: array
@@ -1524,9 +1557,9 @@ spec:
                           enum:
                             - declared
                             - all
-                          description: "`declared` replaces only declared or given names. `all` takes every placeholder for a variable, as clusterctl does."
+                          description: Which placeholders are replaced. `declared` replaces only variables that are declared in the Bundlefile or given a value. `all` treats every placeholder as a variable, as clusterctl does.
                         variables:
-                          description: Values for the bundle's variables.
+                          description: Values for the bundle's variables. They take precedence over `variablesFrom`, the built-in variables and the Bundlefile's defaults.
                           x-kubernetes-list-type: map
                           x-kubernetes-list-map-keys:
                             - name
@@ -1546,16 +1579,17 @@ spec:
                                 type: string
                                 maxLength: 253
                                 pattern: ^[A-Za-z0-9_]+$
+                                description: The variable's name.
                               value:
-                                description: Text, or a value of the variable's type. Built-in variables work in it.
+                                description: The value, as a string or in the variable's declared type. The value may use built-in variables. Set either `value` or `expression`.
                                 x-kubernetes-preserve-unknown-fields: true
                               expression:
-                                description: CEL over `cluster`, `controlPlane` and `infrastructure`.
+                                description: A CEL expression that computes the value from the Cluster API objects `cluster`, `controlPlane` and `infrastructure`.
                                 type: string
                                 minLength: 1
                                 maxLength: 4096
                         variablesFrom:
-                          description: ConfigMaps and Secrets whose keys are variables. Later ones win, and `variables` wins over all.
+                          description: ConfigMaps and Secrets in which each key sets a variable. Later entries override earlier entries, and `variables` overrides all of them.
                           maxItems: 64
                           type: array
                           items:
@@ -1565,6 +1599,7 @@ spec:
                                 message: give either secretRef or configMapRef
                             properties:
                               secretRef:
+                                description: The Secret to read. Set either `secretRef` or `configMapRef`.
                                 type: object
                                 required:
                                   - name
@@ -1573,8 +1608,9 @@ spec:
                                     type: string
                                     maxLength: 253
                                     pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                    description: A name in the same namespace. Built-in variables work in it.
+                                    description: The name of an object in the same namespace. The name may use built-in variables.
                               configMapRef:
+                                description: The ConfigMap to read.
                                 type: object
                                 required:
                                   - name
@@ -1583,12 +1619,12 @@ spec:
                                     type: string
                                     maxLength: 253
                                     pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                    description: A name in the same namespace. Built-in variables work in it.
+                                    description: The name of an object in the same namespace. The name may use built-in variables.
                               optional:
-                                description: Goes on without it if it does not exist.
+                                description: If true, this source is skipped when it does not exist. The default is false.
                                 type: boolean
                         secrets:
-                          description: Secrets to copy to the target and keep current.
+                          description: Secrets to copy from this namespace to the target cluster. A copy is updated when its source changes.
                           maxItems: 64
                           type: array
                           items:
@@ -1601,22 +1637,23 @@ spec:
                                 type: string
                                 maxLength: 253
                                 pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                description: A Secret in this namespace. Built-in variables work in its name.
+                                description: The name of the Secret to copy, in this namespace. The name may use built-in variables.
                               to:
                                 type: object
+                                description: Where the copy is created in the target cluster.
                                 properties:
                                   namespace:
-                                    description: The default is `defaultNamespace`.
+                                    description: The namespace of the copy. The default is `defaultNamespace`.
                                     type: string
                                     maxLength: 253
                                     pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                                   name:
-                                    description: The default is the same name.
+                                    description: The name of the copy. The default is the name of the source Secret.
                                     type: string
                                     maxLength: 253
                                     pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                         objects:
-                          description: More objects to apply with the bundle's.
+                          description: Additional Kubernetes objects to apply together with the bundle's objects.
                           maxItems: 64
                           type: array
                           items:
@@ -1624,7 +1661,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                             properties: {}
                         patches:
-                          description: Changes to the objects, as in a kustomization.
+                          description: Patches to apply to the objects, written as in a kustomization. They are applied after variables are replaced.
                           maxItems: 256
                           type: array
                           items:
@@ -1636,41 +1673,41 @@ spec:
                                 type: string
                                 minLength: 1
                                 maxLength: 262144
-                                description: "YAML: a strategic merge patch, or a JSON Patch. Variables work in it."
+                                description: A strategic merge patch or a JSON Patch, written as YAML. The patch may use variables.
                               target:
-                                description: What to patch. Without it, the object that the patch itself names.
+                                description: Selects the objects to patch. The default is the object that the patch itself names.
                                 type: object
                                 properties:
                                   group:
-                                    description: A regular expression for the whole API group.
+                                    description: A regular expression that must match the whole API group.
                                     type: string
                                     maxLength: 1024
                                   version:
-                                    description: The same, for the version.
+                                    description: A regular expression that must match the whole API version, without the group.
                                     type: string
                                     maxLength: 1024
                                   kind:
-                                    description: The same, for the kind.
+                                    description: A regular expression that must match the whole kind.
                                     type: string
                                     maxLength: 1024
                                   name:
-                                    description: The same, for the name.
+                                    description: A regular expression that must match the whole name.
                                     type: string
                                     maxLength: 1024
                                   namespace:
-                                    description: The same, for the namespace as the manifest gives it.
+                                    description: A regular expression that must match the whole namespace, as it is written in the manifest.
                                     type: string
                                     maxLength: 1024
                                   labelSelector:
-                                    description: As kubectl's `--selector`.
+                                    description: A label selector, in the syntax of kubectl's `--selector`.
                                     type: string
                                     maxLength: 1024
                                   annotationSelector:
-                                    description: The same, over annotations.
+                                    description: A selector for annotations, in the same syntax as `labelSelector`.
                                     type: string
                                     maxLength: 1024
                         imageMirrors:
-                          description: Renames container images. The longest `from` that fits wins.
+                          description: Rewrites container image names to use a mirror. If several entries match an image, the one with the longest `from` is used.
                           maxItems: 256
                           type: array
                           items:
@@ -1683,36 +1720,36 @@ spec:
                                 type: string
                                 maxLength: 256
                                 pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
-                                description: Such as `quay.io`.
+                                description: The registry or repository prefix to replace, such as `quay.io`.
                               to:
                                 type: string
                                 maxLength: 256
                                 pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
-                                description: Such as `mirror.site/quay`.
+                                description: The prefix to use instead, such as `mirror.site/quay`.
                         defaultNamespace:
-                          description: For namespaced objects that name none. The default is `default`.
+                          description: The namespace for namespaced objects whose manifest does not set one. The default is `default`.
                           type: string
                           maxLength: 253
                           pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                         createNamespace:
-                          description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
+                          description: If true, creates `defaultNamespace` when it does not exist. That Namespace is never updated or deleted. The default is false.
                           type: boolean
                         helm:
-                          description: For a bundle that holds a chart. Its release namespace is `defaultNamespace`.
+                          description: Settings for a bundle that contains a Helm chart. The Helm release namespace is `defaultNamespace`.
                           type: object
                           properties:
                             releaseName:
-                              description: The default is the instance.
+                              description: The Helm release name. The default is the deployment's `instance`.
                               type: string
                               maxLength: 253
                               pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                             values:
-                              description: They win over `valuesFrom`. Variables work in both.
+                              description: Values for the chart. They take precedence over `valuesFrom`. Variables are replaced in both.
                               x-kubernetes-preserve-unknown-fields: true
                               type: object
                               properties: {}
                             valuesFrom:
-                              description: Values files in ConfigMaps and Secrets. Later ones win.
+                              description: ConfigMaps and Secrets that contain values files. Later entries override earlier entries.
                               maxItems: 16
                               type: array
                               items:
@@ -1722,6 +1759,7 @@ spec:
                                     message: give either secretRef or configMapRef
                                 properties:
                                   secretRef:
+                                    description: The Secret to read. Set either `secretRef` or `configMapRef`.
                                     type: object
                                     required:
                                       - name
@@ -1730,8 +1768,9 @@ spec:
                                         type: string
                                         maxLength: 253
                                         pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                        description: A name in the same namespace. Built-in variables work in it.
+                                        description: The name of an object in the same namespace. The name may use built-in variables.
                                   configMapRef:
+                                    description: The ConfigMap to read.
                                     type: object
                                     required:
                                       - name
@@ -1740,23 +1779,23 @@ spec:
                                         type: string
                                         maxLength: 253
                                         pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                        description: A name in the same namespace. Built-in variables work in it.
+                                        description: The name of an object in the same namespace. The name may use built-in variables.
                                   optional:
-                                    description: Goes on without it if it does not exist.
+                                    description: If true, this source is skipped when it does not exist. The default is false.
                                     type: boolean
                                   key:
-                                    description: The default is `values.yaml`.
+                                    description: The key that contains the values file. The default is `values.yaml`.
                                     type: string
                                     minLength: 1
                                     maxLength: 253
                         provisioner:
                           default: apply
-                          description: "Who applies it: `apply` is kubebundle, `flux` is Flux, and any other name is another controller. Immutable."
+                          description: "The controller that applies the objects: `apply` is kubebundle itself, `flux` is Flux, and any other name refers to an external controller. This field is immutable."
                           type: string
                           minLength: 1
                           maxLength: 253
                         dependsOn:
-                          description: New input waits for these, and they are uninstalled after this one. Repairs do not wait.
+                          description: The deployments that this deployment depends on. A new revision or spec is applied only after they are Ready, and they are uninstalled after this deployment. Drift repair does not wait for them.
                           maxItems: 32
                           type: array
                           items:
@@ -1768,31 +1807,31 @@ spec:
                                 type: string
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                                description: A deployment in this namespace.
+                                description: The name of a BundleDeployment in this namespace. In a BundleSet, the name of another BundleSet.
                               until:
-                                description: "`Applied` does not wait for its health. The default is `Ready`."
+                                description: What to wait for. `Ready`, the default, waits until the dependency is applied and healthy. `Applied` does not wait for health.
                                 type: string
                                 enum:
                                   - Ready
                                   - Applied
                               version:
-                                description: A semver range that its `status.appliedVersion` must be in.
+                                description: A semver range. The deployment waits until the dependency's `status.appliedVersion` is in this range.
                                 type: string
                                 minLength: 1
                                 maxLength: 256
                               optional:
-                                description: Goes on without it if it does not exist.
+                                description: If true, the dependency is skipped when it does not exist. The default is false.
                                 type: boolean
                         mode:
                           default: Reconcile
-                          description: Whether the objects are kept for good, until their first success, or until another tool has them.
+                          description: How long the deployment manages its objects. `Reconcile` manages them permanently. `InstallOnce` stops after the deployment is first Ready. `HandOver` stops for each object when another tool takes it over.
                           type: string
                           enum:
                             - Reconcile
                             - InstallOnce
                             - HandOver
                         handOver:
-                          description: For the mode `HandOver`.
+                          description: Settings for the mode `HandOver`. Required in that mode, and not allowed in the others.
                           type: object
                           required:
                             - managers
@@ -1801,48 +1840,48 @@ spec:
                               minItems: 1
                               maxItems: 16
                               type: array
-                              description: The field managers that take over.
+                              description: The field managers of the tool that takes over. An object is handed over once one of them has written to it.
                               items:
                                 type: string
                                 minLength: 1
                                 maxLength: 128
                             except:
-                              description: Objects that are never handed over.
+                              description: Selects objects that are never handed over. The deployment keeps reconciling them.
                               maxItems: 64
                               type: array
                               items:
                                 type: object
                                 properties:
                                   group:
-                                    description: A regular expression for the whole API group.
+                                    description: A regular expression that must match the whole API group.
                                     type: string
                                     maxLength: 1024
                                   version:
-                                    description: The same, for the version.
+                                    description: A regular expression that must match the whole API version, without the group.
                                     type: string
                                     maxLength: 1024
                                   kind:
-                                    description: The same, for the kind.
+                                    description: A regular expression that must match the whole kind.
                                     type: string
                                     maxLength: 1024
                                   name:
-                                    description: The same, for the name.
+                                    description: A regular expression that must match the whole name.
                                     type: string
                                     maxLength: 1024
                                   namespace:
-                                    description: The same, for the namespace as the manifest gives it.
+                                    description: A regular expression that must match the whole namespace, as it is written in the manifest.
                                     type: string
                                     maxLength: 1024
                                   labelSelector:
-                                    description: As kubectl's `--selector`.
+                                    description: A label selector, in the syntax of kubectl's `--selector`.
                                     type: string
                                     maxLength: 1024
                                   annotationSelector:
-                                    description: The same, over annotations.
+                                    description: A selector for annotations, in the same syntax as `labelSelector`.
                                     type: string
                                     maxLength: 1024
                         ignoreFields:
-                          description: Fields that are set on creation, and then left to others.
+                          description: Fields that are set when an object is created, and that keep their live values afterwards. Use this for fields that another controller changes.
                           maxItems: 64
                           type: array
                           items:
@@ -1851,48 +1890,48 @@ spec:
                               - paths
                             properties:
                               target:
-                                description: Which objects. The default is all.
+                                description: Selects the objects whose fields are ignored. The default is all objects.
                                 type: object
                                 properties:
                                   group:
-                                    description: A regular expression for the whole API group.
+                                    description: A regular expression that must match the whole API group.
                                     type: string
                                     maxLength: 1024
                                   version:
-                                    description: The same, for the version.
+                                    description: A regular expression that must match the whole API version, without the group.
                                     type: string
                                     maxLength: 1024
                                   kind:
-                                    description: The same, for the kind.
+                                    description: A regular expression that must match the whole kind.
                                     type: string
                                     maxLength: 1024
                                   name:
-                                    description: The same, for the name.
+                                    description: A regular expression that must match the whole name.
                                     type: string
                                     maxLength: 1024
                                   namespace:
-                                    description: The same, for the namespace as the manifest gives it.
+                                    description: A regular expression that must match the whole namespace, as it is written in the manifest.
                                     type: string
                                     maxLength: 1024
                                   labelSelector:
-                                    description: As kubectl's `--selector`.
+                                    description: A label selector, in the syntax of kubectl's `--selector`.
                                     type: string
                                     maxLength: 1024
                                   annotationSelector:
-                                    description: The same, over annotations.
+                                    description: A selector for annotations, in the same syntax as `labelSelector`.
                                     type: string
                                     maxLength: 1024
                               paths:
                                 minItems: 1
                                 maxItems: 64
                                 type: array
-                                description: JSON Pointers. `*` stands for every item of a list.
+                                description: The fields to ignore, as JSON Pointers such as `/spec/replicas`. `*` matches every item of a list.
                                 items:
                                   type: string
                                   maxLength: 1024
                                   pattern: ^(\/[^/]+)+$
                         healthChecks:
-                          description: Health rules for kinds, as Flux's `healthCheckExprs`.
+                          description: Custom health checks for kinds of objects, in the format of Flux's `healthCheckExprs`.
                           maxItems: 64
                           type: array
                           items:
@@ -1906,18 +1945,19 @@ spec:
                                 type: string
                                 minLength: 1
                                 maxLength: 317
-                                description: Only its group counts.
+                                description: The API version of the objects to check. Only the group is compared, not the version.
                               kind:
                                 type: string
                                 minLength: 1
                                 maxLength: 63
+                                description: The kind of the objects to check.
                               inProgress:
-                                description: CEL over the object's top-level fields, tried first.
+                                description: A CEL expression over the object's top-level fields, evaluated first. True means that the object is still progressing.
                                 type: string
                                 minLength: 1
                                 maxLength: 4096
                               failed:
-                                description: The same, tried second.
+                                description: A CEL expression, evaluated second. True means that the object has failed.
                                 type: string
                                 minLength: 1
                                 maxLength: 4096
@@ -1925,31 +1965,31 @@ spec:
                                 type: string
                                 minLength: 1
                                 maxLength: 4096
-                                description: The same, tried last. True means healthy.
+                                description: A CEL expression, evaluated last. True means that the object is healthy.
                         prune:
                           default: AfterHealthy
-                          description: When objects that have left the bundle are deleted.
+                          description: When to delete objects that were removed from the bundle. `AfterHealthy` deletes them once the new revision is applied and healthy. `BeforeApply` deletes them first, which can cause downtime. `Never` keeps them until this field changes or the deployment is deleted.
                           type: string
                           enum:
                             - AfterHealthy
                             - BeforeApply
                             - Never
                         driftDetection:
-                          description: Whether an edit in the target is repaired at once, or on the interval. The default is `Watch`, and for Flux `Interval`.
+                          description: When to repair an object that was edited or deleted in the target cluster. `Watch` repairs it immediately, and `Interval` at the next `interval`. The default is `Watch`, or `Interval` with the provisioner `flux`.
                           type: string
                           enum:
                             - Watch
                             - Interval
                         deletionPolicy:
                           default: Delete
-                          description: Whether deleting the deployment uninstalls its objects or leaves them.
+                          description: What happens to the applied objects when the deployment is deleted. `Delete` uninstalls them, and `Orphan` leaves them in the cluster.
                           type: string
                           enum:
                             - Delete
                             - Orphan
                         interval:
                           default: 10m
-                          description: How often the target is checked and repaired.
+                          description: How often the objects in the target cluster are checked and repaired.
                           type: string
                           maxLength: 32
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -1958,7 +1998,7 @@ spec:
                               message: must be at least 100ms
                         timeout:
                           default: 5m
-                          description: How long a wait for health may go without progress before it counts as failed.
+                          description: How long the deployment may wait for its objects to become healthy without making progress. After that it reports `TimedOut`, and keeps waiting.
                           type: string
                           maxLength: 32
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -1966,7 +2006,7 @@ spec:
                             - rule: duration(self) >= duration('100ms')
                               message: must be at least 100ms
                 overrides:
-                  description: Changes for groups of clusters. Every match applies, in order.
+                  description: Changes to the template for groups of clusters. All overrides that match a cluster are applied, in order.
                   maxItems: 64
                   type: array
                   items:
@@ -1976,14 +2016,16 @@ spec:
                     properties:
                       clusterSelector:
                         type: object
-                        description: An empty one selects all of the set's clusters.
+                        description: Selects the clusters that this override applies to. An empty selector selects all of the set's clusters.
                         properties:
                           matchLabels:
+                            description: Labels that a Cluster must have, with these values.
                             type: object
                             additionalProperties:
                               type: string
                               maxLength: 63
                           matchExpressions:
+                            description: Label requirements. A Cluster must meet all of them.
                             maxItems: 32
                             type: array
                             items:
@@ -1999,6 +2041,7 @@ spec:
                                   type: string
                                   minLength: 1
                                   maxLength: 317
+                                  description: The label key.
                                 operator:
                                   type: string
                                   enum:
@@ -2006,27 +2049,29 @@ spec:
                                     - NotIn
                                     - Exists
                                     - DoesNotExist
+                                  description: How the label is compared with `values`.
                                 values:
+                                  description: The label values. Required for `In` and `NotIn`, and not allowed for the other operators.
                                   maxItems: 1000
                                   type: array
                                   items:
                                     type: string
                                     maxLength: 63
                       spec:
-                        description: Any part of the template's but `inventoryNamespace` and `provisioner`.
+                        description: The fields to merge into `template.spec`. Takes any of its fields except `inventoryNamespace` and `provisioner`.
                         type: object
                         properties:
                           serviceAccountName:
-                            description: Acts in the target as this ServiceAccount of the deployment's namespace. For `local` the default is `default`.
+                            description: A ServiceAccount to impersonate in the target cluster, in the namespace that has the same name as the deployment's. By default the kubeconfig's own user is used; for a `local` target the default is `default`.
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           path:
-                            description: Applies only this folder or file of the bundle.
+                            description: Applies only this folder or file of the bundle. The default is the whole bundle.
                             type: string
                             maxLength: 1024
                           parts:
-                            description: Applies only these parts of the Bundlefile.
+                            description: Applies only these parts, which the Bundlefile defines. The default is the whole bundle.
                             minItems: 1
                             maxItems: 100
                             type: array
@@ -2039,9 +2084,9 @@ spec:
                             enum:
                               - declared
                               - all
-                            description: "`declared` replaces only declared or given names. `all` takes every placeholder for a variable, as clusterctl does."
+                            description: Which placeholders are replaced. `declared` replaces only variables that are declared in the Bundlefile or given a value. `all` treats every placeholder as a variable, as clusterctl does.
                           variables:
-                            description: Values for the bundle's variables.
+                            description: Values for the bundle's variables. They take precedence over `variablesFrom`, the built-in variables and the Bundlefile's defaults.
                             x-kubernetes-list-type: map
                             x-kubernetes-list-map-keys:
                               - name
@@ -2061,16 +2106,17 @@ spec:
                                   type: string
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9_]+$
+                                  description: The variable's name.
                                 value:
-                                  description: Text, or a value of the variable's type. Built-in variables work in it.
+                                  description: The value, as a string or in the variable's declared type. The value may use built-in variables. Set either `value` or `expression`.
                                   x-kubernetes-preserve-unknown-fields: true
                                 expression:
-                                  description: CEL over `cluster`, `controlPlane` and `infrastructure`.
+                                  description: A CEL expression that computes the value from the Cluster API objects `cluster`, `controlPlane` and `infrastructure`.
                                   type: string
                                   minLength: 1
                                   maxLength: 4096
                           variablesFrom:
-                            description: ConfigMaps and Secrets whose keys are variables. Later ones win, and `variables` wins over all.
+                            description: ConfigMaps and Secrets in which each key sets a variable. Later entries override earlier entries, and `variables` overrides all of them.
                             maxItems: 64
                             type: array
                             items:
@@ -2080,6 +2126,7 @@ spec:
                                   message: give either secretRef or configMapRef
                               properties:
                                 secretRef:
+                                  description: The Secret to read. Set either `secretRef` or `configMapRef`.
                                   type: object
                                   required:
                                     - name
@@ -2088,8 +2135,9 @@ spec:
                                       type: string
                                       maxLength: 253
                                       pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                      description: A name in the same namespace. Built-in variables work in it.
+                                      description: The name of an object in the same namespace. The name may use built-in variables.
                                 configMapRef:
+                                  description: The ConfigMap to read.
                                   type: object
                                   required:
                                     - name
@@ -2098,12 +2146,12 @@ spec:
                                       type: string
                                       maxLength: 253
                                       pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                      description: A name in the same namespace. Built-in variables work in it.
+                                      description: The name of an object in the same namespace. The name may use built-in variables.
                                 optional:
-                                  description: Goes on without it if it does not exist.
+                                  description: If true, this source is skipped when it does not exist. The default is false.
                                   type: boolean
                           secrets:
-                            description: Secrets to copy to the target and keep current.
+                            description: Secrets to copy from this namespace to the target cluster. A copy is updated when its source changes.
                             maxItems: 64
                             type: array
                             items:
@@ -2116,22 +2164,23 @@ spec:
                                   type: string
                                   maxLength: 253
                                   pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                  description: A Secret in this namespace. Built-in variables work in its name.
+                                  description: The name of the Secret to copy, in this namespace. The name may use built-in variables.
                                 to:
                                   type: object
+                                  description: Where the copy is created in the target cluster.
                                   properties:
                                     namespace:
-                                      description: The default is `defaultNamespace`.
+                                      description: The namespace of the copy. The default is `defaultNamespace`.
                                       type: string
                                       maxLength: 253
                                       pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                                     name:
-                                      description: The default is the same name.
+                                      description: The name of the copy. The default is the name of the source Secret.
                                       type: string
                                       maxLength: 253
                                       pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                           objects:
-                            description: More objects to apply with the bundle's.
+                            description: Additional Kubernetes objects to apply together with the bundle's objects.
                             maxItems: 64
                             type: array
                             items:
@@ -2139,7 +2188,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               properties: {}
                           patches:
-                            description: Changes to the objects, as in a kustomization.
+                            description: Patches to apply to the objects, written as in a kustomization. They are applied after variables are replaced.
                             maxItems: 256
                             type: array
                             items:
@@ -2151,41 +2200,41 @@ spec:
                                   type: string
                                   minLength: 1
                                   maxLength: 262144
-                                  description: "YAML: a strategic merge patch, or a JSON Patch. Variables work in it."
+                                  description: A strategic merge patch or a JSON Patch, written as YAML. The patch may use variables.
                                 target:
-                                  description: What to patch. Without it, the object that the patch itself names.
+                                  description: Selects the objects to patch. The default is the object that the patch itself names.
                                   type: object
                                   properties:
                                     group:
-                                      description: A regular expression for the whole API group.
+                                      description: A regular expression that must match the whole API group.
                                       type: string
                                       maxLength: 1024
                                     version:
-                                      description: The same, for the version.
+                                      description: A regular expression that must match the whole API version, without the group.
                                       type: string
                                       maxLength: 1024
                                     kind:
-                                      description: The same, for the kind.
+                                      description: A regular expression that must match the whole kind.
                                       type: string
                                       maxLength: 1024
                                     name:
-                                      description: The same, for the name.
+                                      description: A regular expression that must match the whole name.
                                       type: string
                                       maxLength: 1024
                                     namespace:
-                                      description: The same, for the namespace as the manifest gives it.
+                                      description: A regular expression that must match the whole namespace, as it is written in the manifest.
                                       type: string
                                       maxLength: 1024
                                     labelSelector:
-                                      description: As kubectl's `--selector`.
+                                      description: A label selector, in the syntax of kubectl's `--selector`.
                                       type: string
                                       maxLength: 1024
                                     annotationSelector:
-                                      description: The same, over annotations.
+                                      description: A selector for annotations, in the same syntax as `labelSelector`.
                                       type: string
                                       maxLength: 1024
                           imageMirrors:
-                            description: Renames container images. The longest `from` that fits wins.
+                            description: Rewrites container image names to use a mirror. If several entries match an image, the one with the longest `from` is used.
                             maxItems: 256
                             type: array
                             items:
@@ -2198,36 +2247,36 @@ spec:
                                   type: string
                                   maxLength: 256
                                   pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
-                                  description: Such as `quay.io`.
+                                  description: The registry or repository prefix to replace, such as `quay.io`.
                                 to:
                                   type: string
                                   maxLength: 256
                                   pattern: ^([\w.:-]|\$\{\w+\})+(\/([\w.-]|\$\{\w+\})+)*\/?$
-                                  description: Such as `mirror.site/quay`.
+                                  description: The prefix to use instead, such as `mirror.site/quay`.
                           defaultNamespace:
-                            description: For namespaced objects that name none. The default is `default`.
+                            description: The namespace for namespaced objects whose manifest does not set one. The default is `default`.
                             type: string
                             maxLength: 253
                             pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                           createNamespace:
-                            description: Creates `defaultNamespace` if it is missing. It is never changed or deleted.
+                            description: If true, creates `defaultNamespace` when it does not exist. That Namespace is never updated or deleted. The default is false.
                             type: boolean
                           helm:
-                            description: For a bundle that holds a chart. Its release namespace is `defaultNamespace`.
+                            description: Settings for a bundle that contains a Helm chart. The Helm release namespace is `defaultNamespace`.
                             type: object
                             properties:
                               releaseName:
-                                description: The default is the instance.
+                                description: The Helm release name. The default is the deployment's `instance`.
                                 type: string
                                 maxLength: 253
                                 pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
                               values:
-                                description: They win over `valuesFrom`. Variables work in both.
+                                description: Values for the chart. They take precedence over `valuesFrom`. Variables are replaced in both.
                                 x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 properties: {}
                               valuesFrom:
-                                description: Values files in ConfigMaps and Secrets. Later ones win.
+                                description: ConfigMaps and Secrets that contain values files. Later entries override earlier entries.
                                 maxItems: 16
                                 type: array
                                 items:
@@ -2237,6 +2286,7 @@ spec:
                                       message: give either secretRef or configMapRef
                                   properties:
                                     secretRef:
+                                      description: The Secret to read. Set either `secretRef` or `configMapRef`.
                                       type: object
                                       required:
                                         - name
@@ -2245,8 +2295,9 @@ spec:
                                           type: string
                                           maxLength: 253
                                           pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                          description: A name in the same namespace. Built-in variables work in it.
+                                          description: The name of an object in the same namespace. The name may use built-in variables.
                                     configMapRef:
+                                      description: The ConfigMap to read.
                                       type: object
                                       required:
                                         - name
@@ -2255,17 +2306,17 @@ spec:
                                           type: string
                                           maxLength: 253
                                           pattern: ^([a-z0-9.-]|\$\{[A-Z0-9_]+\})+$
-                                          description: A name in the same namespace. Built-in variables work in it.
+                                          description: The name of an object in the same namespace. The name may use built-in variables.
                                     optional:
-                                      description: Goes on without it if it does not exist.
+                                      description: If true, this source is skipped when it does not exist. The default is false.
                                       type: boolean
                                     key:
-                                      description: The default is `values.yaml`.
+                                      description: The key that contains the values file. The default is `values.yaml`.
                                       type: string
                                       minLength: 1
                                       maxLength: 253
                           dependsOn:
-                            description: New input waits for these, and they are uninstalled after this one. Repairs do not wait.
+                            description: The deployments that this deployment depends on. A new revision or spec is applied only after they are Ready, and they are uninstalled after this deployment. Drift repair does not wait for them.
                             maxItems: 32
                             type: array
                             items:
@@ -2277,20 +2328,20 @@ spec:
                                   type: string
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                                  description: A deployment in this namespace.
+                                  description: The name of a BundleDeployment in this namespace. In a BundleSet, the name of another BundleSet.
                                 until:
-                                  description: "`Applied` does not wait for its health. The default is `Ready`."
+                                  description: What to wait for. `Ready`, the default, waits until the dependency is applied and healthy. `Applied` does not wait for health.
                                   type: string
                                   enum:
                                     - Ready
                                     - Applied
                                 version:
-                                  description: A semver range that its `status.appliedVersion` must be in.
+                                  description: A semver range. The deployment waits until the dependency's `status.appliedVersion` is in this range.
                                   type: string
                                   minLength: 1
                                   maxLength: 256
                                 optional:
-                                  description: Goes on without it if it does not exist.
+                                  description: If true, the dependency is skipped when it does not exist. The default is false.
                                   type: boolean
                           mode:
                             type: string
@@ -2299,7 +2350,7 @@ spec:
                               - InstallOnce
                               - HandOver
                           handOver:
-                            description: For the mode `HandOver`.
+                            description: Settings for the mode `HandOver`. Required in that mode, and not allowed in the others.
                             type: object
                             required:
                               - managers
@@ -2308,48 +2359,48 @@ spec:
                                 minItems: 1
                                 maxItems: 16
                                 type: array
-                                description: The field managers that take over.
+                                description: The field managers of the tool that takes over. An object is handed over once one of them has written to it.
                                 items:
                                   type: string
                                   minLength: 1
                                   maxLength: 128
                               except:
-                                description: Objects that are never handed over.
+                                description: Selects objects that are never handed over. The deployment keeps reconciling them.
                                 maxItems: 64
                                 type: array
                                 items:
                                   type: object
                                   properties:
                                     group:
-                                      description: A regular expression for the whole API group.
+                                      description: A regular expression that must match the whole API group.
                                       type: string
                                       maxLength: 1024
                                     version:
-                                      description: The same, for the version.
+                                      description: A regular expression that must match the whole API version, without the group.
                                       type: string
                                       maxLength: 1024
                                     kind:
-                                      description: The same, for the kind.
+                                      description: A regular expression that must match the whole kind.
                                       type: string
                                       maxLength: 1024
                                     name:
-                                      description: The same, for the name.
+                                      description: A regular expression that must match the whole name.
                                       type: string
                                       maxLength: 1024
                                     namespace:
-                                      description: The same, for the namespace as the manifest gives it.
+                                      description: A regular expression that must match the whole namespace, as it is written in the manifest.
                                       type: string
                                       maxLength: 1024
                                     labelSelector:
-                                      description: As kubectl's `--selector`.
+                                      description: A label selector, in the syntax of kubectl's `--selector`.
                                       type: string
                                       maxLength: 1024
                                     annotationSelector:
-                                      description: The same, over annotations.
+                                      description: A selector for annotations, in the same syntax as `labelSelector`.
                                       type: string
                                       maxLength: 1024
                           ignoreFields:
-                            description: Fields that are set on creation, and then left to others.
+                            description: Fields that are set when an object is created, and that keep their live values afterwards. Use this for fields that another controller changes.
                             maxItems: 64
                             type: array
                             items:
@@ -2358,48 +2409,48 @@ spec:
                                 - paths
                               properties:
                                 target:
-                                  description: Which objects. The default is all.
+                                  description: Selects the objects whose fields are ignored. The default is all objects.
                                   type: object
                                   properties:
                                     group:
-                                      description: A regular expression for the whole API group.
+                                      description: A regular expression that must match the whole API group.
                                       type: string
                                       maxLength: 1024
                                     version:
-                                      description: The same, for the version.
+                                      description: A regular expression that must match the whole API version, without the group.
                                       type: string
                                       maxLength: 1024
                                     kind:
-                                      description: The same, for the kind.
+                                      description: A regular expression that must match the whole kind.
                                       type: string
                                       maxLength: 1024
                                     name:
-                                      description: The same, for the name.
+                                      description: A regular expression that must match the whole name.
                                       type: string
                                       maxLength: 1024
                                     namespace:
-                                      description: The same, for the namespace as the manifest gives it.
+                                      description: A regular expression that must match the whole namespace, as it is written in the manifest.
                                       type: string
                                       maxLength: 1024
                                     labelSelector:
-                                      description: As kubectl's `--selector`.
+                                      description: A label selector, in the syntax of kubectl's `--selector`.
                                       type: string
                                       maxLength: 1024
                                     annotationSelector:
-                                      description: The same, over annotations.
+                                      description: A selector for annotations, in the same syntax as `labelSelector`.
                                       type: string
                                       maxLength: 1024
                                 paths:
                                   minItems: 1
                                   maxItems: 64
                                   type: array
-                                  description: JSON Pointers. `*` stands for every item of a list.
+                                  description: The fields to ignore, as JSON Pointers such as `/spec/replicas`. `*` matches every item of a list.
                                   items:
                                     type: string
                                     maxLength: 1024
                                     pattern: ^(\/[^/]+)+$
                           healthChecks:
-                            description: Health rules for kinds, as Flux's `healthCheckExprs`.
+                            description: Custom health checks for kinds of objects, in the format of Flux's `healthCheckExprs`.
                             maxItems: 64
                             type: array
                             items:
@@ -2413,18 +2464,19 @@ spec:
                                   type: string
                                   minLength: 1
                                   maxLength: 317
-                                  description: Only its group counts.
+                                  description: The API version of the objects to check. Only the group is compared, not the version.
                                 kind:
                                   type: string
                                   minLength: 1
                                   maxLength: 63
+                                  description: The kind of the objects to check.
                                 inProgress:
-                                  description: CEL over the object's top-level fields, tried first.
+                                  description: A CEL expression over the object's top-level fields, evaluated first. True means that the object is still progressing.
                                   type: string
                                   minLength: 1
                                   maxLength: 4096
                                 failed:
-                                  description: The same, tried second.
+                                  description: A CEL expression, evaluated second. True means that the object has failed.
                                   type: string
                                   minLength: 1
                                   maxLength: 4096
@@ -2432,7 +2484,7 @@ spec:
                                   type: string
                                   minLength: 1
                                   maxLength: 4096
-                                  description: The same, tried last. True means healthy.
+                                  description: A CEL expression, evaluated last. True means that the object is healthy.
                           prune:
                             type: string
                             enum:
@@ -2440,7 +2492,7 @@ spec:
                               - BeforeApply
                               - Never
                           driftDetection:
-                            description: Whether an edit in the target is repaired at once, or on the interval. The default is `Watch`, and for Flux `Interval`.
+                            description: When to repair an object that was edited or deleted in the target cluster. `Watch` repairs it immediately, and `Interval` at the next `interval`. The default is `Watch`, or `Interval` with the provisioner `flux`.
                             type: string
                             enum:
                               - Watch
@@ -2465,21 +2517,21 @@ spec:
                               - rule: duration(self) >= duration('100ms')
                                 message: must be at least 100ms
                       hold:
-                        description: Keeps these clusters on the release that they have.
+                        description: If true, the selected clusters stay on their current release, and rollouts continue without them.
                         type: boolean
                 onUnselect:
                   default: Orphan
-                  description: Whether the add-on stays in a cluster that is no longer selected.
+                  description: What happens to the add-on in a cluster that stops matching `clusterSelector`. `Orphan` leaves it running, and `Delete` uninstalls it.
                   type: string
                   enum:
                     - Orphan
                     - Delete
                 rollout:
-                  description: How a new revision or template moves through the clusters.
+                  description: Controls how a new release is rolled out to the clusters. A release consists of the template, the overrides and the Bundles' revisions.
                   type: object
                   properties:
                     maxUnavailable:
-                      description: How many clusters may be updating at once. The default is 10%; it is rounded down, but never to none.
+                      description: How many clusters may be updating at the same time, as a number or a percentage. The default is 10%. A percentage is rounded down, but to at least one cluster.
                       anyOf:
                         - type: integer
                         - type: string
@@ -2489,7 +2541,7 @@ spec:
                         - rule: "type(self) == int ? self > 0 : self.matches('^(100|[1-9][0-9]?)%$')"
                           message: must be a positive number, or a percentage from 1% to 100%
                     stages:
-                      description: A cluster is in the first that selects it, and the rest go last.
+                      description: Groups of clusters that are updated in this order. A cluster belongs to the first stage that selects it. Clusters that no stage selects are updated last.
                       x-kubernetes-list-type: map
                       x-kubernetes-list-map-keys:
                         - name
@@ -2505,15 +2557,19 @@ spec:
                             type: string
                             maxLength: 63
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            description: The stage's name, which must be unique in the set.
                           clusterSelector:
                             type: object
+                            description: Selects the stage's clusters. An empty selector selects all clusters that are in no earlier stage.
                             properties:
                               matchLabels:
+                                description: Labels that a Cluster must have, with these values.
                                 type: object
                                 additionalProperties:
                                   type: string
                                   maxLength: 63
                               matchExpressions:
+                                description: Label requirements. A Cluster must meet all of them.
                                 maxItems: 32
                                 type: array
                                 items:
@@ -2529,6 +2585,7 @@ spec:
                                       type: string
                                       minLength: 1
                                       maxLength: 317
+                                      description: The label key.
                                     operator:
                                       type: string
                                       enum:
@@ -2536,14 +2593,16 @@ spec:
                                         - NotIn
                                         - Exists
                                         - DoesNotExist
+                                      description: How the label is compared with `values`.
                                     values:
+                                      description: The label values. Required for `In` and `NotIn`, and not allowed for the other operators.
                                       maxItems: 1000
                                       type: array
                                       items:
                                         type: string
                                         maxLength: 63
                           soak:
-                            description: How long its clusters must stay healthy before the next stage starts.
+                            description: How long the stage's clusters must stay healthy before the next stage starts. By default there is no wait.
                             type: string
                             maxLength: 32
                             pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -2551,13 +2610,13 @@ spec:
                               - rule: duration(self) >= duration('100ms')
                                 message: must be at least 100ms
                           approval:
-                            description: "`Manual` waits for `bundle approve` before this stage starts."
+                            description: "`Manual` waits for `bundle approve` before this stage starts. The default is `Automatic`."
                             type: string
                             enum:
                               - Automatic
                               - Manual
                     windows:
-                      description: A cluster's update starts only within one of these.
+                      description: Maintenance windows. A cluster's update starts only while one of them is open; first installs and rollbacks do not wait. By default an update may start at any time.
                       maxItems: 32
                       type: array
                       items:
@@ -2570,41 +2629,42 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 256
-                            description: When it opens, as five cron fields.
+                            description: When the window opens, as a cron expression with five fields, such as `0 2 * * 6`.
                           duration:
                             type: string
                             maxLength: 32
                             pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            description: How long the window stays open.
                             x-kubernetes-validations:
                               - rule: duration(self) >= duration('100ms')
                                 message: must be at least 100ms
                           timeZone:
-                            description: Such as `Europe/Berlin`. The default is UTC.
+                            description: The time zone of `schedule`, such as `Europe/Berlin`. The default is UTC.
                             type: string
                             minLength: 1
                             maxLength: 64
                     rollback:
-                      description: After a failure, returns the updated clusters to their last healthy release.
+                      description: If true, a failed rollout returns the updated clusters to their last healthy release. By default the rollout only stops.
                       type: boolean
                 lifecycle:
-                  description: The add-on's part in its clusters' upgrades and deletion. It acts at once.
+                  description: Lets the add-on take part in the upgrades and deletion of its clusters. A change to these settings takes effect immediately, without a rollout.
                   type: object
                   properties:
                     gateUpgrades:
-                      description: Holds an upgrade for which there is no bundle, and then the workers until the add-on is healthy.
+                      description: If true, blocks a Kubernetes upgrade while the set has no usable Bundle for the new version. After the control plane is upgraded, blocks the workers' upgrade until the add-on is healthy. Needs the runtime extension.
                       type: boolean
                     deleteBeforeCluster:
-                      description: Uninstalls before the cluster is torn down.
+                      description: If true, uninstalls the add-on before Cluster API deletes the cluster, regardless of `deletionPolicy`. Needs the runtime extension.
                       type: boolean
                     reportAvailability:
-                      description: Counts this set in the Cluster's condition `AddonsReady`.
+                      description: If true, the Cluster's condition `AddonsReady` is True only while this add-on is Ready in that cluster.
                       type: boolean
                     nodeLeases:
-                      description: Keeps nodes under maintenance from being remediated, as any Machine hook does.
+                      description: If true, Cluster API does not remediate a Machine while its node's maintenance Lease is held. This is always enabled in a cluster that has a Machine hook.
                       type: boolean
                     timeout:
                       default: 30m
-                      description: How long one hold may last.
+                      description: How long one lifecycle hold may block an upgrade, a Cluster's deletion or a Machine's deletion.
                       type: string
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -2613,14 +2673,14 @@ spec:
                           message: must be at least 100ms
                     onTimeout:
                       default: Proceed
-                      description: What happens then.
+                      description: What happens when a lifecycle hold exceeds `timeout`. `Proceed` unblocks the operation, and `Hold` keeps blocking it.
                       type: string
                       enum:
                         - Proceed
                         - Hold
                 interval:
                   default: 10m
-                  description: How often the set is checked, besides on every change.
+                  description: How often the set is reconciled when nothing changes. Every change also starts a reconcile.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -2631,14 +2691,14 @@ spec:
               type: object
               properties:
                 observedGeneration:
-                  description: The generation that this status describes.
+                  description: The generation of the spec that this status describes.
                   type: integer
                   format: int64
                 lastHandledReconcileAt:
-                  description: The last `requestedAt` value acted on.
+                  description: The last value of the annotation `reconcile.fluxcd.io/requestedAt` that the controller has handled.
                   type: string
                 conditions:
-                  description: Ready, Reconciling and Stalled, with kstatus's meaning.
+                  description: The resource's conditions. Ready, Reconciling and Stalled follow the kstatus conventions.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -2671,6 +2731,7 @@ spec:
                         type: string
                         format: date-time
                 clusters:
+                  description: A summary of the selected clusters.
                   type: object
                   required:
                     - matched
@@ -2680,20 +2741,22 @@ spec:
                   properties:
                     matched:
                       type: integer
+                      description: The number of clusters that the set selects.
                       format: int64
                     ready:
                       type: integer
-                      description: Those whose deployment is Ready.
+                      description: The number of clusters whose deployment is Ready.
                       format: int64
                     updated:
                       type: integer
-                      description: Those that have what the latest release gives them.
+                      description: The number of clusters that are up to date with the latest release.
                       format: int64
                     failed:
                       type: integer
+                      description: The number of clusters that report a failure.
                       format: int64
                     sample:
-                      description: Up to ten that are not in order, the failed ones first.
+                      description: Up to ten clusters that have a problem or are still progressing, with the failed clusters first.
                       type: array
                       items:
                         type: object
@@ -2704,18 +2767,21 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The name of the Cluster.
                           reason:
                             type: string
+                            description: Why the cluster is listed, as one of the condition reasons.
                           message:
                             type: string
+                            description: The details, shortened to 300 characters.
                 release:
-                  description: The latest release.
+                  description: The ID of the latest release.
                   type: string
                 stableRelease:
-                  description: The last release that went through every stage.
+                  description: The ID of the last release that completed every stage.
                   type: string
                 pendingApprovals:
-                  description: What waits for `bundle approve`.
+                  description: The steps that are waiting for `bundle approve`.
                   type: array
                   items:
                     type: object
@@ -2725,11 +2791,12 @@ spec:
                     properties:
                       id:
                         type: string
-                        description: Stands for exactly this step, so that an approval never covers another.
+                        description: Identifies exactly this step, so that approving it never approves a different step.
                       message:
                         type: string
-                        description: What would happen.
+                        description: What will happen if the step is approved.
                 lifecycle:
+                  description: The lifecycle holds of this set, and the clusters that do not support its lifecycle hooks.
                   type: object
                   required:
                     - held
@@ -2737,10 +2804,10 @@ spec:
                   properties:
                     held:
                       type: integer
-                      description: How many upgrades, deletions and Machines this set holds.
+                      description: The number of upgrades, Cluster deletions and Machine deletions that this set is blocking.
                       format: int64
                     holds:
-                      description: Up to ten of the holds under way, each with how to lift it.
+                      description: Up to ten active lifecycle holds. Each message explains how to lift the hold.
                       type: array
                       items:
                         type: object
@@ -2752,22 +2819,28 @@ spec:
                         properties:
                           cluster:
                             type: string
+                            description: The name of the Cluster.
                           machine:
+                            description: The name of the Machine, if a Machine's deletion is blocked.
                             type: string
                           hook:
                             type: string
+                            description: The Runtime SDK hook, or the point in a Machine's deletion, that is blocked.
                           since:
                             type: string
+                            description: When the hold started.
                           message:
                             type: string
+                            description: Why the operation is blocked, and how to unblock it.
                     unsupported:
                       type: integer
-                      description: The clusters on which a requested hook cannot fire.
+                      description: The number of clusters for which Cluster API cannot call a lifecycle hook that the set asks for.
                       format: int64
                     whyUnsupported:
+                      description: Explains why the hook cannot be called.
                       type: string
                 leftBehindOnMove:
-                  description: Up to twenty referenced Secrets and ConfigMaps that `clusterctl move` would not take along.
+                  description: Up to twenty Secrets and ConfigMaps that the set refers to and that `clusterctl move` would not move.
                   type: array
                   items:
                     type: string

@@ -5,8 +5,7 @@ import {
 } from "../../schemas/api/bundle-deployment.ts";
 import type { SoakStatus } from "../../schemas/api/deployment-status.ts";
 import { durationMs } from "../../schemas/api/duration.ts";
-import { REASON_CLASSES, type ReasonClass } from "../../schemas/api/reason-classes.ts";
-import type { Reason } from "../../schemas/api/reasons.ts";
+import { type Reason, REASON_CLASSES, type ReasonClass } from "../../schemas/api/reasons.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
 
 /**

@@ -47,7 +47,7 @@ export function tagsToMove(
   force = false,
 ): string[] {
   const taken = resolved.find(
-    ({ tag, currentDigest: present }) => present && present !== digest && tagVersion(tag),
+    ({ tag, currentDigest }) => currentDigest && currentDigest !== digest && tagVersion(tag),
   );
   if (taken && !force) {
     throw new Failure(
@@ -55,7 +55,7 @@ export function tagsToMove(
       `${nameVersion(repository, taken.tag)} already holds other content (${taken.currentDigest ?? ""}); release a new version, or pass --force to replace it`,
     );
   }
-  return resolved.filter(({ currentDigest: present }) => present !== digest).map(({ tag }) => tag);
+  return resolved.filter(({ currentDigest }) => currentDigest !== digest).map(({ tag }) => tag);
 }
 
 /**

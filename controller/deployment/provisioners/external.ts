@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts";
 import type { Artifact } from "../../../schemas/api/bundle.ts";
-import { REASON_CLASSES } from "../../../schemas/api/reason-classes.ts";
+import { REASON_CLASSES } from "../../../schemas/api/reasons.ts";
 import { Failure } from "../../../src/base/failure.ts";
 import type { ClusterReader } from "../../clusterapi/clusters.ts";
 import type { PartialResult, ReconcileContext } from "../../runtime/reconciler.ts";

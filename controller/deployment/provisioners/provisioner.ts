@@ -1,5 +1,5 @@
 import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts";
-import { REASON_CLASSES } from "../../../schemas/api/reason-classes.ts";
+import { REASON_CLASSES } from "../../../schemas/api/reasons.ts";
 import { Failure } from "../../../src/base/failure.ts";
 import {
   type ReconcileContext,

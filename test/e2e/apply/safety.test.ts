@@ -26,7 +26,7 @@ it("holds a revision that would prune everything until it is approved, and that 
   const approve = () => bed.bundle(["approve", addOn.name, ...tenant.clusterFlags]);
   expect(await approve()).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining("waits for no approval"),
+    stderr: expect.stringContaining("is not waiting for an approval"),
   });
 
   await addOn.ship([home, second]);

@@ -60,7 +60,7 @@ it("traces a failure back to its source, and says what is missing", async () => 
   const deployment = await fleet.deployment("broken");
   await deployment.reason("BundleNotReady");
   expect((await run("status", "broken")).stdout).toMatch(
-    /^! Bundle broken: there is none.*\n! BundleDeployment \S+: BundleNotReady\n +in secret.workload/,
+    /^! Bundle broken: not found.*\n! BundleDeployment \S+: BundleNotReady\n +in secret.workload/,
   );
   await fleet.bundle("broken");
   expect((await run("reconcile", "bundle/broken")).code).toBe(1);

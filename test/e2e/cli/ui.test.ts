@@ -62,7 +62,7 @@ it("follows a rollout live, explains a cell, and says when it is out of date", a
   await page.getByRole("gridcell", { name: "TimedOut" }).click();
   await shows(
     "#detail article",
-    /^BundleDeployment.*DaemonSet.*agent.*NextLook at the pods.*\|BundleSet.*\|Bundle .*Fromoci:/s,
+    /^BundleDeployment.*DaemonSet.*agent.*NextCheck the pods.*\|BundleSet.*\|Bundle .*Fromoci:/s,
   );
   await page.getByRole("button", { name: /cni/ }).press("Enter");
   await shows("#detail article", /^BundleSet/);
@@ -119,7 +119,7 @@ it("finds one cluster in a thousand by keyboard, and shows its text as text", as
   await shows(cursor, /^c-999$/);
   expect((await page.locator("#cursor").boundingBox()).y).toBeLessThan(page.viewportSize().height);
   await page.keyboard.press("Control+Home");
-  await shows("#detail", /Bundle crowd\/cniThere is none/);
+  await shows("#detail", /Bundle crowd\/cniNot found/);
   expect(await page.locator("#detail p").first().textContent()).toBe(markup);
   expect(await page.locator("img, b").count()).toBe(0);
 

@@ -96,7 +96,7 @@ it("HandOver keeps the exceptions for good, and uninstalls only them", async () 
 it.each([{ mode: "HandOver" }, { handOver: { managers: ["gitops"] } }])(
   "the API server refuses %j alone",
   async (spec) => {
-    await expect(tenant.deployment("half", spec)).rejects.toThrow(/go together/);
+    await expect(tenant.deployment("half", spec)).rejects.toThrow(/mode HandOver needs handOver/);
   },
 );
 

@@ -30,7 +30,7 @@ it("takes settings from a file, below the flags", async () => {
 it.each([
   ["leaderElec: true", /a.yaml: .*leaderElec/],
   ["retention: soon", /a.yaml: retention is invalid. Write a duration/],
-  ["---\nkind: Other", /a.yaml: it holds 2 documents/],
+  ["---\nkind: Other", /a.yaml: the file contains 2 documents/],
 ])("refuses a configuration with %j", async (text, words) => {
   expect(
     await bed.bundle([

@@ -41,7 +41,7 @@ describe("push", () => {
     ];
     expect(await bed.bundle(args)).toMatchObject({
       code: 0,
-      stderr: expect.stringMatching(/^left out .*: \.git\/\npushed 2 files \(\d+ B\)\n$/),
+      stderr: expect.stringMatching(/^excluded .*: \.git\/\npushed 2 files \(\d+ B\)\n$/),
     });
     expect(await bed.json(["inspect", `${repository}:stable`, "--files"])).toMatchObject({
       format: "kubebundle",

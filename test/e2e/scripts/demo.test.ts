@@ -46,7 +46,7 @@ it("says so where no control plane can be had, and runs on an OCI layout", async
 
   const { code, stdout } = await run(process.execPath, DEMO, { cwd: checkout, env: { PATH, TMPDIR } });
   expect(stdout).toMatch(
-    /No control plane can be had.*etcd is needed.*micromamba.*bundle push.*bundle serve.*bundle fetch.*agent\.yaml/s,
+    /No control plane can be started.*etcd is needed.*micromamba.*bundle push.*bundle serve.*bundle fetch.*agent\.yaml/s,
   );
   expect([code, leftBehind(TMPDIR)]).toEqual([0, []]);
 });

@@ -63,3 +63,27 @@ it("waits for longer than a timer can count", async () => {
   await pass(60_000);
   expect(started).toEqual([]);
 });
+
+it("doubles the delay after each error, and counts polls apart from errors", async () => {
+  const { queue, started, pass, finish } = harness();
+  const isDueWithin = async (ms) => {
+    const before = started.length;
+    await pass(ms);
+    const hasStarted = started.length > before;
+    await pass(60_000);
+    await finish("a/1");
+    return hasStarted;
+  };
+  const afterErrors = [];
+  for (let errors = 0; errors < 6; errors++) {
+    queue.retry("a/1", 60_000);
+    afterErrors.push(await isDueWithin(500));
+  }
+  queue.poll("a/1", 60_000);
+  expect({ first: afterErrors[0], last: afterErrors[5], poll: await isDueWithin(500) }).toEqual({
+    first: true,
+    last: false,
+    poll: true,
+  });
+  expect(queue.isRetrying("a/1")).toBe(false);
+});
