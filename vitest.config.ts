@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 // Nothing asserts on speed, so the timeouts only have to outlast a slow machine.
 const project = (name, more = {}) => ({
@@ -21,6 +22,33 @@ const MODES = {
   },
 };
 
-export default defineConfig(({ mode }) => ({
-  test: { maxWorkers: 2, ...(MODES[mode] ?? { projects: [project("unit"), project("e2e", withServers)] }) },
-}));
+/** These files start first, so that none of them still runs alone at the end. */
+const LONGEST = [
+  "signatures",
+  "demo",
+  "install",
+  "restore",
+  "fleet-commands",
+  "shards",
+  "crash",
+  "replicas",
+  "move",
+];
+
+class LongestFirst extends BaseSequencer {
+  async sort(files) {
+    const isLong = ({ moduleId }) =>
+      LONGEST.some((name) => new RegExp(`/e2e/.*/${name}.test.ts$`).test(moduleId));
+    return (await super.sort(files)).sort((left, right) => isLong(right) - isLong(left));
+  }
+}
+
+const DEFAULT_MODE = {
+  // End-to-end tests often wait, so it takes four files at a time to keep two cores busy.
+  maxWorkers: 4,
+  sequence: { sequencer: LongestFirst },
+  // Without isolation a worker loads the source once, and not again for each file. So end-to-end tests cannot use vi.mock.
+  projects: [project("unit"), project("e2e", { ...withServers, isolate: false })],
+};
+
+export default defineConfig(({ mode }) => ({ test: { maxWorkers: 2, ...(MODES[mode] ?? DEFAULT_MODE) } }));

@@ -4,6 +4,7 @@ import { BUNDLE_DEPLOYMENT } from "../../schemas/api/bundle-deployment.ts";
 import { BUNDLE_SET } from "../../schemas/api/bundle-set.ts";
 import { DEFAULT_LIMITS } from "../../schemas/limits.ts";
 import { deploymentName } from "../../src/fleet/selection.ts";
+import { listAll } from "../../src/kube/watch.ts";
 import { readObjects } from "../../src/manifest/objects.ts";
 import { newParseContext } from "../../src/manifest/yaml/documents.ts";
 import { standInCrd } from "../bed/cluster-api.ts";
@@ -149,6 +150,20 @@ export class Fleet extends Tenant {
       settings: () => get("ConfigMap", "settings"),
       image: async () => (await get("DaemonSet", "agent"))?.spec.template.spec.containers[0].image,
     });
+  }
+
+  /** Deletes every Cluster in the namespace, as Cluster API does at the end of a deletion. */
+  async removeClusters() {
+    const { api } = this.management;
+    const type = await this.management.typeOf({
+      apiVersion: `cluster.x-k8s.io/${this.contract}`,
+      kind: "Cluster",
+    });
+    for (const cluster of (await listAll(api, { type, namespace: this.namespace })).objects) {
+      await api.delete(type, { metadata: { namespace: this.namespace, name: cluster.metadata.name } });
+      if (cluster.metadata.finalizers)
+        await api.patch(type, cluster.metadata, { metadata: { finalizers: null } });
+    }
   }
 
   /** A set that selects the label `set: NAME`, with a Bundle of the same name unless `bundles` is given. */

@@ -2,9 +2,16 @@ import { TestBed } from "../bed/bed.ts";
 import { COMMON_PROGRAMS, program } from "../bed/programs.ts";
 import { installClusterApi } from "./fleet.ts";
 
+/**
+ * Settings for the Go programs, which the test workers inherit. Many of these programs run at once, so each uses one
+ * thread and does not spin on a second core. They also collect garbage less often, and keep the memory that they free.
+ */
+const GO_SETTINGS = { GOMAXPROCS: "1", GOGC: "400", GODEBUG: "madvdontneed=0" };
+
 // Most end-to-end tests share these servers and keep apart by namespace. One that restarts a server starts its own.
 export default async function setup({ provide }) {
   for (const name of COMMON_PROGRAMS) await program(name);
+  Object.assign(process.env, GO_SETTINGS);
   const bed = new TestBed();
   try {
     const [registry, management, fleetManagement, workload] = await Promise.all([

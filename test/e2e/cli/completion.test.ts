@@ -28,18 +28,20 @@ beforeAll(async () => {
 
 // zsh completes only at a terminal, so its two ways of offering are played here.
 const SHELLS = {
-  bash: `source <(kubebundle completion bash); COMP_LINE=$LINE COMP_POINT=\${#LINE}; _kubebundle; printf '%s\\n' "\${COMPREPLY[@]}"`,
-  zsh: `compdef() {}; compadd() { print -l -- \${(P)2} }; _files() {}; source <(kubebundle completion zsh); words=("\${(@s: :)LINE}"); CURRENT=$#words; _kubebundle`,
-  fish: `kubebundle completion fish | source; complete -C "$LINE"`,
+  bash: `source "$SCRIPT"; COMP_LINE=$LINE COMP_POINT=\${#LINE}; _kubebundle; printf '%s\\n' "\${COMPREPLY[@]}"`,
+  zsh: `compdef() {}; compadd() { print -l -- \${(P)2} }; _files() {}; source "$SCRIPT"; words=("\${(@s: :)LINE}"); CURRENT=$#words; _kubebundle`,
+  fish: `source "$SCRIPT"; complete -C "$LINE"`,
 };
 
 it.each(Object.keys(SHELLS))("completes commands, flags, choices and resources in %s", async (shell) => {
   const path = shell === "bash" ? shell : await program(shell);
+  const script = await output("kubebundle", ["completion", shell], options);
+  const SCRIPT = join(bed.files({ script }), "script");
   const offers = async (line) =>
     (
       await output(path, ["-c", SHELLS[shell]], {
         ...options,
-        env: { ...options.env, LINE: `kubebundle ${line}` },
+        env: { ...options.env, SCRIPT, LINE: `kubebundle ${line}` },
       })
     )
       .split("\n")

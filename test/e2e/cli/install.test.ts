@@ -5,6 +5,7 @@ import { reservePort } from "../../bed/ports.ts";
 import { addMachine } from "../../support/cluster-api-double.ts";
 import { readFiles, useBed } from "../../support/files.ts";
 import { addOn, Fleet } from "../../support/fleet.ts";
+import { ownLeaseNamespace } from "../../support/machine-hooks.ts";
 import { job } from "../../support/objects.ts";
 
 const bed = useBed();
@@ -140,7 +141,8 @@ it("runs with its pod's arguments and account, and uninstalls without touching a
   await fleet.controller.daemon.stop();
   await run("install", "--image", "a.example/kubebundle:1", "--shards", "1");
   expect(await installed("kubebundle-shard-2")).toBeUndefined();
-  const pod = await bed.serve(await podArgs());
+  const leaseFlags = await ownLeaseNamespace(fleet);
+  const pod = await bed.serve([...(await podArgs()), ...leaseFlags]);
   const shard = await bed.startApplier([
     ...(await podArgs("kubebundle-shard-1")).slice(1),
     "--artifact-url",
@@ -159,7 +161,7 @@ it("runs with its pod's arguments and account, and uninstalls without touching a
   await Promise.all([pod.daemon.stop(), shard.stop("SIGTERM")]);
 
   // This one outlives the ServiceAccount.
-  await fleet.startController(["--kubeconfig", fleet.management.kubeconfigPath]);
+  await fleet.startController(["--kubeconfig", fleet.management.kubeconfigPath, ...leaseFlags]);
   await set
     .of(cluster)
     .until("the default shard", ({ metadata }) => !("kubebundle.dev/held-by" in metadata.annotations));

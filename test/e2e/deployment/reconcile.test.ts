@@ -305,16 +305,24 @@ describe("bad input names its cause, loses nothing, and mends by itself", () => 
   });
 
   it("clusters that never answer delay no other, and can be deleted", async () => {
-    const silent = createServer();
-    const dead = await targetAt(await listenOn(bed, silent));
+    await tenant.push("shared", await configMaps("a"));
+    await (await tenant.bundle("shared")).ready();
+    const target = { kubeConfig: { secretRef: { name: "silent" } } };
     const stuck = await Promise.all(
       Array.from({ length: 40 }, (_, index) =>
-        tenant.deployment(`stuck-${index}`, { bundleRef: { name: "shared" }, ...dead }),
+        tenant.deployment(`stuck-${index}`, { bundleRef: { name: "shared" }, target }),
       ),
     );
-    for (const deployment of stuck) await deployment.reason("BundleNotReady");
-    await tenant.push("shared", await configMaps("a"));
-    const [[connection]] = await Promise.all([once(silent, "connection"), tenant.bundle("shared")]);
+    // The Secret comes last, so that all 40 deployments start to connect at the same time.
+    const silent = createServer();
+    const value = tenant.workload.kubeconfig.replace(
+      tenant.workload.api.server.host,
+      await listenOn(bed, silent),
+    );
+    const [[connection]] = await Promise.all([
+      once(silent, "connection"),
+      tenant.put(secret("silent", { value })),
+    ]);
     connection.resume();
     await (await tenant.deployment("shared")).ready();
     // The controller has not yet given up its first attempt, so the healthy cluster did not wait for that.

@@ -10,11 +10,11 @@ const bed = useBed();
 const tenant = useTenant(bed);
 
 it("brings one chart to two Kubernetes versions, each with its own name; upgrades, repairs, renders again for a new version, and uninstalls", async () => {
-  const [fleet, old, recent] = await Promise.all([
+  const [fleet, old] = await Promise.all([
     new Fleet(bed).startShared(),
     bed.startCluster({ nodes: true, binary: "kube-apiserver-1.33" }),
-    bed.startCluster({ nodes: true }),
   ]);
+  const recent = fleet.workload;
   const facts = {
     cluster: ".Values.cluster.name",
     size: ".Values.cluster.size",

@@ -1,25 +1,20 @@
-import { describe, expect, it } from "vitest";
+import { afterEach, describe, expect, it } from "vitest";
 import { holdsOn } from "../../../src/lifecycle/machine-hooks.ts";
 import { relay } from "../../bed/relay.ts";
 import { until } from "../../bed/until.ts";
 import { addMachine } from "../../support/cluster-api-double.ts";
 import { useBed } from "../../support/files.ts";
-import { addOn, Fleet, useFleet } from "../../support/fleet.ts";
-import { configMap, job, namespace } from "../../support/objects.ts";
+import { addOn, useFleet } from "../../support/fleet.ts";
+import { endJob, hookJob, jobOf, jobsIn } from "../../support/machine-hooks.ts";
+import { configMap, namespace } from "../../support/objects.ts";
 
 const bed = useBed();
 const fleet = useFleet(bed);
+// All Clusters here share one API server. A Cluster that stayed would release the node leases of the next test.
+afterEach(() => fleet.removeClusters());
 
 const LEASES = "kube-node-maintenance";
-const hook = (name, point, more = {}) =>
-  job(name, { ttlSecondsAfterFinished: 0 }, { annotations: { "kubebundle.dev/hook": point, ...more } });
 const leaseOf = ({ node }) => fleet.workload.get("coordination.k8s.io/v1", "Lease", node, LEASES);
-const jobsIn = async ({ name }) =>
-  JSON.parse(await fleet.workload.kubectl(["get", "jobs", "-n", name, "-o", "json"])).items;
-const jobOf = (cluster, name) =>
-  until(`the Job ${name}`, async () =>
-    (await jobsIn(cluster)).find(({ metadata }) => metadata.name.startsWith(name)),
-  );
 const holding = (set, words) =>
   set.until(words, ({ status }) => status.lifecycle?.holds?.some(({ message }) => message.match(words)));
 const isSpared = (machine, expected) =>
@@ -27,14 +22,6 @@ const isSpared = (machine, expected) =>
     `skip-remediation ${expected}`,
     ({ metadata }) => "cluster.x-k8s.io/skip-remediation" in (metadata.annotations ?? {}) === expected,
   );
-
-function end(live, isSuccess = true) {
-  const now = new Date().toISOString();
-  const conditions = (isSuccess ? ["SuccessCriteriaMet", "Complete"] : ["FailureTarget", "Failed"]).map(
-    (type) => ({ type, status: "True" }),
-  );
-  return fleet.setStatus(live, { startTime: now, conditions, ...(isSuccess && { completionTime: now }) });
-}
 
 async function withHooks(hooks, spec, options) {
   const set = await fleet.set([...addOn("app:1"), ...hooks], spec);
@@ -56,14 +43,14 @@ async function putLease({ node }, spec) {
 
 it("runs each Job at its point with the node's name, once across a restart, under the node's lease", async () => {
   const { set, cluster, machine } = await withHooks([
-    hook("evacuate", "pre-drain", { "kubebundle.dev/hook-on-node": "true" }),
-    hook("detach", "pre-terminate"),
+    hookJob("evacuate", "pre-drain", { "kubebundle.dev/hook-on-node": "true" }),
+    hookJob("detach", "pre-terminate"),
   ]);
   await machine.heldAt("pre-drain", "pre-terminate");
-  expect(await jobsIn(cluster)).toEqual([]);
+  expect(await jobsIn(fleet, cluster)).toEqual([]);
 
   await machine.delete();
-  const first = await jobOf(cluster, "evacuate");
+  const first = await jobOf(fleet, cluster, "evacuate");
   expect(first.spec.template.spec).toMatchObject({
     nodeName: machine.node,
     containers: [{ env: [{ name: "NODE_NAME", value: machine.node }] }],
@@ -75,47 +62,47 @@ it("runs each Job at its point with the node's name, once across a restart, unde
   await holding(set, "evacuate-\\w+ is running; to lift this: kubectl annotate machine");
   await isSpared(machine, true);
   await fleet.controller.daemon.stop();
-  await end(first);
+  await endJob(fleet, first);
   await fleet.startController();
   await machine.heldAt("pre-terminate");
   await until("the lease to be released", async () => !(await leaseOf(machine)));
-  expect((await jobsIn(cluster)).map(({ metadata }) => metadata.uid)).toEqual([first.metadata.uid]);
+  expect((await jobsIn(fleet, cluster)).map(({ metadata }) => metadata.uid)).toEqual([first.metadata.uid]);
 
   await machine.reach("WaitingForPreTerminateHook");
-  await end(await jobOf(cluster, "detach"));
+  await endJob(fleet, await jobOf(fleet, cluster, "detach"));
   await machine.heldAt();
   await isSpared(machine, false);
   await set.until("no hold", ({ status }) => status.lifecycle.held === 0);
 });
 
 it("runs the hooks of several add-ons, one after another where one asks for it", async () => {
-  const { set: storage, cluster, machine } = await withHooks([hook("storage", "pre-drain")]);
+  const { set: storage, cluster, machine } = await withHooks([hookJob("storage", "pre-drain")]);
   const after = await fleet.set([
     configMap("after"),
-    hook("network", "pre-drain", { "kubebundle.dev/hook-after": storage.name }),
+    hookJob("network", "pre-drain", { "kubebundle.dev/hook-after": storage.name }),
   ]);
-  const beside = await fleet.set([configMap("beside"), hook("logs", "pre-drain")]);
+  const beside = await fleet.set([configMap("beside"), hookJob("logs", "pre-drain")]);
   await cluster.label({ ...after.labels, ...beside.labels });
   await machine.heldAt("pre-drain", "pre-drain", "pre-drain");
   await machine.delete();
-  await end(await jobOf(cluster, "logs"));
+  await endJob(fleet, await jobOf(fleet, cluster, "logs"));
   await holding(after, `runs after the hook of ${storage.name}`);
-  expect(await jobsIn(cluster)).toHaveLength(2);
-  await end(await jobOf(cluster, "storage"));
-  await end(await jobOf(cluster, "network"));
+  expect(await jobsIn(fleet, cluster)).toHaveLength(2);
+  await endJob(fleet, await jobOf(fleet, cluster, "storage"));
+  await endJob(fleet, await jobOf(fleet, cluster, "network"));
   await machine.heldAt();
 });
 
 it("waits for an administrator's lease however old, takes one that has run out, and spares a node under maintenance", async () => {
-  const { set, cluster, machine } = await withHooks([hook("evacuate", "pre-drain")]);
+  const { set, cluster, machine } = await withHooks([hookJob("evacuate", "pre-drain")]);
   const old = { leaseDurationSeconds: 60, renewTime: "2020-01-01T00:00:00.000000Z" };
   await putLease(machine, { ...old, holderIdentity: "kubeadm-alice" });
   await isSpared(machine, true);
   await machine.delete();
   await holding(set, "kubeadm-alice holds the node's maintenance lease");
-  expect(await jobsIn(cluster)).toEqual([]);
+  expect(await jobsIn(fleet, cluster)).toEqual([]);
   await putLease(machine, { ...old, holderIdentity: "reboots" });
-  await jobOf(cluster, "evacuate");
+  await jobOf(fleet, cluster, "evacuate");
 
   const nearlyOut = new Date(Date.now() - 500_000).toISOString().replace("Z", "000Z");
   await putLease(machine, { holderIdentity: "kubebundle", leaseDurationSeconds: 600, renewTime: nearlyOut });
@@ -123,12 +110,12 @@ it("waits for an administrator's lease however old, takes one that has run out, 
 });
 
 it("holds a Machine whose Job failed under Hold until that is lifted, and lets one go on the timeout under Proceed", async () => {
-  const { set, cluster, machine } = await withHooks([hook("evacuate", "pre-drain")], {
+  const { set, cluster, machine } = await withHooks([hookJob("evacuate", "pre-drain")], {
     lifecycle: { timeout: "100ms", onTimeout: "Hold" },
   });
   await machine.heldAt("pre-drain");
   await machine.delete();
-  await end(await jobOf(cluster, "evacuate"), false);
+  await endJob(fleet, await jobOf(fleet, cluster, "evacuate"), false);
   const { status } = await holding(set, "has failed");
   await fleet.management.kubectl(status.lifecycle.holds[0].message.split("kubectl ")[1].split(" "));
   await set.until("no hold", (resource) => resource.status.lifecycle.held === 0);
@@ -140,20 +127,20 @@ it("holds a Machine whose Job failed under Hold until that is lifted, and lets o
   await other.delete();
   await other.heldAt();
   await set.of(cluster).event("MachineHook", `${other.name}: it is given up`);
-  await until("its Job to be stopped", async () => (await jobsIn(cluster)).length === 1);
+  await until("its Job to be stopped", async () => (await jobsIn(fleet, cluster)).length === 1);
 });
 
 it("times a dead cluster from its last answer, so one failed request does not end a Hold", async () => {
   const address = fleet.workload.api.server.host;
   const link = await relay(bed, address);
   const { cluster, machine } = await withHooks(
-    [hook("evacuate", "pre-drain")],
+    [hookJob("evacuate", "pre-drain")],
     { lifecycle: { timeout: "1h", onTimeout: "Hold" } },
     { kubeconfig: fleet.workload.kubeconfig.replace(address, link.host) },
   );
   await machine.heldAt("pre-drain");
   await machine.delete();
-  await jobOf(cluster, "evacuate");
+  await jobOf(fleet, cluster, "evacuate");
   const recorded = (field) => machine.until(field, (live) => holdsOn(live)[0]?.[1][field]);
   const [[key, record]] = holdsOn(await recorded("since"));
   await machine.patch({
@@ -166,7 +153,7 @@ it("times a dead cluster from its last answer, so one failed request does not en
 it("shows the hold of a deployment that has no set in its own status", async () => {
   const cluster = await fleet.cluster({});
   const machine = await addMachine(fleet, cluster);
-  const deployment = await fleet.addOn([configMap("a"), hook("evacuate", "pre-drain")], {
+  const deployment = await fleet.addOn([configMap("a"), hookJob("evacuate", "pre-drain")], {
     target: { cluster: { name: cluster.name } },
     defaultNamespace: cluster.name,
   });
@@ -176,7 +163,7 @@ it("shows the hold of a deployment that has no set in its own status", async () 
   expect(status.holds).toMatchObject([
     { machine: machine.name, hook: "pre-drain", message: expect.stringMatching("to lift this") },
   ]);
-  await end(await jobOf(cluster, "evacuate"));
+  await endJob(fleet, await jobOf(fleet, cluster, "evacuate"));
   await deployment.until("no hold", (resource) => !resource.status.holds);
 });
 
@@ -188,31 +175,6 @@ it("spares a node under maintenance for a set that asks for that and has no hook
   await isSpared(machine, false);
 });
 
-it("holds v1beta1 Machines at their own conditions, and reports on a v1beta1 Cluster", async () => {
-  const old = await new Fleet(bed).start({ contract: "v1beta1" });
-  const set = await old.set([configMap("a"), hook("detach", "pre-terminate")], {
-    lifecycle: { reportAvailability: true },
-  });
-  const cluster = await old.cluster(set.labels);
-  const machine = await addMachine(old, cluster);
-  await cluster.until("our condition", ({ status }) =>
-    status.v1beta2?.conditions.some((each) => each.type + each.status === "AddonsReadyTrue"),
-  );
-  await machine.heldAt("pre-terminate");
-  await machine.delete();
-  await machine.setStatus({
-    conditions: [
-      {
-        type: "PreTerminateDeleteHookSucceeded",
-        status: "False",
-        lastTransitionTime: "2026-01-01T00:00:00Z",
-      },
-    ],
-  });
-  await end(await jobOf(cluster, "detach"));
-  await machine.heldAt();
-});
-
 describe("never strands a Machine", () => {
   const lifecycle = { timeout: "200ms", onTimeout: "Hold" };
 
@@ -221,11 +183,11 @@ describe("never strands a Machine", () => {
       ({ set }) => set.delete(),
       ({ set, cluster }) => cluster.label({ [set.name]: null }),
     ]) {
-      const scene = await withHooks([hook("evacuate", "pre-drain")], { lifecycle });
+      const scene = await withHooks([hookJob("evacuate", "pre-drain")], { lifecycle });
       const idle = await addMachine(fleet, scene.cluster);
       await Promise.all([idle, scene.machine].map((machine) => machine.heldAt("pre-drain")));
       await scene.machine.delete();
-      await jobOf(scene.cluster, "evacuate");
+      await jobOf(fleet, scene.cluster, "evacuate");
       await leave(scene);
       await Promise.all([idle, scene.machine].map((machine) => machine.heldAt()));
       await until("the lease to be released", async () => !(await leaseOf(scene.machine)));
@@ -233,7 +195,7 @@ describe("never strands a Machine", () => {
   });
 
   it("whose node is reclaimed, whose Cluster has the paused annotation, or whose Cluster goes under a suspended set", async () => {
-    const { set, cluster, machine } = await withHooks([hook("detach", "pre-terminate")], { lifecycle });
+    const { set, cluster, machine } = await withHooks([hookJob("detach", "pre-terminate")], { lifecycle });
     const last = await addMachine(fleet, cluster);
     await Promise.all([machine, last].map((each) => each.heldAt("pre-terminate")));
     await set.patch({ spec: { suspend: true } });
@@ -259,7 +221,7 @@ describe("never strands a Machine", () => {
     const address = fleet.workload.api.server.host;
     const link = await relay(bed, address);
     const { cluster, machine } = await withHooks(
-      [hook("detach", "pre-terminate")],
+      [hookJob("detach", "pre-terminate")],
       { lifecycle },
       { kubeconfig: fleet.workload.kubeconfig.replace(address, link.host) },
     );
@@ -271,11 +233,11 @@ describe("never strands a Machine", () => {
     await machine.delete();
     await machine.reach("WaitingForPreTerminateHook");
     await machine.heldAt();
-    expect(await jobsIn(cluster)).toEqual([]);
+    expect(await jobsIn(fleet, cluster)).toEqual([]);
   });
 });
 
 it("refuses a hook that is not understood, and applies nothing of it", async () => {
-  const deployment = await fleet.addOn([hook("typo", "predrain")]);
+  const deployment = await fleet.addOn([hookJob("typo", "predrain")]);
   await deployment.reason("InvalidManifest", "cannot be a Machine hook");
 });

@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, inject, it } from "vitest";
+import { beforeAll, describe, expect, inject, it } from "vitest";
 import { writeYaml } from "../../../src/manifest/yaml/write.ts";
 import { reservePort } from "../../bed/ports.ts";
 import { output } from "../../bed/processes.ts";
@@ -86,13 +86,18 @@ describe.each([
   ["a small bundle", FILES],
   ["one of several gzip members", { ...FILES, "big.txt": "0123456789".repeat(900_000) }],
 ])("other tools extract %s", (_name, files) => {
+  let ref;
+  beforeAll(async () => {
+    ref = `${newRepository()}:v1`;
+    await bed.json(["push", bed.files(files), ref]);
+  });
+
   it.each([
     ["flux", (ref, folder) => ["pull", "artifact", `oci://${ref}`, "--output", folder]],
     ["oras", (ref, folder) => ["pull", "--plain-http", ref, "--output", folder]],
     ["crane", (ref, folder) => ["export", ref, `${folder}.tar`]],
   ])("%s", async (tool, argsFor) => {
-    const [ref, folder] = [`${newRepository()}:v1`, bed.folder()];
-    await bed.json(["push", bed.files(files), ref]);
+    const folder = bed.folder();
     await output(await program(tool), argsFor(ref, folder), { env: bed.env });
     if (tool === "crane") await output("tar", ["-xf", `${folder}.tar`, "-C", folder]);
     expect(readFiles(folder)).toEqual(files);

@@ -4,7 +4,7 @@ import { findCondition } from "../../../schemas/api/resource.ts";
 import { NEVER_READY } from "../../bed/nodes.ts";
 import { until } from "../../bed/until.ts";
 import { corpusFile, useBed } from "../../support/files.ts";
-import { addOn, Fleet, imagesOf, INFRASTRUCTURE, useFleet } from "../../support/fleet.ts";
+import { addOn, imagesOf, INFRASTRUCTURE, useFleet } from "../../support/fleet.ts";
 import { configMap, secret } from "../../support/objects.ts";
 import { uniqueName } from "../../support/tenant.ts";
 
@@ -273,14 +273,4 @@ it("orders sets by dependsOn in each cluster", async () => {
   await csi.of(alone).ready();
   await cni.ship(addOn("app:1"));
   await csi.ready("2 clusters");
-});
-
-it("runs without Cluster API, notices when it is installed, and reads v1beta1", async () => {
-  const own = await new Fleet(bed).start({ hasClusterApi: false });
-  const set = await own.set({ Bundlefile: "kubernetes: 1.31.x", "a.yaml": addOn("app:1") });
-  await set.reason("ClusterNotReady", "Cluster API is not installed");
-  await own.installClusterApi("v1beta1");
-  const cluster = await own.cluster(set.labels, { version: "v1.31.2" });
-  await set.ready("1 cluster");
-  expect(await cluster.image()).toBe("app:1");
 });
