@@ -19,7 +19,7 @@ const bed = useBed();
 const real = useRealCluster(bed);
 const HOME = "kubebundle-system";
 
-/** The Dockerfile's result, less the packages that only a person's credential plugin needs. */
+/** The Dockerfile's result, less the packages that only keyless verification needs. */
 async function pushControllerImage() {
   const [root, layer] = [bed.folder("image"), join(bed.folder("layer"), "app.tar")];
   for (const path of ["dist", "package.json"])
