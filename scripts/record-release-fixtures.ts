@@ -63,7 +63,8 @@ try {
   const target = await bed.startCluster({ nodes: true });
   const prefix = `${registry.host}/${NAMESPACE}`;
   const artifacts = await pushArtifacts(registry.host);
-  const kubectl = (line: string): Promise<string> => management.kubectl(["-n", NAMESPACE, ...line.split(" ")]);
+  const kubectl = (line: string): Promise<string> =>
+    management.kubectl(["-n", NAMESPACE, ...line.split(" ")]);
   const waitFor = (what: string): Promise<string> => kubectl(`wait --timeout=90s ${what}`);
 
   await bundle("install", "--crds-only", "--kubeconfig", management.kubeconfigPath);
@@ -91,7 +92,9 @@ try {
   const hook = "hooks.runtime.cluster.x-k8s.io/v1alpha1/beforeclusterupgrade/before-cluster-upgrade";
   const dispatcher = new Agent({ connect: { ca: await readFile(certificates.ca) } });
   const body = JSON.stringify({ cluster: { metadata: { namespace: NAMESPACE, name: "released-west" } } });
-  await (await request(`https://${extensionAddress}/${hook}`, { method: "POST", body, dispatcher })).body.dump();
+  await (
+    await request(`https://${extensionAddress}/${hook}`, { method: "POST", body, dispatcher })
+  ).body.dump();
   await dispatcher.close();
   await waitFor("--for=jsonpath={.status.lifecycle.held}=1 bundleset/network");
   await controller.stop("SIGTERM");
@@ -126,7 +129,10 @@ async function pushArtifacts(host: string): Promise<object[]> {
     const get = (path: string): Promise<Response> =>
       fetch(`http://${host}/v2/${NAMESPACE}/${name}/${path}`, { headers });
     const manifest = await (await get(`manifests/${tag}`)).text();
-    const { config, layers } = JSON.parse(manifest) as { config: { digest: string }; layers: { digest: string }[] };
+    const { config, layers } = JSON.parse(manifest) as {
+      config: { digest: string };
+      layers: { digest: string }[];
+    };
     const blobs = [];
     for (const { digest } of [config, ...layers])
       blobs.push(Buffer.from(await (await get(`blobs/${digest}`)).arrayBuffer()).toString("base64"));
@@ -145,7 +151,12 @@ async function createResources(management: Cluster, target: Cluster, prefix: str
     const metadata = { namespace: NAMESPACE, name, labels: labels as Record<string, string> | undefined };
     const object = await management.apply({ apiVersion, kind, metadata, ...rest });
     if (status)
-      await management.api.patch(await management.typeOf(object), metadata, { status }, { subresource: "status" });
+      await management.api.patch(
+        await management.typeOf(object),
+        metadata,
+        { status },
+        { subresource: "status" },
+      );
   };
   const kubeconfig = { stringData: { value: target.kubeconfig } };
   await management.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: NAMESPACE } });
@@ -187,9 +198,13 @@ async function dump(cluster: Cluster, kinds: readonly (readonly [string, string]
     const { objects } = await listAll(cluster.api, { type: await cluster.typeOf({ apiVersion, kind }) });
     for (const object of objects) {
       const { namespace = "", name } = object.metadata;
-      const { value: kubeconfig, "inventory.json.gz": packed } = (object.data ?? {}) as Record<string, string>;
+      const { value: kubeconfig, "inventory.json.gz": packed } = (object.data ?? {}) as Record<
+        string,
+        string
+      >;
       if (kubeconfig || !`${namespace}/${name}`.includes(NAMESPACE)) continue;
-      const inventory = packed && (JSON.parse(gunzipSync(Buffer.from(packed, "base64")).toString()) as object);
+      const inventory =
+        packed && (JSON.parse(gunzipSync(Buffer.from(packed, "base64")).toString()) as object);
       const metadata = { ...object.metadata, resourceVersion: undefined, creationTimestamp: undefined };
       found.push({ ...object, metadata, ...(inventory && { data: undefined, inventory }) });
     }

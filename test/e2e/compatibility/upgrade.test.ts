@@ -43,9 +43,13 @@ const manualFlags = () => ["--name", "manual", "-n", APPS, "--kubeconfig", fleet
 async function writesTo(cluster) {
   return (await cluster.writes())
     .filter(({ user }) => user.username !== "admin")
-    .filter(({ objectRef = {} }) => /(^|\.)released\b/.test(objectRef.name) || /^released\b/.test(objectRef.namespace))
-    .map(({ verb, objectRef: { resource, name, subresource } }) =>
-      `${verb} ${[resource, name, subresource].filter(Boolean).join("/")}`,
+    .filter(
+      ({ objectRef = {} }) =>
+        /(^|\.)released\b/.test(objectRef.name) || /^released\b/.test(objectRef.namespace),
+    )
+    .map(
+      ({ verb, objectRef: { resource, name, subresource } }) =>
+        `${verb} ${[resource, name, subresource].filter(Boolean).join("/")}`,
     );
 }
 
@@ -100,10 +104,14 @@ describe("after it has reconciled every resource of 4ecb465, the controller", ()
     for (const before of recorded("BundleSet")) {
       const { metadata, status } = await current(before);
       const { release, stableRelease, clusters, pendingApprovals = [] } = before.status;
-      expect(JSON.parse(metadata.annotations[ROLLOUT])).toEqual(JSON.parse(before.metadata.annotations[ROLLOUT]));
+      expect(JSON.parse(metadata.annotations[ROLLOUT])).toEqual(
+        JSON.parse(before.metadata.annotations[ROLLOUT]),
+      );
       expect(status).toMatchObject({ release, stableRelease, clusters: { updated: clusters.updated } });
       expect(findCondition(status, "Ready").reason).toBe(findCondition(before.status, "Ready").reason);
-      expect((status.pendingApprovals ?? []).map(({ id }) => id)).toEqual(pendingApprovals.map(({ id }) => id));
+      expect((status.pendingApprovals ?? []).map(({ id }) => id)).toEqual(
+        pendingApprovals.map(({ id }) => id),
+      );
     }
   });
 
@@ -122,7 +130,9 @@ describe("from the state of 4ecb465", () => {
   it("an upgrade prunes what only the old inventory lists, and writes no other object", async () => {
     await deployment("agent").ready(await upgrade("agent"));
     const writes = await writesTo(fleet.workload);
-    expect(writes.filter((line) => !line.includes("kubebundle.released.agent"))).toEqual(["delete configmaps/legacy"]);
+    expect(writes.filter((line) => !line.includes("kubebundle.released.agent"))).toEqual([
+      "delete configmaps/legacy",
+    ]);
     expect(await inApps("ConfigMap", "legacy")).toBeUndefined();
   });
 
@@ -143,7 +153,9 @@ describe("from the state of 4ecb465", () => {
   it("the recorded approval id completes the rollout", async () => {
     const { status } = recorded("BundleSet").find(({ metadata }) => metadata.name === "storage");
     const set = new Handle(fleet, BUNDLE_SET, "storage");
-    await set.patch({ metadata: { annotations: { "kubebundle.dev/approved": status.pendingApprovals[0].id } } });
+    await set.patch({
+      metadata: { annotations: { "kubebundle.dev/approved": status.pendingApprovals[0].id } },
+    });
     expect((await set.ready()).status.stableRelease).toBe(status.release);
     const { spec } = await fleet.workload.get("apps/v1", "DaemonSet", "storage", "released-west");
     expect(spec.template.spec.containers[0].image).toBe("registry.example/storage:2");

@@ -23,7 +23,12 @@ const current = listSurface({
   root: ROOT,
   program: await buildProgram(() => true),
   modules: { kubebundle: main, "kubebundle/client": client },
-  stored: { inventory: InventoryDocument, release: ReleaseDocument, rollout: RolloutRecord, hold: HoldRecord },
+  stored: {
+    inventory: InventoryDocument,
+    release: ReleaseDocument,
+    rollout: RolloutRecord,
+    hold: HoldRecord,
+  },
   reasons: REASONS,
   lintRules: LINT_RULES,
   annotations: ANNOTATIONS,

@@ -23,7 +23,9 @@ export function listSurface({ root, program, modules, stored, reasons, lintRules
     annotations: Object.values(annotations).map(({ key }) => key),
     limits: Object.entries(limits).map(([name, value]) => `${name} defaults to ${value}`),
     exports: [
-      ...Object.entries(modules).flatMap(([name, module]) => Object.keys(module).map((key) => `${name} ${key}`)),
+      ...Object.entries(modules).flatMap(([name, module]) =>
+        Object.keys(module).map((key) => `${name} ${key}`),
+      ),
       ...Object.entries(manifest.bin).map(([name, path]) => `bin ${name} ${path}`),
     ],
   };
@@ -32,7 +34,9 @@ export function listSurface({ root, program, modules, stored, reasons, lintRules
 /** Returns the product's source code, for the names that no table lists. */
 export function readSource(root) {
   return ["schemas", "src", "controller", "cli"]
-    .flatMap((folder) => readdirSync(join(root, folder), { recursive: true }).map((path) => join(folder, path)))
+    .flatMap((folder) =>
+      readdirSync(join(root, folder), { recursive: true }).map((path) => join(folder, path)),
+    )
     .filter((path) => path.endsWith(".ts"))
     .map((path) => readFileSync(join(root, path), "utf8"))
     .join("\n");
@@ -50,7 +54,10 @@ function listCommand(command, path) {
   return [
     path,
     ...command.registeredArguments.flatMap((argument, index) =>
-      listValue(`${path} ${argument.required ? `<${index}>` : `[${index}]`}${argument.variadic ? "..." : ""}`, argument),
+      listValue(
+        `${path} ${argument.required ? `<${index}>` : `[${index}]`}${argument.variadic ? "..." : ""}`,
+        argument,
+      ),
     ),
     ...command.options.flatMap((option) => {
       const names = [option.short, option.long].filter(Boolean).join(",");
@@ -62,7 +69,9 @@ function listCommand(command, path) {
 
 function listCrd({ metadata, spec: { names, scope, versions } }) {
   return [
-    ...[metadata.name, scope, ...names.shortNames, ...names.categories].map((name) => `${names.kind} is ${name}`),
+    ...[metadata.name, scope, ...names.shortNames, ...names.categories].map(
+      (name) => `${names.kind} is ${name}`,
+    ),
     ...Object.keys(metadata.labels).map((label) => `${names.kind} has the label ${label}`),
     ...versions.flatMap(({ name, schema, additionalPrinterColumns }) => [
       `${names.kind} has the version ${name}`,
