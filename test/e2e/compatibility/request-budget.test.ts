@@ -24,10 +24,13 @@ function configMaps(count, changed = 0) {
   );
 }
 
-/** Discovery and the opening of watches are not counted, since all deployments of a cluster share them. */
+/**
+ * Discovery and the opening of watches are not counted, since all deployments of a cluster share them. That includes
+ * the server's version: its answer is reused for a short time, so whether a reconcile asks depends on timing.
+ */
 function isCounted({ url, headers }) {
   const { pathname, searchParams } = new URL(url, "http://127.0.0.1");
-  const isDiscovery = /^\/(api(\/v1)?|apis(\/[^/]+){0,2})$/.test(pathname);
+  const isDiscovery = /^\/(version|api(\/v1)?|apis(\/[^/]+){0,2})$/.test(pathname);
   return !isDiscovery && !searchParams.has("watch") && !headers.accept?.includes("PartialObjectMetadataList");
 }
 
@@ -75,7 +78,7 @@ function expectWriting(expect, reconciles, { writes, limit }) {
   expect(requests.length, requests.join("\n")).toBeLessThanOrEqual(limit);
 }
 
-/** Checks each reconcile by itself. */
+/** Checks each reconcile by itself. Give it at least two, since the last group lacks what precedes an inventory read. */
 function expectReading(expect, reconciles, { limit }) {
   expect(reconciles).not.toEqual([]);
   expect(reconciles.flat().filter(isWrite)).toEqual([]);
@@ -83,47 +86,49 @@ function expectReading(expect, reconciles, { limit }) {
 }
 
 describe.concurrent("a deployment of N objects", () => {
-  it("is installed with 2N + 5 requests", async ({ expect }) => {
+  it("is installed with 2N + 4 requests", async ({ expect }) => {
     const deployment = await deploy(configMaps(N));
     await deployment.ready();
-    expectWriting(expect, await deployment.takeReconciles(), { writes: N + 2, limit: 2 * N + 5 });
+    expectWriting(expect, await deployment.takeReconciles(), { writes: N + 2, limit: 2 * N + 4 });
   });
 
-  it("is found unchanged with N + 2 requests", async ({ expect }) => {
+  it("is found unchanged with N + 1 requests", async ({ expect }) => {
     const deployment = await deployAndSettle(configMaps(N));
-    expectReading(expect, await deployment.takeReconciles(), { limit: N + 2 });
+    await deployment.reconcile();
+    expectReading(expect, await deployment.takeReconciles(), { limit: N + 1 });
   });
 
-  it("checks an unhealthy workload, its pods and its Events with N + 4 requests", async ({ expect }) => {
+  it("checks an unhealthy workload, its pods and its Events with N + 3 requests", async ({ expect }) => {
     const deployment = await deploy([
       ...configMaps(N - 1),
       workload("DaemonSet", "agent", { image: NEVER_READY }),
     ]);
     await deployment.reason("Progressing", "0 of 2");
     await deployment.takeReconciles();
-    expectReading(expect, await deployment.takeReconciles(), { limit: N + 4 });
+    await deployment.reconcile();
+    expectReading(expect, await deployment.takeReconciles(), { limit: N + 3 });
   });
 
-  it("upgrades C objects with N + C + 4 requests", async ({ expect }) => {
+  it("upgrades C objects with N + C + 3 requests", async ({ expect }) => {
     const deployment = await deployAndSettle(configMaps(N));
     await deployment.ready(await deployment.ship(configMaps(N, CHANGED)));
-    expectWriting(expect, await deployment.takeReconciles(), { writes: CHANGED + 2, limit: N + CHANGED + 4 });
+    expectWriting(expect, await deployment.takeReconciles(), { writes: CHANGED + 2, limit: N + CHANGED + 3 });
   });
 
-  it("prunes P more objects with N + 4P + 4 requests", async ({ expect }) => {
+  it("prunes P more objects with N + 4P + 3 requests", async ({ expect }) => {
     const deployment = await deployAndSettle(configMaps(N + PRUNED));
     await deployment.ready(await deployment.ship(configMaps(N)));
     expectWriting(expect, await deployment.takeReconciles(), {
       writes: PRUNED + 2,
-      limit: N + 4 * PRUNED + 4,
+      limit: N + 4 * PRUNED + 3,
     });
   });
 
-  it("repairs one object with N + 4 requests", async ({ expect }) => {
+  it("repairs one object with N + 3 requests", async ({ expect }) => {
     const deployment = await deployAndSettle(configMaps(N));
     const deleted = configMap("object-0", {}, { namespace: deployment.home });
     await tenant.remove(deleted);
     await until("the repair", () => tenant.live(deleted));
-    expectWriting(expect, await deployment.takeReconciles(), { writes: 2, limit: N + 4 });
+    expectWriting(expect, await deployment.takeReconciles(), { writes: 2, limit: N + 3 });
   });
 });
