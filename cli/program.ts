@@ -28,7 +28,7 @@ const PIPELINES = "Release pipelines:";
 const STANDALONE = "Without a controller:";
 const OPERATORS = "Operating a cluster:";
 
-export const COMMANDS: Record<string, CommandEntry> = {
+const COMMANDS: Record<string, CommandEntry> = {
   init: {
     group: AUTHORS,
     summary: "Create a Bundlefile for a folder",

@@ -25,7 +25,7 @@ beforeAll(async () => {
     notifications.push(await json(request));
     response.end();
   });
-  await fleet.start({ args: ["--notify-json", join(bed.files({ url: `http://${host}` }), "url")] });
+  await fleet.startShared({ args: ["--notify-json", join(bed.files({ url: `http://${host}` }), "url")] });
 });
 
 function listKeys(value, path = "") {

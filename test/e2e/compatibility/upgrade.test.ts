@@ -29,7 +29,7 @@ const fleet = new RecordedFleet(bed);
 let caller;
 beforeAll(async () => {
   caller = await HookCaller.start(bed);
-  await fleet.start({ args: caller.flags });
+  await fleet.startShared({ args: caller.flags });
 });
 
 const recorded = (kind) => recording.management.filter((object) => object.kind === kind);
