@@ -29,7 +29,7 @@ interface Flags
   approve?: boolean;
 }
 
-/** With a file, its documents say all the rest. */
+/** The flags that are allowed with -f. The documents in the file provide every other setting. */
 const FILE_FLAGS = [
   "filename",
   "force",
@@ -46,32 +46,34 @@ const FILE_FLAGS = [
 export function define(command: Command): void {
   command
     .description(
-      "Apply a bundle once, wait for its health, and prune what it no longer has. It needs no controller.",
+      "Apply a bundle once, wait until its objects are healthy, and prune the objects that were removed from it. No controller is needed.",
     )
     .argument("[source]", SOURCE_HELP)
-    .option("-f, --filename <file>", "run the Bundle and BundleDeployment documents of this file instead")
-    .option("--dry-run", "show what would change, and exit with 1 if anything would")
+    .option(
+      "-f, --filename <file>",
+      "apply the Bundles and BundleDeployments in this file instead of a source",
+    )
+    .option("--dry-run", "show what would change, and exit with 1 if there are changes")
     .option(
       "--default-namespace <name>",
-      "for objects that name none (default: -n)",
+      "the namespace for objects that do not set one (default: the value of -n)",
       nameArgument(NamespaceName),
     )
-    .option("--create-namespace", "create that namespace if it is missing")
+    .option("--create-namespace", "create the default namespace if it does not exist")
     .addOption(
-      new Option("--prune <when>", "when old objects are deleted (default: AfterHealthy)").choices([
-        "AfterHealthy",
-        "BeforeApply",
-        "Never",
-      ]),
+      new Option(
+        "--prune <when>",
+        "when to delete objects that were removed from the bundle (default: AfterHealthy)",
+      ).choices(["AfterHealthy", "BeforeApply", "Never"]),
     )
-    .option("--approve", "go on although everything that is installed would be pruned");
+    .option("--approve", "continue even if every installed object would be pruned");
   addSourceOptions(
     addChartOptions(addRenderOptions(addInstanceOptions(command, { isNameRequired: false }))),
   ).action(async (source: string | undefined, flags: Flags) => {
     if (flags.filename === undefined) {
       if (!source || !flags.name)
         throw new UsageError(
-          "give a source and --name, or -f with a file of Bundle and BundleDeployment documents",
+          "specify a source and --name, or -f with a file of Bundle and BundleDeployment documents",
         );
       return applySource(source, flags);
     }
@@ -80,7 +82,7 @@ export function define(command: Command): void {
         !FILE_FLAGS.includes(option.attributeName()) &&
         command.getOptionValueSource(option.attributeName()) === "cli",
     );
-    if (source ?? extra) throw new UsageError(`${extra?.long ?? "a source"} does not go with -f`);
+    if (source ?? extra) throw new UsageError(`${extra?.long ?? "a source"} cannot be used with -f`);
     const { applyFile } = await import("../wait/apply-file.ts");
     return applyFile(flags.filename, durationMs(flags.timeout), flags);
   });
@@ -129,8 +131,8 @@ type Planner = (context: ApplyContext) => Promise<Plan>;
 
 async function execute(context: ApplyContext, planIn: Planner, flags: Flags): Promise<ApplyResult> {
   const plan = await planIn(context);
-  const question = fullPruneQuestion(plan, flags);
-  if (question && !plan.blocker) throw new Failure("ApprovalRequired", question);
+  const warning = fullPruneWarning(plan, flags);
+  if (warning && !plan.blocker) throw new Failure("ApprovalRequired", warning);
   const { outcome } = await executePlan(context, plan, { writer: { holder: "" } });
   if (outcome instanceof Failure) throw outcome;
   return outcome;
@@ -139,8 +141,8 @@ async function execute(context: ApplyContext, planIn: Planner, flags: Flags): Pr
 async function dryRun(context: ApplyContext, planIn: Planner, flags: Flags): Promise<void> {
   const plan = await planIn(context);
   const { changes, failure } = await dryRunPlan(context, plan);
-  const question = fullPruneQuestion(plan, flags);
-  if (question) printWarning(question);
+  const warning = fullPruneWarning(plan, flags);
+  if (warning) printWarning(warning);
   printResult(flags, { differs: changes.length > 0, objects: changes }, () =>
     changes.map(formatObjectChange).join("\n"),
   );
@@ -149,7 +151,7 @@ async function dryRun(context: ApplyContext, planIn: Planner, flags: Flags): Pro
   else printNote("no difference");
 }
 
-function fullPruneQuestion({ fullPrune }: Plan, { approve }: Flags): string | undefined {
+function fullPruneWarning({ fullPrune }: Plan, { approve }: Flags): string | undefined {
   if (approve || fullPrune.length === 0) return undefined;
-  return `this bundle ${describeFullPrune(fullPrune)}; check --name, and if that is meant, add --approve`;
+  return `this bundle ${describeFullPrune(fullPrune)}; check --name, and if this is intended, add --approve`;
 }

@@ -7,8 +7,10 @@ import { addInstanceOptions, Instance, type InstanceFlags } from "../wait/apply-
 
 export function define(command: Command): void {
   command
-    .description("Delete what `bundle apply` installed. CRDs, Namespaces, volumes and their claims stay.")
-    .option("--orphan", "leave all objects, and remove only their marks and the inventory");
+    .description(
+      "Delete the objects that `bundle apply` installed. CRDs, Namespaces, PersistentVolumes and PersistentVolumeClaims are kept.",
+    )
+    .option("--orphan", "keep all objects, and remove only their owner annotations and the inventory");
   addInstanceOptions(command, { isNameRequired: true }).action(
     async (flags: InstanceFlags & { orphan?: boolean }) => {
       const instance = await Instance.open(flags);

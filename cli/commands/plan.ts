@@ -21,33 +21,33 @@ interface Flags extends ClusterFlags, SourceFlags, OutputFlags {
 const VERBS = {
   changed: "would change",
   unchanged: "would not change",
-  skipped: "would be passed over",
+  skipped: "would be skipped",
   failed: "would fail",
 };
 
 export function define(command: Command): void {
   command
     .description(
-      "Show which clusters a changed BundleSet or a candidate bundle would change, and how. It writes nothing, and exits with 1 if any would change or fail.",
+      "Show which clusters a changed BundleSet or a candidate bundle would change, and how. Writes nothing. Exits with 1 if any cluster would change or fail.",
     )
-    .argument("[set]", "a BundleSet (default: those that the file concerns)")
-    .argument("[candidate]", "a folder, a file or a REF to try in place of what the set's Bundle holds")
+    .argument("[set]", "the BundleSet to plan (default: the sets that the file affects)")
+    .argument("[candidate]", "a folder, a file or a REF to use instead of the content of the set's Bundle")
     .option(
       "-f, --filename <file>",
-      "BundleSets, Bundles, Secrets and ConfigMaps to try in place of those in the cluster",
+      "a file of BundleSets, Bundles, Secrets and ConfigMaps to use instead of those in the cluster",
     )
-    .option("--bundle <name>", "the Bundle that the candidate is for, if the set has several")
+    .option("--bundle <name>", "the Bundle that the candidate replaces, if the set has several")
     .option(
       "--kubernetes <version>",
-      "plan an upgrade of the clusters instead, and exit with 0 if all can take it",
+      "check an upgrade to this Kubernetes version instead, and exit with 0 if every cluster can be upgraded",
       versionArgument,
     )
     .addOption(outputOption());
-  addSourceOptions(addClusterOptions(command, "the sets' namespace")).action(
+  addSourceOptions(addClusterOptions(command, "the namespace of the BundleSets")).action(
     async (set: string | undefined, source: string | undefined, flags: Flags) => {
       const { filename, limit: limits, kubernetes: targetVersion } = flags;
       if (!set && !filename && !targetVersion)
-        throw new UsageError("name a BundleSet, give a file with -f, or a version with --kubernetes");
+        throw new UsageError("specify a BundleSet, a file with -f, or a version with --kubernetes");
       if (flags.bundle && !source) throw new UsageError("--bundle needs a candidate");
       const access = await loadKubeconfig(flags);
       const fallback = flags.namespace ?? access.namespace;
@@ -95,7 +95,7 @@ function printUpgrade(kubernetes: string, sets: SetPlan[], flags: OutputFlags): 
     canUpgrade: blockedBy.length === 0,
     blockedBy,
   }));
-  const verdict = (can: boolean): string[] => {
+  const summary = (can: boolean): string[] => {
     const names = clusters.filter(({ canUpgrade }) => canUpgrade === can).map(({ name }) => name);
     return names.length > 0
       ? [
@@ -104,7 +104,7 @@ function printUpgrade(kubernetes: string, sets: SetPlan[], flags: OutputFlags): 
       : [];
   };
   printResult(flags, { kubernetes, clusters, sets }, () =>
-    [...sets.map(formatPlan), [...verdict(true), ...verdict(false)].join("\n")].join("\n\n"),
+    [...sets.map(formatPlan), [...summary(true), ...summary(false)].join("\n")].join("\n\n"),
   );
   if (clusters.some(({ canUpgrade }) => !canUpgrade)) process.exitCode = 1;
 }

@@ -38,17 +38,17 @@ export function define(command: Command): void {
     .addOption(
       new Option(
         "--api-versions <api>",
-        "for a chart, an API that the cluster serves; it then sees no others (repeatable)",
+        "an API version that the cluster serves; a chart then sees only the listed ones (repeatable)",
       )
         .argParser(collect)
         .conflicts("cluster"),
     )
-    .option("--default-namespace <name>", "a chart's release namespace")
+    .option("--default-namespace <name>", "the Helm release namespace for a chart")
     .option("--cluster <name>", "take the built-in variables from this Cluster")
     .addOption(
       new Option(
         "--bundleset <name>",
-        "with --cluster, take all inputs from this BundleSet, and the bundle too unless a source is given",
+        "with --cluster, take all inputs from this BundleSet, including the bundle unless a source is specified",
       ).conflicts([
         "set",
         "setFile",
@@ -60,15 +60,15 @@ export function define(command: Command): void {
         "defaultNamespace",
       ]),
     )
-    .option("--bundle <name>", "the set's Bundle that the source stands in for, if it has several");
+    .option("--bundle <name>", "the Bundle that the source replaces, if the set has several");
   addSourceOptions(
     addClusterOptions(addChartOptions(addRenderOptions(command)), "the Cluster's namespace"),
   ).action(async (source: string | undefined, flags: Flags) => {
     const { cluster, bundleset, bundle, kubeconfig, context, namespace } = flags;
     if (!cluster && (bundleset ?? kubeconfig ?? context ?? namespace))
-      throw new UsageError("--bundleset, --kubeconfig, --context and -n go with --cluster");
-    if (bundle && !(bundleset && source)) throw new UsageError("--bundle goes with --bundleset and a source");
-    if (!source && !bundleset) throw new UsageError("give a source, or --cluster with --bundleset");
+      throw new UsageError("--bundleset, --kubeconfig, --context and -n require --cluster");
+    if (bundle && !(bundleset && source)) throw new UsageError("--bundle requires --bundleset and a source");
+    if (!source && !bundleset) throw new UsageError("specify a source, or --cluster with --bundleset");
     const tree = source === undefined ? undefined : await loadBundle(source, flags);
     const { objects, warnings } = cluster
       ? await renderFor(cluster, tree, flags)
@@ -96,14 +96,14 @@ async function renderWith(
 }
 
 async function renderFor(cluster: string, tree: FileTree | undefined, flags: Flags): Promise<Result> {
-  const [{ withFleetReader: withWorkbench }, { builtInsOfCluster, renderForCluster }] = await Promise.all([
+  const [{ withFleetReader }, { builtInsOfCluster, renderForCluster }] = await Promise.all([
     import("../../controller/offline/fleet-reader.ts"),
     import("../../controller/offline/plan.ts"),
   ]);
   const access = await loadKubeconfig(flags);
   const { namespace = access.namespace, bundleset: set, bundle, limit: limits, allowLinkLocal } = flags;
   const candidate = set && tree ? { tree, bundle } : undefined;
-  return withWorkbench({ access, namespace, set, candidate, limits, allowLinkLocal }, async (reader) => {
+  return withFleetReader({ access, namespace, set, candidate, limits, allowLinkLocal }, async (reader) => {
     if (reader.sets[0]) return renderForCluster(reader, reader.sets[0], cluster);
     const builtIns = await builtInsOfCluster(reader, namespace, cluster);
     const apis =

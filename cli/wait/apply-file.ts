@@ -23,7 +23,7 @@ export interface FileFlags extends ClusterFlags, LimitFlags, OutputFlags {
 
 const POLL_MS = 50;
 
-/** Runs the documents of a file until every deployment is Ready, and fails as soon as one cannot be. */
+/** Reconciles the resources in a file until every deployment is Ready. Fails as soon as one cannot become Ready. */
 export async function applyFile(filename: string, timeoutMs: number, flags: FileFlags): Promise<void> {
   const file = new ResourceFile(
     filename,
@@ -67,9 +67,9 @@ async function untilReady({ bundles, deployments }: FileRun, timeoutMs: number):
     if (state.message !== ready.message) printNote(`${name}: ${ready.message}`);
     watched.set(name, { ...state, message: ready.message });
     const isRetrying = findCondition(status, "Reconciling")?.reason === "ProgressingWithRetry";
-    const isHopeless = findCondition(status, "Stalled") !== undefined || ready.reason === "ApprovalRequired";
-    const failure = new Failure(ready.reason as Reason, `${name} is not Ready`, { permanent: isHopeless });
-    if (isRetrying || isHopeless) state.retries.tolerate(failure);
+    const isTerminal = findCondition(status, "Stalled") !== undefined || ready.reason === "ApprovalRequired";
+    const failure = new Failure(ready.reason as Reason, `${name} is not Ready`, { permanent: isTerminal });
+    if (isRetrying || isTerminal) state.retries.tolerate(failure);
     else if (ready.reason !== "BundleNotReady") state.retries.reset();
     return ready.status === "True";
   };
@@ -85,15 +85,23 @@ async function untilReady({ bundles, deployments }: FileRun, timeoutMs: number):
       ...deployments.values(),
     ];
     if (resources.map(isSettled).every(Boolean)) return;
-    // A wait that has just ended takes a pass to show, so one look is not enough.
+    // When a wait ends, the status shows it only after the next reconcile. So a deadlock counts only if it lasts.
     if (isDeadlocked(resources))
-      deadlock.tolerate(new Failure("DependencyNotReady", "what is still awaited will never come"));
+      deadlock.tolerate(
+        new Failure(
+          "DependencyNotReady",
+          "the remaining deployments wait for a Bundle or a dependency that will never become Ready",
+        ),
+      );
     else deadlock.reset();
     await sleep(POLL_MS, undefined);
   }
 }
 
-/** Everything that is not Ready waits for something else, such as a suspended Bundle or a version that nobody runs. */
+/**
+ * Whether every resource that is not Ready waits for another one, such as a suspended Bundle or a dependency in a
+ * version that is not installed.
+ */
 function isDeadlocked(resources: Resource[]): boolean {
   return resources.every(({ spec, status }) => {
     const reason = findCondition(status, "Ready")?.reason ?? "";

@@ -1,3 +1,6 @@
+// This folder holds the loops of the commands that wait. This file reconciles one instance for `bundle apply` and
+// `bundle delete` until nothing is pending. `apply-file.ts` waits for `apply -f`, and `watch-resources.ts` watches the
+// resources of a running controller.
 import { type Command, Option } from "commander";
 import { durationMs } from "../../schemas/api/duration.ts";
 import { NamespaceName } from "../../schemas/api/resource.ts";
@@ -29,23 +32,26 @@ export function addInstanceOptions(
 ): Command {
   command
     .addOption(
-      new Option("--name <name>", "the installation's name, as a deployment's instance")
+      new Option(
+        "--name <name>",
+        "the instance name of the installation, like spec.instance of a BundleDeployment",
+      )
         .argParser(nameArgument())
         .makeOptionMandatory(isNameRequired),
     )
     .option(
       "--inventory-namespace <name>",
-      "where the inventory is kept (default: kube-system)",
+      "the namespace of the inventory Secret (default: kube-system)",
       nameArgument(NamespaceName),
     )
-    .option("--force", "go on although a BundleDeployment holds this name")
-    .option("--no-wait", "do not wait for objects to become healthy or to go")
+    .option("--force", "continue even if a BundleDeployment manages this instance")
+    .option("--no-wait", "do not wait for objects to become healthy or to be deleted")
     .option("--timeout <duration>", "how long to wait without progress", durationArgument, "5m")
     .addOption(outputOption());
-  return addClusterOptions(command, "with --name, the installation's identity");
+  return addClusterOptions(command, "the namespace that identifies the installation, together with --name");
 }
 
-/** One installation in the caller's cluster, with no controller. */
+/** One installation in the user's cluster, applied by a command and not by a controller. */
 export class Instance {
   readonly namespace: string;
   readonly api: KubeApi;
@@ -63,7 +69,7 @@ export class Instance {
     return new Instance(api, namespace, flags);
   }
 
-  /** Reads the inventory. It fails if a BundleDeployment holds this name. */
+  /** Reads the inventory. Fails if a BundleDeployment manages this instance, unless --force is set. */
   async openContext(): Promise<ApplyContext> {
     const { name = "", inventoryNamespace, force } = this.#flags;
     const target = { api: this.api, discovery: new Discovery(this.api, new Map()) };
@@ -72,11 +78,11 @@ export class Instance {
     if (!holder || force) return context;
     throw new Failure(
       "InstanceConflict",
-      `${context.owner.name} belongs to the BundleDeployment ${holder}; change that instead, or, if no controller runs it, add --force`,
+      `${context.owner.name} belongs to the BundleDeployment ${holder}; change that BundleDeployment instead, or add --force if no controller manages it`,
     );
   }
 
-  /** Reconciles until nothing is pending, and prints what it waits for. With --no-wait it reconciles once. */
+  /** Reconciles until nothing is pending, and prints the pending objects. With --no-wait, reconciles only once. */
   async converge(reconcile: (context: ApplyContext) => Promise<ApplyResult>): Promise<ApplyResult> {
     const { wait, timeout } = this.#flags;
     const deadline = new ProgressDeadline();

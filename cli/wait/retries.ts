@@ -1,7 +1,10 @@
 import { REASON_CLASSES } from "../../schemas/api/reasons.ts";
 import type { Failure } from "../../src/base/failure.ts";
 
-/** A command, unlike a controller, has someone waiting: it retries only what may pass, and only for a time. */
+/**
+ * Limits the retries of a command. A user is waiting, so only temporary failures are retried, and only until the
+ * timeout.
+ */
 export class Retries {
   readonly #timeoutMs: number;
   #sinceMs: number | undefined;
@@ -11,15 +14,16 @@ export class Retries {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** Throws the failure unless another try makes sense. */
+  /** Throws the failure if it is not temporary, or if the retries have timed out. */
   tolerate(failure: Failure): void {
-    // A new CNI may cut the connection for a moment.
+    // Installing a CNI can break a working connection for a moment.
     const isTransient =
       REASON_CLASSES[failure.reason] === "transient" ||
       failure.reason === "DependencyNotReady" ||
       (this.#hasWorked && failure.reason === "ClusterUnreachable");
-    if (failure.permanent || !isTransient || Date.now() - (this.#sinceMs ??= Date.now()) > this.#timeoutMs)
-      throw failure;
+    if (failure.permanent || !isTransient) throw failure;
+    this.#sinceMs ??= Date.now();
+    if (Date.now() - this.#sinceMs > this.#timeoutMs) throw failure;
   }
 
   reset(): void {

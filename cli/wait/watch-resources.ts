@@ -12,17 +12,20 @@ import type { AnyResource } from "../../src/status/reports.ts";
 
 export const KINDS = [BUNDLE, BUNDLE_SET, BUNDLE_DEPLOYMENT];
 
-const GATHER_MS = 100;
+const DEBOUNCE_MS = 100;
 const ignore = (): void => undefined;
 const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
 export interface Snapshot {
   resources: AnyResource[];
-  /** Why they may be out of date. */
+  /** The error of a failing watch. If it is set, the resources may be out of date. */
   trouble: string | undefined;
 }
 
-/** All our resources, at once and then after each burst of changes, until the time is up. A failure at the start is thrown. */
+/**
+ * Yields all Bundles, BundleSets and BundleDeployments, first immediately and then after each burst of changes, until
+ * the timeout. Throws if the first list fails.
+ */
 export async function* followResources(
   api: KubeApi,
   namespace: string | undefined,
@@ -33,21 +36,22 @@ export async function* followResources(
     timeoutMs === undefined ? undefined : setTimeout(() => end.abort(), Math.min(timeoutMs, 2 ** 31 - 1));
   const watching = new AbortController();
   const changes = new EventEmitter();
-  const troubles = new Map<string, string>();
-  let [isListed, count] = [false, 0];
+  const watchErrors = new Map<string, string>();
+  let isListed = false;
+  let count = 0;
   const caches = KINDS.map((type) => ({ type, cache: new Cache<AnyResource>() }));
   try {
     await new Promise((resolve, reject) => {
       const onWatchError = (kind: string, error: Failure | undefined): void => {
-        if (error) troubles.set(kind, error.message);
-        else troubles.delete(kind);
+        if (error) watchErrors.set(kind, error.message);
+        else watchErrors.delete(kind);
         if (isListed) changes.emit("change", ++count);
         else if (error)
           reject(
             hasStatus(error, 404)
               ? new Failure(
                   "KindNotServed",
-                  `the cluster at ${api.server.host} lacks our CRDs; check the context, or run bundle install --crds-only`,
+                  `the cluster at ${api.server.host} does not have the kubebundle CRDs; check the context, or run bundle install --crds-only`,
                 )
               : error,
           );
@@ -67,10 +71,10 @@ export async function* followResources(
       const shown = count;
       yield {
         resources: caches.flatMap(({ cache }) => [...cache.values()]),
-        trouble: [...troubles.values()][0],
+        trouble: [...watchErrors.values()][0],
       };
       if (shown === count) await once(changes, "change", { signal: end.signal }).catch(ignore);
-      await sleep(GATHER_MS, undefined);
+      await sleep(DEBOUNCE_MS, undefined);
     } while (!end.signal.aborted);
   } finally {
     clearTimeout(timer);

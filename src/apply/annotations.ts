@@ -4,32 +4,38 @@ import { describeId, groupKind, idOf, type KubeObject } from "../../schemas/exte
 import { describeIssues, Failure } from "../base/failure.ts";
 import { parseRange } from "../base/semver-range.ts";
 
-/** What an object's own annotations say about applying it. */
+/** The annotations that control how an object is applied. */
 export interface ApplyAnnotations {
-  /** Undefined unless it names one. */
+  /** Undefined if the object has no wave annotation. */
   wave: number | undefined;
   mode: "IfAbsent" | "Recreate" | undefined;
 }
 
-/** A value that is not understood fails the whole revision, since a guess could overwrite what was to be left alone. */
+/**
+ * Parses the annotations. An invalid value fails the whole revision, because a guess could overwrite an object that
+ * must not change.
+ */
 export function applyAnnotationsOf(object: KubeObject): ApplyAnnotations {
   const { [ANNOTATIONS.wave.key]: wave, [ANNOTATIONS.apply.key]: mode } = object.metadata.annotations ?? {};
-  const refuse = (key: string, expected: string): Failure =>
+  const invalid = (key: string, expected: string): Failure =>
     new Failure(
       "InvalidManifest",
-      `the annotation ${key} must be ${expected}; mend it in ${describeId(idOf(object))}`,
+      `the annotation ${key} must be ${expected}; fix it in ${describeId(idOf(object))}`,
       { permanent: true },
     );
-  if (wave !== undefined && !/^-?\d{1,9}$/.test(wave)) throw refuse(ANNOTATIONS.wave.key, "a whole number");
+  if (wave !== undefined && !/^-?\d{1,9}$/.test(wave)) throw invalid(ANNOTATIONS.wave.key, "a whole number");
   if (mode !== undefined && mode !== "IfAbsent" && mode !== "Recreate")
-    throw refuse(ANNOTATIONS.apply.key, "IfAbsent or Recreate");
+    throw invalid(ANNOTATIONS.apply.key, "IfAbsent or Recreate");
   const versions = object.metadata.annotations?.[ANNOTATIONS.keepWhileNodes.key];
   if (versions !== undefined)
     parseRange(versions, `${ANNOTATIONS.keepWhileNodes.key} in ${describeId(idOf(object))}`);
   return { wave: wave === undefined ? undefined : Number(wave), mode };
 }
 
-/** Undefined for any other object. A hook that is not understood fails the revision: applied, it would act on no node at once. */
+/**
+ * Parses an object's Machine hook annotations, and returns undefined if it has none. An invalid hook fails the
+ * revision, because it would otherwise be applied as an ordinary object and run immediately, without a node.
+ */
 export function machineHookOf(object: KubeObject): MachineHook | undefined {
   const { name, annotations = {} } = object.metadata;
   const { machineHook, hookAfter, hookTimeout, hookOnTimeout, hookOnNode } = ANNOTATIONS;
@@ -41,16 +47,16 @@ export function machineHookOf(object: KubeObject): MachineHook | undefined {
     timeout: annotations[hookTimeout.key],
     onTimeout: annotations[hookOnTimeout.key],
   });
-  const isFlag = ["true", "false"].includes(annotations[hookOnNode.key] ?? "false");
-  if (data && isFlag && groupKind(idOf(object)) === "Job.batch") return data;
+  const isOnNodeValid = ["true", "false"].includes(annotations[hookOnNode.key] ?? "false");
+  if (data && isOnNodeValid && groupKind(idOf(object)) === "Job.batch") return data;
   const problem = error
     ? describeIssues(error)
-    : isFlag
+    : isOnNodeValid
       ? "it is not a Job"
       : `${hookOnNode.key} is neither true nor false`;
   throw new Failure(
     "InvalidManifest",
-    `${describeId(idOf(object))} cannot be a Machine hook (${problem}); mend its ${machineHook.key} annotations`,
+    `${describeId(idOf(object))} cannot be a Machine hook (${problem}); fix its ${machineHook.key} annotations`,
     { permanent: true },
   );
 }

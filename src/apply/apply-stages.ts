@@ -12,10 +12,11 @@ import { inGroups } from "./order.ts";
 import { kindNotServed } from "./resolve.ts";
 
 /**
- * Applies wave by wave, and each wave stage by stage. While an earlier wave is not healthy or an object is refused, the
- * later objects get no new content: a DaemonSet must not roll without its ConfigMap. They are still repaired.
+ * Applies the waves in order, and each wave stage by stage. While an earlier wave is unhealthy or an object is
+ * rejected, later objects get no new content: a DaemonSet must not roll out without its ConfigMap. Their drift is still
+ * repaired.
  *
- * The key of each object that needs no further write is added to `done`, and such objects are skipped.
+ * Objects whose key is in `done` are skipped. Each object that needs no further write is added to it.
  */
 export async function applyInStages(
   context: ApplyContext,
@@ -61,7 +62,10 @@ export async function applyInStages(
   return failures;
 }
 
-/** Carries out only the steps whose content is already applied. An object that cannot be repaired is left for later. */
+/**
+ * Runs only the steps whose content is already applied. An object that cannot be repaired is left for a later
+ * reconcile.
+ */
 export async function repairInStages(context: ApplyContext, steps: ObjectStep[]): Promise<void> {
   const repairs = steps.filter(({ isApplied }) => isApplied);
   if (repairs.length === 0) return;
@@ -76,12 +80,18 @@ export async function repairInStages(context: ApplyContext, steps: ObjectStep[])
   await context.inventory.save();
 }
 
-/** The webhook's backend, or the operator that defines the kind, may be in a later stage of this very bundle. */
+/**
+ * Whether a later stage of the same bundle may fix the failure, by installing the webhook's backend or the operator
+ * that defines the kind. The text "failed calling webhook" comes from the API server.
+ */
 function isTransient({ failure }: ObjectFailure): boolean {
   return failure.reason === "KindNotServed" || failure.message.includes("failed calling webhook");
 }
 
-/** That takes milliseconds, or five seconds where there are several API servers; the retry covers the latter. */
+/**
+ * Waits briefly for a CRD to be established, which usually takes milliseconds. With several API servers it takes five
+ * seconds, and the next reconcile covers that case.
+ */
 async function untilEstablished(api: KubeApi, name: string): Promise<void> {
   for (let attempt = 1; attempt <= 6; attempt++) {
     const crd = await api.get(CRD, { name });

@@ -10,17 +10,17 @@ import { Inventory } from "./inventory.ts";
 import type { Owner } from "./ownership/owner.ts";
 import type { DesiredObject } from "./resolve.ts";
 
-/** How many requests one deployment has under way at a time. */
+/** The maximum number of concurrent requests for one deployment. */
 export const PARALLEL_REQUESTS = 16;
 
 export interface Change {
   id: ObjectId;
   action: "created" | "updated" | "adopted" | "repaired" | "deleted" | "released" | "handed over";
-  /** For a repair, the field managers whose edits were undone, where that is known. */
+  /** For a repair, the field managers whose edits were reverted, if they are known. */
   by?: string | undefined;
 }
 
-/** What one reconcile of one instance knows of its target cluster. */
+/** The state of one reconcile of one instance in its target cluster. */
 export interface ApplyContext {
   api: KubeApi;
   discovery: Discovery;
@@ -30,7 +30,7 @@ export interface ApplyContext {
   live: Map<string, KubeObject>;
   /** What this reconcile has changed so far. */
   changes: Change[];
-  /** Watches these objects, and no others, for drift. Commands watch nothing. */
+  /** Replaces the set of objects that are watched for drift. Commands do not set this. */
   watch?: (objects: DesiredObject[]) => void;
   /** Applies are sent as dry runs, and changes of ownership are not sent at all. */
   dryRun?: boolean;
@@ -50,13 +50,18 @@ export interface ObjectFailure {
   failure: Failure;
 }
 
-/** An error that concerns one object becomes a value, so that the others go on. Any other is thrown again. */
+/**
+ * Returns an error that concerns only one object as a value, so that the other objects continue. Rethrows any other
+ * error.
+ */
 export function asObjectFailure(id: ObjectId, error: unknown): ObjectFailure {
   if (abortsReconcile(error) || !(error instanceof Failure)) throw error;
   return { id, failure: error };
 }
 
-/** One failure for several objects. An API error takes `reason`; a more exact one keeps its own. */
+/**
+ * Combines the failures of several objects. `reason` replaces a generic ClusterError; a more specific reason is kept.
+ */
 export function combineFailures(failures: ObjectFailure[], reason: Reason): Failure {
   const first = failures[0]?.failure;
   const lines = failures.map(({ id, failure }) => `${describeId(id)}: ${failure.message}`);
@@ -69,7 +74,10 @@ export function combineFailures(failures: ObjectFailure[], reason: Reason): Fail
   );
 }
 
-/** Runs a read-then-write again when the object changed in between, as its own controller often makes it. */
+/**
+ * Retries a read followed by a write after a 409. Conflicts are common, because the object's own controller writes it
+ * too.
+ */
 export async function retryingConflicts<T>(work: (attempt: number) => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {

@@ -24,7 +24,7 @@ export function entryId({ apiVersion, kind, namespace, name }: InventoryEntry): 
 /** The fields of the inventory besides its entries. `holder` is undefined until the instance is first applied. */
 export type InventoryState = Partial<Omit<InventoryDocument, "version" | "entries" | "controlled">>;
 
-/** Says who has applied the content, and when. */
+/** The fields that record who applied the content, and when. */
 export type InventoryWriter = Pick<InventoryState, "holder" | "writtenAt" | "keepsStale">;
 
 export interface InventoryView {
@@ -39,9 +39,12 @@ export interface InventoryChange {
   entries: InventoryEntry[];
 }
 
-/** Lists what a deployment may have put in a cluster, in a Secret there. Changes stay in memory until `save`. */
+/**
+ * Lists the objects that a deployment may have created in its target, and is stored in a Secret there. Changes stay in
+ * memory until `save`.
+ */
 export class Inventory implements InventoryView {
-  /** A controller, and not a command, made the last change. */
+  /** Whether a controller, and not a command, made the last change. */
   readonly wasControlled: boolean;
   readonly #api: KubeApi;
   readonly #owner: Owner;
@@ -69,13 +72,16 @@ export class Inventory implements InventoryView {
     this.#saved = secret && this.#serialise();
   }
 
-  /** `isController` is saved with the next change and is no change itself, so a controller takes over without a write. */
+  /**
+   * `isController` is saved only together with another change, so a controller takes over from a command without a
+   * write.
+   */
   static async load(api: KubeApi, owner: Owner, { isController = false } = {}): Promise<Inventory> {
     return new Inventory(
       api,
       owner,
       isController,
-      await explained("read", owner, api.get(SECRET, owner.inventory)),
+      await withInventoryError("read", owner, api.get(SECRET, owner.inventory)),
     );
   }
 
@@ -108,11 +114,12 @@ export class Inventory implements InventoryView {
     this.#entries.delete(idKey(id));
   }
 
-  /** Writes only if something changed, and fails if another process wrote since we read. */
+  /** Writes the Secret if something has changed. Fails if another process has written it since it was read. */
   save(): Promise<void> {
-    // Objects are applied in parallel, and each write must know the version that the last one left.
+    // Writes are serialised, because objects are applied in parallel and each write needs the latest resourceVersion.
     const write = (): Promise<void> => this.#write();
-    return (this.#saving = this.#saving.then(write, write));
+    this.#saving = this.#saving.then(write, write);
+    return this.#saving;
   }
 
   async #write(): Promise<void> {
@@ -128,12 +135,12 @@ export class Inventory implements InventoryView {
       },
     };
     const write = this.#secret ? this.#api.replace(SECRET, secret) : this.#api.create(SECRET, secret);
-    this.#secret = await explained("write", this.#owner, write);
+    this.#secret = await withInventoryError("write", this.#owner, write);
     this.#saved = text;
   }
 
   async remove(): Promise<void> {
-    if (this.#secret) await explained("delete", this.#owner, this.#api.delete(SECRET, this.#secret));
+    if (this.#secret) await withInventoryError("delete", this.#owner, this.#api.delete(SECRET, this.#secret));
   }
 
   #serialise(controlled?: true): string {
@@ -165,8 +172,8 @@ function decode(secret: KubeObject): InventoryDocument {
   const version = numberAt(body, "version") ?? 0;
   const problem =
     version > INVENTORY_VERSION
-      ? `has format version ${version}, which a later release wrote; upgrade kubebundle`
-      : "is damaged; restore it, or delete it to start a new one, which forgets objects that were still to be pruned";
+      ? `has format version ${version}, which a newer kubebundle version wrote; upgrade kubebundle`
+      : "is damaged; restore it, or delete it to start a new inventory, in which case old objects that were not pruned yet stay in the cluster";
   const { namespace = "", name } = secret.metadata;
   throw new Failure(
     "InventoryUnreadable",
@@ -174,7 +181,7 @@ function decode(secret: KubeObject): InventoryDocument {
   );
 }
 
-async function explained<T>(verb: string, { inventory }: Owner, request: Promise<T>): Promise<T> {
+async function withInventoryError<T>(verb: string, { inventory }: Owner, request: Promise<T>): Promise<T> {
   try {
     return await request;
   } catch (error) {

@@ -11,14 +11,14 @@ export type Watched = Pick<DesiredObject, "id" | "type" | "handOverTo">;
 
 export interface WatchListener {
   onDrift: (id: Watched["id"]) => void;
-  /** An object has changed in a way that is no drift, as when its controller writes its status. */
+  /** An object has changed without drift, for example because its controller wrote its status. */
   onUpdate: (watched: Watched) => void;
   /** The cluster does not answer. */
   onUnreachable: () => void;
 }
 
 interface Snapshot {
-  mark: string;
+  driftKey: string;
   version: number;
 }
 
@@ -26,22 +26,25 @@ interface Observed extends Watched {
   watchKey: string;
   owner: Owner;
   listener: WatchListener;
-  /** As the watch last delivered it. */
+  /** The state that the watch last delivered. */
   seen?: Snapshot;
-  /** As the last reconcile left it. */
+  /** The state at the end of the last reconcile. */
   expected?: Snapshot | undefined;
 }
 
 interface Watch {
   end: AbortController;
-  /** Deployments may share an object. */
+  /** Each name has a set, because several deployments may share an object. */
   byName: Map<string, Set<Observed>>;
 }
 
-/** Every quiet watch is opened again this often, and a fleet has thousands. */
+/** A watch with no events is reopened after `quietMs`. The time is long because a fleet has thousands of watches. */
 const TIMING = { quietMs: 5 * 60_000, openMs: 10_000 };
 
-/** Notices when applied objects of one cluster are edited, deleted or get a new status, with one metadata watch for each kind and namespace. */
+/**
+ * Detects when applied objects in one cluster are edited, deleted or get a new status. It uses one metadata watch for
+ * each kind and namespace.
+ */
 export class LiveCache {
   readonly #api: KubeApi;
   readonly #watches = new Map<string, Watch>();
@@ -51,7 +54,10 @@ export class LiveCache {
     this.#api = api;
   }
 
-  /** Call it before applying, so that no change is missed in between. Nothing is reported until `expect`. */
+  /**
+   * Starts watching. Call this before applying, so that no change is missed. Nothing is reported until `expect` is
+   * called.
+   */
   observe(user: string, owner: Owner, watched: Watched[], listener: WatchListener): void {
     const all = watched.map(({ id, type, handOverTo }) => {
       const watchKey = `${type.apiVersion}/${type.plural}/${id.namespace}`;
@@ -69,10 +75,13 @@ export class LiveCache {
     this.#byUser.set(user, all);
   }
 
-  /** Says how the objects were left. One that is not among them was not in order anyway, and is not reported. */
-  expect(user: string, inOrder: ReadonlyMap<string, KubeObject>): void {
+  /**
+   * Records the state in which a reconcile left the objects. Changes to an object that is not in `applied` are not
+   * reported, because that object is already known to need a write.
+   */
+  expect(user: string, applied: ReadonlyMap<string, KubeObject>): void {
     for (const observed of this.#byUser.get(user) ?? []) {
-      const live = inOrder.get(idKey(observed.id));
+      const live = applied.get(idKey(observed.id));
       observed.expected = live && snapshotOf(live, observed);
       notify(observed);
     }
@@ -91,7 +100,8 @@ export class LiveCache {
   }
 
   #start(watch: Watch, type: Watched["type"], namespace: string): void {
-    const end = (watch.end = new AbortController());
+    const end = new AbortController();
+    watch.end = end;
     setMaxListeners(0, end.signal);
     const onEvent = (name: string, live: KubeObject | undefined): void => {
       for (const observed of watch.byName.get(name) ?? []) {
@@ -107,7 +117,8 @@ export class LiveCache {
       onChange: (object: KubeObject, deleted: boolean) =>
         onEvent(object.metadata.name, deleted ? undefined : object),
       onError: (error: unknown) => {
-        // The interval takes over, and the next pass tries again.
+        // Stop a watch that is not allowed. Drift is then found at the interval, and the next reconcile restarts the
+        // watch.
         if (hasStatus(error, 401, 403, 405)) end.abort();
         if (!abortsReconcile(error)) return;
         for (const sharers of watch.byName.values())
@@ -125,18 +136,18 @@ export class LiveCache {
 
 function notify({ id, type, handOverTo, seen, expected, listener }: Observed): void {
   if (!seen || !expected) return;
-  if (seen.mark !== expected.mark) listener.onDrift(id);
+  if (seen.driftKey !== expected.driftKey) listener.onDrift(id);
   else if (seen.version > expected.version) listener.onUpdate({ id, type, handOverTo });
 }
 
 function snapshotOf(live: KubeObject | undefined, observed: Observed): Snapshot {
-  return { mark: driftKey(live, observed), version: Number(live?.metadata.resourceVersion) };
+  return { driftKey: driftKey(live, observed), version: Number(live?.metadata.resourceVersion) };
 }
 
-/** Changes with whatever calls for another pass. */
+/** Returns a value that changes whenever the object needs another reconcile. */
 function driftKey(live: KubeObject | undefined, { owner, handOverTo }: Observed): string {
   if (!live) return "gone";
   return live.metadata.deletionTimestamp
-    ? "going"
+    ? "terminating"
     : fingerprintOf(live, owner) + (findTakeoverManager(live, handOverTo) ?? "");
 }

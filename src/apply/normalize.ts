@@ -16,9 +16,9 @@ const SERVER_SET = new Set([
   "managedFields",
 ]);
 
-/** The object as it must be sent for server-side apply to do what its author means. The input is not changed. */
+/** Returns a copy of the object in the form that server-side apply needs to do what the manifest's author intends. */
 export function normalize(object: KubeObject, namespace: string | undefined): KubeObject {
-  // Manifests that were exported from a cluster carry these, and another owner's marks.
+  // Manifests that were exported from a cluster contain server-set fields and another owner's annotations.
   const metadata = without(object.metadata, (key) => SERVER_SET.has(key));
   const annotations = without(
     object.metadata.annotations ?? {},
@@ -26,7 +26,7 @@ export function normalize(object: KubeObject, namespace: string | undefined): Ku
   );
   const prepared = { ...object, metadata: { ...metadata, namespace, annotations } } as KubeObject;
 
-  // A key that is later dropped from stringData would stay in the Secret.
+  // Convert stringData to data. Otherwise a key that is later removed from stringData would stay in the Secret.
   if (isOfType(object, SECRET) && isJsonObject(object.stringData)) {
     const entries = Object.entries(object.stringData);
     if (entries.every(([, value]) => typeof (value ?? "") === "string")) {
@@ -41,7 +41,7 @@ export function normalize(object: KubeObject, namespace: string | undefined): Ku
       delete prepared.stringData;
     }
   }
-  // A controller fills in the rules of an aggregated role, and would be fought for them.
+  // A controller writes the rules of an aggregated ClusterRole. Applying them too would cause endless conflicts.
   if (object.kind === "ClusterRole" && object.aggregationRule) delete prepared.rules;
   return prepared;
 }
@@ -53,6 +53,6 @@ export function withAnnotations(object: KubeObject, added: Record<string, string
   };
 }
 
-function without(fields: JsonObject, unwanted: (key: string) => boolean): JsonObject {
-  return Object.fromEntries(Object.entries(fields).filter(([key]) => !unwanted(key)));
+function without(fields: JsonObject, isExcluded: (key: string) => boolean): JsonObject {
+  return Object.fromEntries(Object.entries(fields).filter(([key]) => !isExcluded(key)));
 }

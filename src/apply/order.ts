@@ -4,7 +4,10 @@ const RBAC = "rbac.authorization.k8s.io";
 const ADMISSION = "admissionregistration.k8s.io";
 const OTHER_KINDS = "*";
 
-/** Each stage holds what the later ones need in order to be accepted or to start. Deletion runs backwards. */
+/**
+ * Each stage contains the kinds that later stages need in order to be accepted or to start. Deletion uses the reverse
+ * order.
+ */
 const STAGES: string[][] = [
   ["Namespace", "CustomResourceDefinition.apiextensions.k8s.io"],
   [
@@ -21,9 +24,9 @@ const STAGES: string[][] = [
     ...["Job.batch", "CronJob.batch", "Pod", "ReplicationController"],
   ],
   ["APIService.apiregistration.k8s.io"],
-  // Custom resources follow their operator, and so are deleted while it still runs their finalizers.
+  // Custom resources come after their operator, so they are deleted while it can still remove their finalizers.
   [OTHER_KINDS],
-  // These come last because they can refuse everything else until their backend is up.
+  // These come last because they can reject every other object until their backend is running.
   [
     ...[`MutatingWebhookConfiguration.${ADMISSION}`, `ValidatingWebhookConfiguration.${ADMISSION}`],
     ...[`MutatingAdmissionPolicyBinding.${ADMISSION}`, `ValidatingAdmissionPolicyBinding.${ADMISSION}`],
@@ -35,7 +38,7 @@ const STAGE_OF_KIND = new Map(STAGES.flatMap((kinds, stage) => kinds.map((kind) 
 export const ADMISSION_STAGE = STAGES.length - 1;
 export const WORKLOAD_STAGE = STAGES.findIndex((kinds) => kinds.includes("Pod"));
 
-/** Namespaces and CRDs that name no wave come before all of them, since any wave may need them. */
+/** Namespaces and CRDs without a wave annotation come before all waves, because any wave may need them. */
 export function waveOf({ id, wave }: { id: ObjectId; wave: number | undefined }): number {
   return wave ?? (stageOf(id) === 0 ? -Infinity : 0);
 }
@@ -44,7 +47,7 @@ export function stageOf(id: ObjectId): number {
   return STAGE_OF_KIND.get(groupKind(id)) ?? STAGE_OF_KIND.get(OTHER_KINDS) ?? 0;
 }
 
-/** A custom resource, or a built-in kind that needs no particular place in the order. */
+/** Whether the object is a custom resource, or a built-in kind that needs no particular stage. */
 export function isOtherKind(id: ObjectId): boolean {
   return !STAGE_OF_KIND.has(groupKind(id));
 }
@@ -54,7 +57,9 @@ export function inGroups<T>(items: readonly T[], rankOf: (item: T) => number): T
   const groups = new Map<number, T[]>();
   for (const item of items) {
     const rank = rankOf(item);
-    if (!groups.get(rank)?.push(item)) groups.set(rank, [item]);
+    const group = groups.get(rank) ?? [];
+    group.push(item);
+    groups.set(rank, group);
   }
   return [...groups].sort(([left], [right]) => left - right).map(([, group]) => group);
 }

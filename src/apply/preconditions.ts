@@ -10,7 +10,10 @@ import { type LiveObjects, requireLive } from "./object/live-objects.ts";
 import { PROTECTED_KINDS } from "./prune/policy.ts";
 import type { DesiredObject, DesiredState } from "./resolve.ts";
 
-/** A new API server answers before it has made this Service. One who may not look goes on. */
+/**
+ * A new API server answers requests before it has created this Service. If RBAC forbids reading it (403), skip this
+ * check.
+ */
 export function kubernetesServiceExists(api: KubeApi): Promise<boolean> {
   return api
     .getCached(resourcePath(SERVICE, { namespace: "default", name: "kubernetes" }))
@@ -21,7 +24,10 @@ export function kubernetesServiceExists(api: KubeApi): Promise<boolean> {
     });
 }
 
-/** It is not made ours: adopting one that exists would strip its labels, such as its Pod Security level. */
+/**
+ * Creates a missing Namespace without owning it. Adopting an existing one would remove its labels, such as its Pod
+ * Security level.
+ */
 export async function ensureNamespace(api: KubeApi, name: string): Promise<void> {
   if (await api.get(NAMESPACE, { name })) return;
   await api
@@ -32,25 +38,26 @@ export async function ensureNamespace(api: KubeApi, name: string): Promise<void>
 }
 
 /**
- * The installed objects, if the new content keeps none of them: the mark of a wrong path, or of another add-on pushed to
- * this tag. A Namespace that both have, or an object that the deployment itself adds, is no sign of kinship.
+ * Returns the installed objects if the new content keeps none of them, which suggests a wrong path or another add-on
+ * pushed to the same tag. A common Namespace, or an object that the deployment itself adds, does not count as kept.
  */
 export function findFullPrune(
   entries: InventoryEntry[],
-  { objects: wanted, unknownKinds }: DesiredState,
+  { objects, unknownKinds }: DesiredState,
 ): InventoryEntry[] {
   const keys = (role: Role): Set<string> =>
-    new Set(wanted.filter((item) => item.role === role).map(({ id }) => idKey(id)));
-  const [own, extras] = [keys("bundle"), keys("extra")];
+    new Set(objects.filter((item) => item.role === role).map(({ id }) => idKey(id)));
+  const own = keys("bundle");
+  const extras = keys("extra");
   const installed = entries.filter(
     (entry) => entry.uid && !entry.handedOver && !entry.hook && !extras.has(idKey(entryId(entry))),
   );
   const deletable = installed.filter((entry) => !PROTECTED_KINDS.includes(groupKind(entryId(entry))));
-  const telling = deletable.length > 0 ? deletable : installed;
+  const relevant = deletable.length > 0 ? deletable : installed;
   const isKept = (entry: InventoryEntry): boolean =>
     own.has(idKey(entryId(entry))) ||
     unknownKinds.some(({ id }) => id.kind === entry.kind && id.name === entry.name);
-  return telling.some(isKept) ? [] : telling;
+  return relevant.some(isKept) ? [] : relevant;
 }
 
 export function describeFullPrune(entries: InventoryEntry[]): string {
@@ -58,7 +65,10 @@ export function describeFullPrune(entries: InventoryEntry[]): string {
   return `would prune everything that is installed (${plural(entries.length, "object")}: ${names})`;
 }
 
-/** The API server would refuse such a CRD too, but only after other objects had been changed or pruned. */
+/**
+ * Finds a CRD that would lose a stored version. The API server would reject it too, but only after other objects had
+ * been changed or pruned.
+ */
 export function findDroppedVersion(
   objects: DesiredObject[],
   live: LiveObjects,
@@ -74,7 +84,7 @@ export function findDroppedVersion(
     if (dropped.length > 0)
       return new Failure(
         "StoredVersionDropped",
-        `${describeId(id)} would lose ${dropped.join(" and ")}, in which the cluster has stored objects; keep that version in the bundle, or migrate the objects and take it out of the CRD's status.storedVersions`,
+        `${describeId(id)} would lose ${dropped.join(" and ")}, in which the cluster has stored objects; keep that version in the bundle, or migrate the objects and remove the version from the CRD's status.storedVersions`,
       );
   }
   return undefined;

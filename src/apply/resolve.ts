@@ -19,7 +19,7 @@ import { type ApplyAnnotations, applyAnnotationsOf, machineHookOf } from "./anno
 import { asObjectFailure, type ObjectFailure } from "./context.ts";
 import { normalize } from "./normalize.ts";
 
-/** An object that is ready to send, with its place in the cluster. */
+/** An object that is ready to send, with its resource type and namespace resolved. */
 export interface DesiredObject extends ApplyAnnotations {
   id: ObjectId;
   type: ResourceType;
@@ -27,7 +27,7 @@ export interface DesiredObject extends ApplyAnnotations {
   hash: string;
   /** The name of its CRD, if that is in the same bundle. */
   definedBy: string | undefined;
-  /** JSON Pointers to the fields that are left to others. */
+  /** JSON Pointers to the fields that keep their live values. */
   ignored: string[];
   /** The field managers that may take it over. */
   handOverTo: string[];
@@ -38,18 +38,18 @@ export interface ResolveOptions {
   defaultNamespace?: string | undefined;
   ignoreFields?: IgnoredFields[] | undefined;
   handOver?: HandOver | undefined;
-  /** Of each object. The default is `bundle`. */
+  /** The role of each object, by index. The default is `bundle`. */
   roles?: Role[] | undefined;
 }
 
 export interface DesiredState {
   objects: DesiredObject[];
   hooks: DesiredObject[];
-  /** They are run for Machines, and never applied. */
+  /** The Jobs that run as Machine hooks. They are never applied with the other objects. */
   machineJobs: KubeObject[];
   /** The objects of kinds that the cluster does not know. */
   unknownKinds: (ObjectFailure & { hook?: KubeObject | undefined })[];
-  /** Equal for equal content. */
+  /** A hash of the content. */
   digest: string;
 }
 
@@ -60,7 +60,9 @@ export function kindNotServed({ apiVersion, kind }: Pick<ResourceType, "apiVersi
   );
 }
 
-/** Settles each object's type and namespace. One of an unknown kind is a failure that the others outlive. */
+/**
+ * Resolves each object's type and namespace. An object of an unknown kind is reported, and does not stop the others.
+ */
 export async function resolveObjects(
   objects: KubeObject[],
   discovery: Discovery,
@@ -69,7 +71,7 @@ export async function resolveObjects(
   const ignores = ignoreFields.map(({ target = {}, paths }) => ({ selects: matcherFor(target), paths }));
   const exceptions = handOver?.except?.map(matcherFor) ?? [];
   const defined = new Map(objects.filter((object) => isOfType(object, CRD)).flatMap(typesDefinedBy));
-  // Asked together first, so that the round trips overlap.
+  // Start all discovery requests first, so that they run in parallel.
   await Promise.allSettled(
     objects
       .filter(({ apiVersion, kind }) => !defined.has(`${apiVersion}/${kind}`))
@@ -78,7 +80,7 @@ export async function resolveObjects(
   const results = await mapYielding(
     objects,
     async (source, index): Promise<DesiredObject | DesiredState["unknownKinds"][number]> => {
-      const directions = applyAnnotationsOf(source);
+      const annotations = applyAnnotationsOf(source);
       try {
         const own = defined.get(`${source.apiVersion}/${source.kind}`);
         const type = own?.type ?? (await discovery.find(source.apiVersion, source.kind));
@@ -89,7 +91,7 @@ export async function resolveObjects(
         );
         const ignored = ignores.flatMap(({ selects, paths }) => (selects(object) ? paths : []));
         return {
-          ...directions,
+          ...annotations,
           ignored,
           handOverTo: exceptions.some((selects) => selects(object)) ? [] : (handOver?.managers ?? []),
           role: roles?.[index] ?? "bundle",
@@ -107,13 +109,13 @@ export async function resolveObjects(
       }
     },
   );
-  const placed = results.filter((result) => "object" in result);
-  const machineJobs = placed.map(({ object }) => object).filter((object) => machineHookOf(object));
-  const wanted = placed.filter(({ role, object }) => role !== "hook" && !machineJobs.includes(object));
+  const resolved = results.filter((result) => "object" in result);
+  const machineJobs = resolved.map(({ object }) => object).filter((object) => machineHookOf(object));
+  const desired = resolved.filter(({ role, object }) => role !== "hook" && !machineJobs.includes(object));
   const seen = new Set<string>();
-  for (const { id } of wanted) {
+  for (const { id } of desired) {
     if (seen.has(idKey(id))) {
-      const message = `${describeId(id)} is in the bundle twice, once its namespace is settled; remove one of them`;
+      const message = `${describeId(id)} is in the bundle twice, after the default namespace is applied; remove one of them`;
       throw new Failure("InvalidManifest", message, { permanent: true });
     }
     seen.add(idKey(id));
@@ -125,20 +127,18 @@ export async function resolveObjects(
       .join(),
   );
   return {
-    objects: wanted,
+    objects: desired,
     machineJobs,
-    hooks: placed.filter(({ role }) => role === "hook"),
+    hooks: resolved.filter(({ role }) => role === "hook"),
     unknownKinds: results.filter((result) => "failure" in result),
     digest,
   };
 }
 
 function typesDefinedBy(crd: KubeObject): [string, { type: ResourceType; name: string }][] {
-  const [group, kind, plural] = [
-    textAt(crd, "spec", "group"),
-    textAt(crd, "spec", "names", "kind"),
-    textAt(crd, "spec", "names", "plural"),
-  ];
+  const group = textAt(crd, "spec", "group");
+  const kind = textAt(crd, "spec", "names", "kind");
+  const plural = textAt(crd, "spec", "names", "plural");
   if (!group || !kind || !plural) return [];
   return objectsAt(crd, "spec", "versions").map((version) => {
     const apiVersion = `${group}/${textAt(version, "name") ?? ""}`;

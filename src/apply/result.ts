@@ -1,11 +1,11 @@
 import { listSome } from "../base/failure.ts";
 import type { Remaining } from "./health/progress-deadline.ts";
 
-/** How far an apply or an uninstall has come. */
+/** The progress of an apply or an uninstall. */
 export interface ApplyResult {
-  /** What it waits for. Empty once all is done. */
+  /** Describes what is still pending. Empty when everything is done. */
   pending: string[];
-  /** What else a person should know, such as why an object is not waited for, or what blocks one. */
+  /** Further information for the user, such as why an object's health is ignored, or what blocks an object. */
   notes: string[];
   remaining: Remaining;
   availablePods?: number;

@@ -2,23 +2,25 @@ import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import { findCondition } from "../../schemas/api/resource.ts";
 import { listSome } from "../base/failure.ts";
 
-/** One command that deletes several resources deletes them one after another. */
+/**
+ * How long to wait for optional dependents to be deleted too. A command deletes several resources one after another.
+ */
 export const DELETION_SETTLE_MS = 10_000;
 
 /**
- * Why a deployment that is being deleted may not uninstall yet. What it runs may have to clear the finalizers of the
- * deployments that name it in `dependsOn`. `neighbours` are the deployments of its namespace.
+ * Returns why a deployment that is being deleted may not uninstall yet. Its operator may have to remove finalizers for
+ * the deployments that name it in `dependsOn`. `deployments` are all deployments in its namespace.
  */
 export function whyDependentsHold(
   { metadata }: BundleDeployment,
-  neighbours: BundleDeployment[],
+  deployments: BundleDeployment[],
   { isClusterGoing, nowMs }: { isClusterGoing: boolean; nowMs: number },
 ): { message: string; dependents: string[] } | undefined {
-  const needed = dependenciesOf(metadata.name, neighbours);
+  const needed = dependenciesOf(metadata.name, deployments);
   const isSettling = nowMs < Date.parse(metadata.deletionTimestamp ?? "") + DELETION_SETTLE_MS;
-  const dependents = neighbours.filter((other) => {
+  const dependents = deployments.filter((other) => {
     const entry = other.spec.dependsOn?.find(({ name }) => name === metadata.name);
-    // Deployments in a circle go together.
+    // Deployments in a dependency cycle are uninstalled together.
     if (!entry || needed.has(other.metadata.name) || hasAppliedNothing(other)) return false;
     return (
       other.metadata.deletionTimestamp !== undefined || (!isClusterGoing && (!entry.optional || isSettling))
@@ -40,9 +42,9 @@ function hasAppliedNothing({ status }: BundleDeployment): boolean {
   return !status?.appliedRevision && findCondition(status, "Ready")?.reason === "DependencyNotReady";
 }
 
-/** The deployment itself, and all that it depends on, directly or not. */
-function dependenciesOf(start: string, neighbours: BundleDeployment[]): Set<string> {
-  const byName = new Map(neighbours.map((other) => [other.metadata.name, other]));
+/** Returns the deployment itself and all its direct and indirect dependencies. */
+function dependenciesOf(start: string, deployments: BundleDeployment[]): Set<string> {
+  const byName = new Map(deployments.map((other) => [other.metadata.name, other]));
   const found = new Set([start]);
   for (const name of found) for (const entry of byName.get(name)?.spec.dependsOn ?? []) found.add(entry.name);
   return found;

@@ -10,9 +10,9 @@ import { isSameJson } from "../base/json.ts";
 import { parseRange } from "../base/semver-range.ts";
 
 export interface DeploymentLookup {
-  /** A deployment of the same namespace. */
+  /** Finds a deployment in the same namespace. */
   find(name: string): BundleDeployment | undefined;
-  /** Whether it has a revision or values to apply that its generation does not show. */
+  /** Whether the deployment has a new revision or new values to apply, which its generation does not show. */
   hasNewerInput(deployment: BundleDeployment): boolean;
 }
 
@@ -20,32 +20,32 @@ export interface DeploymentLookup {
 export function checkDependsOn(
   deployment: BundleDeployment,
   kubernetesVersion: string | undefined,
-  neighbours: DeploymentLookup,
+  deployments: DeploymentLookup,
 ): Failure | undefined {
   const cycle = findCycle(
     deployment.metadata.name,
     (name) =>
-      (name === deployment.metadata.name ? deployment : neighbours.find(name))?.spec.dependsOn?.map(
+      (name === deployment.metadata.name ? deployment : deployments.find(name))?.spec.dependsOn?.map(
         (entry) => entry.name,
       ) ?? [],
   );
   if (cycle)
     return new Failure(
       "DependencyCycle",
-      `dependsOn goes in a circle: ${cycle.join(" -> ")}; remove one of these entries`,
+      `dependsOn has a cycle: ${cycle.join(" -> ")}; remove one of these entries`,
       { permanent: true },
     );
   const unmet = (deployment.spec.dependsOn ?? []).flatMap((dependency) => {
     const why =
-      unmetReason(dependency, neighbours) ??
-      whyNotSwitched(deployment, neighbours.find(dependency.name), kubernetesVersion);
+      unmetReason(dependency, deployments) ??
+      whyNotSwitched(deployment, deployments.find(dependency.name), kubernetesVersion);
     return why ? [`the deployment ${dependency.name}, which ${why}`] : [];
   });
   if (unmet.length === 0) return undefined;
   return new Failure("DependencyNotReady", `waiting for ${listSome(unmet, 3, "; ")}`);
 }
 
-/** Each deployment learns of a cluster's upgrade by itself, so the other one may not know yet that it is behind. */
+/** Each deployment detects a Kubernetes upgrade separately, so the dependency may not have detected it yet. */
 function whyNotSwitched(
   { spec, status }: BundleDeployment,
   other: BundleDeployment | undefined,
@@ -59,7 +59,7 @@ function whyNotSwitched(
     : undefined;
 }
 
-/** The shortest way from `start` back to itself. */
+/** Returns the shortest path from `start` back to itself. */
 function findCycle(start: string, nextOf: (name: string) => string[]): string[] | undefined {
   const paths = new Map([[start, [start]]]);
   for (const [name, path] of paths) {
@@ -71,30 +71,30 @@ function findCycle(start: string, nextOf: (name: string) => string[]): string[] 
   return undefined;
 }
 
-/** When one change reaches two deployments, the status of one may still speak of its old input. */
-export function isBehindItsInput(deployment: BundleDeployment, neighbours: DeploymentLookup): boolean {
+/** Whether the status still describes the previous input, which can happen when one change affects two deployments. */
+export function isBehindItsInput(deployment: BundleDeployment, deployments: DeploymentLookup): boolean {
   const { metadata, status } = deployment;
   return (
     !hasFinished(deployment) &&
     (status?.appliedGeneration !== metadata.generation ||
       isForOtherVersion(deployment) ||
-      neighbours.hasNewerInput(deployment))
+      deployments.hasNewerInput(deployment))
   );
 }
 
 export function unmetReason(
   { name, until = "Ready", version, optional }: Dependency,
-  neighbours: DeploymentLookup,
+  deployments: DeploymentLookup,
 ): string | undefined {
   const fits = version === undefined ? undefined : parseRange(version, "a version in spec.dependsOn");
-  const other = neighbours.find(name);
+  const other = deployments.find(name);
   if (!other) return optional ? undefined : "does not exist";
   const { metadata, spec, status = {} } = other;
   if (metadata.deletionTimestamp) return "is being deleted";
   if (!status.appliedRevision) return "is not applied yet";
-  if (isBehindItsInput(other, neighbours) && !spec.suspend) return "has yet to apply its latest input";
+  if (isBehindItsInput(other, deployments) && !spec.suspend) return "has not applied its latest input yet";
   if (until === "Ready" && findCondition(status, "Ready")?.status !== "True") return "is not Ready";
   if (fits && !fits(status.appliedVersion?.replace("_", "+") ?? ""))
-    return `runs ${status.appliedVersion ?? "no known version"}, and not ${version ?? ""}`;
+    return `runs ${status.appliedVersion ?? "no known version"}, which does not match ${version ?? ""}`;
   return undefined;
 }

@@ -20,7 +20,7 @@ import { type DesiredRevision, type Plan, planApply, type PlanOptions, planRepai
 export type PreviousObjects = () => Promise<DesiredObject[]>;
 
 export interface DeployResult {
-  /** The target has accepted every object. They need not be healthy yet. */
+  /** The target has accepted every object. The objects may not be healthy yet. */
   isApplied: boolean;
   outcome: ApplyResult | Failure;
 }
@@ -34,7 +34,9 @@ export async function planDeployment(
   return planApply(desired, live, context.inventory, { ...options, owner: context.owner });
 }
 
-/** Never waits for long. It returns what is still pending, and the caller runs the sequence again. */
+/**
+ * Executes a plan without long waits. The result lists what is still pending, and the caller runs the sequence again.
+ */
 export async function executePlan(
   context: ApplyContext,
   plan: Plan,
@@ -45,8 +47,8 @@ export async function executePlan(
     if (error instanceof Failure) return error;
     throw error;
   });
-  // An object that could not get its new content is repaired from the previous revision. An object that has left the
-  // bundle is not put back, because someone may have deleted it to make room for its replacement.
+  // An object that could not get its new content is repaired from the previous revision. An object that was removed
+  // from the bundle is not restored, because someone may have deleted it to make room for its replacement.
   const outdated = new Set(execution.outdatedObjects().map(({ id }) => idKey(id)));
   if (options.previous && outdated.size > 0 && !(outcome instanceof Failure && abortsReconcile(outcome))) {
     const previous = (await options.previous()).filter(({ id }) => outdated.has(idKey(id)));

@@ -15,7 +15,7 @@ export interface LoadOptions extends Omit<ResolveOptions, "roles"> {
   addSecrets: (values: string[]) => void;
 }
 
-/** Turns a rendering, which clusters may share, into the objects that this one target is to have. */
+/** Turns a rendering, which several clusters may share, into the desired objects for this target. */
 export async function loadDesiredState(
   context: ApplyContext,
   rendering: SampledRendering,

@@ -25,7 +25,7 @@ import type { Plan } from "./plan.ts";
 
 export interface DryRunResult {
   changes: ObjectChange[];
-  /** Names the objects that the cluster would refuse. */
+  /** Names the objects that the cluster would reject. */
   failure: Failure | undefined;
 }
 
@@ -45,7 +45,7 @@ export async function dryRunPlan(target: ApplyContext, plan: Plan): Promise<DryR
     try {
       return await withCurrentStep(context, planned, (step) => dryRunStep(context, step));
     } catch (error) {
-      // The object may be valid under the schema that comes with it.
+      // The object may be valid under the new CRD schema in the same bundle.
       if (changingCrds.has(definedBy) && hasStatus(error, 400, 422, 500))
         return [{ ...id, change: "changed" as const, fields: [] }];
       failures.push(asObjectFailure(id, error));

@@ -24,13 +24,13 @@ import type { Plan } from "./plan.ts";
 export interface ExecuteOptions {
   writer: InventoryWriter;
   findClaimant?: FindClaimant | undefined;
-  /** The time since which this same content has been Ready, if it is. */
+  /** If this same content is already Ready, the time at which it became Ready. */
   readySinceMs?: number | undefined;
 }
 
 /**
- * Carries out one plan: it saves the inventory, runs the pre hooks, applies the objects stage by stage, checks their
- * health, prunes, and runs the post hooks. It stops at the first phase that has to wait.
+ * Executes one plan: saves the inventory, runs the pre hooks, applies the objects stage by stage, checks their health,
+ * prunes, and runs the post hooks. Execution stops at the first phase that has to wait.
  */
 export class Execution {
   isApplied = false;
@@ -81,7 +81,7 @@ export class Execution {
     return this.#finish();
   }
 
-  /** Returns the objects that still have older content, because their new content was refused or has to wait. */
+  /** Returns the objects that still have older content, because their new content was rejected or has to wait. */
   outdatedObjects(): DesiredObject[] {
     const isOutdated = ({ id, hash }: DesiredObject): boolean =>
       !this.#done.has(idKey(id)) && (this.#context.inventory.get(id)?.hash ?? hash) !== hash;
@@ -105,7 +105,9 @@ export class Execution {
     );
   }
 
-  /** Runs what must be over before any object gets new content, and returns what is still pending. */
+  /**
+   * Runs the pre hooks and any early prune, which must finish before objects get new content. Returns what is pending.
+   */
   async #prepareTarget(): Promise<string[]> {
     const { inventory } = this.#context;
     const { desired, preHooks, steps } = this.#plan;
@@ -115,7 +117,7 @@ export class Execution {
     );
     if (unknownHooks.length > 0) throw combineFailures(unknownHooks, "ApplyDelayed");
     if (preHooks.length > 0) {
-      // As with Helm, a hook finds the chart's new Namespaces and CRDs in place.
+      // As with Helm, the chart's new Namespaces and CRDs are created before its hooks run.
       const definitions = steps.filter(
         ({ stage, desired: { id } }) => stage === 0 && !inventory.get(id)?.uid,
       );
@@ -135,7 +137,8 @@ export class Execution {
       () => this.#applyInStages(steps),
       (refused) => refused.map(({ failure }) => failure),
     );
-    // An object that RBAC keeps us from reading could never be seen to be gone, so its entry would block every prune.
+    // Drop the new entries of objects that RBAC forbids. Their deletion could never be confirmed, so they would block
+    // every prune.
     const mayExist = new Set(
       failures.filter(({ failure }) => !hasStatus(failure, 403)).map(({ id }) => idKey(id)),
     );

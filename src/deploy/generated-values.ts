@@ -9,17 +9,18 @@ import { assignValues, fillSpans, type GeneratedField, readSpans } from "../rend
 export interface GeneratedValuesInput {
   objects: KubeObject[];
   generated: GeneratedField[];
-  /** Of the fields that must follow the chart's values. */
+  /** The keys of the fields that hash a password from the chart's values. They are generated again when those change. */
   hashKeys: string[];
   chart: { valuesDigest: string } | undefined;
   defaultNamespace: string | undefined;
-  /** Another run of the chart, whose values no other cluster gets. */
+  /** Renders the chart again, to get generated values that no other cluster has. */
   renderAgain: () => Promise<KubeObject[]>;
 }
 
 /**
- * The objects with this cluster's own values wherever the chart makes one up: those in the inventory, or else those
- * of the live objects, as `helm install` left them, or else new ones. `generated` is what the inventory is to store.
+ * Returns the objects with this cluster's own value wherever the chart generates one. A value comes from the inventory,
+ * or else from the live object as `helm install` left it, or else from a new rendering. The inventory must store
+ * `generated`.
  */
 export async function restoreGeneratedValues(
   context: Pick<ApplyContext, "api" | "discovery">,
@@ -32,37 +33,41 @@ export async function restoreGeneratedValues(
   const known = { ...stored };
   const isAdoption = Object.keys(known).length === 0;
   const chosen = new Map<string, string>();
-  const offer = ({ spans }: GeneratedField, values: (string | undefined)[]): void => {
+  const fillMissing = ({ spans }: GeneratedField, values: (string | undefined)[]): void => {
     for (const [index, { sample }] of spans.entries())
       if (!chosen.has(sample) && values[index] !== undefined) chosen.set(sample, values[index]);
   };
-  const isOpen = ({ spans }: GeneratedField): boolean => spans.some(({ sample }) => !chosen.has(sample));
+  const isUnresolved = ({ spans }: GeneratedField): boolean =>
+    spans.some(({ sample }) => !chosen.has(sample));
   let fresh: KubeObject[] | undefined;
 
-  const settle = async (fields: GeneratedField[], suffix: string, readsLive: boolean): Promise<void> => {
-    const modelOf = ({ objectIndex }: GeneratedField): KubeObject =>
+  const resolveFields = async (
+    fields: GeneratedField[],
+    suffix: string,
+    readsLive: boolean,
+  ): Promise<void> => {
+    const renderedObjectOf = ({ objectIndex }: GeneratedField): KubeObject =>
       source.objects[objectIndex] as KubeObject;
-    for (const field of fields) offer(field, assignValues(field, known[field.key + suffix] ?? []));
+    for (const field of fields) fillMissing(field, assignValues(field, known[field.key + suffix] ?? []));
     for (const field of readsLive ? fields : []) {
-      const { apiVersion, kind, metadata } = modelOf(field);
-      const type = isOpen(field) ? await discovery.find(apiVersion, kind) : undefined;
+      const { apiVersion, kind, metadata } = renderedObjectOf(field);
+      const type = isUnresolved(field) ? await discovery.find(apiVersion, kind) : undefined;
       const namespace = metadata.namespace || source.defaultNamespace || "default";
       if (type)
-        offer(
+        fillMissing(
           field,
-          readSpans(field, modelOf(field), await api.get(type, { namespace, name: metadata.name })),
+          readSpans(field, renderedObjectOf(field), await api.get(type, { namespace, name: metadata.name })),
         );
     }
     for (const field of fields) {
-      if (isOpen(field))
-        offer(
-          field,
-          readSpans(field, modelOf(field), (fresh ??= await source.renderAgain())[field.objectIndex]),
-        );
-      if (isOpen(field))
+      if (isUnresolved(field)) {
+        fresh ??= await source.renderAgain();
+        fillMissing(field, readSpans(field, renderedObjectOf(field), fresh[field.objectIndex]));
+      }
+      if (isUnresolved(field))
         throw new Failure(
           "InvalidManifest",
-          `what the chart makes up in ${field.key} has no steady form; give it as a value`,
+          `the chart generates a random value in ${field.key} that cannot be preserved; set it in spec.helm.values or with --values`,
         );
       known[field.key + suffix] = field.spans.map(({ before, context, sample }) => ({
         before,
@@ -78,14 +83,15 @@ export async function restoreGeneratedValues(
   };
   const values = source.generated.filter(({ isChecksum }) => !isChecksum);
   const hashes = values.filter(({ key }) => source.hashKeys.includes(key));
-  await settle(
+  await resolveFields(
     values.filter((field) => !hashes.includes(field)),
     "",
     true,
   );
-  await settle(hashes, `@${source.chart?.valuesDigest ?? ""}`, isAdoption);
+  await resolveFields(hashes, `@${source.chart?.valuesDigest ?? ""}`, isAdoption);
   const secrets = [...chosen.values()];
-  // A checksum moves only when what it may cover does, so pods restart for a new setting and for nothing else.
+  // A checksum changes only when the Secrets and ConfigMaps that it may cover change, so pods restart only for new
+  // settings.
   const checksums = source.generated.filter(({ isChecksum }) => isChecksum);
   const pods = toCanonicalJson(
     checksums.map(({ objectIndex }) => valueAt(objects[objectIndex], "spec", "template", "spec")),
@@ -96,7 +102,7 @@ export async function restoreGeneratedValues(
       ["Secret", "ConfigMap"].includes(kind) &&
       (generating.has(index) || pods.includes(`"${metadata.name}"`)),
   );
-  await settle(
+  await resolveFields(
     checksums,
     `@${shortHash(toCanonicalJson(covered.map(({ data, stringData, binaryData }) => [data, stringData, binaryData])))}`,
     isAdoption,

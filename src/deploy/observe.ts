@@ -8,7 +8,7 @@ import { mapConcurrently } from "../base/concurrency.ts";
 import { Failure } from "../base/failure.ts";
 import { abortsReconcile } from "../kube/api-error.ts";
 
-/** What the planner knows of the target, besides the inventory. */
+/** The state of the target that the planner needs, besides the inventory. */
 export interface LiveState {
   objects: LiveObjects;
   /** This is a first install, and the API server has not created the Service `default/kubernetes` yet. */
@@ -23,7 +23,7 @@ export async function observe(context: ApplyContext, objects: DesiredObject[]): 
   return { lacksKubernetesService, objects: await observeObjects(context, objects) };
 }
 
-/** A read that fails stops no other object. It is repeated when that object is due to be applied. */
+/** Reads the objects. A failed read does not stop the others, and is repeated just before that object is applied. */
 export async function observeObjects(context: ApplyContext, objects: DesiredObject[]): Promise<LiveObjects> {
   const live: LiveObjects = new Map();
   // Reading a custom resource can hang on a conversion webhook that this same bundle is about to repair.

@@ -17,7 +17,7 @@ export interface DesiredRevision extends DesiredState {
   defaultNamespace?: string | undefined;
   /** Present for a chart. Only a chart's hooks are run. */
   releaseName?: string | undefined;
-  /** The values that the chart has generated for this cluster, as the inventory is to store them. */
+  /** The values that the chart has generated for this cluster, in the form that the inventory stores. */
   generated?: GeneratedValues | undefined;
 }
 
@@ -34,7 +34,7 @@ export interface PlanOptions {
   isNewInput?: boolean | undefined;
 }
 
-/** Everything that one reconcile is going to do in the target. */
+/** Everything that one reconcile will do in the target. */
 export interface Plan {
   desired: DesiredRevision;
   /** If present, the desired content must not be applied. */
@@ -44,22 +44,22 @@ export interface Plan {
   /** Nothing is written yet, because one of our Services could take the address of `default/kubernetes`. */
   waitsForKubernetesService: boolean;
   namespaceToCreate: string | undefined;
-  /** This is saved before any object is written, so that a crash at any moment loses track of nothing. */
+  /** Saved before any object is written, so that no object is left untracked after a crash. */
   inventory: InventoryChange;
   /** The desired objects that the inventory has not listed before. */
   unlisted: DesiredObject[];
   /** The hooks that must succeed before any object gets new content. */
   preHooks: DesiredObject[];
   steps: ObjectStep[];
-  /** The listed objects that the bundle no longer has. Each is read again, and judged, just before it is deleted. */
+  /** The listed objects that the bundle no longer has. Each is read and checked again just before it is deleted. */
   stale: InventoryEntry[];
   prune: PruneMode;
-  /** A stale object that one of these field managers has written is theirs, and is not deleted. */
+  /** A stale object that one of these field managers has written belongs to that manager, and is not deleted. */
   takeoverManagers: string[];
   healthRules: HealthRules;
 }
 
-/** A pure function. It throws only if a decision depends on an object that could not be read. */
+/** Builds the plan, as a pure function. Throws only if a decision depends on an object that could not be read. */
 export function planApply(
   desired: DesiredRevision,
   live: LiveState,
@@ -78,7 +78,7 @@ export function planApply(
   const objectKeys = new Set(objects.map(({ id }) => idKey(id)));
   const hookKeys = new Set(desired.hooks.map(({ id }) => idKey(id)));
   const dropped = inventory.entries.filter((entry) => !entry.hook && !objectKeys.has(idKey(entryId(entry))));
-  // An object that the chart has turned into a hook has not left the chart.
+  // An object that has become a hook is still part of the chart, so it is not stale.
   const isHookNow = (entry: InventoryEntry): boolean => hookKeys.has(idKey(entryId(entry)));
   const newHooks = dropped.filter(isHookNow).map((entry): InventoryEntry => ({ ...entry, hook: true }));
   const entries = objects.map((object) => intendedEntry(inventory.get(object.id), object));
@@ -117,7 +117,10 @@ export function planRepairs(
   );
 }
 
-/** New content is noted before it is written. Otherwise a crash and then a revert would leave it in place unnoticed. */
+/**
+ * Records new content in the entry before it is written. Otherwise, after a crash and a revert, the new content would
+ * stay in the cluster unnoticed.
+ */
 function intendedEntry(
   entry: InventoryEntry | undefined,
   { id, type, hash, handOverTo }: DesiredObject,

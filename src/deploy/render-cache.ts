@@ -19,18 +19,18 @@ import { inThread } from "../worker/run.ts";
 /** Counted in bytes of JSON; the parsed objects take a few times that. */
 const CACHE_BYTES = 16 * 1024 * 1024;
 
-/** Parsing more than this would hold up probes, Lease renewal and downloads. */
+/** Larger bundles are parsed in a worker thread, so that they do not delay probes, Lease renewal and downloads. */
 const THREAD_FROM_BYTES = 512 * 1024;
 
 export interface RenderRequest {
   bundle: Bundle;
   artifact: Artifact;
   inputs: RenderInputs;
-  /** Only for a bundle that holds a chart, so that no other rendering depends on it. */
+  /** Set only for a bundle that contains a chart, so that other renderings do not depend on the target. */
   target?: ChartTarget | undefined;
 }
 
-/** Keeps one kind of result for each distinct input, and computes it once however many clusters ask at the same time. */
+/** Caches one kind of result for each distinct input. Concurrent requests for the same input share one computation. */
 class ResultCache<Result extends { usedBuiltIns: string[] }> {
   readonly #results = new LRUCache<string, Result>({ maxSize: CACHE_BYTES });
   readonly #usedBuiltIns = new LRUCache<string, string[]>({ max: 10_000 });
@@ -49,7 +49,7 @@ class ResultCache<Result extends { usedBuiltIns: string[] }> {
     const { builtIns = {}, ...common } = request.inputs;
     // The UID keeps a Bundle from getting content that only another Bundle's credentials could pull.
     const base = `${request.bundle.metadata.uid}/${request.artifact.digest}/${digestOf(toCanonicalJson([common, request.target]))}`;
-    // Every cluster has a name of its own, so only the built-ins that a result has used are part of its key.
+    // Every cluster has a different name, so the key includes only the built-in variables that the result used.
     const keyFor = (names: string[]): string =>
       base + toCanonicalJson(names.map((name) => [name, builtIns[name] ?? null]));
     const start = (key: string): Promise<Result> =>
@@ -78,7 +78,9 @@ class ResultCache<Result extends { usedBuiltIns: string[] }> {
     const run = this.#running.get(key) ?? { result: work(abort.signal), abort, callers: 0 };
     this.#running.set(key, run);
     run.callers++;
-    const forget = (): void => void (this.#running.get(key) === run && this.#running.delete(key));
+    const forget = (): void => {
+      if (this.#running.get(key) === run) this.#running.delete(key);
+    };
     const leave = (): void => {
       if (--run.callers > 0) return;
       forget();
@@ -94,7 +96,7 @@ class ResultCache<Result extends { usedBuiltIns: string[] }> {
   }
 }
 
-/** Renders once per distinct input, however many clusters want the result. */
+/** Renders once for each distinct input, and shares the result between clusters. */
 export class RenderCache {
   readonly #artifacts: ArtifactReader;
   readonly #limits: Limits;
@@ -103,7 +105,7 @@ export class RenderCache {
   );
   readonly #summaries = new ResultCache<BundleSummary>((summary) => Promise.resolve(toJson(summary).length));
   readonly #charts = new LRUCache<string, boolean>({ max: 10_000 });
-  /** Each thread takes much memory, but one slow chart must not hold up every other large bundle. */
+  /** Each thread uses a lot of memory, but one slow chart must not block every other large bundle. */
   readonly #threads = new Semaphore(2);
   readonly #reads = new SingleFlight<FileTree>();
 

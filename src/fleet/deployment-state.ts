@@ -9,8 +9,8 @@ import { type Reason, REASON_CLASSES, type ReasonClass } from "../../schemas/api
 import { findCondition } from "../../schemas/api/resource.ts";
 
 /**
- * How a deployment fares with its present spec. `retrying` may still pass. `waiting` is for another add-on, and
- * `unreachable` says nothing about the release.
+ * The state of a deployment with its current spec. `retrying` is a failure that may be temporary. `waiting` means that
+ * it waits for another add-on. `unreachable` says nothing about the quality of the release.
  */
 export type State = "unknown" | "healthy" | "progressing" | "waiting" | "retrying" | "failed" | "unreachable";
 
@@ -18,10 +18,10 @@ export interface DeploymentState {
   state: State;
   reason: string;
   message: string;
-  /** It has been Ready before, as far as its status remembers. */
+  /** The history in the status shows that the deployment was Ready before. */
   wasReady?: boolean | undefined;
   soak?: SoakStatus | undefined;
-  /** Another controller applies it, and reports nothing about a soak. */
+  /** The other controller that applies the deployment. Such a controller reports nothing about a soak. */
   externalProvisioner?: string | undefined;
 }
 
@@ -31,7 +31,7 @@ const STATE_OF_CLASS: Partial<Record<ReasonClass, State>> = {
   failed: "failed",
 };
 
-/** The reasons that have no class, and those that a rollout must tell apart from the rest of their class. */
+/** The reasons that have no class, and those that a rollout must treat differently from the rest of their class. */
 const STATE_OF_REASON: Partial<Record<Reason, State>> = {
   Succeeded: "healthy",
   ArtifactUnavailable: "progressing",
@@ -49,8 +49,12 @@ export function deploymentState(deployment: BundleDeployment, nowMs: number): De
     ready.observedGeneration !== metadata.generation ||
     (ready.status === "True" && isForOtherVersion(deployment))
   )
-    return { state: "unknown", reason: "Progressing", message: "its deployment has yet to report" };
-  // Ready may have been false since a long rollout began.
+    return {
+      state: "unknown",
+      reason: "Progressing",
+      message: "its deployment has not reported a status yet",
+    };
+  // Prefer the time of Reconciling, because Ready may have been False since a long rollout began.
   const { lastTransitionTime } = findCondition(status, "Reconciling") ?? ready;
   const isLasting =
     findCondition(status, "Stalled") !== undefined ||

@@ -3,7 +3,9 @@ import { groupKind, groupOf, type KubeObject } from "../../../schemas/external/o
 import { compileExpression } from "../../base/cel.ts";
 import { CURRENT, failed, type Health, progressing } from "./rules.ts";
 
-/** A deployment's own health rules, by group and kind. */
+/**
+ * The rules from `spec.healthChecks`, by group and kind. The messages of failed results are hashed: see `failureIdsOf`.
+ */
 export type HealthRules = ReadonlyMap<string, (live: KubeObject) => Health>;
 
 export function compileHealthChecks(checks: HealthCheck[] = []): HealthRules {
@@ -18,7 +20,7 @@ export function compileHealthChecks(checks: HealthCheck[] = []): HealthRules {
       const rule = (live: KubeObject): Health => {
         for (const { name, evaluate } of steps) {
           const result = evaluate(live);
-          // A field that the object's controller has not set yet is the usual cause.
+          // The usual cause is a field that the object's controller has not set yet.
           if ("error" in result)
             return progressing(`its check "${name}" cannot be evaluated: ${result.error}`);
           if (typeof result.value !== "boolean")

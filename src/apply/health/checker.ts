@@ -1,3 +1,6 @@
+// This folder decides whether applied objects are healthy. `rules.ts` and `cel-rules.ts` check one object, this file
+// adds the exceptions that depend on the cluster, and `report.ts` explains the result. `remaining.ts` and
+// `progress-deadline.ts` measure progress and decide when a wait has timed out.
 import { describeId, groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { listSome } from "../../base/failure.ts";
 import { numberAt, objectsAt, textAt, valueAt } from "../../base/json.ts";
@@ -20,13 +23,16 @@ import {
 const DAEMON_SET = "DaemonSet.apps";
 const NEED_A_NODE = ["Deployment.apps", "StatefulSet.apps", "APIService.apiregistration.k8s.io"];
 
-/** Health for one reconcile. It looks at the cluster around an object where waiting for that object alone would never end. */
+/**
+ * Checks health during one reconcile. Where an object could otherwise stay unhealthy forever, it also considers the
+ * cluster's nodes and StorageClasses.
+ */
 export class HealthChecker {
   /** Why objects count as healthy although their own rule says otherwise. */
   readonly notes = new Set<string>();
   readonly rules: HealthRules;
   readonly pods: PodReader;
-  /** A new node was excused. No event tells when that excuse runs out. */
+  /** A DaemonSet's pod on a new node was ignored. No watch event signals when a node stops being new. */
   hasJoiningNodes = false;
   readonly #context: ApplyContext;
   readonly #readySinceMs: number | undefined;
@@ -36,25 +42,25 @@ export class HealthChecker {
 
   constructor(
     context: ApplyContext,
-    wanted: DesiredObject[],
+    desired: DesiredObject[],
     healthRules: HealthRules = new Map(),
-    /** The time since which this same content has been Ready, if it is. */
+    /** If this same content is already Ready, the time at which it became Ready. */
     readySinceMs?: number,
   ) {
     this.#context = context;
     this.rules = healthRules;
     this.pods = new PodReader(context.api);
     this.#readySinceMs = readySinceMs;
-    this.#mayEnableNodes = wanted.some(
+    this.#mayEnableNodes = desired.some(
       ({ id, object }) =>
         groupKind(id) === DAEMON_SET || valueAt(object, "spec", "template", "spec", "hostNetwork") === true,
     );
   }
 
   of(live: KubeObject): Promise<Health> {
-    const verdict = this.#results.get(live) ?? this.#check(live);
-    this.#results.set(live, verdict);
-    return verdict;
+    const result = this.#results.get(live) ?? this.#check(live);
+    this.#results.set(live, result);
+    return result;
   }
 
   async #check(live: KubeObject): Promise<Health> {
@@ -75,13 +81,13 @@ export class HealthChecker {
         return CURRENT;
       }
     } catch (error) {
-      // Without the right to look around, the plain rule holds.
+      // If the other objects cannot be read, as when RBAC forbids it, the object's own rule decides.
       if (abortsReconcile(error)) throw error;
     }
     return health;
   }
 
-  /** A DaemonSet is not awaited on nodes that are down or still joining, if it is healthy on all the others. */
+  /** Ignores nodes that are not Ready or still joining, if the DaemonSet is healthy on all the other nodes. */
   async #withoutExcusedNodes(daemonSet: KubeObject, message: string): Promise<Health> {
     const mayExcuseDown = toleratedUnavailable(daemonSet) !== undefined;
     if (!mayExcuseDown && this.#readySinceMs === undefined) return progressing(message);
@@ -99,7 +105,7 @@ export class HealthChecker {
         this.hasJoiningNodes ||= joining.length > 0;
         if (down.length > 0)
           this.notes.add(
-            `${describeId(idOf(daemonSet))} is not awaited on nodes that are not Ready: ${listSome(down)}`,
+            `${describeId(idOf(daemonSet))} is not checked on nodes that are not Ready: ${listSome(down)}`,
           );
         return CURRENT;
       }
@@ -123,7 +129,10 @@ export class HealthChecker {
     );
   }
 
-  /** A bundle with a DaemonSet, or an operator on the host's network, may be what the first node needs in order to join. */
+  /**
+   * Whether the cluster has no nodes yet and may need this bundle before the first node can join. That is assumed for a
+   * bundle with a DaemonSet or a workload on the host network.
+   */
   async #comesBeforeNodes(): Promise<boolean> {
     const { api, live } = this.#context;
     const hasPods = [...live.values()].some((object) => numberAt(object, "status", "desiredNumberScheduled"));
@@ -133,6 +142,7 @@ export class HealthChecker {
       query: { limit: 1 },
       accept: metadataOnly("PartialObjectMetadataList"),
     };
-    return (this.#isNodeless ??= api.send(request).then((page) => objectsAt(page, "items").length === 0));
+    this.#isNodeless ??= api.send(request).then((page) => objectsAt(page, "items").length === 0);
+    return this.#isNodeless;
   }
 }

@@ -12,8 +12,11 @@ const DEPLOYMENT = "Deployment.apps";
 const BUILT_IN_KINDS_THAT_FAIL = [DEPLOYMENT, "Job.batch", "Pod", "PersistentVolumeClaim"];
 
 /**
- * Identifies what is wrong with an object, so that the same failure is recognised under later content. No clock is
- * compared, since the controller and the target may not agree on the time.
+ * Returns IDs for an object's current failure, so that the same failure is recognised after new content is applied.
+ * Times are not compared with our clock, because the target's clock may differ.
+ *
+ * The IDs are stored in the inventory and include the message of a failed health result. Rewording such a message
+ * changes them.
  */
 export function failureIdsOf(live: KubeObject, rules: HealthRules): string[] {
   const kind = groupKind(idOf(live));
@@ -25,7 +28,8 @@ export function failureIdsOf(live: KubeObject, rules: HealthRules): string[] {
     const observed = numberAt(live, "status", "observedGeneration");
     return health.state === "failed" ? [idFor(health.message, since, observed)] : [];
   }
-  // The condition outlives a change of the template. And a rollout that was already stuck may reach its deadline later.
+  // Two IDs are needed. The Progressing condition stays after the template changes, and a rollout that was already
+  // stuck may exceed its deadline only later.
   const progress = conditionOf(live, "Progressing");
   const rollout = live.metadata.annotations?.["deployment.kubernetes.io/revision"];
   return [
@@ -36,7 +40,7 @@ export function failureIdsOf(live: KubeObject, rules: HealthRules): string[] {
   ];
 }
 
-/** What is wrong in the cluster before new content is applied. The new content is not to blame for it. */
+/** Returns the failures that exist before new content is applied, so that they are not attributed to that content. */
 export function findPriorFailures(
   objects: DesiredObject[],
   live: LiveObjects,

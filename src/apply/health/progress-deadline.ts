@@ -1,46 +1,49 @@
 import type { ProgressStatus } from "../../../schemas/api/deployment-status.ts";
 
-/** A Ready deployment stays Ready this long while an object is unhealthy, which is time enough to replace one pod. */
+/** A Ready deployment stays Ready this long while an object is unhealthy, which is enough time to replace one pod. */
 export const UNHEALTHY_GRACE_MS = 30_000;
 /** A healthy period that is shorter than this only interrupts a wait, and does not end it. */
 const STABLE_MS = 60_000;
 
-/** The work that is left, most significant count first. Less means closer. */
+/** Counts of the remaining work, most significant first. Lower counts mean progress. */
 export type Remaining = number[];
 
 export interface WaitReading {
   input: string;
   remaining: Remaining;
-  /** While nodes join, what remains does not fall although pods come up. So more pods than ever before are progress too. */
+  /**
+   * While nodes join, `remaining` does not fall although pods start. So a new maximum of available pods is also
+   * progress.
+   */
   availablePods?: number | undefined;
   wasReady: boolean;
 }
 
 export interface WaitState {
   hasTimedOut: boolean;
-  /** How much longer a deployment that was Ready may stay so. It is 0 for any other. */
+  /** How much longer a Ready deployment may stay Ready. It is 0 if the deployment was not Ready. */
   graceLeftMs: number;
 }
 
 interface Wait {
   input: string;
-  /** The least that has remained so far. */
+  /** The lowest `remaining` so far. */
   least: Remaining;
   mostPods: number;
   progressAtMs: number;
-  /** Present if this input had been healthy before the wait began. */
+  /** Set if this input was healthy before the wait began. */
   unhealthySinceMs?: number | undefined;
   healthySinceMs?: number | undefined;
 }
 
 /**
- * Measures the time since a wait last got closer to its end. So a DaemonSet may roll for hours, while a message that
- * keeps changing, or a pod that is ready now and then, runs out of time.
+ * Measures the time since a wait last made progress. A DaemonSet may therefore roll out for hours, but a changing
+ * message or a pod that is only sometimes ready does not prevent the timeout.
  */
 export class ProgressDeadline {
   #wait: Wait | undefined;
 
-  /** `saved` carries the clock across a restart. */
+  /** `saved` is the progress from the status, so that a restart does not reset the timeout. */
   constructor(saved?: ProgressStatus) {
     if (saved)
       this.#wait = {
@@ -91,7 +94,9 @@ export class ProgressDeadline {
   }
 }
 
-/** The wait that goes on, with a short healthy period taken out of its times. */
+/**
+ * Returns the current wait with its times shifted past a short healthy period, or undefined if a new wait must begin.
+ */
 function resumed(wait: Wait | undefined, input: string, timeoutMs: number, nowMs: number): Wait | undefined {
   if (wait?.input !== input) return undefined;
   const { healthySinceMs, unhealthySinceMs, progressAtMs } = wait;

@@ -5,12 +5,15 @@ import type { Inventory } from "../inventory.ts";
 import { isLongRunning } from "../pods/reader.ts";
 import type { Remaining } from "./progress-deadline.ts";
 
-/** Each hook that has run is a step closer, and so is each of the entries to delete that has gone. */
+/** Measures progress in the inventory. Each completed hook and each deleted entry lowers the counts. */
 export function remainingInInventory({ state: { hooks } }: Inventory, toDelete: InventoryEntry[]): Remaining {
   return [0 - (hooks?.done.length ?? 0), toDelete.length];
 }
 
-/** How far these unhealthy objects are from health: first the workloads that have no current status, then the steps left. */
+/**
+ * Counts the work left for unhealthy objects: first the workloads whose status is out of date, then the remaining
+ * steps.
+ */
 export function remainingFor(unhealthy: KubeObject[]): Remaining {
   const unobserved = unhealthy.filter((live) => hasReplicas(live) && !isObserved(live));
   return [unobserved.length, unhealthy.reduce((total, live) => total + stepsLeft(live), 0)];
@@ -33,35 +36,36 @@ function stepsLeft(live: KubeObject): number {
   );
 }
 
-/** How many pods of their current templates these objects have available. */
+/** Counts the available pods that run the current templates of these objects. */
 export function availablePodsOf(objects: KubeObject[]): number {
   return objects
     .filter((live) => hasReplicas(live) && isObserved(live))
     .reduce((total, live) => total + podCountsOf(live).available, 0);
 }
 
-/** Each wanted pod has to be updated, become ready and become available, and each old one has to go. */
+/** Counts three steps for each desired pod (updated, ready and available), and one for each old pod to delete. */
 function podStepsLeft(live: KubeObject): number {
-  const { wanted, updated, ready, available, surplus } = podCountsOf(live);
-  return [updated, ready, available].reduce((total, pods) => total + Math.max(0, wanted - pods), surplus);
+  const { desired, updated, ready, available, surplus } = podCountsOf(live);
+  return [updated, ready, available].reduce((total, pods) => total + Math.max(0, desired - pods), surplus);
 }
 
 function podCountsOf(
   live: KubeObject,
-): Record<"wanted" | "updated" | "ready" | "available" | "surplus", number> {
+): Record<"desired" | "updated" | "ready" | "available" | "surplus", number> {
   const count = (field: string): number => numberAt(live, "status", field) ?? 0;
   const isDaemonSet = live.kind === "DaemonSet";
-  const wanted = isDaemonSet ? count("desiredNumberScheduled") : (numberAt(live, "spec", "replicas") ?? 1);
+  const desired = isDaemonSet ? count("desiredNumberScheduled") : (numberAt(live, "spec", "replicas") ?? 1);
   const existing = count(isDaemonSet ? "currentNumberScheduled" : "replicas");
   const rolls = live.kind !== "ReplicaSet" && textAt(live, "spec", "updateStrategy", "type") !== "OnDelete";
   const updated = rolls ? count(isDaemonSet ? "updatedNumberScheduled" : "updatedReplicas") : existing;
   const old = Math.max(0, existing - updated);
-  // The status does not say which pods are ready. Old ones must not count, or stopping them would look like a step back.
+  // The status does not say which pods are ready. Old pods are subtracted, or stopping them would look like a
+  // regression.
   return {
-    wanted,
+    desired,
     updated,
     ready: Math.max(0, count(isDaemonSet ? "numberReady" : "readyReplicas") - old),
     available: Math.max(0, count(isDaemonSet ? "numberAvailable" : "availableReplicas") - old),
-    surplus: Math.max(old, existing - wanted),
+    surplus: Math.max(old, existing - desired),
   };
 }

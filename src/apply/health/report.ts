@@ -9,7 +9,7 @@ import { failureIdsOf } from "./prior-failures.ts";
 import { findResourceConflicts } from "./resource-conflicts.ts";
 import { GENERATION_NOT_OBSERVED, type Health } from "./rules.ts";
 
-/** A message names five objects at most, so the pods of further ones are not read. */
+/** A message names at most five objects, so the pods of the other objects are not read. */
 const MAX_EXPLAINED = 5;
 
 export interface HealthReport {
@@ -19,7 +19,9 @@ export interface HealthReport {
   notes: string[];
 }
 
-/** Says which of the applied objects are unhealthy and why. It throws if one has failed under this content. */
+/**
+ * Reports which applied objects are unhealthy and why. Throws if an object has failed since this content was applied.
+ */
 export async function reportHealth(
   context: ApplyContext,
   applied: KubeObject[],
@@ -69,7 +71,7 @@ export async function reportHealth(
   };
 }
 
-/** What is most likely to be the cause of the others comes first. */
+/** Ranks the objects so that the most likely root cause comes first. */
 function rankOf({ live, health }: { live: KubeObject; health: Health }): number {
   if (health.state === "failed") return 0;
   return hasPods(live) && health !== GENERATION_NOT_OBSERVED ? 1 : 2;

@@ -8,10 +8,13 @@ import type { DesiredObject } from "../resolve.ts";
 
 const WORKLOADS = ["DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Pod"];
 
-/** What a workload's pods hold that another's may then not get. */
+/**
+ * Returns the host ports and PersistentVolumeClaims of a workload. Another workload may be unable to use them at the
+ * same time.
+ */
 export function exclusiveResources(workload: KubeObject): string[] {
   const pod = valueAt(workload, "spec", "template", "spec") ?? workload.spec;
-  // On the host's network every declared port is a host port.
+  // On the host network, every declared port is a host port.
   const field = valueAt(pod, "hostNetwork") === true ? "containerPort" : "hostPort";
   const ports = objectsAt(pod, "containers")
     .flatMap((container) => objectsAt(container, "ports"))
@@ -22,31 +25,37 @@ export function exclusiveResources(workload: KubeObject): string[] {
   const claims = objectsAt(pod, "volumes").flatMap(
     (volume) => textAt(volume, "persistentVolumeClaim", "claimName") ?? [],
   );
-  return [...ports, ...claims.map((name) => `the volume claim ${workload.metadata.namespace ?? ""}/${name}`)];
+  return [
+    ...ports,
+    ...claims.map((name) => `the PersistentVolumeClaim ${workload.metadata.namespace ?? ""}/${name}`),
+  ];
 }
 
-/** Names each old workload that stays until a new one is healthy, while holding what that one needs. */
+/**
+ * Describes each old workload that holds a resource which a new, unhealthy workload needs. That is a deadlock, because
+ * the old workload is pruned only after the new one is healthy.
+ */
 export async function findResourceConflicts(
   context: ApplyContext,
   unhealthy: KubeObject[],
   stale: InventoryEntry[],
 ): Promise<string[]> {
-  const needy = unhealthy.filter((object) => exclusiveResources(object).length > 0);
-  if (needy.length === 0) return [];
-  const olds = await readOld(context, stale, WORKLOADS);
-  return olds.flatMap((old) =>
-    needy.flatMap((next) => {
-      const held = exclusiveResources(old).find((holding) => exclusiveResources(next).includes(holding));
+  const waiting = unhealthy.filter((object) => exclusiveResources(object).length > 0);
+  if (waiting.length === 0) return [];
+  const oldWorkloads = await readOld(context, stale, WORKLOADS);
+  return oldWorkloads.flatMap((old) =>
+    waiting.flatMap((next) => {
+      const held = exclusiveResources(old).find((resource) => exclusiveResources(next).includes(resource));
       return held
         ? [
-            `the old ${describeId(idOf(old))} holds ${held}, which ${describeId(idOf(next))} needs; prune: BeforeApply removes it first`,
+            `the old ${describeId(idOf(old))} holds ${held}, which ${describeId(idOf(next))} needs; prune: BeforeApply deletes the old one first`,
           ]
         : [];
     }),
   );
 }
 
-/** The node ports and the cluster address that a Service holds, and that no other can have. */
+/** Returns the node ports and the cluster IP of a Service, which no other Service can use. */
 function addressesOf({ spec }: KubeObject): string[] {
   const ports = [
     ...objectsAt(spec, "ports").map((port) => numberAt(port, "nodePort")),
@@ -59,23 +68,26 @@ function addressesOf({ spec }: KubeObject): string[] {
   ];
 }
 
-/** Names the old Service that holds what a refused one asks for. It stays until the new one is applied, which is never. */
+/**
+ * Adds to a rejected Service's failure the old Service that holds its port or address. That is a deadlock, because the
+ * old Service is pruned only after the new one is applied. The text "already allocated" comes from the API server.
+ */
 export async function withAddressHolders(
   context: ApplyContext,
   failures: ObjectFailure[],
-  wanted: DesiredObject[],
+  desired: DesiredObject[],
   stale: InventoryEntry[],
 ): Promise<ObjectFailure[]> {
   const isTaken = ({ failure }: ObjectFailure): boolean => failure.message.includes("already allocated");
-  const olds = failures.some(isTaken) ? await readOld(context, stale, ["Service"]) : [];
+  const oldServices = failures.some(isTaken) ? await readOld(context, stale, ["Service"]) : [];
   return failures.map((refused) => {
-    const next = isTaken(refused) ? wanted.find(({ id }) => id === refused.id)?.object : undefined;
-    const [holder] = olds.flatMap((old) =>
+    const next = isTaken(refused) ? desired.find(({ id }) => id === refused.id)?.object : undefined;
+    const [holder] = oldServices.flatMap((old) =>
       addressesOf(old)
         .filter((address) => next && addressesOf(next).includes(address))
         .map(
           (address) =>
-            `the old ${describeId(idOf(old))} holds ${address}; prune: BeforeApply removes it first`,
+            `the old ${describeId(idOf(old))} holds ${address}; prune: BeforeApply deletes the old one first`,
         ),
     );
     const { reason, message } = refused.failure;
@@ -83,22 +95,25 @@ export async function withAddressHolders(
   });
 }
 
-/** A DaemonSet that fits no node is healthy by every count, and must not push out one that works. */
+/**
+ * Finds new DaemonSets that match no node. Their counts look healthy, but they must not replace a DaemonSet that has
+ * pods.
+ */
 export async function findUnscheduledReplacements(
   context: ApplyContext,
   stale: InventoryEntry[],
 ): Promise<string[]> {
   const hasPods = (daemonSet: KubeObject): boolean =>
     (numberAt(daemonSet, "status", "desiredNumberScheduled") ?? 0) > 0;
-  const wanted = [...context.live.values()].filter(({ kind }) => kind === "DaemonSet");
-  if (wanted.every(hasPods)) return [];
+  const desired = [...context.live.values()].filter(({ kind }) => kind === "DaemonSet");
+  if (desired.every(hasPods)) return [];
   return (await readOld(context, stale, ["DaemonSet"])).filter(hasPods).flatMap((old) => {
-    const newer = wanted.filter(
+    const newer = desired.filter(
       ({ metadata }) => (metadata.creationTimestamp ?? "") >= (old.metadata.creationTimestamp ?? ""),
     );
     return newer[0] && !newer.some(hasPods)
       ? [
-          `${describeId(idOf(newer[0]))} (it fits no node, while the old ${old.metadata.name} has pods; mend its selector, or delete the old one by hand)`,
+          `${describeId(idOf(newer[0]))} (it matches no node, while the old ${old.metadata.name} has pods; fix its node selector, or delete the old DaemonSet manually)`,
         ]
       : [];
   });

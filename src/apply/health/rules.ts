@@ -14,13 +14,17 @@ export function failed(message: string): Health {
   return { state: "failed", message };
 }
 
-/** kstatus's rules, except that a Job must finish, a failed Pod fails and an APIService must be available. */
+/**
+ * Follows the rules of kstatus, except that a Job must complete, a failed Pod counts as failed, and an APIService must
+ * be available. The messages of failed results are hashed: see `failureIdsOf`.
+ */
 export function healthOf(live: KubeObject, ownRule?: (live: KubeObject) => Health): Health {
   if (live.metadata.deletionTimestamp) return progressing("it is being deleted");
   const observed = numberAt(live, "status", "observedGeneration");
   if (observed !== undefined && observed < (live.metadata.generation ?? 0)) return GENERATION_NOT_OBSERVED;
   if (ownRule) return ownRule(live);
-  const [stalled, reconciling] = [conditionOf(live, "Stalled"), conditionOf(live, "Reconciling")];
+  const stalled = conditionOf(live, "Stalled");
+  const reconciling = conditionOf(live, "Reconciling");
   if (reconciling?.status === "True") return progressing(explain(reconciling));
   if (stalled?.status === "True") return failed(explain(stalled));
   return (RULES.get(groupKind(idOf(live))) ?? byReadyCondition)(live);
@@ -49,10 +53,10 @@ function count(live: KubeObject, field: string): number {
   return numberAt(live, "status", field) ?? 0;
 }
 
-/** The first of these counts that is short of `wanted`. */
-function shortOf(live: KubeObject, wanted: number, fields: Record<string, string>): Health | undefined {
-  const [field, word] = Object.entries(fields).find(([name]) => count(live, name) < wanted) ?? [];
-  return field ? progressing(`${count(live, field)} of ${wanted} pods are ${word ?? ""}`) : undefined;
+/** Reports the first of these status counts that is below `desired`. */
+function shortOf(live: KubeObject, desired: number, fields: Record<string, string>): Health | undefined {
+  const [field, word] = Object.entries(fields).find(([name]) => count(live, name) < desired) ?? [];
+  return field ? progressing(`${count(live, field)} of ${desired} pods are ${word ?? ""}`) : undefined;
 }
 
 function replicasOf(live: KubeObject): number {
@@ -65,7 +69,8 @@ function surplus(live: KubeObject): Health | undefined {
 }
 
 function deployment(live: KubeObject): Health {
-  const [progress, failure] = [conditionOf(live, "Progressing"), conditionOf(live, "ReplicaFailure")];
+  const progress = conditionOf(live, "Progressing");
+  const failure = conditionOf(live, "ReplicaFailure");
   const refusal = failure?.status === "True" ? [explain(failure)] : [];
   if (progress?.reason === "ProgressDeadlineExceeded")
     return failed([explain(progress), ...refusal].join(" "));
@@ -80,7 +85,7 @@ function deployment(live: KubeObject): Health {
 
 function daemonSet(live: KubeObject): Health {
   if (valueAt(live, "status", "observedGeneration") === undefined) return GENERATION_NOT_OBSERVED;
-  // Under OnDelete nothing updates the pods, so waiting for that would never end.
+  // With the OnDelete strategy nothing updates the pods, so waiting for the update would never end.
   const rolls = textAt(live, "spec", "updateStrategy", "type") !== "OnDelete";
   const fields = {
     currentNumberScheduled: "scheduled",
@@ -92,12 +97,12 @@ function daemonSet(live: KubeObject): Health {
 }
 
 function statefulSet(live: KubeObject): Health {
-  const wanted = replicasOf(live);
-  const pods = shortOf(live, wanted, { readyReplicas: "ready" }) ?? surplus(live);
+  const desired = replicasOf(live);
+  const pods = shortOf(live, desired, { readyReplicas: "ready" }) ?? surplus(live);
   if (pods || textAt(live, "spec", "updateStrategy", "type") === "OnDelete") return pods ?? CURRENT;
   const partition = numberAt(live, "spec", "updateStrategy", "rollingUpdate", "partition") ?? 0;
   const isRolling = textAt(live, "status", "currentRevision") !== textAt(live, "status", "updateRevision");
-  const behind = shortOf(live, wanted - partition, { updatedReplicas: "updated" });
+  const behind = shortOf(live, desired - partition, { updatedReplicas: "updated" });
   return behind ?? (isRolling && partition === 0 ? progressing("its update is not finished") : CURRENT);
 }
 
@@ -130,7 +135,7 @@ function job(live: KubeObject): Health {
   return isDone ? CURRENT : progressing("it has not completed");
 }
 
-function definition(live: KubeObject): Health {
+function customResourceDefinition(live: KubeObject): Health {
   const names = conditionOf(live, "NamesAccepted");
   if (names?.status === "False") return failed(explain(names));
   return conditionOf(live, "Established")?.status === "True" ? CURRENT : progressing("it is not established");
@@ -143,7 +148,7 @@ function apiService(live: KubeObject): Health {
     : progressing(available ? explain(available) : "it is not available");
 }
 
-function claim(live: KubeObject): Health {
+function persistentVolumeClaim(live: KubeObject): Health {
   const phase = textAt(live, "status", "phase");
   if (phase === "Lost") return failed("its volume is lost");
   return phase === "Bound" ? CURRENT : progressing("it is not bound");
@@ -164,7 +169,7 @@ const RULES = new Map<string, (live: KubeObject) => Health>([
   ["ReplicaSet.apps", replicaSet],
   ["Pod", pod],
   ["Job.batch", job],
-  ["CustomResourceDefinition.apiextensions.k8s.io", definition],
+  ["CustomResourceDefinition.apiextensions.k8s.io", customResourceDefinition],
   ["APIService.apiregistration.k8s.io", apiService],
-  ["PersistentVolumeClaim", claim],
+  ["PersistentVolumeClaim", persistentVolumeClaim],
 ]);

@@ -33,7 +33,8 @@ export function nextHookRecord(
   const onDelete = hooks
     .filter(({ object }) => hookEventsOf(object).some((event) => event.endsWith("-delete")))
     .map(({ object }) => object);
-  // An install that is still at its first hooks goes on with the new content, and does not repeat what it has done.
+  // If an install has not finished its pre hooks, it continues with the new content and does not repeat completed
+  // hooks.
   if (record?.event === "install" && !record.done.includes("pre")) return { ...record, input, onDelete };
   const unfinishedInstall =
     !record || record.event === "delete" || record.done.includes("post")
@@ -55,7 +56,7 @@ export function nextHookRecord(
 }
 
 function isInstalledByHelm(objects: DesiredObject[], live: LiveObjects, releaseName: string): boolean {
-  // What an uninstall leaves behind proves nothing.
+  // Skip the objects that `helm uninstall` leaves behind, because they do not prove that the Helm release exists.
   const probes = objects.filter(
     ({ id, role, object, definedBy }) =>
       role === "bundle" &&
@@ -68,7 +69,7 @@ function isInstalledByHelm(objects: DesiredObject[], live: LiveObjects, releaseN
     .some(({ id }) => requireLive(live, id)?.metadata.annotations?.[HELM_RELEASE] === releaseName);
 }
 
-/** The event for which the phase runs this hook, if it does. */
+/** Returns the Helm event for which this phase runs the hook, or undefined if the phase does not run it. */
 export function eventFor(
   record: HookRecord,
   hook: KubeObject,
@@ -81,7 +82,7 @@ export function eventFor(
   ].find(({ name }) => hookEventsOf(hook).includes(name));
 }
 
-/** The hooks that the phase has yet to see through. */
+/** Returns the hooks of a phase in the order in which they run, or none if the phase is complete. */
 export function dueHooks(
   record: HookRecord | undefined,
   hooks: DesiredObject[],

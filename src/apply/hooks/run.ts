@@ -1,3 +1,5 @@
+// This folder runs a chart's Helm hooks. `record.ts` decides whether new content is an install or an upgrade, and which
+// hooks are due. This file runs them, and records each completed hook in the inventory so that it runs only once.
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import { describeId, type KubeObject } from "../../../schemas/external/object.ts";
 import { shortHash } from "../../base/digest.ts";
@@ -16,7 +18,7 @@ import { prune } from "../prune/prune.ts";
 import { type DesiredObject, resolveObjects } from "../resolve.ts";
 import { dueHooks, eventFor, type Phase } from "./record.ts";
 
-/** Runs a phase's hooks one after another, each once, and gives what is pending. */
+/** Runs the hooks of a phase in order, each one once, and returns what is still pending. */
 export async function runHooks(
   context: ApplyContext,
   hooks: DesiredObject[],
@@ -36,7 +38,7 @@ export async function runHooks(
     const { name = "", number = 0 } = eventFor(record, hook.object, phase) ?? {};
     const run = shortHash(`${number} ${phase} ${hook.hash}`);
     if (done.includes(run)) continue;
-    const what = `the ${name} hook ${describeId(hook.id)}`;
+    const label = `the ${name} hook ${describeId(hook.id)}`;
     const live = await retryingConflicts(() => start(context, hook, run)).catch((error: unknown) => {
       throw combineFailures([asObjectFailure(hook.id, error)], "ApplyFailed");
     });
@@ -44,30 +46,30 @@ export async function runHooks(
       live.metadata.deletionTimestamp || ["Job", "Pod"].includes(hook.id.kind) ? healthOfHook(live) : CURRENT;
     if (health.state !== "current") {
       const message = await withPodCause(health.message, new PodReader(context.api), live);
-      if (health.state === "progressing") return [`${what} (${message})`];
+      if (health.state === "progressing") return [`${label} (${message})`];
       throw new Failure(
         "HookFailed",
-        `${what} has failed: ${message}; ship a fix, or delete it to run it again`,
+        `${label} has failed: ${message}; publish a fixed revision, or delete the hook object to run it again`,
       );
     }
     await saveAsDone(run);
     if (isExpiringJob(hook))
       await retryingConflicts(async () =>
-        write(context, marked(hook, run), (await context.api.get(hook.type, hook.id)) ?? live),
+        write(context, withRunId(hook, run), (await context.api.get(hook.type, hook.id)) ?? live),
       );
   }
-  // Not before now: a later hook may need an earlier one's ServiceAccount.
-  const spent = due
+  // Hooks are deleted only after all have run, because a later hook may need the ServiceAccount of an earlier one.
+  const succeeded = due
     .filter(({ object }) => isDeletedOnSuccess(object))
     .flatMap(({ id }) => inventory.get(id) ?? []);
-  const going = spent.filter(({ hook }) => hook);
-  const pruned = going.length > 0 ? await prune(context, going, {}) : undefined;
+  const toDelete = succeeded.filter(({ hook }) => hook);
+  const pruned = toDelete.length > 0 ? await prune(context, toDelete, {}) : undefined;
   if (pruned?.pending.length) return pruned.pending;
   await saveAsDone(phase);
   return [];
 }
 
-/** A Pod that is merely running has not done its work. */
+/** A hook Pod is healthy only when it has succeeded, not while it is running. */
 function healthOfHook(live: KubeObject): Health {
   const health = healthOf(live);
   const isRunning =
@@ -75,11 +77,14 @@ function healthOfHook(live: KubeObject): Health {
   return isRunning ? progressing("it has not completed") : health;
 }
 
-function marked(hook: DesiredObject, run: string): DesiredObject {
+function withRunId(hook: DesiredObject, run: string): DesiredObject {
   return { ...hook, object: withAnnotations(hook.object, { [ANNOTATIONS.hookRun.key]: run }) };
 }
 
-/** Gives the object of this run, or that of an earlier one while it is still going. */
+/**
+ * Starts a hook, and returns the object of this run. While the object of a previous run is terminating, returns that
+ * one.
+ */
 async function start(context: ApplyContext, hook: DesiredObject, run: string): Promise<KubeObject> {
   const { api, owner, inventory } = context;
   const { id, type } = hook;
@@ -97,13 +102,14 @@ async function start(context: ApplyContext, hook: DesiredObject, run: string): P
     });
   await inventory.save();
 
-  // Only what has to run again, or cannot change, is replaced. Any other kind is updated, since pods may be using it.
+  // Only Jobs, Pods and immutable objects are deleted and created again. Others are updated, because pods may be using
+  // them.
   if (live && (["Job", "Pod"].includes(id.kind) || live.immutable === true)) {
     const isOurs = entry && isOwnedBy(live, owner) ? entry.hook : isHook(live);
     if (!isOurs || otherOwners(live, owner).length > 0)
       throw new Failure(
         "OwnershipConflict",
-        "something that is not this chart's hook has its name; delete or rename that",
+        "an object with this name exists and is not this chart's hook; delete or rename that object",
       );
     await api.delete(type, live);
     live = await api.get(type, id);
@@ -111,20 +117,22 @@ async function start(context: ApplyContext, hook: DesiredObject, run: string): P
   }
   const result = await write(
     context,
-    isExpiringJob(hook) ? withoutTtl(marked(hook, run)) : marked(hook, run),
+    isExpiringJob(hook) ? withoutTtl(withRunId(hook, run)) : withRunId(hook, run),
     live,
   );
   context.changes.push({ id, action: live ? "updated" : "created" });
   return result;
 }
 
-/** The delete hooks that were noted with the last content. From here on the event is the deletion. */
+/**
+ * Records that the uninstall has begun, and returns the delete hooks that were stored with the last applied content.
+ */
 export async function beginDeletion(context: ApplyContext): Promise<DesiredObject[]> {
   const { inventory, discovery } = context;
   const record = inventory.state.hooks;
   if (!record) return [];
   if (record.event !== "delete") {
-    // What never got past its first hooks has nothing for them to undo.
+    // An install that never finished its pre hooks applied nothing, so its delete hooks are skipped.
     const onDelete = record.event === "install" && !record.done.includes("pre") ? [] : record.onDelete;
     inventory.update({
       hooks: {
@@ -137,6 +145,6 @@ export async function beginDeletion(context: ApplyContext): Promise<DesiredObjec
       },
     });
   }
-  const objects = (inventory.state.hooks?.onDelete ?? []) as KubeObject[];
+  const objects = inventory.state.hooks.onDelete as KubeObject[];
   return (await resolveObjects(objects, discovery, { roles: objects.map(() => "hook") })).hooks;
 }

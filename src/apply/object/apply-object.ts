@@ -1,3 +1,5 @@
+// This folder handles one object at a time. `plan-object.ts` chooses an action from the desired object, the live object
+// and the inventory entry. This file executes that action through `server-side-apply.ts` and records the result.
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import type { KubeObject } from "../../../schemas/external/object.ts";
 import { type ApplyContext, type Change, retryingConflicts } from "../context.ts";
@@ -11,8 +13,8 @@ import { isWriteAction, type ObjectStep, planObject } from "./plan-object.ts";
 import { writeOrRecreate } from "./recreate.ts";
 
 /**
- * Carries out one step, records it in the inventory, and returns the object as it then is. It returns undefined if the
- * object needs nothing more from us, because it is handed over or is a Job that has completed and is gone.
+ * Executes one step, records it in the inventory, and returns the resulting object. Returns undefined if the object has
+ * been handed over, or is a Job that has completed and been deleted.
  */
 export function applyObject(context: ApplyContext, planned: ObjectStep): Promise<KubeObject | undefined> {
   return withCurrentStep(context, planned, async (step) => {
@@ -23,7 +25,10 @@ export function applyObject(context: ApplyContext, planned: ObjectStep): Promise
   });
 }
 
-/** Every write names the version that was planned on. After a conflict, this one object is read and planned again. */
+/**
+ * Runs a step. Every write has the planned resourceVersion as a precondition. After a conflict, only this object is
+ * read and planned again.
+ */
 export function withCurrentStep<T>(
   context: ApplyContext,
   planned: ObjectStep,
@@ -58,7 +63,7 @@ async function writeAndRecord(context: ApplyContext, step: ObjectStep): Promise<
     namespace: id.namespace,
     name: id.name,
     uid: result.metadata.uid,
-    // A recreated object that is still going is not yet the wanted one.
+    // If the old object is still terminating after a recreate, the desired content is not applied yet.
     hash: result.metadata.deletionTimestamp ? undefined : hash,
     fingerprint: fingerprintOf(result, owner),
     completed,
@@ -78,20 +83,21 @@ function actionOn(live: KubeObject | undefined, { owner }: ApplyContext): Change
   return isOwnedBy(live, owner) ? "updated" : "adopted";
 }
 
-/** For an IfAbsent object that exists. Its content is left alone, but what protects it from a prune must reach it. */
+/** Updates only the annotations that protect an existing IfAbsent object from pruning. Its content does not change. */
 function protect(
   context: ApplyContext,
   { type, object }: DesiredObject,
   live: KubeObject,
 ): Promise<KubeObject> {
   const { owner } = context;
-  const [key, present] = [ANNOTATIONS.prune.key, live.metadata.annotations ?? {}];
+  const { key } = ANNOTATIONS.prune;
+  const current = live.metadata.annotations ?? {};
   const policy = object.metadata.annotations?.[key];
   const annotations = {
-    ...(isOwnedBy(live, owner) && policy !== undefined && policy !== present[key] && { [key]: policy }),
+    ...(isOwnedBy(live, owner) && policy !== undefined && policy !== current[key] && { [key]: policy }),
     ...(!isOwnedBy(live, owner) &&
       otherOwners(live, owner).length > 0 &&
-      !present[owner.desiredHashKey] && { [owner.desiredHashKey]: KEEP_CURRENT_CONTENT }),
+      !current[owner.desiredHashKey] && { [owner.desiredHashKey]: KEEP_CURRENT_CONTENT }),
   };
   return Object.keys(annotations).length > 0
     ? patchOwnership(context, type, live, { annotations })

@@ -4,8 +4,8 @@ import { textAt, tryParseJson, valueAt } from "../../base/json.ts";
 import type { Owner } from "../ownership/owner.ts";
 
 /**
- * The object to send so that the ignored fields keep their live values. Leaving one out is safe only if
- * someone else owns it: the server would otherwise reset it, and an autoscaler's replicas would drop to 1.
+ * Returns the object to send so that the ignored fields keep their live values. A field is omitted only if another
+ * manager owns it. Otherwise the server would reset it, and the replicas of an autoscaled workload would drop to 1.
  */
 export function withIgnoredFields(
   object: KubeObject,
@@ -16,30 +16,30 @@ export function withIgnoredFields(
   const others = (live.metadata.managedFields ?? [])
     .filter(({ manager }) => manager !== owner.fieldManager)
     .map(({ fieldsV1 = {} }) => fieldsV1);
-  return pointers.reduce((present, pointer) => {
+  return pointers.reduce((result, pointer) => {
     const steps = pointer
       .split("/")
       .slice(1)
       .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
-    return withLiveValue(present, live, others, steps) as KubeObject;
+    return withLiveValue(result, live, others, steps) as KubeObject;
   }, object);
 }
 
-/** `others` are the other managers' field sets at this depth. Undefined leaves the value out. */
+/** `others` are the field sets of the other managers at this depth. A result of undefined omits the value. */
 function withLiveValue(
-  wanted: Json | undefined,
+  desired: Json | undefined,
   live: Json | undefined,
   others: JsonObject[],
   [step, ...rest]: string[],
 ): Json | undefined {
   if (step === undefined) return typeof live !== "object" && others.length > 0 ? undefined : live;
-  if (Array.isArray(wanted)) {
+  if (Array.isArray(desired)) {
     const liveItems = Array.isArray(live) ? live : [];
-    return wanted.map((item, index) => {
+    return desired.map((item, index) => {
       const name = textAt(item, "name");
       const liveItem =
         name === undefined ? liveItems[index] : liveItems.find((other) => textAt(other, "name") === name);
-      // An item that is new has nothing to leave alone yet.
+      // A new item has no live value to keep.
       if (liveItem === undefined || (step !== "*" && step !== String(index))) return item;
       return (
         withLiveValue(
@@ -51,9 +51,9 @@ function withLiveValue(
       );
     });
   }
-  if (!isJsonObject(wanted)) return wanted;
+  if (!isJsonObject(desired)) return desired;
   const below = others.map((fields) => fields[`f:${step}`]).filter(isJsonObject);
-  return { ...wanted, [step]: withLiveValue(valueAt(wanted, step), valueAt(live, step), below, rest) };
+  return { ...desired, [step]: withLiveValue(valueAt(desired, step), valueAt(live, step), below, rest) };
 }
 
 function fieldsOfItem(fields: JsonObject, item: Json): JsonObject[] {

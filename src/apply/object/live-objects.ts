@@ -23,7 +23,7 @@ export async function readLive(
   }
 }
 
-/** For a decision that must not be a guess: throws if the object could not be read. */
+/** Returns the live object, and throws if it could not be read. Use this for decisions that must not be a guess. */
 export function requireLive(live: LiveObjects, id: ObjectId): KubeObject | undefined {
   const found = live.get(idKey(id));
   if (found instanceof Failure) throw found;

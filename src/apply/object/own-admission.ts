@@ -17,7 +17,7 @@ const ADMISSION_GROUP = "admissionregistration.k8s.io";
 /** The API server takes about a second to notice a changed policy. */
 const PROPAGATION_MS = 10_000;
 const RETRY_MS = 250;
-/** The kinds that a pod cannot start without, and a word of the fields that name them. */
+/** The kinds that a pod cannot start without, each with a pattern for the pod fields that refer to it. */
 const POD_REFERENCES = new Map([
   ["ConfigMap", /configMap/],
   ["Secret", /secret/i],
@@ -26,7 +26,10 @@ const POD_REFERENCES = new Map([
   ["PriorityClass", /priorityClassName/],
 ]);
 
-/** The webhooks, policies and bindings that an API server's refusal names, as `webhook/NAME`, `Policy/NAME` or `Binding/NAME`. */
+/**
+ * Returns the webhooks, policies and bindings that an admission error names, as `webhook/NAME`, `Policy/NAME` or
+ * `Binding/NAME`.
+ */
 export function refusersIn(message: string): string[] {
   const webhook = /(?:failed calling|admission) webhook "([^"]+)"/.exec(message)?.[1];
   const [, policy, binding] =
@@ -46,26 +49,27 @@ function namesOf(live: KubeObject): string[] {
 }
 
 /**
- * Gets a revision past the previous revision's own webhook or policy. One that refuses a write is changed or deleted ahead
- * of its turn, but only to what the new revision has for it, and only if it is listed and ours alone.
+ * Prevents a webhook or admission policy of the previous revision from blocking the new revision. If one rejects a
+ * write, it is updated or deleted early, as the new revision specifies. This happens only if the inventory lists it and
+ * no other deployment owns it.
  */
 export class OwnAdmission {
   readonly #context: ApplyContext;
-  readonly #wanted: Map<string, DesiredObject>;
+  readonly #desired: Map<string, DesiredObject>;
   readonly #pruneScope: PruneScope | undefined;
   readonly #tried = new Set<string>();
-  /** Until when a refusal in each name may be that of the webhook or policy as it was. */
+  /** For each changed webhook or policy, the time until which the API server may still use its old version. */
   readonly #changedUntilMs = new Map<string, number>();
   #own: Promise<{ entry: InventoryEntry; live: KubeObject }[]> | undefined;
 
   /** Without `pruneScope`, nothing is deleted. */
-  constructor(context: ApplyContext, wanted: DesiredObject[], pruneScope: PruneScope | undefined) {
+  constructor(context: ApplyContext, desired: DesiredObject[], pruneScope: PruneScope | undefined) {
     this.#context = context;
-    this.#wanted = new Map(wanted.map((item) => [idKey(item.id), item]));
+    this.#desired = new Map(desired.map((item) => [idKey(item.id), item]));
     this.#pruneScope = pruneScope;
   }
 
-  /** Runs `attempt` again for as long as its refusals are those of something that has just been changed. */
+  /** Repeats `attempt` while it is rejected by a webhook or policy that has just been changed. */
   async retrying<T>(attempt: () => Promise<T>, refusalsOf: (result: T) => Failure[]): Promise<T> {
     for (;;) {
       const result = await attempt();
@@ -76,7 +80,10 @@ export class OwnAdmission {
     }
   }
 
-  /** Saves the inventory. If a webhook of ours still refuses that, it returns the refusal and does not throw it. */
+  /**
+   * Saves the inventory. If one of this instance's webhooks still rejects the write, the error is returned and not
+   * thrown.
+   */
   async saveInventory(): Promise<Failure | undefined> {
     const save = (): Promise<Failure | undefined> =>
       this.#context.inventory.save().then(
@@ -101,19 +108,20 @@ export class OwnAdmission {
     }
   }
 
-  /** Returns whether it changed anything. */
+  /** Updates or deletes one webhook or policy, and returns whether it changed. */
   async #change(entry: InventoryEntry, live: KubeObject): Promise<boolean> {
-    const wanted = this.#wanted.get(idKey(entryId(entry)));
-    if (!wanted)
+    const desired = this.#desired.get(idKey(entryId(entry)));
+    if (!desired)
       return this.#pruneScope !== undefined && (await removeListed(this.#context, entry, this.#pruneScope));
-    if (wanted.hash === entry.hash) return false;
-    const applied = await applyObject(this.#context, planObject(wanted, live, entry, this.#context.owner));
+    if (desired.hash === entry.hash) return false;
+    const applied = await applyObject(this.#context, planObject(desired, live, entry, this.#context.owner));
     return applied !== undefined && applied.metadata.resourceVersion !== live.metadata.resourceVersion;
   }
 
   async #named(names: string[]): Promise<{ entry: InventoryEntry; live: KubeObject }[]> {
     if (names.length === 0) return [];
-    const own = await (this.#own ??= this.#readOwn());
+    this.#own ??= this.#readOwn();
+    const own = await this.#own;
     return own.filter(({ live }) => namesOf(live).some((name) => names.includes(name)));
   }
 
@@ -134,13 +142,14 @@ export class OwnAdmission {
 }
 
 /**
- * What may be updated while the inventory cannot be written, as `kubectl apply` would to repair a webhook's backend.
- * Nothing is created before it is listed, and no workload gets pods that need such a missing object.
+ * Returns the objects that may be updated while the inventory cannot be written, so that a webhook's backend can be
+ * fixed as with `kubectl apply`. Objects that the inventory does not list are excluded, and so are workloads whose pods
+ * need one.
  */
-export function updatableUnrecorded(wanted: DesiredObject[], unlisted: DesiredObject[]): DesiredObject[] {
+export function updatableUnrecorded(desired: DesiredObject[], unlisted: DesiredObject[]): DesiredObject[] {
   const missing = new Set(unlisted);
   const needed = unlisted.filter(({ id }) => POD_REFERENCES.has(id.kind));
-  return wanted.filter((item) => {
+  return desired.filter((item) => {
     const pod = valueAt(item.object, "spec", "template", "spec");
     return !missing.has(item) && !needed.some(({ id }) => refersTo(pod, id, ["", ""]));
   });

@@ -12,8 +12,8 @@ import type { LiveObject } from "./live-objects.ts";
 /**
  * The actions that send the desired content.
  *
- * - `adopt` also takes the fields of the tool that installed the object.
- * - `share` applies an object that other deployments own too, unless they want different content.
+ * - `adopt` also takes over the fields of the tool that installed the object.
+ * - `share` applies an object that other deployments also own, unless their desired content differs.
  * - `conflict` fails, because the same instance with another inventory owns the object.
  */
 export const WRITE_ACTIONS = ["create", "update", "adopt", "share", "conflict"] as const;
@@ -35,7 +35,7 @@ export interface ObjectStep {
   live: KubeObject | undefined;
   wave: number;
   stage: number;
-  /** The inventory already has this content, so a write is a repair and may go ahead while new content waits. */
+  /** The inventory already records this content, so a write is a repair and is allowed while new content is blocked. */
   isApplied: boolean;
   /** A Job with a TTL has just completed. The inventory must record that before the Job gets its TTL. */
   completesJob: boolean;
@@ -66,8 +66,8 @@ export function planObject(
     if (isApplied && !completesJob && entry.fingerprint === fingerprintOf(live, owner)) return "keep";
     return desired.mode === "IfAbsent" ? "protect" : writeActionFor(live, entry, owner);
   };
-  const place = { wave: waveOf(desired), stage: stageOf(desired.id) };
-  return { action: decide(), desired, live, ...place, isApplied, completesJob };
+  const position = { wave: waveOf(desired), stage: stageOf(desired.id) };
+  return { action: decide(), desired, live, ...position, isApplied, completesJob };
 }
 
 export function writeActionFor(

@@ -6,7 +6,10 @@ import type { DesiredObject } from "../resolve.ts";
 import type { WriteAction } from "./plan-object.ts";
 import { write } from "./server-side-apply.ts";
 
-/** Only if every fault that the server lists is an immutable field: with any other, the new object would be refused too. */
+/**
+ * Whether every cause in the error is an immutable field. With any other cause, a recreated object would be rejected
+ * too.
+ */
 function isImmutableChange(error: unknown): boolean {
   return (
     hasStatus(error, 422) &&
@@ -33,7 +36,7 @@ export async function writeOrRecreate(
   }
 }
 
-/** Throws the error of a refused update again, unless deleting the object and creating it would get past that error. */
+/** Rethrows the error of a rejected update, unless the object may be recreated and that would avoid the error. */
 export async function assertMayRecreate(
   { api, inventory, owner }: ApplyContext,
   { id, type, object, mode }: DesiredObject,
@@ -41,10 +44,11 @@ export async function assertMayRecreate(
   error: unknown,
 ): Promise<void> {
   const entry = inventory.get(id);
-  // This is a deletion like any other, so it keeps what a prune would keep.
+  // Recreating deletes the object, so it is allowed only if a prune would delete it too.
   const mayDelete = entry !== undefined && decidePrune(entry, live, owner, {}) === "delete";
   if (mode !== "Recreate" || !isImmutableChange(error) || !mayDelete) throw error;
-  // Admission runs after the check for immutable fields, and before the check for a name that is taken.
+  // Check that admission accepts the new object. It runs after the check for immutable fields and before the check for
+  // an existing name, so a 409 means success.
   await api.create(type, object, { dryRun: true }).catch((refusal: unknown) => {
     if (!hasStatus(refusal, 409)) throw refusal;
   });

@@ -15,38 +15,41 @@ import { writeActionFor } from "./plan-object.ts";
 /** No object has this resourceVersion. The API server ignores it on a create, and answers 409 if the object exists. */
 const ONLY_IF_ABSENT = "1";
 
-/** Applies one object: creates it, takes it from whoever installed or edited it, or shares it. */
+/** Applies one object: creates it, takes it over from the manager that installed or edited it, or shares it. */
 export async function write(
   context: ApplyContext,
-  wanted: DesiredObject,
+  desired: DesiredObject,
   live: KubeObject | undefined,
-  action = writeActionFor(live, context.inventory.get(wanted.id), context.owner),
+  action = writeActionFor(live, context.inventory.get(desired.id), context.owner),
 ): Promise<KubeObject> {
   const { owner } = context;
-  if (!live) return send(context, wanted, undefined, { force: false });
+  if (!live) return send(context, desired, undefined, { force: false });
   if (action === "conflict") {
     const other = live.metadata.annotations?.[owner.annotation.key] ?? "";
-    const message = `it belongs to ${other}, the same instance with another inventory; to take it over, use that inventory namespace; to keep both, another instance`;
+    const message = `it belongs to ${other}, which is the same instance with another inventory; use that inventory namespace to take it over, or use another instance name to keep both`;
     throw new Failure("InstanceConflict", message, { permanent: true });
   }
-  if (action === "share") return writeShared(context, wanted, live, otherOwners(live, owner));
+  if (action === "share") return writeShared(context, desired, live, otherOwners(live, owner));
 
-  const applied = await sendOverDuplicates(context, wanted, live);
+  const applied = await sendOverDuplicates(context, desired, live);
   const managedFields = adoptedEntries(applied, owner, action === "adopt");
   if (!managedFields || context.dryRun) return applied;
-  return send(context, wanted, await patchOwnership(context, wanted.type, applied, { managedFields }), {
+  return send(context, desired, await patchOwnership(context, desired.type, applied, { managedFields }), {
     force: true,
   });
 }
 
-/** A Service's ports are keyed by number, so one whose number someone changed would stay beside ours, under the same name. */
+/**
+ * Applies an object, and takes over a whole list if the merge causes a duplicate. For example, a Service's ports are
+ * keyed by number. If someone changed a number, that port would stay beside ours with the same name.
+ */
 async function sendOverDuplicates(
   context: ApplyContext,
-  wanted: DesiredObject,
+  desired: DesiredObject,
   live: KubeObject,
 ): Promise<KubeObject> {
   try {
-    return await send(context, wanted, live, { force: true });
+    return await send(context, desired, live, { force: true });
   } catch (error) {
     const lists = hasStatus(error, 422)
       ? error.causes.flatMap(
@@ -56,7 +59,7 @@ async function sendOverDuplicates(
       : [];
     const managedFields = withListsTaken(live, context.owner, lists);
     if (!managedFields) throw error;
-    return send(context, wanted, await patchOwnership(context, wanted.type, live, { managedFields }), {
+    return send(context, desired, await patchOwnership(context, desired.type, live, { managedFields }), {
       force: true,
     });
   }
@@ -64,52 +67,55 @@ async function sendOverDuplicates(
 
 async function writeShared(
   context: ApplyContext,
-  wanted: DesiredObject,
+  desired: DesiredObject,
   live: KubeObject,
   others: OtherOwner[],
 ): Promise<KubeObject> {
   const { owner, inventory } = context;
-  const dryRunResult = await send(context, wanted, live, { force: true, dryRun: true });
+  const dryRunResult = await send(context, desired, live, { force: true, dryRun: true });
   const fields = conflictingFields(live, dryRunResult, owner);
   if (fields.length === 0) {
-    const applied = await send(context, wanted, live, { force: true });
+    const applied = await send(context, desired, live, { force: true });
     const managedFields = restoredEntries(live, applied, owner);
-    return managedFields ? patchOwnership(context, wanted.type, applied, { managedFields }) : applied;
+    return managedFields ? patchOwnership(context, desired.type, applied, { managedFields }) : applied;
   }
 
-  const desiredHash = computeDesiredHash(wanted.object, live, owner);
+  const desiredHash = computeDesiredHash(desired.object, live, owner);
   const conflictingOwners = others.filter((other) => other.desiredHash !== desiredHash);
-  const isRepair = isOwnedBy(live, owner) && inventory.get(wanted.id)?.hash === wanted.hash;
-  if (conflictingOwners.length === 0 || isRepair) return send(context, wanted, live, { force: true });
+  const isRepair = isOwnedBy(live, owner) && inventory.get(desired.id)?.hash === desired.hash;
+  if (conflictingOwners.length === 0 || isRepair) return send(context, desired, live, { force: true });
 
   if (live.metadata.annotations?.[owner.desiredHashKey] !== desiredHash) {
-    await patchOwnership(context, wanted.type, live, {
+    await patchOwnership(context, desired.type, live, {
       annotations: { [owner.desiredHashKey]: desiredHash },
     });
   }
   const names = listSome(conflictingOwners.map(({ name }) => name));
   throw new Failure(
     "OwnershipConflict",
-    `it also belongs to the deployment ${names}, which wants different content in ${listSome(fields)}; make them equal, or remove it from one of the bundles; if that deployment is gone, remove its ${ANNOTATIONS.ownerPrefix.key}* annotation from the object`,
+    `it also belongs to the deployment ${names}, which wants different content in ${listSome(fields)}; make the content equal, or remove the object from one of the bundles; if that deployment no longer exists, remove its ${ANNOTATIONS.ownerPrefix.key}* annotation from the object`,
   );
 }
 
-/** The write fails with 409 if the object has changed or appeared since it was read, so no decision rests on an old read. */
+/**
+ * Sends the apply request. It fails with 409 if the object has changed or was created since it was read, so that no
+ * decision is based on an outdated read.
+ */
 function send(
   { api, owner, dryRun }: ApplyContext,
-  wanted: DesiredObject,
+  desired: DesiredObject,
   live: KubeObject | undefined,
   options: { force: boolean; dryRun?: boolean },
 ): Promise<KubeObject> {
-  const statesWish =
+  const needsDesiredHash =
     live && (otherOwners(live, owner).length > 0 || live.metadata.annotations?.[owner.desiredHashKey]);
-  const marked = withAnnotations(
-    live ? withIgnoredFields(wanted.object, wanted.ignored, live, owner) : wanted.object,
+  const annotated = withAnnotations(
+    live ? withIgnoredFields(desired.object, desired.ignored, live, owner) : desired.object,
     {
       [owner.annotation.key]: owner.annotation.value,
-      ...(statesWish && { [owner.desiredHashKey]: computeDesiredHash(wanted.object, live, owner) }),
+      ...(needsDesiredHash && { [owner.desiredHashKey]: computeDesiredHash(desired.object, live, owner) }),
     },
   );
-  marked.metadata.resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
-  return api.apply(wanted.type, marked, { fieldManager: owner.fieldManager, dryRun, ...options });
+  annotated.metadata.resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
+  return api.apply(desired.type, annotated, { fieldManager: owner.fieldManager, dryRun, ...options });
 }

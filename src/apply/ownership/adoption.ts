@@ -5,19 +5,19 @@ import { fieldsOverlap, mergeEntries, RELEASED_MANAGER } from "./managed-fields.
 import { appliedEntry, type Owner } from "./owner.ts";
 
 /**
- * Tools that install whole objects. Editors such as `kubectl-rollout` and `kubectl-scale` are left out:
- * taking their fields would undo a restart, which restarts the pods again.
+ * The field managers of tools that install whole objects. Editors such as `kubectl-rollout` and `kubectl-scale` are
+ * excluded: taking over their fields would revert a restart, which restarts the pods again.
  */
 const INSTALLERS = new Set([
   ...["kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-last-applied"],
   ...["before-first-apply", "helm", "kubeadm"],
 ]);
-/** A ClusterResourceSet writes under this name, but so do many operators that only add a field. */
+/** A ClusterResourceSet uses this field manager name, but so do many operators that only add a field. */
 const CLUSTER_API_MANAGER = "manager";
 
 /**
- * The entries that make the installer's fields ours, so that those which the bundle lacks really go.
- * Takes the object just after our apply, and gives undefined if there is nothing to take over.
+ * Returns managedFields in which the installer's fields are ours, so that the next apply removes those that the bundle
+ * does not have. `applied` is the result of our apply. Returns undefined if there is nothing to take over.
  */
 export function adoptedEntries(
   applied: KubeObject,
@@ -37,14 +37,15 @@ export function adoptedEntries(
   return installers.length > 0 ? mergeEntries(all, [ours, ...installers], ours) : undefined;
 }
 
-/** The entries in which lists of these names are ours alone. Undefined if nobody else has a part in one. */
+/** Returns managedFields in which only we own the named lists, or undefined if no other manager owns a part of them. */
 export function withListsTaken(
   live: KubeObject,
   owner: Owner,
   lists: string[],
 ): ManagedFieldsEntry[] | undefined {
   const split = (fields: JsonObject): { taken: JsonObject; left: JsonObject } => {
-    const [taken, left]: [JsonObject, JsonObject] = [{}, {}];
+    const taken: JsonObject = {};
+    const left: JsonObject = {};
     for (const [key, below] of Object.entries(fields)) {
       const parts = isJsonObject(below) ? split(below) : undefined;
       if (lists.includes(key.slice(2))) taken[key] = below;
@@ -60,28 +61,31 @@ export function withListsTaken(
   const others = (live.metadata.managedFields ?? [])
     .filter((entry) => entry !== ours)
     .map((entry) => ({ entry, ...split(entry.fieldsV1 ?? {}) }));
-  const givers = others.filter(({ entry, taken }) => !entry.subresource && Object.keys(taken).length > 0);
-  if (!givers[0]) return undefined;
-  const fieldsV1 = givers.reduce((union, { taken }) => mergeValues(union, taken), ours?.fieldsV1 ?? {});
+  const previousOwners = others.filter(
+    ({ entry, taken }) => !entry.subresource && Object.keys(taken).length > 0,
+  );
+  if (!previousOwners[0]) return undefined;
+  const fieldsV1 = previousOwners.reduce(
+    (union, { taken }) => mergeValues(union, taken),
+    ours?.fieldsV1 ?? {},
+  );
   return [
     ...others.map((other) =>
-      givers.includes(other) ? { ...other.entry, fieldsV1: other.left } : other.entry,
+      previousOwners.includes(other) ? { ...other.entry, fieldsV1: other.left } : other.entry,
     ),
-    { ...(ours ?? givers[0].entry), manager: owner.fieldManager, operation: "Apply", fieldsV1 },
+    { ...(ours ?? previousOwners[0].entry), manager: owner.fieldManager, operation: "Apply", fieldsV1 },
   ];
 }
 
-/** The fields that an adoption would remove or return to their defaults, given a dry run of our apply. */
+/** Returns the fields that an adoption would remove or reset to their defaults, based on a dry run of our apply. */
 export function fieldsLostInAdoption(dryRunResult: KubeObject, owner: Owner): string[] {
   const merged = adoptedEntries(dryRunResult, owner, true)?.find(
     ({ manager }) => manager === owner.fieldManager,
   );
   const surplus = (all: JsonObject, ours: JsonObject, path: string): string[] =>
     Object.entries(all).flatMap(([key, below]) => {
-      const [own, here] = [
-        ours[key],
-        key.startsWith("f:") ? `${path}${path && "."}${key.slice(2)}` : `${path}[${key.slice(2)}]`,
-      ];
+      const own = ours[key];
+      const here = key.startsWith("f:") ? `${path}${path && "."}${key.slice(2)}` : `${path}[${key.slice(2)}]`;
       if (key === "." || key.includes("last-applied-configuration")) return [];
       return isJsonObject(own) && isJsonObject(below) ? surplus(below, own, here) : [here];
     });

@@ -10,9 +10,9 @@ function coOwnerEntries(object: KubeObject, owner: Owner): ManagedFieldsEntry[] 
 }
 
 /**
- * The top-level fields, labels and annotations in which a dry run of our content contradicts the other owners.
- * The server's results are compared, not the manifests, since it normalises values such as `1000m`.
- * Labels and annotations that only one owner sets are no contradiction.
+ * Returns the top-level fields, labels and annotations in which a dry run of our content conflicts with the other
+ * owners. The server's results are compared, not the manifests, because the server normalises values such as `1000m`. A
+ * label or annotation that only one owner sets is not a conflict.
  */
 export function conflictingFields(live: KubeObject, dryRunResult: KubeObject, owner: Owner): string[] {
   const differs = (...path: string[]): boolean =>
@@ -21,30 +21,34 @@ export function conflictingFields(live: KubeObject, dryRunResult: KubeObject, ow
     (field) => field !== "metadata" && field !== "status" && differs(field),
   );
   const others = coOwnerEntries(live, owner);
-  const marks = (["labels", "annotations"] as const).flatMap((map) =>
+  const metadataFields = (["labels", "annotations"] as const).flatMap((map) =>
     Object.keys(live.metadata[map] ?? {})
       .filter((key) => isSetByAny(others, map, key))
       .filter((key) => differs("metadata", map, key))
       .map((key) => `metadata.${map}["${key}"]`),
   );
-  return [...fields, ...marks];
+  return [...fields, ...metadataFields];
 }
 
 /**
- * A forced apply takes normalised fields from the other owners even when it changes nothing.
- * These entries give them back; undefined if nothing was taken.
+ * A forced apply takes normalised fields from the other owners even when it changes nothing. Returns managedFields that
+ * restore their ownership, or undefined if nothing was taken.
  */
 export function restoredEntries(
   before: KubeObject,
   after: KubeObject,
   owner: Owner,
 ): ManagedFieldsEntry[] | undefined {
-  const [had, have] = [coOwnerEntries(before, owner), coOwnerEntries(after, owner)];
-  if (isSameJson(had, have)) return undefined;
-  return [...(after.metadata.managedFields ?? []).filter((entry) => !have.includes(entry)), ...had];
+  const previous = coOwnerEntries(before, owner);
+  const current = coOwnerEntries(after, owner);
+  if (isSameJson(previous, current)) return undefined;
+  return [...(after.metadata.managedFields ?? []).filter((entry) => !current.includes(entry)), ...previous];
 }
 
-/** Equal for owners that agree, whatever labels each adds. It is salted with the UID, so that equal Secrets cannot be told by it. */
+/**
+ * Hashes the desired content. Owners that agree get the same hash, even if each adds its own labels. The UID is a salt,
+ * so that the hash does not reveal that two Secrets are equal.
+ */
 export function computeDesiredHash(
   { metadata, ...content }: KubeObject,
   live: KubeObject,

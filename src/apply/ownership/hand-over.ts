@@ -3,7 +3,9 @@ import type { ApplyContext } from "../context.ts";
 import type { DesiredObject } from "../resolve.ts";
 import { patchOwnership } from "./managed-fields.ts";
 
-/** The first of these managers that has written the object, by apply or by update. Reporting a status does not count. */
+/**
+ * Returns the first of these managers that has written the object, by apply or by update. Status writes do not count.
+ */
 export function findTakeoverManager(live: KubeObject, managers: readonly string[]): string | undefined {
   return live.metadata.managedFields?.find(
     ({ manager = "", subresource, fieldsV1 = {} }) =>
@@ -13,7 +15,10 @@ export function findTakeoverManager(live: KubeObject, managers: readonly string[
   )?.manager;
 }
 
-/** Our entry is dropped, not kept for an adopter, so that a field which the successor later drops really goes. */
+/**
+ * Stops managing an object. Our managedFields entry is removed and not kept for adoption, so that a field which the new
+ * manager later omits is deleted.
+ */
 export async function handOver(
   context: ApplyContext,
   { id, type, handOverTo }: DesiredObject,

@@ -4,7 +4,7 @@ import { mergeValues, toCanonicalJson } from "../../base/json.ts";
 import type { ApplyContext } from "../context.ts";
 import { isDeploymentEntry } from "./owner.ts";
 
-/** Holds the fields of a deployment that let go of an object, so that the next owner can adopt them. */
+/** The field manager that keeps the fields of an orphaned object, so that the next owner can adopt them. */
 export const RELEASED_MANAGER = "kubebundle-released";
 
 /** Whether two field sets have a leaf in common. */
@@ -26,7 +26,7 @@ export function mergeEntries(
   return [...all.filter((entry) => !merged.includes(entry)), { ...into, fieldsV1 }];
 }
 
-/** Changes who owns what, and annotations, but no content. Fails with 409 if the object is no longer `live`. */
+/** Patches only managedFields and annotations. Fails with 409 if the object has changed since `live` was read. */
 export function patchOwnership(
   { api, owner, dryRun }: Pick<ApplyContext, "api" | "owner" | "dryRun">,
   type: ResourceType,
@@ -38,7 +38,10 @@ export function patchOwnership(
   return api.patch(type, live.metadata, { metadata }, { fieldManager: owner.fieldManager });
 }
 
-/** The managers that lost fields between two states of an object. One that removed a field left no trace. */
+/**
+ * Returns the managers that lost fields between two states of an object. A manager that only removed a field cannot be
+ * found.
+ */
 export function overwrittenManagers(before: KubeObject, after: KubeObject): string | undefined {
   const keyOf = ({ manager, fieldsV1 }: ManagedFieldsEntry): string => toCanonicalJson([manager, fieldsV1]);
   const kept = new Set(after.metadata.managedFields?.map(keyOf));

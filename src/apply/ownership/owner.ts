@@ -1,3 +1,6 @@
+// This folder tracks who owns an object. This file defines a deployment's field manager and owner annotations. The
+// other files edit managedFields to adopt an object from another tool, share it with another deployment, or hand it
+// over.
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../../../schemas/external/object.ts";
 import { shortHash } from "../../base/digest.ts";
@@ -6,16 +9,19 @@ import { toCanonicalJson } from "../../base/json.ts";
 const DEFAULT_INVENTORY_NAMESPACE = "kube-system";
 const MANAGER_PREFIX = "kubebundle/";
 
-/** What a deployment wants of an IfAbsent object that it did not create. */
+/**
+ * Replaces the desired hash for an IfAbsent object that the deployment did not create. The value is stored in
+ * annotations.
+ */
 export const KEEP_CURRENT_CONTENT = "as it is";
 
-/** A deployment's identity in a target. No UID goes into it, so it survives `clusterctl move` and a restore. */
+/** A deployment's identity in a target. It contains no UID, so it survives `clusterctl move` and a restore. */
 export interface Owner {
   /** `namespace/instance`. */
   name: string;
   fieldManager: string;
   annotation: { key: string; value: string };
-  /** The key under which it says what content it wants of an object that has other owners. */
+  /** The annotation that holds the hash of this owner's desired content, on an object that has other owners. */
   desiredHashKey: string;
   inventory: { namespace: string; name: string };
 }
@@ -27,9 +33,12 @@ export function ownerOf(
 ): Owner {
   const name = `${namespace}/${instance}`;
   const hash = shortHash(name);
-  const fit = (text: string, most: number): string =>
-    text.length <= most ? text : `${text.slice(0, most - hash.length - 1).replace(/[.-]+$/, "")}-${hash}`;
-  // Two inventories under one name would each prune what the other wants; this makes them tell each other apart.
+  const fit = (text: string, maxLength: number): string =>
+    text.length <= maxLength
+      ? text
+      : `${text.slice(0, maxLength - hash.length - 1).replace(/[.-]+$/, "")}-${hash}`;
+  // Two inventories with the same name would prune each other's objects, so the value includes the inventory's
+  // namespace.
   const value =
     inventoryNamespace === DEFAULT_INVENTORY_NAMESPACE
       ? name
@@ -67,7 +76,7 @@ export function otherOwners(live: KubeObject, owner: Owner): OtherOwner[] {
     }));
 }
 
-/** Another deployment owns the object, or is waiting to. */
+/** Whether another deployment owns the object, or is waiting to own it. */
 export function isWantedByOthers(live: KubeObject, owner: Owner): boolean {
   return Object.keys(live.metadata.annotations ?? {}).some(
     (key) => isOwnerAnnotation(key) && key !== owner.annotation.key && key !== owner.desiredHashKey,
@@ -86,12 +95,13 @@ export function appliedEntry(live: KubeObject, { fieldManager }: Owner): Managed
 }
 
 /**
- * Changes when anyone edits or removes a field of ours, since the server then takes it out of our entry.
- * It needs only metadata, and status updates leave it alone, so drift is found without a dry run.
+ * Returns a hash that changes when anyone edits or removes one of our fields, because the server then removes that
+ * field from our managedFields entry. It needs only metadata and ignores status updates, so drift is found without a
+ * dry run.
  */
 export function fingerprintOf(live: KubeObject, owner: Owner): string {
   const { uid, managedFields = [] } = live.metadata;
-  // Where the status is no subresource, every report raises the generation.
+  // If the status is not a subresource, every status update increases the generation.
   const reportsInline = managedFields.some(
     ({ subresource, fieldsV1 = {} }) => !subresource && "f:status" in fieldsV1,
   );

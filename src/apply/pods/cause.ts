@@ -1,10 +1,10 @@
 import type { ContainerState, PodState } from "./pod-state.ts";
 
 const PULL_ERRORS = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
-/** The kubelet gives these while it works, and puts any error in an Event. */
+/** The kubelet reports these reasons while it starts a pod, and puts any error in an Event. */
 const STARTING = ["ContainerCreating", "PodInitializing"];
 
-/** Why a pod is not ready, as far as its own status tells. It continues the words "the pod NAME". */
+/** Returns why a pod is not ready, according to its own status. The text follows the words "the pod NAME". */
 export function causeInStatus(pod: PodState): string | undefined {
   if (pod.unschedulable) return `cannot be scheduled: ${pod.unschedulable}`;
   const [cause] = pod.containers.flatMap((container) => containerCause(container) ?? []);
@@ -40,7 +40,7 @@ export function eventReasonsFor({ containers }: PodState): string[] {
     : ["FailedMount", "FailedMapVolume", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady"];
 }
 
-/** For a pod with no known cause. It may be starting normally. */
+/** Describes an unready pod with no known cause. The pod may be starting normally. */
 export function describeUnready({ phase, containers }: PodState): string {
   const crashed = containers.find(({ isReady, exit }) => !isReady && exit);
   return crashed?.exit

@@ -1,3 +1,5 @@
+// This folder reads the pods of applied workloads (`reader.ts`). This file and `cause.ts` explain why pods are not
+// ready, `soak.ts` counts their restarts during a soak, and `stuck-pods.ts` replaces a StatefulSet's stuck pod.
 import { LRUCache } from "lru-cache";
 import { groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { numberAt } from "../../base/json.ts";
@@ -6,7 +8,7 @@ import { causeInStatus, describeUnready, eventReasonsFor } from "./cause.ts";
 import { isActive, isReady, type PodState } from "./pod-state.ts";
 import { isLongRunning, type PodReader } from "./reader.ts";
 
-/** Listing costs more with each pod, so the cause for a workload of 1,000 pods is reused for 20 seconds. */
+/** A cause is cached longer for larger workloads, because listing their pods costs more: 20 seconds for 1,000 pods. */
 const REUSE_MS_PER_POD = 20;
 const recent = new LRUCache<string, { cause: string | undefined }>({ max: 1000 });
 
@@ -14,7 +16,9 @@ export function hasPods(object: KubeObject): boolean {
   return isLongRunning(object) || groupKind(idOf(object)) === "Job.batch";
 }
 
-/** Adds to `why` the reason for which an unhealthy object's pods do not run, if it has pods and RBAC lets us read them. */
+/**
+ * Adds to `message` the reason why an unhealthy object's pods do not run, if it has pods and RBAC allows reading them.
+ */
 export async function withPodCause(message: string, reader: PodReader, live: KubeObject): Promise<string> {
   const cause = hasPods(live) ? await findPodCause(reader, live) : undefined;
   if (!cause) return message;
@@ -37,7 +41,7 @@ async function causeAmong(
   workload: KubeObject,
   reader: PodReader,
 ): Promise<string | undefined> {
-  // A Job's failed pods are what explains it. Those of other kinds were evicted, and have been replaced.
+  // Failed pods explain a Job's state. Failed pods of other workloads were evicted and have been replaced.
   const keepsFailed = ["Job", "Pod"].includes(workload.kind);
   const unready = pods
     .filter((pod) => !isReady(pod) && (isActive(pod) || (keepsFailed && pod.phase === "Failed")))
@@ -53,10 +57,11 @@ async function causeAmong(
     const warning = await unlessRefused(reader.latestWarning(newest, eventReasonsFor(newest)));
     return about(newest, describeUnready(newest) + (warning ? `: ${warning}` : ""));
   }
-  // A quota or an admission policy refuses the pod itself. Deployments and ReplicaSets say so in a condition.
-  const wanted =
+  // A quota or an admission policy may reject the pod itself. Deployments and ReplicaSets already report that in a
+  // condition.
+  const desired =
     numberAt(workload, "status", "desiredNumberScheduled") ?? numberAt(workload, "spec", "replicas") ?? 1;
-  return pods.filter(isActive).length < wanted && !["Deployment", "ReplicaSet"].includes(workload.kind)
+  return pods.filter(isActive).length < desired && !["Deployment", "ReplicaSet"].includes(workload.kind)
     ? unlessRefused(reader.latestWarning(workload, ["FailedCreate"]))
     : undefined;
 }

@@ -9,20 +9,22 @@ export interface ContainerState {
   isReady: boolean;
   isRunning: boolean;
   waiting: { reason: string; message: string } | undefined;
-  /** How its current run ended, or else its previous one. */
+  /** How the container's current run ended, or else its previous run. */
   exit: { code: number; reason: string } | undefined;
-  /** When it was last restarted, by its node's clock. */
+  /** When the container last restarted, by its node's clock. */
   restartedAtMs: number | undefined;
 }
 
-/** The few facts about a pod that health needs. A DaemonSet may have thousands, so the rest is not kept. */
+/**
+ * The fields of a pod that health checks need. The rest is not kept, because a DaemonSet may have thousands of pods.
+ */
 export interface PodState extends ObjectHeader {
   node: string | undefined;
   phase: string;
   createdAtMs: number;
-  /** Undefined while it is not ready. */
+  /** Undefined while the pod is not ready. */
   readySinceMs: number | undefined;
-  /** The scheduler's message, while no node takes the pod. */
+  /** The scheduler's message, while the pod cannot be scheduled. */
   unschedulable: string | undefined;
   /** The kubelet's message about the whole pod, such as why it was evicted. */
   message: string | undefined;

@@ -19,7 +19,10 @@ export function isLongRunning(object: ObjectHeader): boolean {
   return LONG_RUNNING.includes(groupKind(idOf(object)));
 }
 
-/** Reads what lies around a workload, for one reconcile. Each list is asked for once at most. */
+/**
+ * Reads the pods, nodes and Events of workloads during one reconcile. Each list of pods or nodes is requested only
+ * once.
+ */
 export class PodReader {
   readonly #api: KubeApi;
   readonly #pods = new Map<string | undefined, Promise<PodState[]>>();
@@ -36,7 +39,8 @@ export class PodReader {
   }
 
   nodes(): Promise<KubeObject[]> {
-    return (this.#nodes ??= listAll(this.#api, { type: NODE }).then(({ objects }) => objects));
+    this.#nodes ??= listAll(this.#api, { type: NODE }).then(({ objects }) => objects);
+    return this.#nodes;
   }
 
   /** The first line of the object's latest Warning Event that has one of these reasons. */
@@ -84,7 +88,10 @@ function selectorOf(workload: KubeObject): string {
   return [...equalities, ...expressions].join();
 }
 
-/** Selectors overlap in real charts, so the pod's controller decides. A pod with none is about to be adopted. */
+/**
+ * Checks the pod's controller reference, because selectors overlap in real charts. A pod without one is about to be
+ * adopted.
+ */
 function belongsTo({ metadata }: KubeObject, workload: KubeObject): boolean {
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   if (!owner || owner.uid === workload.metadata.uid) return true;

@@ -13,12 +13,15 @@ import { type ContainerState, isActive, type PodState } from "./pod-state.ts";
 import { isLongRunning, type PodReader } from "./reader.ts";
 
 const RESTARTS_THAT_FAIL = 3;
-/** Keeps the status small. Past it, a container's earlier restarts cannot be told apart, and only its last one counts. */
+/**
+ * Keeps the status small. For a container beyond this limit, earlier restarts are not recorded and only the last one
+ * counts.
+ */
 const MAX_CONTAINERS = 20;
 
 interface NodeTimes {
   joinedAtMs: number;
-  /** Infinity while it is not Ready. */
+  /** Infinity while the node is not Ready. */
   readyAtMs: number;
 }
 
@@ -26,7 +29,7 @@ export interface SoakReading {
   /** The pods, or why they cannot be read. */
   pods: PodState[] | string;
   nodes: Map<string, NodeTimes>;
-  /** Nobody watched the time before this reading, as when the controller has just started. */
+  /** The time before this reading was not observed, for example because the controller has just started. */
   wasUnwatched: boolean;
   /** The latest moment at which something other than a pod is known to have become healthy. */
   recoveredAtMs: number | undefined;
@@ -42,13 +45,13 @@ interface Restarted {
   pod: PodState;
   container: ContainerState;
   counted: number;
-  /** When the soak must start again because of it. */
+  /** The time from which the soak must start again because of this container. */
   disturbedAtMs: number | undefined;
 }
 
 /**
- * Adds one reading to the record of a soak. Pods keep their restart counts and the time at which they became ready, so a
- * reading also covers the time in which nobody watched.
+ * Adds one reading to the status of a soak. Pods keep their restart counts and the time at which they became ready, so
+ * a reading also covers the time that was not observed.
  */
 export function nextSoak(previous: SoakStatus, reading: SoakReading): SoakResult {
   const { nodes, recoveredAtMs, wasUnwatched, nowMs } = reading;
@@ -67,8 +70,8 @@ export function nextSoak(previous: SoakStatus, reading: SoakReading): SoakResult
         ),
     )
     .sort((left, right) => right.counted - left.counted);
-  // A pod that was ready soon after its creation only replaced another one, as after an eviction. But how long
-  // that other one was missing is known only if someone watched.
+  // A pod that was ready soon after its creation only replaced another pod, as after an eviction, and is ignored. That
+  // does not apply after unobserved time, because the other pod may have been missing for long.
   const [slowest] = pods
     .filter((pod) => {
       const { readySinceMs = 0, createdAtMs } = pod;
@@ -112,7 +115,7 @@ function countRestarts(
   const known = containers?.find((entry) => entry.podUID === pod.metadata.uid && entry.name === name);
   const counted = known?.duringSoak ?? 0;
   if (isExcused) return { pod, container, counted, disturbedAtMs: undefined };
-  // A list with room to spare held every container that had restarted, so the others had a count of 0.
+  // A list below the limit included every container that had restarted, so an unlisted container had a count of 0.
   if (known ?? (containers && containers.length < MAX_CONTAINERS)) {
     const added = restarts - (known?.restartCount ?? 0);
     return { pod, container, counted: counted + added, disturbedAtMs: added > 0 ? nowMs : undefined };
@@ -175,7 +178,7 @@ function timesOf(node: KubeObject): NodeTimes {
   return { joinedAtMs: joinedAtMs(node), readyAtMs: Math.max(readyAtMs, joinedAtMs(node)) };
 }
 
-/** When the last of the objects without pods became healthy, by its own condition. */
+/** Returns the latest time at which an object other than a long-running workload became Ready or Available. */
 export function lastRecoveryMs(objects: KubeObject[]): number {
   return objects
     .filter((object) => !isLongRunning(object))

@@ -23,7 +23,7 @@ export function findStuckPod(
   const own = pods.filter(({ metadata }) =>
     metadata.ownerReferences?.some(({ uid }) => uid === statefulSet.metadata.uid),
   );
-  // While one pod is terminating no other is touched, so they go one at a time.
+  // Pods are replaced one at a time, so nothing is deleted while one is terminating.
   if (!isObserved || !current || !update || own.some(({ metadata }) => metadata.deletionTimestamp))
     return undefined;
 
@@ -44,7 +44,7 @@ export function findStuckPod(
   return pod && { pod, mayDelete: pod === abandoned };
 }
 
-/** Deletes the stuck pod of an unhealthy StatefulSet where that is safe. Otherwise it returns what a person must know. */
+/** Deletes the stuck pod of an unhealthy StatefulSet if that is safe. Otherwise returns a note for the user. */
 export async function replaceStuckPod(
   context: ApplyContext,
   reader: PodReader,
@@ -53,16 +53,17 @@ export async function replaceStuckPod(
   const stuck = findStuckPod(statefulSet, (await unlessRefused(reader.podsOf(statefulSet))) ?? []);
   if (!stuck) return undefined;
   const { pod, mayDelete } = stuck;
-  const problem = `the pod ${pod.metadata.name} has an earlier template, and Kubernetes may not replace it while it is not ready`;
-  if (!mayDelete || !isOwnedBy(statefulSet, context.owner)) return `${problem}; delete it if it stays so`;
+  const problem = `the pod ${pod.metadata.name} has an outdated template, and Kubernetes may not replace it while it is not ready`;
+  if (!mayDelete || !isOwnedBy(statefulSet, context.owner))
+    return `${problem}; delete it if it does not recover`;
   try {
     await context.api.delete(POD, pod);
     context.changes.push({ id: idOf(pod), action: "deleted" });
   } catch (error) {
     if (abortsReconcile(error)) throw error;
-    // After a 409 the pod has changed, and the next reconcile looks at it again.
+    // After a 409 the pod has changed, and the next reconcile checks it again.
     if (!hasStatus(error, 409))
-      return `${problem}; delete it by hand, since that failed here: ${messageOf(error)}`;
+      return `${problem}; delete it manually, because the automatic deletion failed: ${messageOf(error)}`;
   }
   return undefined;
 }

@@ -18,7 +18,7 @@ export function inDeletionOrder<T extends { live: KubeObject }>(items: T[]): T[]
   const lastOperatorWave = items
     .filter(({ live }) => mayRunOperator(idOf(live)))
     .reduce((highest, item) => Math.max(highest, ownWave(item)), -Infinity);
-  // A webhook or a policy binding goes first of all, since it can refuse the other deletions.
+  // Webhooks and policy bindings are deleted first, because they can reject the other deletions.
   const wave = (item: T): number =>
     stageOf(idOf(item.live)) === ADMISSION_STAGE
       ? Infinity
@@ -28,7 +28,7 @@ export function inDeletionOrder<T extends { live: KubeObject }>(items: T[]): T[]
     .flatMap((group) => inGroups(group, (item) => -ownWave(item)));
 }
 
-/** Workloads, their RBAC and CRDs. */
+/** Whether the object may be part of an operator: a workload, its RBAC or a CRD. */
 function mayRunOperator(id: ObjectId): boolean {
   return (
     stageOf(id) === WORKLOAD_STAGE ||
@@ -37,7 +37,10 @@ function mayRunOperator(id: ObjectId): boolean {
   );
 }
 
-/** These go before those whatever their wave: an operator clears their finalizers, or serves their API. */
+/**
+ * Whether an operator may remove the object's finalizers or serve its API. If so, it is deleted before operators in any
+ * wave.
+ */
 function needsOperator(live: KubeObject): boolean {
   const id = idOf(live);
   if (!isOtherKind(id)) return stageOf(id) > WORKLOAD_STAGE;

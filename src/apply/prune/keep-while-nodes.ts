@@ -11,7 +11,7 @@ import { type ApplyContext, asObjectFailure, combineFailures, PARALLEL_REQUESTS 
 import { entryId } from "../inventory.ts";
 import { findListed } from "./prune.ts";
 
-/** Sets apart the stale objects that old nodes still need, each with a note. A node of no known version counts as one. */
+/** Separates the stale objects that old nodes still need, each with a note. A node of unknown version counts as old. */
 export async function keptForOldNodes(
   context: ApplyContext,
   stale: InventoryEntry[],
@@ -22,9 +22,8 @@ export async function keptForOldNodes(
     const range = (await findListed(context, entry))?.live.metadata.annotations?.[key];
     if (range === undefined) return undefined;
     const fits = parseRange(range, key);
-    const old = (
-      await (nodes ??= listAll(context.api, { type: NODE }).then(({ objects }) => objects))
-    ).filter((node) => {
+    nodes ??= listAll(context.api, { type: NODE }).then(({ objects }) => objects);
+    const old = (await nodes).filter((node) => {
       const version = toKubernetesVersion(textAt(node, "status", "nodeInfo", "kubeletVersion"));
       return version === undefined || fits(version);
     });

@@ -14,7 +14,7 @@ import {
 } from "../ownership/owner.ts";
 import type { DesiredObject } from "../resolve.ts";
 
-/** Deleting one of these destroys data that the bundle never held. */
+/** Deleting an object of these kinds destroys data that the bundle never contained. */
 export const PROTECTED_KINDS = [
   "Namespace",
   "PersistentVolume",
@@ -24,77 +24,79 @@ export const PROTECTED_KINDS = [
 const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
 /**
- * `release` takes our marks off and leaves the object, and `forget` does not touch it. `pass on` releases an object that
- * stays only for deployments that are waiting to own it, so that the last of those deletes it if it never does.
+ * - `orphan` removes our owner annotations and keeps the object.
+ * - `orphanForWaiting` orphans an object that stays only because other deployments are waiting to own it. It also
+ *   annotates the object, so that the last of those deployments deletes it if none ever owns it.
+ * - `forget` only drops the inventory entry.
  */
-export type PruneAction = "delete" | "release" | "pass on" | "forget";
+export type PruneAction = "delete" | "orphan" | "orphanForWaiting" | "forget";
 
 /** What a prune must not destroy. */
 export interface PruneExclusions {
-  /** Of wanted objects, since one object can be served under two API groups. */
+  /** The UIDs of desired objects, because one object can be served under two API groups. */
   uids?: ReadonlySet<string>;
-  /** The Namespaces and CRDs that wanted objects would go down with, as `Kind/name`. */
+  /** The Namespaces and CRDs whose deletion would also delete desired objects, as `Kind/name`. */
   requiredParents?: ReadonlySet<string>;
-  /** Lets go of every object and deletes none. */
+  /** Orphans every object and deletes none. */
   everything?: boolean | undefined;
-  /** Whatever one of these field managers has written is theirs. */
+  /** An object that one of these field managers has written belongs to that manager, and is orphaned. */
   managers?: readonly string[] | undefined;
 }
 
-/** What to do with a listed object that is no longer wanted. Every doubt falls on the side of keeping it. */
+/** Decides what to do with a listed object that is no longer desired. In case of doubt, the object is kept. */
 export function decidePrune(
   entry: InventoryEntry,
   live: KubeObject,
   owner: Owner,
-  spared: PruneExclusions,
+  exclusions: PruneExclusions,
 ): PruneAction {
   const { uid = "", annotations = {} } = live.metadata;
-  if (spared.uids?.has(uid)) return "forget";
+  if (exclusions.uids?.has(uid)) return "forget";
   if (isOwnedBy(live, owner)) {
-    // Someone's copy of our object has the annotation too, but neither its UID nor our entry.
-    if (uid !== entry.uid && !appliedEntry(live, owner)) return "release";
+    // A copy of our object also has the owner annotation, but it has neither the same UID nor our managedFields entry.
+    if (uid !== entry.uid && !appliedEntry(live, owner)) return "orphan";
   } else {
     const desiredHash = owner.annotation.key in annotations ? undefined : annotations[owner.desiredHashKey];
     if (desiredHash === undefined) return "forget";
-    if (desiredHash === KEEP_CURRENT_CONTENT || !(ANNOTATIONS.passedOn.key in annotations)) return "release";
+    if (desiredHash === KEEP_CURRENT_CONTENT || !(ANNOTATIONS.passedOn.key in annotations)) return "orphan";
   }
-  if (otherOwners(live, owner).length > 0 || findTakeoverManager(live, spared.managers ?? []))
-    return "release";
-  const verdict = decidePruneOfOwn(live, owner, spared);
-  return verdict === "delete" && isWantedByOthers(live, owner) ? "pass on" : verdict;
+  if (otherOwners(live, owner).length > 0 || findTakeoverManager(live, exclusions.managers ?? []))
+    return "orphan";
+  const action = decidePruneOfOwn(live, owner, exclusions);
+  return action === "delete" && isWantedByOthers(live, owner) ? "orphanForWaiting" : action;
 }
 
-function decidePruneOfOwn(live: KubeObject, owner: Owner, spared: PruneExclusions): PruneAction {
+function decidePruneOfOwn(live: KubeObject, owner: Owner, exclusions: PruneExclusions): PruneAction {
   const { name, annotations = {} } = live.metadata;
-  if (spared.everything || spared.requiredParents?.has(`${live.kind}/${name}`)) return "release";
+  if (exclusions.everything || exclusions.requiredParents?.has(`${live.kind}/${name}`)) return "orphan";
 
   const kind = groupKind(idOf(live));
   if (kind === "Namespace" && [...SYSTEM_NAMESPACES, owner.inventory.namespace].includes(name))
-    return "release";
+    return "orphan";
   const isKeptByHelm = annotations[ANNOTATIONS.resourcePolicy.key]?.trim().toLowerCase() === "keep";
   const policy = annotations[ANNOTATIONS.prune.key] ?? (isKeptByHelm ? "Never" : undefined);
-  if (policy === undefined) return PROTECTED_KINDS.includes(kind) ? "release" : "delete";
-  return policy === "Always" ? "delete" : "release";
+  if (policy === undefined) return PROTECTED_KINDS.includes(kind) ? "orphan" : "delete";
+  return policy === "Always" ? "delete" : "orphan";
 }
 
-/** What a prune of these entries must leave, because the wanted objects are it or live in it. */
+/** Returns what a prune of these entries must keep: the desired objects themselves, and their Namespaces and CRDs. */
 export async function pruneExclusionsFor(
   context: ApplyContext,
-  wanted: DesiredObject[],
+  desired: DesiredObject[],
   stale: InventoryEntry[],
 ): Promise<PruneExclusions> {
-  // Only an object of the same kind and name can be a stale one under another API group.
+  // A stale object can be a desired object under another API group only if both have the same kind and name.
   const staleNames = new Set(
     stale.map(({ kind, namespace, name }) => idKey({ group: "", kind, namespace, name })),
   );
-  const namesakes = wanted.filter(({ id }) => staleNames.has(idKey({ ...id, group: "" })));
-  const present = await Promise.all(
-    namesakes.map(async ({ id, type }) => context.live.get(idKey(id)) ?? context.api.get(type, id)),
+  const sameName = desired.filter(({ id }) => staleNames.has(idKey({ ...id, group: "" })));
+  const existing = await Promise.all(
+    sameName.map(async ({ id, type }) => context.live.get(idKey(id)) ?? context.api.get(type, id)),
   );
   return {
-    uids: new Set(present.flatMap((object) => object?.metadata.uid ?? [])),
+    uids: new Set(existing.flatMap((object) => object?.metadata.uid ?? [])),
     requiredParents: new Set(
-      wanted.flatMap(({ id, type }) => [
+      desired.flatMap(({ id, type }) => [
         `Namespace/${id.namespace}`,
         `${CRD.kind}/${type.plural}.${id.group}`,
       ]),

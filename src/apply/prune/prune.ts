@@ -1,3 +1,5 @@
+// This folder removes the objects that the inventory lists. `policy.ts` decides whether to delete or orphan each one,
+// `deletion-order.ts` orders them, and this file sends the requests. `uninstall.ts` removes a whole instance.
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import {
   describeId,
@@ -22,14 +24,16 @@ import { mergeEntries, patchOwnership, RELEASED_MANAGER } from "../ownership/man
 import { inDeletionOrder } from "./deletion-order.ts";
 import { decidePrune, type PruneExclusions } from "./policy.ts";
 
-/** A deployment or set that is about to take an object over. */
+/** A deployment or set that is about to take over an object. */
 export interface Claimant {
   description: string;
-  /** The name of its deployment. Undefined if the object is kept only because its input cannot be read for a moment. */
+  /**
+   * The deployment's name. Undefined if the object is kept only because the claimant's input is temporarily unreadable.
+   */
   deployment: string | undefined;
 }
 
-/** `claimedBy` is the deployment that claimed the object when this was last asked. */
+/** `claimedBy` is the deployment that claimed the object at the previous check. */
 export type FindClaimant = (id: ObjectId, claimedBy: string | undefined) => Promise<Claimant | undefined>;
 
 export interface PruneScope extends PruneExclusions {
@@ -39,7 +43,7 @@ export interface PruneScope extends PruneExclusions {
 export interface Pruned {
   /** The objects that are still terminating. */
   pending: string[];
-  /** The objects that stay, and stay listed, for another deployment. */
+  /** The objects that stay in the cluster and in the inventory until another deployment takes them over. */
   claimed: string[];
 }
 
@@ -52,8 +56,9 @@ interface Listed {
 type Removal = { state: "gone" | "left" } | { state: "terminating" | "claimed"; note: string };
 
 /**
- * Removes listed objects in the reverse of the order in which they were applied. A group starts only once the one before
- * it is gone, so that an operator outlives its custom resources. An entry is dropped only then, too.
+ * Removes listed objects in the reverse of the apply order. A group starts only after the previous group is gone, so
+ * that an operator outlives its custom resources. An inventory entry is dropped only after its object is gone or
+ * orphaned.
  */
 export async function prune(
   context: ApplyContext,
@@ -62,8 +67,8 @@ export async function prune(
 ): Promise<Pruned> {
   const failures: ObjectFailure[] = [];
   const result: Pruned = { pending: [], claimed: [] };
-  const holdsLaterGroups = new Set<Listed>();
-  const present = await mapConcurrently(entries, PARALLEL_REQUESTS, async (entry): Promise<Listed[]> => {
+  const blocksLaterGroups = new Set<Listed>();
+  const existing = await mapConcurrently(entries, PARALLEL_REQUESTS, async (entry): Promise<Listed[]> => {
     try {
       const found = entry.handedOver ? undefined : await findListed(context, entry);
       if (!found) context.inventory.drop(entryId(entry));
@@ -73,27 +78,27 @@ export async function prune(
       return [];
     }
   });
-  // An object that cannot be read has no known place in the order. Only releasing objects needs none.
-  for (const group of failures.length > 0 && !scope.everything ? [] : inDeletionOrder(present.flat())) {
+  // If an object cannot be read, the order is unknown and nothing is deleted. Orphaning everything needs no order.
+  for (const group of failures.length > 0 && !scope.everything ? [] : inDeletionOrder(existing.flat())) {
     await mapConcurrently(group, PARALLEL_REQUESTS, async (listed) => {
       try {
         const removal = await remove(context, listed, scope);
-        // If the claim goes, what comes later must still be there to clear this object's finalizer.
+        // If the claim is withdrawn, the operator in a later group must still exist to remove this object's finalizer.
         if (removal.state === "claimed" && listed.live.metadata.finalizers?.length)
-          holdsLaterGroups.add(listed);
+          blocksLaterGroups.add(listed);
         if ("note" in removal) result[removal.state === "claimed" ? "claimed" : "pending"].push(removal.note);
       } catch (error) {
         failures.push(asObjectFailure(entryId(listed.entry), error));
       }
     });
-    if (failures.length > 0 || result.pending.length > 0 || holdsLaterGroups.size > 0) break;
+    if (failures.length > 0 || result.pending.length > 0 || blocksLaterGroups.size > 0) break;
   }
   await context.inventory.save();
   if (failures.length > 0) throw combineFailures(failures, "PruneFailed");
   return { pending: result.pending.sort(), claimed: result.claimed.sort() };
 }
 
-/** Deletes one object ahead of its turn, if a prune would delete it. Returns whether it did. The inventory is not saved. */
+/** Deletes one object early, if a prune would delete it, and returns whether it is gone. The inventory is not saved. */
 export async function removeListed(
   context: ApplyContext,
   entry: InventoryEntry,
@@ -104,7 +109,9 @@ export async function removeListed(
   return (await remove(context, { entry, ...found }, scope)).state === "gone";
 }
 
-/** Every write names the version that was read, so after a conflict the object is read and judged again. */
+/**
+ * Every write has the read resourceVersion as a precondition. After a conflict, the object is read and checked again.
+ */
 async function remove(context: ApplyContext, listed: Listed, scope: PruneScope): Promise<Removal> {
   const { entry } = listed;
   let isFirstAttempt = true;
@@ -123,10 +130,10 @@ async function removeAsRead(
   scope: PruneScope,
 ): Promise<Removal> {
   const id = entryId(entry);
-  const verdict = decidePrune(entry, live, context.owner, scope);
-  if (verdict === "forget") return { state: "left" };
-  if (verdict !== "delete") {
-    await orphan(context, type, live, verdict === "pass on");
+  const action = decidePrune(entry, live, context.owner, scope);
+  if (action === "forget") return { state: "left" };
+  if (action !== "delete") {
+    await orphan(context, type, live, action === "orphanForWaiting");
     context.changes.push({ id, action: "released" });
     return { state: "left" };
   }
@@ -146,7 +153,10 @@ function terminating(id: ObjectId, { metadata: { finalizers = [] } }: KubeObject
   return { state: "terminating", note: `${describeId(id)} to be deleted${holders}` };
 }
 
-/** Undefined only if the cluster says that the object, or its whole kind, does not exist. */
+/**
+ * Reads a listed object's metadata. Returns undefined only if the cluster says that the object or its kind does not
+ * exist.
+ */
 export async function findListed(
   context: ApplyContext,
   entry: InventoryEntry,
@@ -173,18 +183,18 @@ async function readMetadata(
   type: ResourceType,
   entry: InventoryEntry,
 ): Promise<KubeObject | undefined> {
-  // A CRD that was made again with another scope cannot hold the listed object.
+  // A CRD that was recreated with another scope cannot contain the listed object.
   if (type.namespaced !== (entry.namespace !== "")) return undefined;
   const live = await api.get(type, entry, metadataOnly("PartialObjectMetadata"));
   return live && { ...live, apiVersion: type.apiVersion, kind: type.kind };
 }
 
-/** Lets go without changing a value. An empty apply would not do: it deletes the fields that only we set. */
+/** Gives up ownership without changing any content. An empty apply would delete the fields that only we set. */
 async function orphan(
   { api, owner }: ApplyContext,
   type: ResourceType,
   live: KubeObject,
-  passesOn: boolean,
+  hasWaitingOwners: boolean,
 ): Promise<void> {
   const all = live.metadata.managedFields ?? [];
   const ours = all.filter(({ manager }) => manager === owner.fieldManager || manager === RELEASED_MANAGER);
@@ -193,9 +203,9 @@ async function orphan(
   const annotations = {
     [owner.annotation.key]: null,
     [owner.desiredHashKey]: null,
-    [ANNOTATIONS.passedOn.key]: passesOn ? "true" : null,
+    [ANNOTATIONS.passedOn.key]: hasWaitingOwners ? "true" : null,
   };
-  // Written as this manager, the annotation goes when the object is adopted.
+  // The annotation is written under this manager, so that adopting the object removes it.
   const asReleased = { ...owner, fieldManager: RELEASED_MANAGER };
   await patchOwnership({ api, owner: asReleased }, type, live, { managedFields, annotations });
 }

@@ -10,7 +10,7 @@ export interface UninstallOptions {
   findClaimant?: FindClaimant | undefined;
 }
 
-/** Takes our marks off all that the inventory lists. */
+/** Removes our owner annotations from every object in the inventory. */
 async function orphanAll(context: ApplyContext): Promise<void> {
   await prune(context, context.inventory.entries, { everything: true });
 }
@@ -27,7 +27,7 @@ export async function finishInstance(
   await orphanAll(context);
 }
 
-/** Removes, or lets go of, all that the inventory lists, and then the inventory. Gives what is pending. */
+/** Deletes or orphans every object in the inventory, and then deletes the inventory. Returns what is still pending. */
 export async function uninstall(
   context: ApplyContext,
   { keepObjects, handOver, findClaimant }: UninstallOptions = {},
@@ -47,7 +47,7 @@ export async function uninstall(
       () => runHooks(context, hooks, "pre"),
       () => remove(false),
       () => runHooks(context, hooks, "post"),
-      // As with Helm: it may hold the password to the data that stays.
+      // A hook's Secret is kept, as with Helm, because it may contain the password for data that is kept.
       async () => {
         const secrets = inventory.entries.filter(({ hook, kind }) => hook && kind === "Secret");
         return (await prune(context, secrets, { everything: true })).pending;

@@ -61,7 +61,7 @@ describe("dead nodes", () => {
   });
 });
 
-it("finds the ports and claims that a pod holds", () => {
+it("finds the ports and PersistentVolumeClaims that a pod holds", () => {
   const spec = {
     hostNetwork: true,
     containers: [{ ports: [{ containerPort: 53, protocol: "UDP" }] }],
@@ -69,7 +69,7 @@ it("finds the ports and claims that a pod holds", () => {
   };
   expect(exclusiveResources({ metadata: { namespace: "a" }, spec })).toEqual([
     "the host port 53/UDP",
-    "the volume claim a/data",
+    "the PersistentVolumeClaim a/data",
   ]);
 });
 
@@ -85,8 +85,8 @@ it.each([
   expect(parseUntrustedKubeconfig(text, "it", { allowLinkLocal: true }).rejectLinkLocal).toBeUndefined();
 });
 
-it("conceals a value as Go quotes it", () => {
-  const concealment = new Redactor();
-  concealment.addSecrets(["pass\x01word\u00a0é"]);
-  expect(concealment.redact('Invalid value: "pass\\x01word\\u00a0é"')).toBe('Invalid value: "***"');
+it("redacts a value as Go quotes it", () => {
+  const redactor = new Redactor();
+  redactor.addSecrets(["pass\x01word\u00a0é"]);
+  expect(redactor.redact('Invalid value: "pass\\x01word\\u00a0é"')).toBe('Invalid value: "***"');
 });

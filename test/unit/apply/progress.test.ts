@@ -33,7 +33,7 @@ describe("the timeout", () => {
     expect(readings.map(({ hasTimedOut }) => hasTimedOut)).toEqual([false, false, false, true]);
   });
 
-  it("starts afresh for other input", () => {
+  it("starts again for other input", () => {
     const { wait } = clock();
     wait(0, 1);
     expect(wait(400, 1, { input: "v2" }).hasTimedOut).toBe(false);

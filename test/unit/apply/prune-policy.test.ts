@@ -3,68 +3,72 @@ import { ownerOf } from "../../../src/apply/ownership/owner.ts";
 import { decidePrune } from "../../../src/apply/prune/policy.ts";
 
 const [owner, other] = [ownerOf("team", "cni"), ownerOf("team", "csi")];
-const mark = ({ annotation }) => ({ [annotation.key]: annotation.value });
-const ours = mark(owner);
+const ownerAnnotation = ({ annotation }) => ({ [annotation.key]: annotation.value });
+const ours = ownerAnnotation(owner);
 const prune = (value) => ({ ...ours, "kubebundle.dev/prune": value });
 const CRD = { apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition" };
 
 it.each([
   ["ours", {}, "delete"],
-  ["unmarked", { annotations: {} }, "forget"],
+  ["without an owner annotation", { annotations: {} }, "forget"],
   [
-    "marked by the same instance with another inventory",
-    { annotations: mark(ownerOf("team", "cni", "other")) },
+    "owned by the same instance with another inventory",
+    { annotations: ownerAnnotation(ownerOf("team", "cni", "other")) },
     "forget",
   ],
-  ["shared", { annotations: { ...ours, ...mark(other) } }, "release"],
-  ["awaited by another deployment", { annotations: { ...ours, [other.desiredHashKey]: "x" } }, "pass on"],
+  ["shared", { annotations: { ...ours, ...ownerAnnotation(other) } }, "orphan"],
   [
-    "awaited by another deployment, and marked Never",
-    { annotations: { ...prune("Never"), [other.desiredHashKey]: "x" } },
-    "release",
+    "desired by a waiting deployment",
+    { annotations: { ...ours, [other.desiredHashKey]: "x" } },
+    "orphanForWaiting",
   ],
   [
-    "passed on to us",
+    "desired by a waiting deployment, and annotated Never",
+    { annotations: { ...prune("Never"), [other.desiredHashKey]: "x" } },
+    "orphan",
+  ],
+  [
+    "orphaned while we were waiting to own it",
     { annotations: { [owner.desiredHashKey]: "x", "kubebundle.dev/passed-on": "true" } },
     "delete",
   ],
   [
-    "passed on to us, who wanted it only if absent",
+    "orphaned while we desired it only as IfAbsent",
     { annotations: { [owner.desiredHashKey]: "as it is", "kubebundle.dev/passed-on": "true" } },
-    "release",
+    "orphan",
   ],
-  ["a PersistentVolume", { kind: "PersistentVolume" }, "release"],
-  ["a copy with our annotation", { uid: "copy" }, "release"],
+  ["a PersistentVolume", { kind: "PersistentVolume" }, "orphan"],
+  ["a copy with our annotation", { uid: "copy" }, "orphan"],
   [
-    "made again by us",
+    "recreated by us",
     { uid: "new", managedFields: [{ manager: owner.fieldManager, operation: "Apply" }] },
     "delete",
   ],
-  ["wanted under another API group", { uid: "wanted" }, "forget"],
-  ["marked Never", { annotations: prune("Never") }, "release"],
-  ["marked with a misspelt value", { annotations: prune("nevr") }, "release"],
+  ["desired under another API group", { uid: "desired" }, "forget"],
+  ["annotated Never", { annotations: prune("Never") }, "orphan"],
+  ["annotated with a misspelt value", { annotations: prune("nevr") }, "orphan"],
   [
-    "a Namespace marked Always that holds wanted objects",
+    "a Namespace annotated Always that holds desired objects",
     { kind: "Namespace", name: "in-use", annotations: prune("Always") },
-    "release",
+    "orphan",
   ],
-  ["a CRD", CRD, "release"],
-  ["a claim", { kind: "PersistentVolumeClaim" }, "release"],
-  ["a Namespace", { kind: "Namespace" }, "release"],
-  ["a CRD marked Always", { ...CRD, annotations: prune("Always") }, "delete"],
+  ["a CRD", CRD, "orphan"],
+  ["a PersistentVolumeClaim", { kind: "PersistentVolumeClaim" }, "orphan"],
+  ["a Namespace", { kind: "Namespace" }, "orphan"],
+  ["a CRD annotated Always", { ...CRD, annotations: prune("Always") }, "delete"],
   [
-    "kube-system marked Always",
+    "kube-system annotated Always",
     { kind: "Namespace", name: "kube-system", annotations: prune("Always") },
-    "release",
+    "orphan",
   ],
-])("an object that is %s", (_name, { apiVersion = "v1", kind = "ConfigMap", ...metadata }, verdict) => {
+])("an object that is %s", (_name, { apiVersion = "v1", kind = "ConfigMap", ...metadata }, action) => {
   const live = { apiVersion, kind, metadata: { name: "a", uid: "listed", annotations: ours, ...metadata } };
   expect(
     decidePrune({ uid: "listed" }, live, owner, {
-      uids: new Set(["wanted"]),
+      uids: new Set(["desired"]),
       requiredParents: new Set(["Namespace/in-use"]),
     }),
-  ).toBe(verdict);
+  ).toBe(action);
 });
 
 it("keeps an owner's names valid and distinct at the greatest lengths", () => {
@@ -75,8 +79,8 @@ it("keeps an owner's names valid and distinct at the greatest lengths", () => {
   expect(one.inventory.name).not.toBe(two.inventory.name);
 });
 
-// These stand in users' clusters: a change would orphan every object.
-it("derives the same marks in every release", () => {
+// These values are stored in users' clusters: a change would orphan every object.
+it("derives the same owner names in every kubebundle version", () => {
   expect(owner).toMatchInlineSnapshot(`
     {
       "annotation": {

@@ -90,7 +90,7 @@ describe("the action for an object", () => {
       { action: "skip" },
     ],
     [
-      "that was handed over and is wanted back",
+      "that was handed over and is desired again",
       { entry: { handedOver: true, hash: undefined } },
       { action: "update" },
     ],

@@ -12,7 +12,7 @@ function newCache() {
   return { cache, files };
 }
 
-it("goes on with a shared rendering when only one of its callers aborts", async () => {
+it("continues a shared rendering when only one of its callers aborts", async () => {
   const { cache, files } = newCache();
   const first = new AbortController();
   const renderings = [
