@@ -95,7 +95,7 @@ export const ANNOTATIONS = {
     meaning:
       "A key prefix, followed by a hash. An object has one such annotation for each deployment that owns it, with the deployment's namespace and instance as the value. A deployment never deletes an object that lacks its annotation.",
   },
-  wishPrefix: {
+  desiredHashPrefix: {
     key: "kubebundle.dev/wants-",
     on: "Applied objects that several deployments contain",
     meaning:

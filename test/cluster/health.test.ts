@@ -129,7 +129,7 @@ describe.concurrent("Ready", () => {
     await deployment.reason("Progressing", "the pod db-0 cannot pull");
     const [stuck] = await pods();
     await set.ship(database());
-    await deployment.reason("Progressing", "the pod db-0 has an earlier template.*delete it");
+    await deployment.reason("Progressing", "the pod db-0 has an outdated template.*delete it");
     expect(await pods()).toMatchObject([{ metadata: { uid: stuck.metadata.uid } }]);
   });
 

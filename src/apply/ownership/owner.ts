@@ -47,7 +47,7 @@ export function ownerOf(
     name,
     fieldManager: fit(MANAGER_PREFIX + name, 128),
     annotation: { key: ANNOTATIONS.ownerPrefix.key + hash, value },
-    desiredHashKey: ANNOTATIONS.wishPrefix.key + hash,
+    desiredHashKey: ANNOTATIONS.desiredHashPrefix.key + hash,
     inventory: { namespace: inventoryNamespace, name: fit(`kubebundle.${namespace}.${instance}`, 253) },
   };
 }
@@ -57,7 +57,7 @@ export function isOwnedBy(live: KubeObject, { annotation }: Owner): boolean {
 }
 
 export function isOwnerAnnotation(key: string): boolean {
-  return key.startsWith(ANNOTATIONS.ownerPrefix.key) || key.startsWith(ANNOTATIONS.wishPrefix.key);
+  return key.startsWith(ANNOTATIONS.ownerPrefix.key) || key.startsWith(ANNOTATIONS.desiredHashPrefix.key);
 }
 
 export interface OtherOwner {
@@ -72,7 +72,7 @@ export function otherOwners(live: KubeObject, owner: Owner): OtherOwner[] {
     .filter(([key]) => key.startsWith(prefix) && key !== owner.annotation.key)
     .map(([key, name]) => ({
       name,
-      desiredHash: annotations[ANNOTATIONS.wishPrefix.key + key.slice(prefix.length)],
+      desiredHash: annotations[ANNOTATIONS.desiredHashPrefix.key + key.slice(prefix.length)],
     }));
 }
 

@@ -248,7 +248,7 @@ it("keeps a DaemonSet that has pods while its replacement fits no node", async (
   await addOn.ship([settings, next]);
   await addOn.reason("Progressing", "0 of 2");
   await tenant.setStatus(next, { desiredNumberScheduled: 0 });
-  await addOn.reason("Progressing", "new .it fits no node, while the old old has pods");
+  await addOn.reason("Progressing", "new .it matches no node, while the old old has pods");
   expect(await tenant.exist([old])).toEqual([true]);
 });
 

@@ -183,7 +183,7 @@ describe("apply -f", () => {
   it("refuses flags that it would ignore", async () => {
     expect(await run("apply", "-f", file(pair("x")), "--dry-run")).toMatchObject({
       code: 2,
-      stderr: "error: --dry-run does not go with -f\n",
+      stderr: "error: --dry-run cannot be used with -f\n",
     });
   });
 });

@@ -75,5 +75,5 @@ it("fails at once on a cluster that lacks the CRDs", async () => {
     "--kubeconfig",
     fleet.workload.kubeconfigPath,
   ]);
-  expect([code, stderr]).toEqual([1, expect.stringContaining("lacks our CRDs")]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("does not have the kubebundle CRDs")]);
 });

@@ -151,6 +151,6 @@ it("answers only to a loopback name, only reads, and starts only if it can see t
   expect(await bed.bundle(["ui", "--kubeconfig", fleet.workload.kubeconfigPath])).toMatchObject({
     code: 1,
     stdout: "",
-    stderr: expect.stringContaining("lacks our CRDs"),
+    stderr: expect.stringContaining("does not have the kubebundle CRDs"),
   });
 });

@@ -31,7 +31,7 @@ it("waits for a dependency's health and version, and wakes without an interval",
   await second.ready();
   await first.reason("DependencyNotReady", "is not Ready");
   await dependency.ship(cni("3.29.1"));
-  await first.reason("DependencyNotReady", "runs 3.29.1, and not >=3.30");
+  await first.reason("DependencyNotReady", "runs 3.29.1, which does not match >=3.30");
   expect(await tenant.exist([strict])).toEqual([false]);
   await dependency.ship(cni("3.30.0"));
   await first.ready();

@@ -141,7 +141,7 @@ it.concurrent(
       /cni .2 of 3 pods are ready.$/,
     );
     await own.setStatus(node("c"), condition("Ready", "Unknown", "Kubelet stopped posting node status."));
-    await addOn.ready("not awaited on nodes that are not Ready: c");
+    await addOn.ready("not checked on nodes that are not Ready: c");
   },
 );
 
