@@ -92,7 +92,7 @@ export class Instance {
       let message: string;
       try {
         const context = await this.openContext();
-        const result = await reconcile(context).finally(() => this.#printChanges(context.changes));
+        const result = await reconcile({ ...context, onChange: (change) => this.#printChange(change) });
         if (!wait || result.pending.length === 0) return result;
         retries.reset();
         message = `waiting for ${describeWait(result)}`;
@@ -115,10 +115,8 @@ export class Instance {
     return { namespace: this.namespace, name: this.#flags.name, changes, awaited: pending };
   }
 
-  #printChanges(changes: Change[]): void {
-    for (const change of changes) {
-      this.#changes.push(change);
-      printNote(`${change.action} ${describeId(change.id)}`);
-    }
+  #printChange(change: Change): void {
+    this.#changes.push(change);
+    printNote(`${change.action} ${describeId(change.id)}`);
   }
 }

@@ -30,6 +30,8 @@ export interface ApplyContext {
   live: Map<string, KubeObject>;
   /** What this reconcile has changed so far. */
   changes: Change[];
+  /** Commands print each change at once, so that an interrupted run leaves a record. */
+  onChange?: (change: Change) => void;
   /** Replaces the set of objects that are watched for drift. Commands do not set this. */
   watch?: (objects: DesiredObject[]) => void;
   /** Applies are sent as dry runs, and changes of ownership are not sent at all. */
@@ -43,6 +45,11 @@ export async function openApplyContext(
 ): Promise<ApplyContext> {
   const inventory = await Inventory.load(api, owner, { isController });
   return { api, discovery, owner, inventory, live: new Map(), changes: [] };
+}
+
+export function recordChange({ changes, onChange }: ApplyContext, change: Change): void {
+  changes.push(change);
+  onChange?.(change);
 }
 
 export interface ObjectFailure {

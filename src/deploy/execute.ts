@@ -1,4 +1,4 @@
-import { idKey, type KubeObject } from "../../schemas/external/object.ts";
+import { groupKind, idKey, type KubeObject } from "../../schemas/external/object.ts";
 import type { InventoryEntry } from "../../schemas/stored/inventory.ts";
 import { applyInStages, repairInStages } from "../apply/apply-stages.ts";
 import { type ApplyContext, combineFailures, type ObjectFailure } from "../apply/context.ts";
@@ -6,6 +6,7 @@ import { HealthChecker } from "../apply/health/checker.ts";
 import { availablePodsOf, remainingFor, remainingInInventory } from "../apply/health/remaining.ts";
 import { reportHealth } from "../apply/health/report.ts";
 import { findUnscheduledReplacements, withAddressHolders } from "../apply/health/resource-conflicts.ts";
+import { hasHealth } from "../apply/health/rules.ts";
 import { eventFor } from "../apply/hooks/record.ts";
 import { runHooks } from "../apply/hooks/run.ts";
 import { entryId, type InventoryWriter } from "../apply/inventory.ts";
@@ -40,6 +41,7 @@ export class Execution {
   readonly #checker: HealthChecker;
   readonly #admission: OwnAdmission;
   readonly #pruneScope: PruneScope;
+  readonly #pruneMode: Plan["prune"];
   /** The keys of the objects that need no further write. */
   readonly #done = new Set<string>();
   #isInventorySaved = false;
@@ -51,10 +53,12 @@ export class Execution {
     this.#options = options;
     this.#checker = new HealthChecker(context, objects, plan.healthRules, options.readySinceMs);
     this.#pruneScope = { managers: plan.takeoverManagers, findClaimant: options.findClaimant };
+    // While an object has an unknown kind, it is not certain which listed objects are stale.
+    this.#pruneMode = plan.desired.unknownKinds.length > 0 ? "Never" : plan.prune;
     this.#admission = new OwnAdmission(
       context,
       objects,
-      plan.prune === "Never" ? undefined : this.#pruneScope,
+      this.#pruneMode === "Never" ? undefined : this.#pruneScope,
     );
   }
 
@@ -76,8 +80,9 @@ export class Execution {
       return this.#result(pending, steps.length);
     }
     // A hook or a deletion may have changed any object since it was read.
-    const isOutdated = preHooks.length > 0 || (this.#plan.prune === "BeforeApply" && stale.length > 0);
-    await this.#applyObjects(isOutdated ? steps.map((step) => ({ ...step, action: "read" })) : steps);
+    const isOutdated = preHooks.length > 0 || (this.#pruneMode === "BeforeApply" && stale.length > 0);
+    await this.#applyObjects(isOutdated ? steps.map(toReadStep) : steps);
+    await this.#refreshHealth();
     return this.#finish();
   }
 
@@ -126,7 +131,7 @@ export class Execution {
       if (failures.length > 0) throw combineFailures(failures, "ApplyFailed");
     }
     const pending = await runHooks(this.#context, desired.hooks, "pre");
-    if (pending.length > 0 || this.#plan.prune !== "BeforeApply") return pending;
+    if (pending.length > 0 || this.#pruneMode !== "BeforeApply") return pending;
     return (await this.#prune({ needsScheduledReplacements: false })).pending;
   }
 
@@ -148,12 +153,28 @@ export class Execution {
     const isComplete = this.#done.size === steps.length && desired.unknownKinds.length === 0;
     if (isComplete)
       inventory.update({ machineJobs: desired.machineJobs.length > 0 ? desired.machineJobs : undefined });
+    // If this write fails, another process may have changed the target, so nothing is repaired from what we know.
+    this.#isInventorySaved = false;
     await inventory.save();
+    this.#isInventorySaved = true;
     this.isApplied = isComplete;
     if (failures.length + desired.unknownKinds.length === 0) return;
     const explained = await withAddressHolders(this.#context, failures, desired.objects, this.#stale());
     const reason = failures.some(isRefusal) ? "ApplyFailed" : "ApplyDelayed";
     throw combineFailures([...explained, ...desired.unknownKinds], reason);
+  }
+
+  /** The health that allows a prune must be newer than our own writes, so unchanged workloads are read again. */
+  async #refreshHealth(): Promise<void> {
+    const { steps, healthRules } = this.#plan;
+    if (this.#context.changes.length === 0 || this.#pruneMode === "Never" || this.#stale().length === 0)
+      return;
+    const kept = steps.filter(
+      ({ action, desired, live }) =>
+        action === "keep" && live && (hasHealth(live) || healthRules.has(groupKind(desired.id))),
+    );
+    const failures = await applyInStages(this.#context, kept.map(toReadStep), this.#checker);
+    if (failures.length > 0) throw combineFailures(failures, "ApplyDelayed");
   }
 
   /** Checks health, and prunes and runs the post hooks only if every object is healthy. */
@@ -197,7 +218,7 @@ export class Execution {
     needsScheduledReplacements: boolean;
   }): Promise<{ pending: string[]; retained: string[] }> {
     const context = this.#context;
-    const { due, notes } = await keptForOldNodes(context, this.#plan.prune === "Never" ? [] : this.#stale());
+    const { due, notes } = await keptForOldNodes(context, this.#pruneMode === "Never" ? [] : this.#stale());
     const unscheduled = needsScheduledReplacements ? await findUnscheduledReplacements(context, due) : [];
     if (due.length === 0 || unscheduled.length > 0) return { pending: unscheduled, retained: notes };
     const exclusions = await pruneExclusionsFor(context, this.#plan.desired.objects, due);
@@ -218,6 +239,10 @@ export class Execution {
     const inInventory = remainingInInventory(this.#context.inventory, this.#stale());
     return { pending, notes: [], remaining: [...inInventory, unapplied, ...remainingFor(unhealthy)] };
   }
+}
+
+function toReadStep(step: ObjectStep): ObjectStep {
+  return { ...step, action: "read" };
 }
 
 /** The API server has rejected the object itself, so the same content will be rejected again. */

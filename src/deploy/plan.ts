@@ -98,8 +98,7 @@ export function planApply(
       planObject(object, live.objects.get(idKey(object.id)), entries[index], owner),
     ),
     stale: dropped.filter((entry) => !isHookNow(entry)),
-    // While an object has an unknown kind, it is not certain which listed objects are stale.
-    prune: desired.unknownKinds.length > 0 ? "Never" : prune,
+    prune,
     takeoverManagers: options.handOver?.managers ?? [],
     healthRules,
   };

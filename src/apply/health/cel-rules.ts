@@ -24,7 +24,7 @@ export function compileHealthChecks(checks: HealthCheck[] = []): HealthRules {
           if ("error" in result)
             return progressing(`its check "${name}" cannot be evaluated: ${result.error}`);
           if (typeof result.value !== "boolean")
-            return failed(`its check "${name}" gives neither true nor false; mend it`);
+            return failed(`its health check "${name}" returns neither true nor false; fix the expression`);
           if (!result.value) continue;
           return name === "current"
             ? CURRENT

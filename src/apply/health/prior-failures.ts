@@ -1,7 +1,8 @@
-import { groupKind, idKey, idOf, type KubeObject } from "../../../schemas/external/object.ts";
+import { groupKind, idKey, idOf, type KubeObject, type ObjectId } from "../../../schemas/external/object.ts";
 import { shortHash } from "../../base/digest.ts";
 import { Failure } from "../../base/failure.ts";
 import { numberAt, textAt, toJson } from "../../base/json.ts";
+import { abortsReconcile } from "../../kube/api-error.ts";
 import type { LiveObjects } from "../object/live-objects.ts";
 import { isOtherKind } from "../order.ts";
 import type { DesiredObject } from "../resolve.ts";
@@ -40,6 +41,11 @@ export function failureIdsOf(live: KubeObject, rules: HealthRules): string[] {
   ];
 }
 
+/** Stands for any failure of an object whose read timed out. Such a failure waits for `spec.timeout` before it counts. */
+export function unknownFailureId(id: ObjectId): string {
+  return shortHash(idKey(id));
+}
+
 /** Returns the failures that exist before new content is applied, so that they are not attributed to that content. */
 export function findPriorFailures(
   objects: DesiredObject[],
@@ -50,7 +56,9 @@ export function findPriorFailures(
     const found = live.get(idKey(id));
     const mayFail =
       BUILT_IN_KINDS_THAT_FAIL.includes(groupKind(id)) || isOtherKind(id) || rules.has(groupKind(id));
-    return mayFail && found && !(found instanceof Failure) ? failureIdsOf(found, rules) : [];
+    if (!mayFail || !found) return [];
+    if (found instanceof Failure) return abortsReconcile(found) ? [unknownFailureId(id)] : [];
+    return failureIdsOf(found, rules);
   });
   return ids.length > 0 ? ids : undefined;
 }

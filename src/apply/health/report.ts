@@ -5,7 +5,7 @@ import { type ApplyContext, combineFailures } from "../context.ts";
 import { hasPods, withPodCause } from "../pods/diagnosis.ts";
 import { replaceStuckPod } from "../pods/stuck-pods.ts";
 import type { HealthChecker } from "./checker.ts";
-import { failureIdsOf } from "./prior-failures.ts";
+import { failureIdsOf, unknownFailureId } from "./prior-failures.ts";
 import { findResourceConflicts } from "./resource-conflicts.ts";
 import { GENERATION_NOT_OBSERVED, type Health } from "./rules.ts";
 
@@ -39,7 +39,10 @@ export async function reportHealth(
       const isExplained = index < MAX_EXPLAINED && health !== GENERATION_NOT_OBSERVED;
       const message = isExplained ? await withPodCause(health.message, checker.pods, live) : health.message;
       const hasFailed = health.state === "failed";
-      return hasFailed && failureIdsOf(live, checker.rules).some((id) => priorFailures.has(id))
+      const failureIds = hasFailed
+        ? [...failureIdsOf(live, checker.rules), unknownFailureId(idOf(live))]
+        : [];
+      return failureIds.some((id) => priorFailures.has(id))
         ? { live, message: `since before this revision: ${message}`, hasFailed: false }
         : { live, message, hasFailed };
     }),

@@ -1,12 +1,16 @@
-// This folder runs a chart's Helm hooks. `record.ts` decides whether new content is an install or an upgrade, and which
-// hooks are due. This file runs them, and records each completed hook in the inventory so that it runs only once.
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import { describeId, type KubeObject } from "../../../schemas/external/object.ts";
 import { shortHash } from "../../base/digest.ts";
 import { Failure } from "../../base/failure.ts";
 import { textAt } from "../../base/json.ts";
 import { isDeletedOnSuccess, isHook } from "../../manifest/helm-annotations.ts";
-import { type ApplyContext, asObjectFailure, combineFailures, retryingConflicts } from "../context.ts";
+import {
+  type ApplyContext,
+  asObjectFailure,
+  combineFailures,
+  recordChange,
+  retryingConflicts,
+} from "../context.ts";
 import { CURRENT, type Health, healthOf, progressing } from "../health/rules.ts";
 import { withAnnotations } from "../normalize.ts";
 import { isExpiringJob, withoutTtl } from "../object/job-ttl.ts";
@@ -17,6 +21,8 @@ import { PodReader } from "../pods/reader.ts";
 import { prune } from "../prune/prune.ts";
 import { type DesiredObject, resolveObjects } from "../resolve.ts";
 import { dueHooks, eventFor, type Phase } from "./record.ts";
+// This folder runs a chart's Helm hooks. `record.ts` decides whether new content is an install or an upgrade, and which
+// hooks are due. This file runs them, and records each completed hook in the inventory so that it runs only once.
 
 /** Runs the hooks of a phase in order, each one once, and returns what is still pending. */
 export async function runHooks(
@@ -120,7 +126,7 @@ async function start(context: ApplyContext, hook: DesiredObject, run: string): P
     isExpiringJob(hook) ? withoutTtl(withRunId(hook, run)) : withRunId(hook, run),
     live,
   );
-  context.changes.push({ id, action: live ? "updated" : "created" });
+  recordChange(context, { id, action: live ? "updated" : "created" });
   return result;
 }
 

@@ -4,6 +4,7 @@ import { Failure, listSome } from "../../base/failure.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import type { ApplyContext } from "../context.ts";
 import { withAnnotations } from "../normalize.ts";
+import { isOtherKind } from "../order.ts";
 import { adoptedEntries, withListsTaken } from "../ownership/adoption.ts";
 import { computeDesiredHash, conflictingFields, restoredEntries } from "../ownership/co-ownership.ts";
 import { patchOwnership } from "../ownership/managed-fields.ts";
@@ -12,7 +13,10 @@ import type { DesiredObject } from "../resolve.ts";
 import { withIgnoredFields } from "./ignore-fields.ts";
 import { writeActionFor } from "./plan-object.ts";
 
-/** No object has this resourceVersion. The API server ignores it on a create, and answers 409 if the object exists. */
+/**
+ * No object has this resourceVersion. kube-apiserver ignores it on a create, and answers 409 if the object exists. An
+ * aggregated API server, such as Calico's, may refuse it, so it is sent only for kinds that are known to be built in.
+ */
 const ONLY_IF_ABSENT = "1";
 
 /** Applies one object: creates it, takes it over from the manager that installed or edited it, or shares it. */
@@ -116,6 +120,7 @@ function send(
       ...(needsDesiredHash && { [owner.desiredHashKey]: computeDesiredHash(desired.object, live, owner) }),
     },
   );
-  annotated.metadata.resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
+  const ifAbsent = isOtherKind(desired.id) ? undefined : ONLY_IF_ABSENT;
+  annotated.metadata.resourceVersion = live?.metadata.resourceVersion ?? ifAbsent;
   return api.apply(desired.type, annotated, { fieldManager: owner.fieldManager, dryRun, ...options });
 }

@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../../schemas/external/object.ts";
-import type { ApplyContext } from "../context.ts";
+import { type ApplyContext, recordChange } from "../context.ts";
 import type { DesiredObject } from "../resolve.ts";
 import { patchOwnership } from "./managed-fields.ts";
 
@@ -33,5 +33,5 @@ export async function handOver(
     });
   }
   if (entry) inventory.set({ ...entry, hash: undefined, fingerprint: undefined, handedOver: true });
-  context.changes.push({ id, action: "handed over", by: findTakeoverManager(live, handOverTo) });
+  recordChange(context, { id, action: "handed over", by: findTakeoverManager(live, handOverTo) });
 }

@@ -3,7 +3,7 @@ import { messageOf } from "../../base/failure.ts";
 import { numberAt, textAt } from "../../base/json.ts";
 import { abortsReconcile, hasStatus, unlessRefused } from "../../kube/api-error.ts";
 import { POD } from "../../kube/resource-types.ts";
-import type { ApplyContext } from "../context.ts";
+import { type ApplyContext, recordChange } from "../context.ts";
 import { isOwnedBy } from "../ownership/owner.ts";
 import { isReady, type PodState } from "./pod-state.ts";
 import type { PodReader } from "./reader.ts";
@@ -58,7 +58,7 @@ export async function replaceStuckPod(
     return `${problem}; delete it if it does not recover`;
   try {
     await context.api.delete(POD, pod);
-    context.changes.push({ id: idOf(pod), action: "deleted" });
+    recordChange(context, { id: idOf(pod), action: "deleted" });
   } catch (error) {
     if (abortsReconcile(error)) throw error;
     // After a 409 the pod has changed, and the next reconcile checks it again.

@@ -1,5 +1,3 @@
-// This folder removes the objects that the inventory lists. `policy.ts` decides whether to delete or orphan each one,
-// `deletion-order.ts` orders them, and this file sends the requests. `uninstall.ts` removes a whole instance.
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import {
   describeId,
@@ -17,12 +15,15 @@ import {
   combineFailures,
   type ObjectFailure,
   PARALLEL_REQUESTS,
+  recordChange,
   retryingConflicts,
 } from "../context.ts";
 import { entryId } from "../inventory.ts";
 import { mergeEntries, patchOwnership, RELEASED_MANAGER } from "../ownership/managed-fields.ts";
 import { inDeletionOrder } from "./deletion-order.ts";
 import { decidePrune, type PruneExclusions } from "./policy.ts";
+// This folder removes the objects that the inventory lists. `policy.ts` decides whether to delete or orphan each one,
+// `deletion-order.ts` orders them, and this file sends the requests. `uninstall.ts` removes a whole instance.
 
 /** A deployment or set that is about to take over an object. */
 export interface Claimant {
@@ -134,7 +135,7 @@ async function removeAsRead(
   if (action === "forget") return { state: "left" };
   if (action !== "delete") {
     await orphan(context, type, live, action === "orphanForWaiting");
-    context.changes.push({ id, action: "released" });
+    recordChange(context, { id, action: "released" });
     return { state: "left" };
   }
   if (live.metadata.deletionTimestamp) return terminating(id, live);
@@ -143,7 +144,7 @@ async function removeAsRead(
   if (claimant)
     return { state: "claimed", note: `the old ${describeId(id)} stays for ${claimant.description}` };
   await context.api.delete(type, live);
-  context.changes.push({ id, action: "deleted" });
+  recordChange(context, { id, action: "deleted" });
   const after = await readMetadata(context, type, entry);
   return after && after.metadata.uid === live.metadata.uid ? terminating(id, after) : { state: "gone" };
 }

@@ -11,12 +11,12 @@ export interface UninstallOptions {
 }
 
 /** Removes our owner annotations from every object in the inventory. */
-async function orphanAll(context: ApplyContext): Promise<void> {
+export async function orphanAll(context: ApplyContext): Promise<void> {
   await prune(context, context.inventory.entries, { everything: true });
 }
 
-/** Records that InstallOnce or HandOver has ended with this revision, and then orphans the objects. */
-export async function finishInstance(
+/** Records that InstallOnce or HandOver has ended with this revision. From then on, an uninstall deletes nothing. */
+export async function recordFinished(
   context: ApplyContext,
   revision: string,
   writer: InventoryWriter,
@@ -24,7 +24,6 @@ export async function finishInstance(
   context.watch?.([]);
   context.inventory.update({ ...writer, finished: revision });
   await context.inventory.save();
-  await orphanAll(context);
 }
 
 /** Deletes or orphans every object in the inventory, and then deletes the inventory. Returns what is still pending. */

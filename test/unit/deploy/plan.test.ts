@@ -1,8 +1,10 @@
 import { describe, expect, it } from "vitest";
 import { idKey, idOf } from "../../../schemas/external/object.ts";
+import { unknownFailureId } from "../../../src/apply/health/prior-failures.ts";
 import { entryId } from "../../../src/apply/inventory.ts";
 import { fingerprintOf, ownerOf } from "../../../src/apply/ownership/owner.ts";
 import { resolveObjects } from "../../../src/apply/resolve.ts";
+import { Failure } from "../../../src/base/failure.ts";
 import { planApply } from "../../../src/deploy/plan.ts";
 import { ApiError } from "../../../src/kube/api-error.ts";
 import { configMap, job, marked, namespace, widget, widgetCrd, workload } from "../../support/objects.ts";
@@ -163,12 +165,6 @@ describe("pruning", () => {
       { prune: "Never", fullPrune: [] },
     ],
     ["spares an object that has become a hook", [configMap("a"), hook], {}, { stale: [] }],
-    [
-      "stops while a kind is unknown",
-      [configMap("a"), widget("x.io", "w")],
-      { prune: "BeforeApply" },
-      { prune: "Never" },
-    ],
   ])("%s", async (_name, objects, options, expected) => {
     const installed = await desire([configMap("a"), configMap("b")]);
     const entries = installed.objects.map((object) => applied(object).entry);
@@ -231,4 +227,11 @@ it("notes the failures that came before new content, and keeps that note under t
   expect(noted("old")).toHaveLength(1);
   expect(noted(desired.digest)).toBeUndefined();
   expect(noted(desired.digest, { isNewInput: true })).toHaveLength(1);
+});
+
+it("does not blame new content for a failure of an object whose read timed out", async () => {
+  const desired = await desire([widgetCrd("x.io"), widget("x.io", "w")]);
+  const { id } = desired.objects[1];
+  const failures = [[idKey(id), new Failure("ClusterUnreachable", "no answer")]];
+  expect(plan(desired, { failures }).inventory.state.priorFailures).toEqual([unknownFailureId(id)]);
 });
