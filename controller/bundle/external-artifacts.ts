@@ -13,7 +13,7 @@ import type { Log } from "../runtime/log.ts";
 import { WorkQueue } from "../runtime/queue.ts";
 import type { ResourceStore } from "../runtime/resource-store.ts";
 
-/** Flux knows three reasons for a source that is not ready. */
+/** Maps our reason to one of the three that Flux defines for a source that is not ready. */
 function toFluxCondition(condition: Condition, observedGeneration: number | undefined): Condition {
   const { status, reason } = condition;
   const isKnown = status === "True" || reason === "VerificationFailed" || reason === "StorageOperationFailed";
@@ -54,7 +54,7 @@ export class ExternalArtifacts {
     slowAfterMs: 60_000,
     maxInFlight: 8,
   });
-  /** The UIDs of the ExternalArtifacts of others that have been reported. */
+  /** The UIDs of the conflicting ExternalArtifacts for which an Event was already recorded. */
   readonly #reported = new Set<string | undefined>();
   #isInstalled = false;
 
@@ -65,7 +65,7 @@ export class ExternalArtifacts {
     if (bundles.leadership) this.#queue.startAfter(bundles.leadership.elected);
   }
 
-  /** The watch keeps asking while it gets a 404, which is how a CRD that comes later is noticed. */
+  /** Starts the watch. It retries while it gets a 404, and so notices when the CRD is installed later. */
   start(namespace: string | undefined): void {
     this.#bundles.cache.onChange((key) => this.#queue.add(key));
     this.#published.onChange((key) => this.#queue.add(key));
@@ -106,17 +106,17 @@ export class ExternalArtifacts {
     }
   }
 
-  async #publish(bundle: Bundle | undefined, present: KubeObject | undefined): Promise<void> {
-    if (present && ownerUid(present) === undefined) {
-      if (!bundle || this.#reported.has(present.metadata.uid)) return;
-      this.#reported.add(present.metadata.uid);
+  async #publish(bundle: Bundle | undefined, existing: KubeObject | undefined): Promise<void> {
+    if (existing && ownerUid(existing) === undefined) {
+      if (!bundle || this.#reported.has(existing.metadata.uid)) return;
+      this.#reported.add(existing.metadata.uid);
       const message =
         "an ExternalArtifact of this name belongs to something else, so Flux cannot use this Bundle; rename one of them";
       this.#bundles.recordEvent(bundle, { type: "Warning", reason: "OwnershipConflict", message });
       return;
     }
     if (!bundle || bundle.metadata.deletionTimestamp) {
-      if (present && !bundle) await this.#api.delete(EXTERNAL_ARTIFACT, present);
+      if (existing && !bundle) await this.#api.delete(EXTERNAL_ARTIFACT, existing);
       return;
     }
 
@@ -124,16 +124,16 @@ export class ExternalArtifacts {
     const source = { apiVersion: BUNDLE.apiVersion, kind: BUNDLE.kind, name };
     const spec = { sourceRef: { ...source, namespace } };
     const metadata = {
-      ...present?.metadata,
+      ...existing?.metadata,
       namespace,
       name,
       ownerReferences: [{ ...source, uid, controller: true }],
     };
     const wanted = { apiVersion: EXTERNAL_ARTIFACT.apiVersion, kind: EXTERNAL_ARTIFACT.kind, metadata, spec };
-    const isCurrent = present && ownerUid(present) === uid && isSameJson(present.spec, spec);
+    const isCurrent = existing && ownerUid(existing) === uid && isSameJson(existing.spec, spec);
     const live = isCurrent
-      ? present
-      : await (present
+      ? existing
+      : await (existing
           ? this.#api.replace(EXTERNAL_ARTIFACT, wanted)
           : this.#api.create(EXTERNAL_ARTIFACT, wanted));
     const status = statusFor(bundle, live);

@@ -19,7 +19,7 @@ import { readSecrets, type SecretStores } from "./secrets.ts";
 export interface FetcherSettings {
   /** The default is a temporary folder, which is removed on exit. */
   storageDir?: string | undefined;
-  /** The most bytes that the store holds. */
+  /** The maximum size of the store in bytes. */
   storageLimit: number;
   /** How long a replaced artifact is still served. */
   retentionMs: number;
@@ -33,12 +33,15 @@ export interface FetcherDeps {
   stores: SecretStores;
   referencedRevisions?: ArtifactIndexDeps["referencedRevisions"];
   allowLayouts: boolean;
-  /** Where the artifacts are served. A command that serves nothing gives none. */
+  /** The URL at which the artifacts are served. Absent for a command that serves nothing. */
   baseUrl?: string;
   signal: AbortSignal;
 }
 
-/** For a command that reads Bundles once, with the caller's own cloud identity and no operator's policy. */
+/**
+ * Returns the settings for a command that reads Bundles once. It uses the caller's cloud identity, and no operator
+ * policy.
+ */
 export function oneOffSettings(
   { limits, allowLinkLocal }: Pick<FetcherSettings, "limits" | "allowLinkLocal">,
   namespaces: string[],

@@ -30,7 +30,7 @@ export function bundleReconciler(
   function lastGood(bundle: Bundle): ResourceUpdate<Bundle> {
     const previous = bundle.status?.artifact;
     const artifact = previous && canServe(bundle, policy) ? source.withUrl(bundle, previous) : undefined;
-    // A status from an earlier version of kubebundle lacks the field.
+    // A status from an older kubebundle version lacks the field.
     const isUnchanged =
       bundle.status?.observedGeneration === bundle.metadata.generation && isResolved(bundle);
     const resolvedFrom = bundle.status?.resolvedFrom ?? (isUnchanged ? sourceOf(bundle.spec) : undefined);
@@ -69,7 +69,7 @@ export function bundleReconciler(
           conditions[SOURCE_VERIFIED] = {
             status: "Unknown",
             reason,
-            message: `the present keys or identities could not be tried: ${message}`,
+            message: `the revision could not be verified with the current keys or identities: ${message}`,
           };
       }
       return { kind: "failed", error, conditions };
@@ -90,7 +90,8 @@ export function bundleReconciler(
       const kept = update.status?.artifact;
       if (kept) return { ...update, ...(await orFailed(index.requireFile(bundle, kept).then(() => ({})))) };
       if (!bundle.status?.artifact) return update;
-      const message = "its artifact was never verified, and so is withdrawn; resume it, with spec.verify set";
+      const message =
+        "the artifact was never verified, so it is no longer served; set spec.verify and resume the Bundle";
       return { ...update, error: new Failure("VerificationFailed", message, { permanent: true }) };
     },
   };

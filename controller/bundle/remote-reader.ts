@@ -14,10 +14,13 @@ import type { ArtifactReader } from "../../src/source/artifact-reader.ts";
 import { type Cache, keyOf } from "../runtime/cache.ts";
 import type { ArtifactIndexDeps } from "./artifact-index.ts";
 
-const Answer = z.union([z.object({ artifact: Artifact }), z.object({ refusal: z.string() })]);
+const RevisionResponse = z.union([z.object({ artifact: Artifact }), z.object({ refusal: z.string() })]);
 const MAX_ANSWER_BYTES = 1024 * 1024;
 
-/** Resolves pins for appliers in other processes. Only what a deployment names is fetched, and only for who knows the UID. */
+/**
+ * Resolves pinned revisions for applier processes. It fetches only revisions that a deployment names, and the caller
+ * must know the Bundle's UID.
+ */
 export function revisionRoute(
   artifacts: ArtifactReader,
   bundles: Cache<Bundle>,
@@ -44,28 +47,29 @@ export function revisionRoute(
   };
 }
 
-/** The artifacts of a source process. Its address comes from the operator, never from a resource. */
+/** Reads artifacts from a source process. Its address comes from the operator, never from a resource. */
 export function remoteArtifactReader(baseUrl: string, limits: Limits, signal: AbortSignal): ArtifactReader {
   const get = (path: string): AsyncIterable<Uint8Array> =>
     streamDownload(`${baseUrl.replace(/\/+$/, "")}/${path}`, signal);
-  const questions = new SingleFlight<Artifact>();
-  // An earlier answer stands while the source is down, so that drift repair goes on. A refusal ends it.
+  const requests = new SingleFlight<Artifact>();
+  // The previous response is reused while the source process is down, so that drift repair continues. A refusal removes
+  // it.
   const known = new LRUCache<string, Artifact>({ max: 10_000 });
-  const ask = async (path: string, key: string): Promise<Artifact> => {
+  const request = async (path: string, key: string): Promise<Artifact> => {
     let answer: Buffer | undefined;
     try {
       answer = await readAtMost(get(path), MAX_ANSWER_BYTES);
     } catch (error) {
-      const earlier = known.get(key);
-      if (earlier) return earlier;
+      const previous = known.get(key);
+      if (previous) return previous;
       throw error;
     }
-    const { data } = Answer.safeParse(tryParseJson(answer ?? ""));
+    const { data } = RevisionResponse.safeParse(tryParseJson(answer ?? ""));
     if (data && "artifact" in data) return data.artifact;
     known.delete(key);
     throw new Failure(
       "ArtifactUnavailable",
-      data?.refusal ?? `${baseUrl} is no source process; check --artifact-url`,
+      data?.refusal ?? `${baseUrl} is not a kubebundle source process; check --artifact-url`,
     );
   };
   return {
@@ -75,7 +79,7 @@ export function remoteArtifactReader(baseUrl: string, limits: Limits, signal: Ab
       const artifact =
         status?.artifact?.revision === revision
           ? status.artifact
-          : await questions.run(key, () => ask(path, key));
+          : await requests.run(key, () => request(path, key));
       known.set(key, artifact);
       return artifact;
     },

@@ -55,7 +55,7 @@ function nameOf({ metadata }: KubeObject): string {
   return `the Secret ${metadata.namespace ?? ""}/${metadata.name}`;
 }
 
-function lacking(secret: KubeObject, what: string): Failure {
+function missingKey(secret: KubeObject, what: string): Failure {
   return new Failure("SecretUnavailable", `${nameOf(secret)} needs ${what}; add it`);
 }
 
@@ -66,9 +66,10 @@ function toCredentialSource(secret: KubeObject): CredentialSource {
     ? parseDockerConfig(Buffer.from(json), nameOf(secret))
     : undefined;
   if (config) return (location) => Promise.resolve(findInDockerConfig(config, location));
-  const [username, password] = [text(secret, "username"), text(secret, "password")];
+  const username = text(secret, "username");
+  const password = text(secret, "password");
   if (!username || !password)
-    throw lacking(secret, 'the key ".dockerconfigjson", or "username" and "password"');
+    throw missingKey(secret, 'the key ".dockerconfigjson", or "username" and "password"');
   return () => Promise.resolve(fromLogin(username.trim(), password.replace(/\r?\n$/, "")));
 }
 
@@ -78,14 +79,14 @@ function toTls(secret: KubeObject): TlsSettings {
     cert: text(secret, "tls.crt", "certFile"),
     key: text(secret, "tls.key", "keyFile"),
   };
-  if (!tls.ca && !tls.cert) throw lacking(secret, 'the key "ca.crt", or "tls.crt" and "tls.key"');
+  if (!tls.ca && !tls.cert) throw missingKey(secret, 'the key "ca.crt", or "tls.crt" and "tls.key"');
   return tls;
 }
 
 function toProxy(secret: KubeObject): URL {
   const address = text(secret, "address")?.trim() ?? "";
   if (!/^https?:\/\//.test(address) || !URL.canParse(address))
-    throw lacking(secret, 'an http or https address in the key "address"');
+    throw missingKey(secret, 'an http or https address in the key "address"');
   const proxy = new URL(address);
   for (const field of ["username", "password"] as const) {
     const value = text(secret, field);
@@ -103,11 +104,11 @@ async function toTrust(
     const names = Object.keys(isJsonObject(secret.data) ? secret.data : {}).filter((name) =>
       name.endsWith(".pub"),
     );
-    if (names.length === 0) throw lacking(secret, 'a key whose name ends in ".pub"');
+    if (names.length === 0) throw missingKey(secret, 'a key whose name ends in ".pub"');
     return { keys: Object.fromEntries(names.map((name) => [name, text(secret, name) ?? ""])) };
   }
   const secret = trustedRootSecretRef && (await read(trustedRootSecretRef.name));
   const trustedRoot = secret && text(secret, "trusted_root.json");
-  if (secret && !trustedRoot) throw lacking(secret, 'the key "trusted_root.json"');
+  if (secret && !trustedRoot) throw missingKey(secret, 'the key "trusted_root.json"');
   return { identities: matchOIDCIdentity, trustedRoot };
 }

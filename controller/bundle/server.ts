@@ -77,7 +77,7 @@ export async function startSourceServer(
 
   const collections = new SingleFlight<void>();
   const collectGarbage = (): Promise<void> =>
-    fetcher.index.collectGarbage().catch(logFailure("cannot sweep the store"));
+    fetcher.index.collectGarbage().catch(logFailure("cannot collect garbage in the artifact store"));
   const gapMs = Math.min(settings.retentionMs / 2, LONGEST_GC_GAP_MS);
   const timer = setInterval(() => void collections.run("", collectGarbage), gapMs);
   log.info({ url, storageDir: fetcher.storageDir, webhook: webhookServer?.url }, "serving artifacts");

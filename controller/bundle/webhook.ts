@@ -10,11 +10,14 @@ import { rejectOtherMethods, type Route, sendJson, sendText } from "../../src/ne
 import { type Cache, keyOf } from "../runtime/cache.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
-/** The distribution registry announces a manifest just before it moves the tag, so the first look can be too early. */
-const LOOK_AGAIN_MS = [1000, 5000];
+/**
+ * Bundles are checked again after these delays, because the distribution registry announces a manifest just before it
+ * moves the tag.
+ */
+const RECHECK_DELAYS_MS = [1000, 5000];
 const MIN_TOKEN_LENGTH = 16;
 
-/** Allows a burst, and then so many a second. */
+/** A token bucket that allows `burst` requests at once, and then `perSecond` requests each second. */
 export class RateLimit {
   readonly #burst: number;
   readonly #perSecond: number;
@@ -29,14 +32,18 @@ export class RateLimit {
   take(nowMs: number): boolean {
     this.#spent = Math.max(0, this.#spent - (Math.max(0, nowMs - this.#atMs) / 1000) * this.#perSecond);
     this.#atMs = nowMs;
-    return this.#spent + 1 <= this.#burst && ++this.#spent > 0;
+    if (this.#spent + 1 > this.#burst) return false;
+    this.#spent++;
+    return true;
   }
 }
 
-/** The repositories, without their host, in which a request says that something was pushed. Undefined if it is in no known form. */
+/**
+ * Returns the repositories, without their host, for which a request reports a push. Undefined if the format is unknown.
+ */
 export function pushedRepositories(body: unknown): string[] | undefined {
   const events = objectsAt(body, "events");
-  // Our own pulls are reported too, and acting on those would never end.
+  // Only pushes count. The registry also reports our own pulls, and reacting to them would cause an endless loop.
   const isManifestPush = (event: object): boolean =>
     textAt(event, "action") === "push" && /manifest|index/.test(textAt(event, "target", "mediaType") ?? "");
   if (events.length > 0)
@@ -47,18 +54,18 @@ export function pushedRepositories(body: unknown): string[] | undefined {
   return reference ? [repositoryOf(reference)] : undefined;
 }
 
-/** The host is left out because a registry seldom knows the name that Bundles use for it. */
+/** Strips the host, because a registry seldom knows the host name that Bundles use for it. */
 function repositoryOf(reference: string): string {
   return reference.replace(/^oci:\/\/[^/]*\/|^(localhost|[^/]*[.:][^/]*)\//, "").split(/[:@]/)[0] ?? "";
 }
 
-/** Read for each request, so that a mounted Secret can be rotated. */
+/** Reads the token. It is called for each request, so that a mounted Secret can be rotated. */
 export async function readWebhookToken(path: string): Promise<string> {
   const token = (await readWholeFile(path)).toString().trim();
   if (token.length >= MIN_TOKEN_LENGTH) return token;
   throw new Failure(
     "InvalidSpec",
-    `the webhook token in ${path} is shorter than ${MIN_TOKEN_LENGTH} characters; write a random one, as from openssl rand -hex 32`,
+    `the webhook token in ${path} is shorter than ${MIN_TOKEN_LENGTH} characters; generate a random token, for example with openssl rand -hex 32`,
   );
 }
 
@@ -82,10 +89,17 @@ function isAuthentic({ headers }: IncomingMessage, body: Buffer, token: string):
   );
 }
 
-/** `POST /webhook`. A request is only a hint: it makes Bundles ask their registry now, and says nothing that they believe. */
-export function webhookRoute(tokenFile: string, bundles: Cache<Bundle>, wake: (key: string) => void): Route {
-  // Two budgets, so that strangers cannot use up the registry's.
-  const [triggers, refusals] = [new RateLimit(50, 10), new RateLimit(10, 1)];
+/**
+ * Handles `POST /webhook`. A request only makes Bundles check their registry now; nothing in it is trusted as content.
+ */
+export function webhookRoute(
+  tokenFile: string,
+  bundles: Cache<Bundle>,
+  enqueue: (key: string) => void,
+): Route {
+  // Unauthenticated requests have their own rate limit, so that they cannot use up the registry's.
+  const triggers = new RateLimit(50, 10);
+  const refusals = new RateLimit(10, 1);
   return async (request, response, path) => {
     if (path !== "/webhook") return false;
     if (rejectOtherMethods(request, response, ["POST"])) return true;
@@ -107,9 +121,9 @@ export function webhookRoute(tokenFile: string, bundles: Cache<Bundle>, wake: (k
         ? [...bundles.values()].filter(({ spec }) => repositories.includes(repositoryOf(spec.url)))
         : [];
     const keys = matching.map(({ metadata }) => keyOf(metadata));
-    keys.forEach(wake);
+    keys.forEach(enqueue);
     if (keys.length > 0)
-      for (const delayMs of LOOK_AGAIN_MS) setTimeout(() => keys.forEach(wake), delayMs).unref();
+      for (const delayMs of RECHECK_DELAYS_MS) setTimeout(() => keys.forEach(enqueue), delayMs).unref();
     return sendJson(response, 202, { bundles: matching.length });
   };
 }

@@ -1,3 +1,5 @@
+// This folder reads Cluster API's objects. It watches Clusters in whichever API version is served, reads their control
+// plane and infrastructure objects on demand, and notifies the controllers of changes.
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { toJson } from "../../src/base/json.ts";
@@ -15,15 +17,18 @@ import type { Log } from "../runtime/log.ts";
 import { Providers } from "./providers.ts";
 import { VersionedInformer } from "./versioned-informer.ts";
 
-/** To depend on: any change at all to a Cluster, its control plane or its infrastructure. The kind `Cluster` leaves out mere status. */
+/**
+ * A pseudo-kind for `ctx.track` that covers every change to a Cluster, its control plane or its infrastructure.
+ * Tracking the kind `Cluster` ignores most status changes.
+ */
 export const CLUSTER_DETAILS = "ClusterDetails";
 
 export type ClusterListener = (kind: string, key: string) => void;
 
-/** What deployments read of Cluster API. */
+/** The part of Cluster API that deployments read. */
 export interface ClusterReader {
-  /** Undefined only if the API server says that there is none. */
-  find(named: ObjectKey): Promise<KubeObject | undefined>;
+  /** Returns undefined only if the API server confirms that the Cluster does not exist. */
+  find(key: ObjectKey): Promise<KubeObject | undefined>;
   provider(
     cluster: KubeObject,
     field: "controlPlaneRef" | "infrastructureRef",
@@ -41,9 +46,9 @@ export class Clusters implements ClusterReader {
 
   constructor(api: KubeApi, namespace: string | undefined, log: Log) {
     this.#api = api;
-    const onKnown = (): void =>
+    const onSynced = (): void =>
       [...this.#cache.values()].forEach(({ metadata }) => this.#notify(CLUSTER_KIND, keyOf(metadata)));
-    this.#kind = new VersionedInformer(api, CLUSTER_KIND, { namespace, log, onKnown });
+    this.#kind = new VersionedInformer(api, CLUSTER_KIND, { namespace, log, onSynced });
     this.#cache = this.#kind.cache;
     this.#providers = new Providers(api, namespace, log, (key) => this.#notify(CLUSTER_DETAILS, key));
     this.#cache.onChange((key, before, after) => {
@@ -61,28 +66,28 @@ export class Clusters implements ClusterReader {
     this.#listeners.push(listener);
   }
 
-  /** Fails while that is not known, since unknown is never empty. */
+  /** Throws until the Clusters have been listed, because an unknown list must not be mistaken for an empty one. */
   inNamespace(namespace: string): KubeObject[] {
-    if (this.#kind.whyUnknown)
-      throw new Failure("ClusterNotReady", `no Clusters can be selected: ${this.#kind.whyUnknown}`);
+    if (this.#kind.unsyncedReason)
+      throw new Failure("ClusterNotReady", `no Clusters can be selected: ${this.#kind.unsyncedReason}`);
     return this.#cache.byIndex(namespaceOf, namespace);
   }
 
-  async find(named: ObjectKey): Promise<KubeObject | undefined> {
-    return this.#cache.get(keyOf(named)) ?? this.read(named);
+  async find(key: ObjectKey): Promise<KubeObject | undefined> {
+    return this.#cache.get(keyOf(key)) ?? this.read(key);
   }
 
-  /** Past the cache. */
-  async read(named: ObjectKey): Promise<KubeObject | undefined> {
-    const cached = this.#cache.get(keyOf(named));
+  /** Reads the Cluster from the API server, bypassing the cache. */
+  async read(key: ObjectKey): Promise<KubeObject | undefined> {
+    const cached = this.#cache.get(keyOf(key));
     const type = cached ? typeOf(cached) : await this.#kind.discover();
-    return type && this.#api.get(type, named);
+    return type && this.#api.get(type, key);
   }
 
-  /** Past the cache. */
+  /** Reads the control plane object from the API server, bypassing the cache. */
   async readControlPlane(cluster: KubeObject): Promise<KubeObject | undefined> {
     const reference = providerOf(cluster, "controlPlaneRef");
-    return reference && this.#providers.get(cluster, reference, { pastCache: true });
+    return reference && this.#providers.get(cluster, reference, { bypassCache: true });
   }
 
   keys(): string[] {

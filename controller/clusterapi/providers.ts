@@ -17,7 +17,10 @@ interface WatchedKind {
   stop: () => void;
 }
 
-/** Control planes and infrastructure, whose kinds are known only from the Clusters that refer to them. */
+/**
+ * Reads and watches control plane and infrastructure objects. Their kinds are known only from the Clusters that refer
+ * to them.
+ */
 export class Providers {
   readonly #api: KubeApi;
   readonly #namespace: string | undefined;
@@ -37,18 +40,18 @@ export class Providers {
   async get(
     { metadata }: KubeObject,
     reference: ProviderReference,
-    { pastCache = false } = {},
+    { bypassCache = false } = {},
   ): Promise<KubeObject | undefined> {
     const kind = `${reference.apiVersion ?? reference.group}/${reference.kind}`;
-    const followed =
-      this.#kinds.get(kind) ?? (await this.#lookups.run(kind, () => this.#follow(kind, reference)));
-    const named = { namespace: metadata.namespace, name: reference.name };
-    followed?.clusterOf.set(keyOf(named), keyOf(metadata));
+    const watched =
+      this.#kinds.get(kind) ?? (await this.#lookups.run(kind, () => this.#startWatch(kind, reference)));
+    const key = { namespace: metadata.namespace, name: reference.name };
+    watched?.clusterOf.set(keyOf(key), keyOf(metadata));
     try {
-      return await (pastCache && followed ? this.#api.get(followed.type, named) : followed?.store.get(named));
+      return await (bypassCache && watched ? this.#api.get(watched.type, key) : watched?.store.get(key));
     } catch (error) {
-      // The provider was upgraded and serves another version now.
-      if (hasStatus(error, 404) && this.#kinds.delete(kind)) followed?.stop();
+      // A 404 means that the provider was upgraded and serves another API version, so the kind is discovered again.
+      if (hasStatus(error, 404) && this.#kinds.delete(kind)) watched?.stop();
       throw error;
     }
   }
@@ -58,27 +61,27 @@ export class Providers {
       for (const [key, cluster] of clusterOf) if (cluster === clusterKey) clusterOf.delete(key);
   }
 
-  async #follow(kind: string, reference: ProviderReference): Promise<WatchedKind | undefined> {
+  async #startWatch(kind: string, reference: ProviderReference): Promise<WatchedKind | undefined> {
     const type = await this.#findType(reference);
-    // References stay inside the namespace.
+    // A reference must stay inside the Cluster's namespace, so cluster-scoped kinds are not read.
     if (!type?.namespaced) return undefined;
     const end = new AbortController();
     const store = new CachedObjectReader(this.#api, type);
-    const followed = { type, store, clusterOf: new Map<string, string>(), stop: () => end.abort() };
+    const watched = { type, store, clusterOf: new Map<string, string>(), stop: () => end.abort() };
     store.changes.onChange((key) => {
-      const cluster = followed.clusterOf.get(key);
+      const cluster = watched.clusterOf.get(key);
       if (cluster) this.#onChange(cluster);
     });
     void store.fill(this.#namespace, this.#log, end.signal);
-    this.#kinds.set(kind, followed);
-    return followed;
+    this.#kinds.set(kind, watched);
+    return watched;
   }
 
   async #findType({ group, apiVersion, kind }: ProviderReference): Promise<ResourceType | undefined> {
     const discovery = new Discovery(this.#api, new Map());
-    const named = apiVersion ? await discovery.find(apiVersion, kind) : undefined;
-    const preferred = named ?? (await discovery.findInGroup(group, kind));
-    if (named || !preferred) return named;
+    const exact = apiVersion ? await discovery.find(apiVersion, kind) : undefined;
+    const preferred = exact ?? (await discovery.findInGroup(group, kind));
+    if (exact || !preferred) return exact;
     const crd = await this.#api
       .get(CRD, { name: `${preferred.plural}.${group}` }, metadataOnly("PartialObjectMetadata"))
       .catch((error: unknown) => {

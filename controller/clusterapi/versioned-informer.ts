@@ -14,14 +14,17 @@ export interface InformerOptions {
   log: Log;
   trim?: ((object: KubeObject) => KubeObject) | undefined;
   /** Called when the cache has been filled. */
-  onKnown?: () => void;
+  onSynced?: () => void;
 }
 
-/** Follows one of Cluster API's kinds in whichever version is served, and notices when that is installed or changes. */
+/**
+ * Watches a Cluster API kind in whichever API version is served, and notices when the kind is installed or its version
+ * changes.
+ */
 export class VersionedInformer {
   readonly cache = new Cache<KubeObject>();
-  /** Undefined once the cache holds all that exist. */
-  whyUnknown: string | undefined = "they have not been listed yet";
+  /** The reason why the cache is incomplete. Undefined once it contains all objects. */
+  unsyncedReason: string | undefined = "they have not been listed yet";
   readonly #api: KubeApi;
   readonly #kind: string;
   readonly #options: InformerOptions;
@@ -32,19 +35,20 @@ export class VersionedInformer {
     this.#options = options;
   }
 
-  /** Resolves after the first attempt, however that went: the controller runs without Cluster API too. */
+  /** Resolves after the first attempt, even if it failed, because the controller also runs without Cluster API. */
   start(): Promise<void> {
-    return new Promise((resolve) => void this.#follow(resolve));
+    return new Promise((resolve) => void this.#run(resolve));
   }
 
-  async #follow(onTried: () => void): Promise<void> {
+  async #run(onTried: () => void): Promise<void> {
     for (let attempt = 1; !this.#api.signal?.aborted; attempt++) {
       try {
         const type = await this.discover();
         if (type) await this.#watch(type, onTried);
-        else this.whyUnknown = "Cluster API is not installed; install it, and it is noticed";
+        else
+          this.unsyncedReason = "Cluster API is not installed; install it, and the controller will detect it";
       } catch (error) {
-        this.whyUnknown = messageOf(error);
+        this.unsyncedReason = messageOf(error);
       }
       onTried();
       await sleep(backoffMs(attempt, 250, 10_000), this.#api.signal).catch(() => undefined);
@@ -52,7 +56,7 @@ export class VersionedInformer {
     onTried();
   }
 
-  /** Ends when this version is no longer served. */
+  /** Watches the kind until this API version is no longer served. */
   async #watch(type: ResourceType, onTried: () => void): Promise<void> {
     const end = new AbortController();
     setMaxListeners(0, end.signal);
@@ -60,7 +64,7 @@ export class VersionedInformer {
     this.#api.signal?.addEventListener("abort", stop);
     const ended = new Promise((resolve) => end.signal.addEventListener("abort", resolve));
     const onError = (error: Failure): void => {
-      if (this.whyUnknown) this.whyUnknown = error.message;
+      if (this.unsyncedReason) this.unsyncedReason = error.message;
       if (hasStatus(error, 404)) stop();
       onTried();
     };
@@ -72,8 +76,8 @@ export class VersionedInformer {
       (error) => error && onError(error),
     );
     if (!end.signal.aborted) {
-      this.whyUnknown = undefined;
-      this.#options.onKnown?.();
+      this.unsyncedReason = undefined;
+      this.#options.onSynced?.();
     }
     onTried();
     await ended;

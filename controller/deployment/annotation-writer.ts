@@ -7,7 +7,7 @@ import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { type ApiResourceStore, StaleRead } from "../runtime/resource-store.ts";
 
-/** What a deployment must remember through a move or a restore, which both drop its status. */
+/** Writes the annotations that a deployment must keep through a move or a restore, which both drop its status. */
 export class AnnotationWriter {
   readonly #api: KubeApi;
   readonly #resources: ApiResourceStore<BundleDeployment>;
@@ -18,12 +18,13 @@ export class AnnotationWriter {
   }
 
   /**
-   * For annotations that only this reconciler writes. Another's change to the status or the labels is no conflict. But the
-   * deployment must still have the spec and the time that were read: it may have been restored from a backup since.
+   * Writes annotations that only this reconciler owns. A conflict is retried if someone changed only the status or the
+   * labels. The write fails if the spec has changed or the last-write time has gone back, because the deployment may
+   * have been restored from a backup.
    */
   async write(deployment: BundleDeployment, annotations: Record<string, string | null>): Promise<void> {
-    const present = deployment.metadata.annotations ?? {};
-    if (Object.entries(annotations).every(([key, value]) => (present[key] ?? null) === value)) return;
+    const existing = deployment.metadata.annotations ?? {};
+    if (Object.entries(annotations).every(([key, value]) => (existing[key] ?? null) === value)) return;
     let known = deployment;
     await retryingConflicts(async () => {
       try {
@@ -35,7 +36,10 @@ export class AnnotationWriter {
     });
   }
 
-  /** A person may be approving another step at this moment. Then it is left for the next reconcile. */
+  /**
+   * Keeps only these approvals. On a conflict the next reconcile does it, because a user may be approving another step
+   * right now.
+   */
   async keepApprovals(deployment: BundleDeployment, ids: string[]): Promise<void> {
     try {
       await this.#resources.writeAnnotations(deployment, { [ANNOTATIONS.approved.key]: ids.join() || null });
@@ -48,7 +52,7 @@ export class AnnotationWriter {
     const live = (await this.#api.get(BUNDLE_DEPLOYMENT, metadata)) as BundleDeployment | undefined;
     const timeOf = ({ annotations }: ObjectMeta): number =>
       timeAt(annotations, ANNOTATIONS.lastWrite.key) ?? 0;
-    // A later time is this reconcile's own.
+    // A later last-write time is accepted, because this reconcile wrote it.
     const isSame =
       live?.metadata.uid === metadata.uid &&
       live.metadata.generation === metadata.generation &&

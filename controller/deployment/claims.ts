@@ -18,14 +18,17 @@ import { bundleKeyOf, bundleRefOf } from "./desired-state.ts";
 
 type Reader = Pick<ReconcileContext, "track" | "addSecrets">;
 
-/** A deployment as it is going to be, and how a status names it. */
+/** A deployment in its future state, and the name that status messages use for it. */
 export interface NextDeployment {
   name: string;
   deployment: BundleDeployment;
 }
 
-export interface ClaimSources extends DependsOnDeps {
-  /** What the newest releases of other sets have for the deployment's Cluster. Absent for a command. */
+export interface ClaimDeps extends DependsOnDeps {
+  /**
+   * Returns the deployments that the newest releases of other sets define for this deployment's Cluster. Absent for a
+   * command.
+   */
   setClaimants?:
     | ((deployment: BundleDeployment, version: string | undefined, ctx: Reader) => Promise<NextDeployment[]>)
     | undefined;
@@ -38,20 +41,20 @@ interface Claim extends Claimant {
 const REGISTRY_OUTAGES: Reason[] = ["RegistryUnreachable", "RegistryError"];
 
 /**
- * Finds who is about to take an object over in the same target. One that has done so has marked the object itself, so
- * only input that is still to be applied is rendered, and only once something is about to be deleted.
+ * Returns a function that finds the deployment or set that is about to take over an object in the same target. A
+ * deployment that has already done so has annotated the object, so only input that is not applied yet is rendered. The
+ * rendering happens only when an object is about to be deleted.
  */
 export function claimFinder(
   deployment: BundleDeployment,
   api: KubeApi,
-  sources: ClaimSources,
+  deps: ClaimDeps,
   ctx: Reader,
 ): FindClaimant {
   let claims: Promise<Claim[]> | undefined;
   return async (id, claimedBy) => {
-    const covering = (await (claims ??= readClaims(deployment, api, sources, ctx))).filter(({ covers }) =>
-      covers(id, claimedBy),
-    );
+    claims ??= readClaims(deployment, api, deps, ctx);
+    const covering = (await claims).filter(({ covers }) => covers(id, claimedBy));
     return covering.find((claim) => claim.deployment) ?? covering[0];
   };
 }
@@ -59,30 +62,30 @@ export function claimFinder(
 async function readClaims(
   deployment: BundleDeployment,
   api: KubeApi,
-  sources: ClaimSources,
+  deps: ClaimDeps,
   ctx: Reader,
 ): Promise<Claim[]> {
   const { metadata, status } = deployment;
-  const others = sources.deployments
+  const others = deps.deployments
     .byIndex(targetKeyOf, targetKeyOf(deployment))
     .filter((other) => other.metadata.name !== metadata.name && !other.metadata.deletionTimestamp);
-  const neighbours = await readDeploymentLookup(
+  const lookup = await readDeploymentLookup(
     deployment,
     others.map((other) => other.metadata.name),
-    sources,
+    deps,
     ctx,
   );
-  const ofSets = (await sources.setClaimants?.(deployment, status?.appliedKubernetesVersion, ctx)) ?? [];
-  const isPresent = ({ deployment: next }: NextDeployment): boolean =>
+  const ofSets = (await deps.setClaimants?.(deployment, status?.appliedKubernetesVersion, ctx)) ?? [];
+  const alreadyExists = ({ deployment: next }: NextDeployment): boolean =>
     others.some((other) => other.metadata.name === next.metadata.name && isSameJson(other.spec, next.spec));
   const claimants = [
     ...others
-      .filter((other) => isBehindItsInput(other, neighbours) || !isSettled(other))
+      .filter((other) => isBehindItsInput(other, lookup) || !isSettled(other))
       .map((other) => ({ name: `the deployment ${other.metadata.name}`, deployment: other })),
-    ...ofSets.filter((claimant) => !isPresent(claimant)),
+    ...ofSets.filter((claimant) => !alreadyExists(claimant)),
   ];
   const claims: Claim[] = [];
-  for (const claimant of claimants) claims.push(await claimOf(claimant, api, sources, ctx));
+  for (const claimant of claimants) claims.push(await claimOf(claimant, api, deps, ctx));
   return claims;
 }
 
@@ -90,7 +93,7 @@ function targetKeyOf({ metadata, spec }: BundleDeployment): string {
   return `${metadata.namespace}/${kubeconfigSecretOf(spec.target)?.name ?? ""}`;
 }
 
-/** A status that is not Ready may be one from a backup, which says nothing about what is applied. */
+/** A status that is not Ready may come from a backup, so it does not show what is applied. */
 function isSettled(deployment: BundleDeployment): boolean {
   return hasFinished(deployment) || findCondition(deployment.status, "Ready")?.status === "True";
 }
@@ -98,7 +101,7 @@ function isSettled(deployment: BundleDeployment): boolean {
 async function claimOf(
   { name, deployment }: NextDeployment,
   api: KubeApi,
-  { bundles, loader }: ClaimSources,
+  { bundles, loader }: ClaimDeps,
   ctx: Reader,
 ): Promise<Claim> {
   const unreadable = `${name}, whose next revision cannot be read`;
@@ -122,12 +125,12 @@ async function claimOf(
   } catch (error) {
     if (abortsReconcile(error)) throw error;
     if (isRegistryOutage(error)) return everything;
-    // Broken input may stay so for ever, and must not stop every prune and uninstall in the cluster. It keeps what was
-    // claimed before, and what its files appear to hold.
+    // Broken input may never be fixed, and must not block every prune and uninstall in the cluster. So such a
+    // deployment claims only what it claimed before, and the objects that its files appear to contain.
     const files = await unlessRefused(
       loader
         .artifactOf(deployment, deployment.spec.revision, ctx)
-        .then((found) => loader.renderings.files(found.bundle, found.artifact)),
+        .then((found) => loader.renderCache.files(found.bundle, found.artifact)),
     );
     return {
       description: unreadable,
@@ -138,7 +141,10 @@ async function claimOf(
   }
 }
 
-/** For files that do not render: whether one has the object's kind and name, and could put it in its namespace. */
+/**
+ * Guesses whether files that do not render define the object: a file must contain its kind and name, and be able to put
+ * it in its namespace.
+ */
 function mentions(files: FileTree, { kind, namespace, name }: ObjectId, { spec }: BundleDeployment): boolean {
   const { defaultNamespace = "default" } = spec;
   const mayBeDefault = !namespace || defaultNamespace === namespace || defaultNamespace.includes("${");
@@ -158,10 +164,11 @@ function isRegistryOutage(error: unknown): boolean {
   );
 }
 
-/** These objects, and the Namespaces and CRDs whose deletion would take them along. */
+/** Matches these objects, and the Namespaces and CRDs whose deletion would delete them too. */
 function coverageOf(objects: KubeObject[], defaultNamespace = "default"): Claim["covers"] {
   const ids = objects.map(idOf).map((id) => ({ ...id, namespace: id.namespace || defaultNamespace }));
-  // Whether a kind has namespaces is not asked: an id to delete tells that itself.
+  // Each object is listed with and without a namespace. That saves a discovery request, because the id to delete
+  // already shows its scope.
   const keys = new Set(ids.flatMap((id) => [idKey(id), idKey({ ...id, namespace: "" })]));
   const namespaces = new Set(ids.map(({ namespace }) => namespace));
   const groups = new Set(objects.map(({ apiVersion }) => groupOf(apiVersion)));

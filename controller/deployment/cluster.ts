@@ -17,10 +17,10 @@ import type { ReconcileContext } from "../runtime/reconciler.ts";
 
 type Reader = Pick<ReconcileContext, "track">;
 
-/** What the target tells about itself. */
+/** The facts about the target that variables can use. */
 export interface TargetInfo {
   builtIns: BuiltIns;
-  /** What expressions see. Undefined unless the target is a Cluster. */
+  /** The objects that CEL expressions can read. Undefined unless the target is a Cluster. */
   scope: JsonObject | undefined;
 }
 
@@ -41,12 +41,13 @@ export async function clusterPauseReason(
   clusters: ClusterReader | undefined,
   ctx: Reader,
 ): Promise<string | undefined> {
-  if (isPaused(deployment)) return `it has the annotation ${ANNOTATIONS.paused.key}, or is being moved`;
+  if (isPaused(deployment))
+    return `the deployment has the annotation ${ANNOTATIONS.paused.key}, or is being moved`;
   const cluster = await findCluster(deployment, clusters, ctx);
   return cluster && isPaused(cluster) ? `the Cluster ${cluster.metadata.name} is paused` : undefined;
 }
 
-/** Returns a failure if the target is a Cluster that cannot take add-ons. */
+/** Returns a failure if the target is a Cluster that is not ready for add-ons. */
 export async function findClusterProblem(
   deployment: BundleDeployment,
   clusters: ClusterReader | undefined,
@@ -65,7 +66,7 @@ function problemWith(cluster: KubeObject | undefined, deployment: BundleDeployme
   if (!isInitialized(cluster)) return "has no initialised control plane yet";
   const isOfSet = ANNOTATIONS.release.key in (deployment.metadata.annotations ?? {});
   return isOfSet && belongsToDeletedCluster(deployment, cluster)
-    ? "was made anew, and its set has yet to choose a bundle for it"
+    ? "was recreated, and its BundleSet has not chosen a bundle for it yet"
     : undefined;
 }
 
@@ -77,7 +78,7 @@ export async function readTargetInfo(
 ): Promise<TargetInfo> {
   const { metadata, spec } = deployment;
   const cluster = await findCluster(deployment, clusters, ctx);
-  // A set's own choice comes first, so that the version and the bundle change in one step.
+  // The version that a set has chosen takes precedence, so that the version and the bundle change in one step.
   const chosen = metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key];
   if (!cluster || !clusters)
     return {
@@ -87,7 +88,7 @@ export async function readTargetInfo(
 
   const expressions = (spec.variables ?? []).map(({ expression }) => expression).join(" ");
   if (!chosen || expressions.trim()) ctx.track(CLUSTER_DETAILS, cluster.metadata);
-  // Each is read only if it is needed, so that a provider's fault stops no other add-on.
+  // Each provider object is read only if it is needed, so that a faulty provider blocks no other add-on.
   const controlPlane =
     !chosen || expressions.includes("controlPlane")
       ? await clusters.provider(cluster, "controlPlaneRef")

@@ -13,8 +13,14 @@ export interface DependsOnDeps {
   loader: DesiredStateLoader;
 }
 
-/** Why a deployment that follows its Bundle must take no new input yet. A pinned one names its revision itself. */
-export function whyBundleLags(deployment: BundleDeployment, bundles: Cache<Bundle>): Failure | undefined {
+/**
+ * Returns a failure if the Bundle has not resolved its current spec, so the deployment must accept no new input yet. A
+ * deployment that pins a revision is not affected.
+ */
+export function unresolvedBundleFailure(
+  deployment: BundleDeployment,
+  bundles: Cache<Bundle>,
+): Failure | undefined {
   const bundle = deployment.spec.revision ? undefined : bundles.get(bundleKeyOf(deployment));
   return bundle && unresolvedFailure(bundle);
 }
@@ -23,20 +29,20 @@ export function whyBundleLags(deployment: BundleDeployment, bundles: Cache<Bundl
 export async function findUnmetDependency(
   deployment: BundleDeployment,
   kubernetesVersion: string | undefined,
-  sources: DependsOnDeps,
+  deps: DependsOnDeps,
   ctx: Pick<ReconcileContext, "track" | "addSecrets">,
 ): Promise<Failure | undefined> {
-  const lag = whyBundleLags(deployment, sources.bundles);
+  const lag = unresolvedBundleFailure(deployment, deps.bundles);
   if (lag) return lag;
   const names = (deployment.spec.dependsOn ?? []).map(({ name }) => name);
   return checkDependsOn(
     deployment,
     kubernetesVersion,
-    await readDeploymentLookup(deployment, names, sources, ctx),
+    await readDeploymentLookup(deployment, names, deps, ctx),
   );
 }
 
-/** The other deployments of the namespace. Only those of these names can be asked about their input. */
+/** Returns a lookup for the other deployments of the namespace. `hasNewerInput` works only for those in `names`. */
 export async function readDeploymentLookup(
   { metadata: { namespace } }: BundleDeployment,
   names: string[],
@@ -63,7 +69,7 @@ export async function readDeploymentLookup(
       const { appliedRevision, appliedInput } = other.status ?? {};
       return (
         (wantedRevision(other, bundles) ?? appliedRevision) !== appliedRevision ||
-        whyBundleLags(other, bundles) !== undefined ||
+        unresolvedBundleFailure(other, bundles) !== undefined ||
         (appliedInput !== undefined && appliedInput !== latestInputs.get(other.metadata.name))
       );
     },

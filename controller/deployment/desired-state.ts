@@ -23,7 +23,7 @@ import { type AppliedInput, appliedInputOf } from "./status.ts";
 
 type Reader = Pick<ReconcileContext, "track" | "addSecrets"> & { signal?: AbortSignal };
 
-/** One revision as one deployment would apply it. */
+/** One revision, rendered and resolved for one deployment. */
 export interface LoadedRevision extends AppliedInput {
   bundle: Bundle;
   desired: DesiredRevision;
@@ -47,33 +47,33 @@ export function bundleKeyOf(deployment: BundleDeployment): string {
   return keyOf(bundleRefOf(deployment));
 }
 
-/** The revision that a deployment is to reach. Undefined while its Bundle has none. */
+/** Returns the revision that a deployment should run. Undefined while its Bundle has none. */
 export function wantedRevision(deployment: BundleDeployment, bundles: Cache<Bundle>): string | undefined {
   return deployment.spec.revision ?? bundles.get(bundleKeyOf(deployment))?.status?.artifact?.revision;
 }
 
-/** Takes a deployment from its Bundle and inputs to objects that are ready to send. */
+/** Turns a deployment's Bundle and inputs into objects that are ready to apply. */
 export class DesiredStateLoader {
-  readonly #sources: DesiredStateLoaderDeps;
-  readonly renderings: RenderCache;
+  readonly #deps: DesiredStateLoaderDeps;
+  readonly renderCache: RenderCache;
 
-  constructor(sources: DesiredStateLoaderDeps) {
-    this.#sources = sources;
-    this.renderings = new RenderCache(sources.artifacts, sources.limits);
+  constructor(deps: DesiredStateLoaderDeps) {
+    this.#deps = deps;
+    this.renderCache = new RenderCache(deps.artifacts, deps.limits);
   }
 
-  /** Without a revision, the Bundle's latest. */
+  /** Returns the artifact of a revision. The default is the Bundle's latest revision. */
   async artifactOf(
     deployment: BundleDeployment,
     revision: string | undefined,
     ctx: Pick<ReconcileContext, "track">,
   ): Promise<Pick<RenderRequest, "bundle" | "artifact">> {
-    const { bundles, artifacts } = this.#sources;
+    const { bundles, artifacts } = this.#deps;
     ctx.track(BUNDLE.kind, bundleRefOf(deployment));
     const bundle = bundles.get(bundleKeyOf(deployment));
     const latest = bundle?.status?.artifact;
     if (!bundle || !latest)
-      throw new Failure("BundleNotReady", whyNoArtifact(bundleKeyOf(deployment), bundle));
+      throw new Failure("BundleNotReady", noArtifactMessage(bundleKeyOf(deployment), bundle));
     const { namespace } = bundle.metadata;
     const onRead = (kind: string, name: string): void => ctx.track(kind, { namespace, name });
     return { bundle, artifact: await artifacts.resolve(bundle, revision ?? latest.revision, onRead) };
@@ -83,7 +83,9 @@ export class DesiredStateLoader {
     return this.#readInputs(deployment, () => getServerVersion(api), ctx);
   }
 
-  /** The `appliedInput` that another deployment will report once it has caught up. Its target is not contacted. */
+  /**
+   * Returns the `appliedInput` that another deployment will report once it is up to date. Its target is not contacted.
+   */
   async inputDigestOf(other: BundleDeployment, ctx: Reader): Promise<string> {
     return (await this.#readInputs(other, () => Promise.resolve(other.status?.appliedKubernetesVersion), ctx))
       .digest;
@@ -94,7 +96,7 @@ export class DesiredStateLoader {
     version: () => Promise<string | undefined>,
     ctx: Reader,
   ): Promise<Inputs> {
-    const { stores, clusters } = this.#sources;
+    const { stores, clusters } = this.#deps;
     return readInputs(deployment, await readTargetInfo(deployment, version, clusters, ctx), stores, ctx);
   }
 
@@ -103,20 +105,20 @@ export class DesiredStateLoader {
     revision: string | undefined,
     api: ApplyContext["api"],
     ctx: Reader,
-  ): Promise<SampledRendering & Inputs & { job: RenderRequest }> {
+  ): Promise<SampledRendering & Inputs & { request: RenderRequest }> {
     const { bundle, artifact } = await this.artifactOf(deployment, revision, ctx);
     const inputs = await this.inputsOf(deployment, api, ctx);
-    const target = (await this.renderings.holdsChart(bundle, artifact))
+    const target = (await this.renderCache.holdsChart(bundle, artifact))
       ? {
           releaseName: deployment.spec.instance ?? deployment.metadata.name,
           namespace: inputs.defaultNamespace,
           apis: await listApis(api),
         }
       : undefined;
-    const job = { bundle, artifact, inputs: inputs.render, target };
-    const rendering = await this.renderings.render(job, ctx.signal);
+    const request = { bundle, artifact, inputs: inputs.render, target };
+    const rendering = await this.renderCache.render(request, ctx.signal);
     ctx.addSecrets(secretValuesIn(rendering.objects));
-    return { ...rendering, ...inputs, job };
+    return { ...rendering, ...inputs, request };
   }
 
   async load(
@@ -126,23 +128,26 @@ export class DesiredStateLoader {
     ctx: Reader,
   ): Promise<LoadedRevision> {
     const rendered = await this.render(deployment, wanted, context.api, ctx);
-    const { job, copies, defaultNamespace, warnings } = rendered;
+    const { request, copies, defaultNamespace, warnings } = rendered;
     const { ignoreFields, handOver } = deployment.spec;
     const desired = await loadDesiredState(context, rendered, {
       defaultNamespace,
       ignoreFields,
       handOver,
       extraObjects: copies,
-      renderAgain: async () => (await this.renderings.renderUncached(job, ctx.signal)).objects,
+      renderAgain: async () => (await this.renderCache.renderUncached(request, ctx.signal)).objects,
       addSecrets: ctx.addSecrets,
     });
     await assertNoCopyOntoOriginal(context, desired, deployment, rendered);
-    const input = appliedInputOf(job.artifact.revision, rendered.version, rendered);
-    return { ...input, bundle: job.bundle, desired, warnings };
+    const input = appliedInputOf(request.artifact.revision, rendered.version, rendered);
+    return { ...input, bundle: request.bundle, desired, warnings };
   }
 }
 
-/** Where the target is the management cluster, an original would be adopted, and deleted on uninstall. */
+/**
+ * Refuses to copy a Secret onto itself. If the target is the management cluster, the original would be adopted, and
+ * then deleted on uninstall.
+ */
 async function assertNoCopyOntoOriginal(
   { api }: ApplyContext,
   { objects: wanted }: DesiredState,
@@ -161,8 +166,8 @@ async function assertNoCopyOntoOriginal(
   }
 }
 
-function whyNoArtifact(key: string, bundle: Bundle | undefined): string {
-  if (!bundle) return `the Bundle ${key} does not exist; create it, or mend spec.bundleRef`;
+function noArtifactMessage(key: string, bundle: Bundle | undefined): string {
+  if (!bundle) return `the Bundle ${key} does not exist; create it, or fix spec.bundleRef`;
   const ready = findCondition(bundle.status, "Ready");
   return `the Bundle ${key} has no artifact yet${ready ? `: ${ready.message}` : ""}`;
 }

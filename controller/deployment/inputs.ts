@@ -28,19 +28,22 @@ export interface Inputs {
   sources: KubeObject[];
   /** The Secrets to copy, as they will be in the target. */
   copies: KubeObject[];
-  /** The UIDs of their originals. */
+  /** The UIDs of the Secrets that are copied. */
   originals: Set<string | undefined>;
-  /** Changes with all that can change while the spec does not. It holds versions of Secrets, and nothing of their values. */
+  /**
+   * A hash of all input that can change without a change to the spec. It covers the resourceVersions of Secrets, never
+   * their values.
+   */
   digest: string;
 }
 
 type Source = NonNullable<BundleDeployment["spec"]["variablesFrom"]>[number];
 type Reader = Pick<ReconcileContext, "track" | "addSecrets">;
 
-/** Gathers all that a deployment adds to its bundle, from its own namespace. */
+/** Reads everything that a deployment adds to its bundle. All objects come from the deployment's own namespace. */
 export async function readInputs(
   { metadata: { namespace }, spec }: BundleDeployment,
-  facts: TargetInfo,
+  targetInfo: TargetInfo,
   stores: InputStores,
   ctx: Reader,
 ): Promise<Inputs> {
@@ -55,8 +58,8 @@ export async function readInputs(
     variablesFrom = [],
     secrets = [],
   } = spec;
-  const { builtIns } = facts;
-  const named = (name: string, field: string): string =>
+  const { builtIns } = targetInfo;
+  const substitute = (name: string, field: string): string =>
     withBuiltIns(name, builtIns, `spec.${field}`) as string;
   const read = (
     { secretRef, configMapRef, optional }: Source,
@@ -65,7 +68,7 @@ export async function readInputs(
     (optional ? readReferenced : requireReferenced)(
       secretRef ? stores.secrets : stores.configMaps,
       namespace,
-      named((secretRef ?? configMapRef)?.name ?? "", field),
+      substitute((secretRef ?? configMapRef)?.name ?? "", field),
       ctx,
     );
 
@@ -73,7 +76,7 @@ export async function readInputs(
     (object) => object !== undefined,
   );
   const originals = await Promise.all(
-    secrets.map(({ from }) => requireReferenced(stores.secrets, namespace, named(from, "secrets"), ctx)),
+    secrets.map(({ from }) => requireReferenced(stores.secrets, namespace, substitute(from, "secrets"), ctx)),
   );
   const copies = originals.map(({ type, data, metadata }, index): KubeObject => {
     const { namespace: to, name } = secrets[index]?.to ?? {};
@@ -81,8 +84,8 @@ export async function readInputs(
       apiVersion: SECRET.apiVersion,
       kind: SECRET.kind,
       metadata: {
-        namespace: to && named(to, "secrets"),
-        name: name ? named(name, "secrets") : metadata.name,
+        namespace: to && substitute(to, "secrets"),
+        name: name ? substitute(name, "secrets") : metadata.name,
       },
       type,
       data,
@@ -92,14 +95,16 @@ export async function readInputs(
   const valuesFrom = helm?.valuesFrom ?? [];
   const valuesSources = await Promise.all(valuesFrom.map((source) => read(source, "helm.valuesFrom")));
   const valuesFiles = valuesFrom.map((source, index) => valuesFileIn(valuesSources[index], source, ctx));
-  const values = Object.fromEntries(variables.map((variable) => [variable.name, valueOf(variable, facts)]));
+  const values = Object.fromEntries(
+    variables.map((variable) => [variable.name, valueOf(variable, targetInfo)]),
+  );
   const versions = [...sources, ...originals, ...valuesSources].map(
     (object) => object?.metadata.resourceVersion,
   );
 
   return {
     render: {
-      path: path && named(path, "path"),
+      path: path && substitute(path, "path"),
       parts,
       substitution,
       builtIns,
@@ -110,16 +115,16 @@ export async function readInputs(
       objects,
       patches,
       imageMirrors: spec.imageMirrors?.map(({ from, to }) => ({
-        from: named(from, "imageMirrors"),
-        to: named(to, "imageMirrors"),
+        from: substitute(from, "imageMirrors"),
+        to: substitute(to, "imageMirrors"),
       })),
       helm: helm && {
-        releaseName: helm.releaseName && named(helm.releaseName, "helm.releaseName"),
+        releaseName: helm.releaseName && substitute(helm.releaseName, "helm.releaseName"),
         values: helm.values as JsonObject | undefined,
         valuesFiles: valuesFiles.flat(),
       },
     },
-    defaultNamespace: spec.defaultNamespace && named(spec.defaultNamespace, "defaultNamespace"),
+    defaultNamespace: spec.defaultNamespace && substitute(spec.defaultNamespace, "defaultNamespace"),
     sources,
     copies,
     originals: new Set(originals.map(({ metadata }) => metadata.uid)),
@@ -155,14 +160,14 @@ function valueOf(
 ): Json {
   const what = `the variable ${name}`;
   if (expression === undefined) return withBuiltIns(value as Json, builtIns, what);
-  const refuse = (problem: string): Failure =>
+  const invalid = (problem: string): Failure =>
     new Failure("InvalidSpec", `the expression of ${what} ${problem}`, { permanent: true });
-  if (!scope) throw refuse("needs a Cluster to read; give it a value, or use target.cluster");
+  if (!scope) throw invalid("needs a Cluster to read; give it a value, or use target.cluster");
   const result = compileExpression(expression, `the expression of ${what}`)(scope);
   if ("error" in result)
-    throw refuse(
-      `cannot be evaluated for this cluster: ${result.error}; mend it, or guard the field with has()`,
+    throw invalid(
+      `cannot be evaluated for this cluster: ${result.error}; fix it, or guard the field with has()`,
     );
-  if (result.value === null) throw refuse("gives null for this cluster; make it give a value");
+  if (result.value === null) throw invalid("returns null for this cluster; make it return a value");
   return result.value;
 }

@@ -11,7 +11,7 @@ import type { ReconcileContext, ReconcileResult } from "../runtime/reconciler.ts
 import { ownerFor } from "../targets/config.ts";
 import type { AnnotationWriter } from "./annotation-writer.ts";
 
-/** What the person who runs `bundle apply -f` has allowed. */
+/** The flags with which the user of `bundle apply -f` overrides checks. */
 export interface CliOverrides {
   force?: boolean | undefined;
   approve?: boolean | undefined;
@@ -25,7 +25,10 @@ export interface PreconditionDeps {
   annotations?: AnnotationWriter | undefined;
 }
 
-/** Fails if another deployment holds this instance. One that is gone, or has another instance now, does not count. */
+/**
+ * Fails if another deployment holds this instance. A holder that was deleted, or has changed its instance, does not
+ * count.
+ */
 export function assertInstanceFree(
   { metadata }: BundleDeployment,
   { inventory, owner }: ApplyContext,
@@ -33,7 +36,7 @@ export function assertInstanceFree(
   ctx: ReconcileContext,
 ): void {
   if (command && !command.force && inventory.wasControlled) {
-    const message = `a controller has taken over ${owner.name} in this cluster; change its BundleDeployment instead, or, if it no longer runs, add --force`;
+    const message = `a controller has taken over ${owner.name} in this cluster; change its BundleDeployment instead, or add --force if that controller no longer runs`;
     throw new Failure("InstanceConflict", message, { permanent: true });
   }
   const name = inventory.state.holder;
@@ -42,11 +45,14 @@ export function assertInstanceFree(
   ctx.track(BUNDLE_DEPLOYMENT.kind, key);
   const holder = deployments.get(keyOf(key));
   if (!holder || ownerFor(holder).name !== owner.name) return;
-  const message = `the deployment ${name} already uses the instance ${owner.name} in this cluster; give this one another spec.instance`;
+  const message = `the deployment ${name} already uses the instance ${owner.name} in this cluster; give this deployment another spec.instance`;
   throw new Failure("InstanceConflict", message, { permanent: true });
 }
 
-/** The id holds no UID, so that one approval serves every cluster in which the same would happen. */
+/**
+ * Returns the approval that pruning every object needs. Its id contains no UID, so that one approval covers every
+ * cluster with the same change.
+ */
 export function fullPruneApproval(
   { spec }: BundleDeployment,
   revision: string,
@@ -58,7 +64,10 @@ export function fullPruneApproval(
   return { id, message: `revision ${revision} ${describeFullPrune(toPrune)}` };
 }
 
-/** Returns a wait unless each of these steps is approved. Any other approval is withdrawn, so that none is used twice. */
+/**
+ * Returns a waiting result unless all of these steps are approved. Any other approval is removed, so that none is used
+ * twice.
+ */
 export async function waitForApprovals(
   deployment: BundleDeployment,
   approvals: (PendingApproval | undefined)[],
@@ -71,6 +80,6 @@ export async function waitForApprovals(
   const pending = command?.approve ? [] : steps.filter(({ id }) => !used.includes(id));
   if (pending.length === 0) return undefined;
   const remedy = command ? "add --approve" : `run: ${approveCommand(deployment)}`;
-  const message = `${pending.map((step) => step.message).join("; ")}; if that is meant, ${remedy}`;
+  const message = `${pending.map((step) => step.message).join("; ")}; if that is intended, ${remedy}`;
   return { kind: "waiting", reason: "ApprovalRequired", message, status: { pendingApprovals: pending } };
 }

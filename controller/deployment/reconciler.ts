@@ -51,7 +51,7 @@ export interface DeploymentReconcilerDeps {
     | undefined;
 }
 
-/** What holds for every provisioner: the revision, the Cluster's life cycle, and what a deletion means. */
+/** Implements what all provisioners share: the choice of revision, the Cluster's lifecycle, and the deletion policy. */
 export class DeploymentReconciler implements Reconciler<BundleDeployment> {
   readonly definition = BUNDLE_DEPLOYMENT;
   readonly ownAnnotations = [
@@ -130,22 +130,22 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       (!cluster ||
         (cluster.metadata.deletionTimestamp && !isCleaningUp) ||
         belongsToDeletedCluster(deployment, cluster));
-    // Whoever deletes our CRD is removing kubebundle, and not the add-ons of the fleet.
+    // Deleting our CRD uninstalls kubebundle. It must not uninstall the add-ons of the fleet.
     if (isBeingMoved(deployment) || isCrdTerminating || isClusterGone)
       return provisioner.remove(deployment, "untouched", ctx);
 
-    const pause = spec.suspend ? "it is suspended" : await this.pauseReason(deployment, ctx);
+    const pause = spec.suspend ? "the deployment is suspended" : await this.pauseReason(deployment, ctx);
     if (spec.deletionPolicy === "Orphan" || hasFinished(deployment))
       return provisioner.remove(deployment, pause ? "untouched" : "orphan", ctx);
     if (pause)
       return {
         kind: "waiting",
         reason: spec.suspend ? "Suspended" : "Paused",
-        message: `${pause}: resume it to uninstall, or, ${ORPHAN_HINT}`,
+        message: `${pause}: resume it to uninstall; ${ORPHAN_HINT}`,
       };
     const { namespace } = deployment.metadata;
-    const neighbours = this.#deps.deployments.byIndex(namespaceOf, namespace);
-    const hold = whyDependentsHold(deployment, neighbours, {
+    const deployments = this.#deps.deployments.byIndex(namespaceOf, namespace);
+    const hold = whyDependentsHold(deployment, deployments, {
       isClusterGoing: isCleaningUp === true,
       nowMs: Date.now(),
     });

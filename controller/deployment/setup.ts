@@ -13,7 +13,7 @@ import type { ObjectReader } from "../runtime/object-reader.ts";
 import type { ApiResourceStore, ResourceStore } from "../runtime/resource-store.ts";
 import type { TargetPool } from "../targets/pool.ts";
 import { AnnotationWriter } from "./annotation-writer.ts";
-import type { ClaimSources } from "./claims.ts";
+import type { ClaimDeps } from "./claims.ts";
 import { bundleKeyOf, type DesiredStateLoader } from "./desired-state.ts";
 import type { InputStores } from "./inputs.ts";
 import type { CliOverrides } from "./preconditions.ts";
@@ -41,7 +41,7 @@ export interface DeploymentControllerDeps {
     clusters: ClusterReader;
     shardFilter: DeploymentReconcilerDeps["shardFilter"];
     holdsOf: DeploymentReconcilerDeps["holdsOf"];
-    setClaimants: ClaimSources["setClaimants"];
+    setClaimants: ClaimDeps["setClaimants"];
   };
 }
 
@@ -51,7 +51,7 @@ export function setupDeploymentController(deps: DeploymentControllerDeps): Contr
   const deployments = deps.deployments.cache;
   const readiness = new Readiness();
   const watch = ({ type, changes }: ObjectReader): void => controller.watch(type.kind, changes);
-  const objects = api && new FluxObjects({ api, namespace, secrets: stores.secrets, log, onFollowed: watch });
+  const objects = api && new FluxObjects({ api, namespace, secrets: stores.secrets, log, onWatch: watch });
   const native = new NativeProvisioner({
     api,
     bundles,
@@ -86,7 +86,8 @@ export function setupDeploymentController(deps: DeploymentControllerDeps): Contr
     deployments,
     (before, after) => dependencyFieldsOf(before) !== dependencyFieldsOf(after),
   );
-  // A cache that lagged may have shown a deployment as older than its target.
+  // An outdated cache may have made a deployment look older than its target, so reconcile it again when its timestamp
+  // changes.
   deployments.onChange((key, before, after) => {
     const [was, is] = [before, after].map((each) => each?.metadata.annotations?.[ANNOTATIONS.lastWrite.key]);
     if (was !== is && after?.status?.pendingApprovals) controller.enqueue(key);
@@ -99,7 +100,10 @@ export function setupDeploymentController(deps: DeploymentControllerDeps): Contr
   return controller;
 }
 
-/** What a deployment reads of a Bundle: its artifact or else why there is none, and its spec for a pin. */
+/**
+ * Returns the fields of a Bundle that a deployment depends on: the artifact or the reason why there is none, and the
+ * generation for pinned revisions.
+ */
 function bundleFieldsOf(bundle: Bundle): string {
   const { metadata, status } = bundle;
   const { revision, digest } = status?.artifact ?? {};
@@ -112,7 +116,7 @@ function bundleFieldsOf(bundle: Bundle): string {
   ]);
 }
 
-/** What one deployment reads of another. */
+/** Returns the fields of a deployment that other deployments depend on. */
 function dependencyFieldsOf({ metadata, status = {} }: BundleDeployment): string {
   const conditions = status.conditions?.map((condition) => condition.type + condition.status).sort();
   return toJson([

@@ -5,21 +5,21 @@ import { timestamp } from "../../src/base/time.ts";
 import { tagOf } from "../../src/source/revision.ts";
 import type { Inputs } from "./inputs.ts";
 
-const LENGTH = 10;
+const MAX_HISTORY_LENGTH = 10;
 
-/** Unchanged if the revision is already the latest, except that it may have become healthy since. */
+/** Adds a revision to the history. If it is already the latest entry, only its health is updated. */
 export function withRevision(
   history: HistoryEntry[] | undefined,
   revision: string,
   healthy: boolean,
   now: string,
 ): HistoryEntry[] {
-  const [latest, ...earlier] = history ?? [];
-  if (latest?.revision === revision) return [{ ...latest, healthy: latest.healthy || healthy }, ...earlier];
-  return [{ revision, appliedAt: now, healthy }, ...(history ?? [])].slice(0, LENGTH);
+  const [latest, ...previous] = history ?? [];
+  if (latest?.revision === revision) return [{ ...latest, healthy: latest.healthy || healthy }, ...previous];
+  return [{ revision, appliedAt: now, healthy }, ...(history ?? [])].slice(0, MAX_HISTORY_LENGTH);
 }
 
-/** Which input a status speaks of, beside its generation. */
+/** Identifies the input that a status refers to, together with the generation. */
 export interface AppliedInput {
   revision: string;
   version: string | undefined;
@@ -53,7 +53,7 @@ export function appliedStatus(
   };
 }
 
-/** The Ready condition, if it is true and was reached with this same input. */
+/** Returns the Ready condition, if it is true and was reached with this same input. */
 export function readyFor(
   { metadata, status }: BundleDeployment,
   { revision, inputDigest }: AppliedInput,

@@ -22,35 +22,37 @@ export interface ClusterIndexDeps {
   machines: Cache<KubeObject>;
 }
 
-/** What belongs to each Cluster. */
+/** Looks up the sets, deployments, Machines and hooks of each Cluster. */
 export class ClusterIndex {
-  readonly #sources: ClusterIndexDeps;
+  readonly #deps: ClusterIndexDeps;
 
-  constructor(sources: ClusterIndexDeps) {
-    this.#sources = sources;
+  constructor(deps: ClusterIndexDeps) {
+    this.#deps = deps;
   }
 
-  /** Calls the listener with the key of each Cluster whose deployments or Machines change, and first for all that have some. */
+  /**
+   * Calls the listener with the key of each Cluster that has deployments or Machines, and again whenever they change.
+   */
   onChange(listener: (clusterKey: string) => void): void {
-    this.#sources.deployments.onIndexChange(clusterKeyOfDeployment, listener);
-    this.#sources.machines.onIndexChange(clusterKeyOfMachine, listener);
+    this.#deps.deployments.onIndexChange(clusterKeyOfDeployment, listener);
+    this.#deps.machines.onIndexChange(clusterKeyOfMachine, listener);
   }
 
   deploymentsIn(clusterKey: string): BundleDeployment[] {
-    return this.#sources.deployments.byIndex(clusterKeyOfDeployment, clusterKey);
+    return this.#deps.deployments.byIndex(clusterKeyOfDeployment, clusterKey);
   }
 
   machinesIn(clusterKey: string): KubeObject[] {
-    return this.#sources.machines.byIndex(clusterKeyOfMachine, clusterKey);
+    return this.#deps.machines.byIndex(clusterKeyOfMachine, clusterKey);
   }
 
   findSet(namespace: string, name: string): BundleSet | undefined {
-    return this.#sources.sets.get(keyOf({ namespace, name }));
+    return this.#deps.sets.get(keyOf({ namespace, name }));
   }
 
-  /** Those that select it and take part in its life cycle. */
+  /** Returns the sets that select the Cluster and have `spec.lifecycle`. */
   setsOf({ metadata: { namespace, labels } }: KubeObject): BundleSet[] {
-    return [...this.#sources.sets.values()].filter(
+    return [...this.#deps.sets.values()].filter(
       ({ metadata, spec }) =>
         spec.lifecycle &&
         metadata.namespace === namespace &&
@@ -63,7 +65,7 @@ export class ClusterIndex {
     { metadata: { namespace, name } }: BundleSet,
     cluster: KubeObject,
   ): BundleDeployment | undefined {
-    return this.#sources.deployments.get(
+    return this.#deps.deployments.get(
       keyOf({ namespace, name: deploymentName(name, cluster.metadata.name) }),
     );
   }

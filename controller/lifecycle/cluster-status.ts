@@ -13,7 +13,10 @@ import { parseHold, subjectOf } from "../../src/lifecycle/holds.ts";
 import { type ConditionUpdate, toConditions } from "../runtime/conditions.ts";
 import type { ClusterIndex } from "./cluster-index.ts";
 
-/** A record of an upgrade that was called off would start the next attempt's clock in the past. */
+/**
+ * Removes outdated hold records. The record of a cancelled upgrade would otherwise start the next upgrade's timeout in
+ * the past.
+ */
 export async function dropStaleHolds(
   api: KubeApi,
   cluster: KubeObject,
@@ -39,8 +42,8 @@ export async function reportAvailability(
   clusterIndex: ClusterIndex,
 ): Promise<void> {
   const path = conditionsPathOf(cluster);
-  const present = objectsAt(cluster, ...path);
-  const before = present.filter(({ type }) => type === AVAILABILITY_CONDITION) as Condition[];
+  const existing = objectsAt(cluster, ...path);
+  const before = existing.filter(({ type }) => type === AVAILABILITY_CONDITION) as Condition[];
   const after = toConditions(
     conditionUpdatesFor(cluster, clusterIndex, before.length > 0),
     before,
@@ -48,7 +51,7 @@ export async function reportAvailability(
     timestamp(),
   );
   if (isSameJson(after, before)) return;
-  const conditions = [...present.filter(({ type }) => type !== AVAILABILITY_CONDITION), ...after];
+  const conditions = [...existing.filter(({ type }) => type !== AVAILABILITY_CONDITION), ...after];
   const status = path
     .slice(0, -1)
     .reduceRight<JsonObject>((inner, field) => ({ [field]: inner }), { conditions });
@@ -66,14 +69,15 @@ function conditionUpdatesFor(
   isReported: boolean,
 ): ConditionUpdate[] {
   const sets = clusterIndex.setsOf(cluster).filter(({ spec }) => spec.lifecycle?.reportAvailability);
-  // A gate whose condition vanished would keep the Cluster unavailable, and one of its ClusterClass does not show here.
+  // Keep the condition if it may be an availability gate, because a missing condition keeps the Cluster unavailable. A
+  // gate from the ClusterClass is not visible here, so any Cluster with a topology counts.
   const isGated =
     topologyVersion(cluster) !== undefined ||
     objectsAt(cluster, "spec", "availabilityGates").some(
       ({ conditionType }) => conditionType === AVAILABILITY_CONDITION,
     );
   if (sets.length === 0 && !(isGated && isReported)) return [];
-  // Only the reasons, since a message changes with every pod and each write wakes Cluster API.
+  // List only the reasons, because a message changes with every pod and each write triggers a Cluster API reconcile.
   const unready = sets.flatMap((set) => {
     const deployment = clusterIndex.deploymentOf(set, cluster);
     const status = deployment && deploymentState(deployment, Date.now());

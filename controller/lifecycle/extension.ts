@@ -27,11 +27,11 @@ import { ResponseCache } from "./response-cache.ts";
 
 export interface ExtensionSettings {
   address: ListenAddress;
-  /** It holds `tls.crt` and `tls.key`. */
+  /** The folder that contains `tls.crt` and `tls.key`. */
   certDir: string;
 }
 
-/** All that is taken from a request. */
+/** The only fields that are read from a hook request. */
 export interface HookCall {
   hook: RuntimeHook;
   cluster: { namespace: string; name: string };
@@ -40,7 +40,7 @@ export interface HookCall {
 }
 
 export interface Extension {
-  /** Gives the reasons to hold, if there are any. Until it is set, every hook holds. */
+  /** Returns the reasons to block, if there are any. Until this is set, every hook blocks. */
   handleHook: ((call: HookCall) => Promise<string | undefined>) | undefined;
   stop(): Promise<void>;
 }
@@ -49,26 +49,27 @@ const MAX_REQUEST_BYTES = 4 * 1024 * 1024;
 const RELOAD_MS = 1000;
 const ANSWER_WITHIN_MS = (HOOK_TIMEOUT_SECONDS - 3) * 1000;
 
-/** Cluster API's Runtime SDK. It needs nothing else to run, since Cluster API exits if discovery keeps failing. */
+/**
+ * Serves the hooks of Cluster API's Runtime SDK. It starts without any other component, because Cluster API exits if
+ * discovery keeps failing.
+ */
 export async function startExtension({ address, certDir }: ExtensionSettings, log: Log): Promise<Extension> {
   let certificate = await readCertificate(certDir);
   const https = createServer(certificate);
-  const decisions = new ResponseCache(ANSWER_WITHIN_MS);
+  const responses = new ResponseCache(ANSWER_WITHIN_MS);
   const route: Route = async (request, response, path) => {
     const hook = hookAt(path);
     if (!hook && path !== DISCOVERY_PATH) return false;
     if (rejectOtherMethods(request, response, ["POST"])) return true;
     const body = tryParseJson((await readAtMost(request, MAX_REQUEST_BYTES)) ?? "");
     if (!hook) return sendJson(response, 200, discoveryResponse());
-    const [namespace, name] = [
-      NamespaceName.safeParse(textAt(body, "cluster", "metadata", "namespace")).data,
-      ObjectName.safeParse(textAt(body, "cluster", "metadata", "name")).data,
-    ];
+    const namespace = NamespaceName.safeParse(textAt(body, "cluster", "metadata", "namespace")).data;
+    const name = ObjectName.safeParse(textAt(body, "cluster", "metadata", "name")).data;
     if (!namespace || !name) return sendText(response, 400, "the request names no cluster");
     const intermediateVersions = objectsAt(body, "controlPlaneUpgrades").flatMap(
       (step) => textAt(step, "version") ?? [],
     );
-    // A late answer is given only to the same question.
+    // The key makes sure that a late result is returned only for an identical request.
     const key = [
       hook,
       namespace,
@@ -77,7 +78,7 @@ export async function startExtension({ address, certDir }: ExtensionSettings, lo
       textAt(body, "toKubernetesVersion"),
       textAt(body, "kubernetesVersion"),
     ].join();
-    const reasons = await decisions.answer(key, async () =>
+    const reasons = await responses.answer(key, async () =>
       extension.handleHook
         ? extension.handleHook({ hook, cluster: { namespace, name }, intermediateVersions })
         : "kubebundle is starting",
@@ -95,11 +96,14 @@ export async function startExtension({ address, certDir }: ExtensionSettings, lo
   const reload = async (): Promise<void> => {
     try {
       const next = await readCertificate(certDir);
-      if (!next.cert.equals(certificate.cert)) https.setSecureContext((certificate = next));
+      if (next.cert.equals(certificate.cert)) return;
+      certificate = next;
+      https.setSecureContext(next);
     } catch (error) {
-      // The two files may be caught halfway through their renewal.
-      if (problem !== messageOf(error))
-        log.warn({ error: (problem = messageOf(error)) }, "keeping the extension's present certificate");
+      // During a renewal, only one of the two files may have been replaced so far.
+      if (problem === messageOf(error)) return;
+      problem = messageOf(error);
+      log.warn({ error: problem }, "cannot reload the extension's certificate; keeping the current one");
     }
   };
   const timer = setInterval(() => void reload(), RELOAD_MS);
@@ -125,7 +129,7 @@ async function readCertificate(folder: string): Promise<{ cert: Buffer; key: Buf
   } catch (error) {
     throw new Failure(
       "InvalidKey",
-      `tls.crt and tls.key in ${folder} are no certificate with its key (${messageOf(error)}); issue them again`,
+      `tls.crt and tls.key in ${folder} are not a matching certificate and key (${messageOf(error)}); issue them again`,
     );
   }
 }

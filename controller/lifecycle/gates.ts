@@ -31,12 +31,12 @@ import type { HookCall } from "./extension.ts";
 
 export interface HookDeps {
   api: KubeApi;
-  /** The only one that is watched, if any. */
+  /** The only namespace that is watched. Undefined if all are. */
   namespace: string | undefined;
   clusters: Clusters;
   clusterIndex: ClusterIndex;
-  /** Why the set would not get the cluster to this version, if it would not. */
-  whyNoUpgrade(
+  /** Returns the reason why the set cannot support the cluster's upgrade to this version, if there is one. */
+  upgradeBlocker(
     set: BundleSet,
     cluster: KubeObject,
     targetVersion: string,
@@ -46,14 +46,20 @@ export interface HookDeps {
   recordEvent(deployment: BundleDeployment, event: ResourceEvent): void;
 }
 
-/** Answers one of Cluster API's hooks from the Cluster as the API server has it, and records each set's hold on it. */
+/**
+ * Handles a Cluster API runtime hook, and returns the reasons to block. It reads the Cluster from the API server, and
+ * records each set's lifecycle hold on it.
+ */
 export async function handleHook(
-  { hook, cluster: named, intermediateVersions }: HookCall,
+  { hook, cluster: clusterKey, intermediateVersions }: HookCall,
   deps: HookDeps,
 ): Promise<string | undefined> {
   const cluster =
-    (deps.namespace ?? named.namespace) === named.namespace ? await deps.clusters.read(named) : undefined;
-  const [subject, targetVersion] = cluster ? [subjectOf(cluster), topologyVersion(cluster)] : [];
+    (deps.namespace ?? clusterKey.namespace) === clusterKey.namespace
+      ? await deps.clusters.read(clusterKey)
+      : undefined;
+  const subject = cluster && subjectOf(cluster);
+  const targetVersion = cluster && topologyVersion(cluster);
   if (!cluster || !subject || !targetVersion) return undefined;
   const isDeletion = hook === "BeforeClusterDelete";
   if (isDeletion ? !awaitsDeleteHook(cluster) : cluster.metadata.deletionTimestamp) return undefined;
@@ -66,20 +72,20 @@ export async function handleHook(
     hook === "AfterControlPlaneUpgrade" && sets.length > 0
       ? runningVersionOf(await deps.clusters.readControlPlane(cluster))
       : undefined;
-  const whyHeld = async (set: BundleSet): Promise<string | undefined> =>
+  const holdReason = async (set: BundleSet): Promise<string | undefined> =>
     isDeletion
-      ? whyStillInstalled(set, sets, cluster, deps)
+      ? uninstallBlocker(set, sets, cluster, deps)
       : hook === "BeforeClusterUpgrade"
-        ? deps.whyNoUpgrade(set, cluster, targetVersion, intermediateVersions)
-        : whyNotSwitched(deps.clusterIndex.deploymentOf(set, cluster), step);
+        ? deps.upgradeBlocker(set, cluster, targetVersion, intermediateVersions)
+        : versionSwitchBlocker(deps.clusterIndex.deploymentOf(set, cluster), step);
   const annotations: Record<string, string | null> = {};
   const timedOut = new Map<BundleDeployment, string>();
   const reasons = await Promise.all(
     sets.map(async (set) => {
       const key = ANNOTATIONS.holdPrefix.key + set.metadata.name;
       const before = cluster.metadata.annotations?.[key];
-      // A check that cannot be made holds too, and so runs out of time like any other.
-      const message = isLifted(cluster) ? undefined : await whyHeld(set).catch(messageOf);
+      // A check that fails with an error blocks too, and has the same timeout as any other hold.
+      const message = isLifted(cluster) ? undefined : await holdReason(set).catch(messageOf);
       const record =
         message === undefined
           ? undefined
@@ -91,16 +97,16 @@ export async function handleHook(
             );
       const deployment = deps.clusterIndex.deploymentOf(set, cluster);
       if (deployment && record?.isOver && !parseHold(before)?.isOver)
-        timedOut.set(deployment, `${hook} is let go on its timeout, although ${record.message ?? ""}`);
+        timedOut.set(deployment, `${hook} is unblocked after its timeout, although ${record.message ?? ""}`);
       const after = record && toCanonicalJson(record);
       if (after !== before) annotations[key] = after ?? null;
       return record && !record.isOver ? [`the BundleSet ${set.metadata.name}: ${record.message ?? ""}`] : [];
     }),
   );
   if (Object.keys(annotations).length > 0) {
-    // With the version, since another replica may be answering too.
+    // The resourceVersion is a precondition, because another replica may be handling the same hook.
     const metadata = { resourceVersion: cluster.metadata.resourceVersion, annotations };
-    await deps.api.patch(typeOf(cluster), named, { metadata });
+    await deps.api.patch(typeOf(cluster), clusterKey, { metadata });
   }
   for (const [deployment, message] of timedOut)
     deps.recordEvent(deployment, { type: "Warning", reason: "HoldTimedOut", message });
@@ -109,18 +115,20 @@ export async function handleHook(
     : undefined;
 }
 
-function whyNotSwitched(
+function versionSwitchBlocker(
   deployment: BundleDeployment | undefined,
   version: string | undefined,
 ): string | undefined {
-  if (!deployment) return "it is not installed yet";
+  if (!deployment) return "the add-on is not installed yet";
   if (version && assignmentOf(deployment).version !== version)
-    return `it has not switched to Kubernetes ${version}`;
+    return `the add-on has not switched to Kubernetes ${version}`;
   const { state, message } = deploymentState(deployment, Date.now());
-  return state === "healthy" ? undefined : `it is not healthy on Kubernetes ${version ?? ""}: ${message}`;
+  return state === "healthy"
+    ? undefined
+    : `the add-on is not healthy on Kubernetes ${version ?? ""}: ${message}`;
 }
 
-async function whyStillInstalled(
+async function uninstallBlocker(
   set: BundleSet,
   sets: BundleSet[],
   cluster: KubeObject,
@@ -133,9 +141,9 @@ async function whyStillInstalled(
     .filter((other) => clusterIndex.deploymentOf(other, cluster))
     .map(({ metadata }) => metadata.name);
   const free = freeToUninstall(remaining, (name) => clusterIndex.findSet(set.metadata.namespace, name));
-  if (!free.includes(set.metadata.name)) return `it is uninstalled after ${listSome(free)}`;
-  if (set.spec.suspend) return "it is suspended, and so is not uninstalled";
+  if (!free.includes(set.metadata.name)) return `the add-on will be uninstalled after ${listSome(free)}`;
+  if (set.spec.suspend) return "the set is suspended, so the add-on is not uninstalled";
   await deps.uninstall(deployment);
   const ready = deployment.metadata.deletionTimestamp ? findCondition(deployment.status, "Ready") : undefined;
-  return `it is being uninstalled${ready?.status === "False" ? `: ${ready.message}` : ""}`;
+  return `the add-on is being uninstalled${ready?.status === "False" ? `: ${ready.message}` : ""}`;
 }

@@ -12,10 +12,13 @@ import type { KubeApi } from "../../src/kube/client.ts";
 
 const JOB: ResourceType = { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true };
 const KEPT_SECONDS = 3600;
-/** For a Job whose end we never see, as after a lift by hand. */
-const UNSEEN_SECONDS = 7 * 24 * 3600;
+/** The initial TTL. It cleans up a Job whose end we never see, as when a user removes the hook's annotation. */
+const INITIAL_TTL_SECONDS = 7 * 24 * 3600;
 
-/** One hook's Job for one Machine. Its name comes from both, so it is made once however often the controller restarts. */
+/**
+ * The Job of one hook for one Machine. Its name is derived from both, so it is created only once, even if the
+ * controller restarts.
+ */
 export class HookJob {
   readonly name: string;
   readonly #api: KubeApi;
@@ -43,7 +46,7 @@ export class HookJob {
     return new HookJob(api, template, machine);
   }
 
-  /** Undefined if it has not been started. */
+  /** Returns the Job's health, or undefined if the Job does not exist yet. */
   async health(): Promise<ReturnType<typeof healthOf> | undefined> {
     const live = await this.#api.get(JOB, this.#object.metadata);
     return live && healthOf(live);
@@ -53,7 +56,10 @@ export class HookJob {
     await this.#api.create(JOB, this.#object);
   }
 
-  /** Only once the Machine is let go may it vanish, or it would be run again. */
+  /**
+   * Sets the Job's final TTL. Call it only after the Machine is unblocked, because a Job that is deleted earlier would
+   * run again.
+   */
   async letExpire(): Promise<void> {
     await this.#api.patch(JOB, this.#object.metadata, { spec: { ttlSecondsAfterFinished: this.#ttl } });
   }
@@ -69,8 +75,9 @@ function specFor(template: KubeObject, machine: KubeObject): JsonObject {
     const value = valueAt(template, ...path);
     return isJsonObject(value) ? value : {};
   };
-  const [pod, node] = [at("spec", "template", "spec"), nodeNameOf(machine)];
-  const told = (field: string): JsonObject[] =>
+  const pod = at("spec", "template", "spec");
+  const node = nodeNameOf(machine);
+  const withNodeName = (field: string): JsonObject[] =>
     objectsAt(pod, field).map((container) => ({
       ...container,
       env: [
@@ -81,13 +88,13 @@ function specFor(template: KubeObject, machine: KubeObject): JsonObject {
   const isOnNode = template.metadata.annotations?.[ANNOTATIONS.hookOnNode.key] === "true";
   const spec = {
     ...pod,
-    containers: told("containers"),
-    initContainers: told("initContainers"),
+    containers: withNodeName("containers"),
+    initContainers: withNodeName("initContainers"),
     ...(isOnNode && { nodeName: node }),
   };
   return {
     ...at("spec"),
-    ttlSecondsAfterFinished: UNSEEN_SECONDS,
+    ttlSecondsAfterFinished: INITIAL_TTL_SECONDS,
     template: { ...at("spec", "template"), spec },
   };
 }

@@ -19,17 +19,17 @@ import type { NodeLeases } from "./node-leases.ts";
 export interface MachineDeps {
   api: KubeApi;
   machines: Cache<KubeObject>;
-  /** The workload cluster, as that deployment. */
+  /** Connects to the workload cluster with this deployment's credentials. */
   connectAs(deployment: BundleDeployment): Promise<{ api: KubeApi; owner: Owner }>;
   recordEvent(deployment: BundleDeployment, event: ResourceEvent): void;
 }
 
-/** One cluster, as its Machines see it. */
+/** The state of one cluster that is needed to reconcile its Machines. */
 export interface MachineContext {
   hooks: MachineHookRef[];
   unreported: string[];
   isClusterTerminating: boolean;
-  /** Undefined where nobody has asked for them, or a Failure where the cluster cannot be entered. */
+  /** Undefined if nothing needs node leases. A Failure if connecting to the cluster failed. */
   leases: NodeLeases | Failure | undefined;
 }
 
@@ -42,7 +42,10 @@ type Step =
       job?: HookJob | undefined;
     };
 
-/** Keeps one Machine's annotations, and takes its due hooks a step further. Gives whether one is due, and whether one is acting on its node. */
+/**
+ * Updates one Machine's annotations, and advances its due hooks. Returns whether a hook is due, and whether one is
+ * running for its node.
+ */
 export async function reconcileMachine(
   machine: KubeObject,
   context: MachineContext,
@@ -57,9 +60,9 @@ export async function reconcileMachine(
   const afterwards: (() => Promise<void> | void)[] = [];
   let isActing = false;
   for (const entry of due) {
-    const { hook, record: earlier } = entry;
+    const { hook, record: previous } = entry;
     const step = await advance(machine, entry, context.leases, deps);
-    const say = (type: ResourceEvent["type"], what: string): void =>
+    const recordEvent = (type: ResourceEvent["type"], what: string): void =>
       deps.recordEvent(hook.deployment, {
         type,
         reason: "MachineHook",
@@ -68,7 +71,7 @@ export async function reconcileMachine(
     if (step.state === "done") {
       annotations[hook.key] = null;
       afterwards.push(
-        () => say("Normal", "it has completed"),
+        () => recordEvent("Normal", "completed"),
         () => step.job.letExpire(),
       );
       continue;
@@ -76,7 +79,7 @@ export async function reconcileMachine(
     const now = Date.now();
     const record = {
       ...nextHoldRecord(
-        earlier,
+        previous,
         {
           hook: hook.point,
           subject: hook.deployment.metadata.name,
@@ -87,26 +90,29 @@ export async function reconcileMachine(
         now,
       ),
       unreachableSince:
-        step.state === "unreachable" ? (earlier?.unreachableSince ?? new Date(now).toISOString()) : undefined,
+        step.state === "unreachable"
+          ? (previous?.unreachableSince ?? new Date(now).toISOString())
+          : undefined,
     };
-    // Hold is for a hook that fails. In a cluster that is dead, nothing could end it.
+    // An unreachable cluster times out even with the policy Hold. That policy is meant for a failing hook, and in a
+    // dead cluster nothing could end the hold.
     if (record.isOver ?? (step.state === "nodeGone" || isPastTimeout(record.unreachableSince, hook, now))) {
       annotations[hook.key] = null;
       afterwards.push(
-        () => say("Warning", `it is given up: ${step.message}`),
+        () => recordEvent("Warning", `skipped: ${step.message}`),
         () => (step.state === "failed" ? step.job?.letExpire() : step.job?.cancel()),
       );
       continue;
     }
     isActing ||= step.state === "running";
-    if (record.message === earlier?.message) continue;
+    if (record.message === previous?.message) continue;
     annotations[hook.key] = toCanonicalJson(record);
-    afterwards.push(() => say("Normal", step.message));
+    afterwards.push(() => recordEvent("Normal", step.message));
   }
 
   const changes = { ...annotations, ...remediationChange(machine, context.leases) };
   if (Object.keys(changes).length > 0) {
-    // With the version, so that an annotation which was just removed by hand is not put back.
+    // The resourceVersion is a precondition, so that an annotation that a user has just removed is not added again.
     const metadata = { resourceVersion: machine.metadata.resourceVersion, annotations: changes };
     deps.machines.updateIfPresent(
       trimMachine(await deps.api.patch(typeOf(machine), machine.metadata, { metadata })),
@@ -122,7 +128,7 @@ async function advance(
   leases: MachineContext["leases"],
   deps: MachineDeps,
 ): Promise<Step> {
-  if (after) return { state: "waiting", message: `it runs after the hook of ${after}` };
+  if (after) return { state: "waiting", message: `the hook runs after the hook of ${after}` };
   if (hook.deployment.spec.suspend) return { state: "waiting", message: "its deployment is suspended" };
   if (!leases || leases instanceof Failure)
     return { state: "unreachable", message: leases?.message ?? "its Cluster is gone" };
@@ -137,7 +143,7 @@ async function advance(
       return {
         state: "failed",
         job,
-        message: `its Job ${job.name} has failed (${health.message}); delete that to run it again`,
+        message: `its Job ${job.name} has failed (${health.message}); delete the Job to run the hook again`,
       };
     const holder = await leases.take(nodeNameOf(machine) ?? "");
     if (holder) return { state: "waiting", message: `${holder} holds the node's maintenance lease`, job };
@@ -151,7 +157,7 @@ async function advance(
   }
 }
 
-/** A Machine goes on naming a node that was reclaimed. */
+/** Checks the Node itself, because a Machine keeps its node reference after the node was reclaimed. */
 async function isNodeGone(api: KubeApi, machine: KubeObject): Promise<boolean> {
   try {
     return !(await api.get(NODE, { name: nodeNameOf(machine) ?? "" }, metadataOnly("PartialObjectMetadata")));
@@ -161,7 +167,10 @@ async function isNodeGone(api: KubeApi, machine: KubeObject): Promise<boolean> {
   }
 }
 
-/** Someone else's mark is never taken off, and ours stays while the leases are not known. */
+/**
+ * Returns the change to the skip-remediation annotation. An annotation that someone else set is never removed, and ours
+ * stays while the leases are unknown.
+ */
 function remediationChange(
   machine: KubeObject,
   leases: MachineContext["leases"],

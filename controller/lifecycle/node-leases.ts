@@ -11,9 +11,9 @@ import type { Log } from "../runtime/log.ts";
 
 /** The maintenance leases of one cluster's nodes. */
 export class NodeLeases {
-  /** Of the connection, which is another once the kubeconfig has changed. */
+  /** Identifies the connection. It is a different object after the kubeconfig has changed. */
   readonly server: URL;
-  /** Until then, nothing is known of any node. */
+  /** False until the Leases have been listed. Until then, the holder of every node is unknown. */
   isListed = false;
   readonly #api: KubeApi;
   readonly #namespace: string;
@@ -36,10 +36,10 @@ export class NodeLeases {
     return holderOf(this.#cache.get(keyOf({ namespace: this.#namespace, name: node })), Date.now());
   }
 
-  /** Takes or renews it, and gives whoever else holds it instead. */
+  /** Acquires or renews the node's lease. If someone else holds it, returns that holder instead. */
   async take(node: string): Promise<string | undefined> {
-    const named = { namespace: this.#namespace, name: node };
-    const lease = await this.#api.get(LEASE, named);
+    const key = { namespace: this.#namespace, name: node };
+    const lease = await this.#api.get(LEASE, key);
     const holder = holderOf(lease, Date.now());
     if (holder && holder.name !== LEASE_HOLDER) return holder.name;
     if (holder && holder.untilMs - Date.now() > (LEASE_SECONDS * 1000) / 2) return undefined;
@@ -55,15 +55,15 @@ export class NodeLeases {
     const object = {
       apiVersion: LEASE.apiVersion,
       kind: LEASE.kind,
-      metadata: lease?.metadata ?? named,
+      metadata: lease?.metadata ?? key,
       spec,
     };
     this.#cache.update(await (lease ? this.#api.replace(LEASE, object) : this.#api.create(LEASE, object)));
     return undefined;
   }
 
-  /** Gives up ours on every other node. */
-  async releaseBut(nodes: Set<string | undefined>): Promise<void> {
+  /** Releases our leases on all nodes except these. */
+  async releaseExcept(nodes: Set<string | undefined>): Promise<void> {
     for (const lease of [...this.#cache.values()]) {
       if (textAt(lease, "spec", "holderIdentity") === LEASE_HOLDER && !nodes.has(lease.metadata.name))
         await this.#api.delete(LEASE, lease);

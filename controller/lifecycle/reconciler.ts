@@ -1,3 +1,6 @@
+// This folder connects add-ons to the lifecycle of Clusters and Machines. `extension.ts` serves Cluster API's runtime
+// hooks, and `gates.ts` decides whether they block. This reconciler runs Machine hooks (`machines.ts`), manages node
+// leases, and keeps our condition on the Cluster current.
 import type { BundleSet } from "../../schemas/api/bundle-set.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { mapConcurrently } from "../../src/base/concurrency.ts";
@@ -19,22 +22,25 @@ export interface LifecycleReconcilerDeps extends MachineDeps {
   sets: Cache<BundleSet>;
   clusterIndex: ClusterIndex;
   clusters: Clusters;
-  /** A Cluster as its kubeconfig's own user, until it is left. */
+  /** Connects to a Cluster as the user of its kubeconfig. The connection stays open until `disconnect`. */
   connect(cluster: ObjectKey): Promise<KubeApi>;
   disconnect(cluster: ObjectKey): void;
   leaseNamespace: string;
-  /** Nothing is done before this. */
+  /** Resolves when this replica becomes the leader. Nothing is reconciled before that. */
   elected: Promise<void>;
-  /** Hears of a Cluster whose Machines may have changed what a set says. */
+  /** Is called for a Cluster whose Machines may have changed the status of a set. */
   onChange(clusterKey: string): void;
   log: Log;
 }
 
 const JOB_RECHECK_MS = 1000;
-/** For a lease that runs out, and a kubeconfig that is renewed. */
+/** The poll interval that notices an expired lease or a renewed kubeconfig. */
 const LEASE_RECHECK_MS = 30_000;
 
-/** Looks after what we keep on each Cluster and its Machines. For a cluster in which nothing asks for that, it makes no request. */
+/**
+ * Maintains our annotations and condition on each Cluster and its Machines. It makes no request for a cluster that uses
+ * no lifecycle feature.
+ */
 export class LifecycleReconciler {
   readonly #clusterIndex: ClusterIndex;
   readonly #deps: LifecycleReconcilerDeps;
@@ -51,11 +57,11 @@ export class LifecycleReconciler {
   constructor(deps: LifecycleReconcilerDeps) {
     this.#deps = deps;
     this.#queue.startAfter(deps.elected);
-    const wake = (key: string): void => this.#queue.add(key, 10);
+    const enqueue = (key: string): void => this.#queue.add(key, 10);
     this.#clusterIndex = deps.clusterIndex;
-    this.#clusterIndex.onChange(wake);
-    deps.clusters.onChange((_kind, key) => wake(key));
-    deps.clusters.keys().forEach(wake);
+    this.#clusterIndex.onChange(enqueue);
+    deps.clusters.onChange((_kind, key) => enqueue(key));
+    deps.clusters.keys().forEach(enqueue);
     deps.sets.onChange((key, before, after) => {
       const isConcerned =
         (before?.spec.lifecycle ?? after?.spec.lifecycle) &&
@@ -64,7 +70,7 @@ export class LifecycleReconciler {
         deps.clusters
           .keys()
           .filter((cluster) => cluster.startsWith(key.replace(/\/.*/, "/")))
-          .forEach(wake);
+          .forEach(enqueue);
     });
   }
 
@@ -82,7 +88,7 @@ export class LifecycleReconciler {
       if (!hasStatus(error, 404, 409))
         this.#deps.log.warn(
           { cluster: key, error: messageOf(error) },
-          "cannot look after the Cluster's life cycle",
+          "cannot reconcile the Cluster's lifecycle",
         );
       this.#queue.retry(key, 30_000);
     }
@@ -118,7 +124,7 @@ export class LifecycleReconciler {
       await dropStaleHolds(api, cluster, this.#clusterIndex);
       if (!context.isClusterTerminating) await reportAvailability(api, cluster, this.#clusterIndex);
     }
-    await this.#settleLeases(
+    await this.#releaseUnusedLeases(
       { namespace, name },
       machines.filter((_, index) => results[index]?.isActing),
       wantsLeases,
@@ -143,11 +149,11 @@ export class LifecycleReconciler {
     }
   }
 
-  async #settleLeases(cluster: ObjectKey, acting: KubeObject[], areWanted: boolean): Promise<void> {
+  async #releaseUnusedLeases(cluster: ObjectKey, acting: KubeObject[], areWanted: boolean): Promise<void> {
     const key = keyOf(cluster);
     const leases = this.#leases.get(key);
     try {
-      await leases?.releaseBut(new Set(acting.map(nodeNameOf)));
+      await leases?.releaseExcept(new Set(acting.map(nodeNameOf)));
     } finally {
       if (areWanted) {
         this.#queue.add(key, LEASE_RECHECK_MS);

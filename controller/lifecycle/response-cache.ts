@@ -3,10 +3,13 @@ import { messageOf } from "../../src/base/failure.ts";
 
 type Decision = string | undefined;
 
-/** Longer than Cluster API waits between two calls. */
+/** How long a late result is kept. It is longer than Cluster API waits between two calls. */
 const KEPT_MS = 30_000;
 
-/** Answers in time, however long a check takes. A result that came too late for one call is kept for the next. */
+/**
+ * Responds before the hook's timeout, however long a check takes. A result that is too late for one call is kept for
+ * the next.
+ */
 export class ResponseCache {
   readonly #answerWithinMs: number;
   readonly #undelivered = new Map<string, Promise<Decision>>();

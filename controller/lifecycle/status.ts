@@ -14,7 +14,10 @@ import type { ClusterIndex } from "./cluster-index.ts";
 
 const SAMPLE_SIZE = 10;
 
-/** What a set holds, from the records on its Clusters and Machines, and where it cannot. */
+/**
+ * Returns a set's lifecycle holds, from the records on its Clusters and Machines, and the clusters in which its hooks
+ * cannot work.
+ */
 export function lifecycleStatus(
   set: BundleSet,
   inNamespace: KubeObject[],
@@ -27,7 +30,7 @@ export function lifecycleStatus(
     clusterIndex.deploymentOf(set, cluster)?.status?.machineHooks !== undefined;
   if (!lifecycle && !inNamespace.some(hasHooks)) return undefined;
 
-  // An unselected cluster's hooks hold for as long as its deployment is there.
+  // Unselected clusters are included, because their hooks block for as long as their deployment exists.
   const holds = inNamespace.flatMap((cluster) => [
     ...clusterHold(set, cluster),
     ...machineHolds(clusterIndex.deploymentOf(set, cluster), clusterIndex),
@@ -70,8 +73,8 @@ export function deploymentHolds(
   return sampleOf(machineHolds(deployment, clusterIndex));
 }
 
-/** Tells the key of each deployment whose holds on Machines have changed. */
-export function followHolds(machines: Cache<KubeObject>, onChange: (key: string) => void): void {
+/** Calls `onChange` with the key of each deployment whose lifecycle holds on Machines have changed. */
+export function watchHolds(machines: Cache<KubeObject>, onChange: (key: string) => void): void {
   machines.onChange((_key, before, after) => {
     const [was, is] = [before, after].map((machine) =>
       machine?.metadata.deletionTimestamp ? holdsOn(machine) : [],

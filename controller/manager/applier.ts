@@ -15,7 +15,7 @@ import { DesiredStateLoader } from "../deployment/desired-state.ts";
 import { setupDeploymentController } from "../deployment/setup.ts";
 import { ClusterIndex } from "../lifecycle/cluster-index.ts";
 import type { Extension } from "../lifecycle/extension.ts";
-import { deploymentHolds, followHolds, lifecycleStatus } from "../lifecycle/status.ts";
+import { deploymentHolds, watchHolds, lifecycleStatus } from "../lifecycle/status.ts";
 import { type Cache, startInformer } from "../runtime/cache.ts";
 import type { ElectionSettings } from "../runtime/leader-election.ts";
 import type { Log } from "../runtime/log.ts";
@@ -33,9 +33,9 @@ import { setupLifecycleController } from "./lifecycle.ts";
 export interface ApplierSettings {
   /** All namespaces when absent. */
   namespace?: string | undefined;
-  /** Only the default shard also looks after sets and the life cycle. */
+  /** The shard of this process. Only the default shard also reconciles sets and the lifecycle. */
   shard: string;
-  /** Those over which sets spread their deployments. */
+  /** The shards over which sets spread their deployments. */
   shards: string[];
   isElected: boolean;
   leases: ElectionSettings;
@@ -45,7 +45,7 @@ export interface ApplierSettings {
 }
 
 export interface ApplierDeps {
-  access: ClusterConfig;
+  config: ClusterConfig;
   api: KubeApi;
   signal: AbortSignal;
   bundles: Cache<Bundle>;
@@ -58,7 +58,10 @@ export interface ApplierDeps {
 
 type Start = (artifacts: ArtifactReader) => { stop(): Promise<unknown> }[];
 
-/** Fills the caches that only deployments, sets and the life cycle need, and gives the function that starts those. */
+/**
+ * Fills the caches that only the deployment, set and lifecycle controllers need. Returns a function that starts those
+ * controllers.
+ */
 export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps): Promise<Start> {
   const { namespace, limits, shard } = settings;
   const { api, signal, bundles, deployments, sets, secrets, extension, log } = deps;
@@ -75,7 +78,7 @@ export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps)
   return (artifacts) => {
     const resolveTarget = targetResolver({
       secrets,
-      local: deps.access,
+      local: deps.config,
       allowLinkLocal: settings.allowLinkLocal,
     });
     const targets = new TargetPool(resolveTarget, (config) => new Connection(config));
@@ -115,7 +118,7 @@ export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps)
       },
     });
     const applier = { stop: () => controller.stop().then(() => targets.close()) };
-    followHolds(machines.cache, (key) => controller.enqueue(key));
+    watchHolds(machines.cache, (key) => controller.enqueue(key));
     if (shard !== DEFAULT_SHARD) return [applier];
 
     if (settings.isElected)
@@ -131,7 +134,7 @@ export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps)
         }),
       );
 
-    const fleet = setupSetController({
+    const setController = setupSetController({
       api,
       resources: sets,
       snapshots,
@@ -148,7 +151,7 @@ export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps)
           extension !== undefined,
         ),
     });
-    const lifeCycle = setupLifecycleController({
+    const lifecycle = setupLifecycleController({
       api,
       signal,
       namespace,
@@ -156,7 +159,7 @@ export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps)
       elected: deployments.leadership.elected,
       extension,
       snapshots,
-      onClusterChange: fleet.onCluster,
+      onClusterChange: setController.onCluster,
       deployments,
       machines: machines.cache,
       clusterIndex,
@@ -164,6 +167,6 @@ export async function setupApplier(settings: ApplierSettings, deps: ApplierDeps)
       targets,
       log,
     });
-    return [lifeCycle, fleet, applier];
+    return [lifecycle, setController, applier];
   };
 }

@@ -36,7 +36,7 @@ export interface LifecycleDeps {
 
 const PURPOSE = "lifecycle";
 
-/** Gives the life cycle's reconciler and gates what they need of sets and deployments. */
+/** Starts the lifecycle reconciler and the hook handler, and connects them to the sets and deployments. */
 export function setupLifecycleController(deps: LifecycleDeps): LifecycleReconciler {
   const { api, signal, namespace, leaseNamespace, elected, extension, snapshots, onClusterChange } = deps;
   const { deployments, machines, loader, clusterIndex, targets, log } = deps;
@@ -49,7 +49,7 @@ export function setupLifecycleController(deps: LifecycleDeps): LifecycleReconcil
     );
     deployments.recordEvent(deployment, event);
   };
-  const service = new LifecycleReconciler({
+  const controller = new LifecycleReconciler({
     api,
     machines,
     sets,
@@ -74,18 +74,19 @@ export function setupLifecycleController(deps: LifecycleDeps): LifecycleReconcil
     clusterIndex,
     recordEvent,
     uninstall: (deployment) =>
-      snapshots.children.remove(deployment, "Delete", { [ANNOTATIONS.beforeCluster.key]: "" }),
-    async whyNoUpgrade(set, cluster, targetVersion, intermediateVersions) {
-      const fleet = await readSnapshot(set, snapshots, () => ({}), UNTRACKED, cluster);
-      const [[member], purpose] = [fleet.clusterStates, `gate/${set.metadata.name}`];
+      snapshots.writer.remove(deployment, "Delete", { [ANNOTATIONS.beforeCluster.key]: "" }),
+    async upgradeBlocker(set, cluster, targetVersion, intermediateVersions) {
+      const snapshot = await readSnapshot(set, snapshots, () => ({}), UNTRACKED, cluster);
+      const [clusterState] = snapshot.clusterStates;
+      const purpose = `gate/${set.metadata.name}`;
       try {
         const api = await targets.apiOf(cluster.metadata, signal, purpose);
         const outcome =
-          member &&
+          clusterState &&
           (await checkUpgrade({
             set,
-            fleet,
-            member,
+            snapshot,
+            clusterState,
             targetVersion,
             intermediateVersions,
             bundles: snapshots.bundles,
@@ -99,5 +100,5 @@ export function setupLifecycleController(deps: LifecycleDeps): LifecycleReconcil
     },
   };
   if (extension) extension.handleHook = (call) => retryingConflicts(() => handleHook(call, gates));
-  return service;
+  return controller;
 }

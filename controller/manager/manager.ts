@@ -39,14 +39,14 @@ export interface ControllerSettings extends SourceSettings, ApplierSettings {
 }
 
 export interface Running {
-  /** Resolves if it must stop of its own accord. */
+  /** Resolves if the process must stop by itself, as when it loses leadership. */
   failed?: Promise<Failure> | undefined;
   stop(): Promise<void>;
 }
 
-/** Starts the reconcilers of its role against a management cluster. */
+/** Starts the controllers of the configured role against a management cluster. */
 export async function startController(
-  access: ClusterConfig,
+  config: ClusterConfig,
   settings: ControllerSettings,
   log: Log,
 ): Promise<Running> {
@@ -56,39 +56,51 @@ export async function startController(
   const shutdown = new AbortController();
   const { signal } = shutdown;
   setMaxListeners(0, signal);
-  const connection = new Connection(access);
+  const connection = new Connection(config);
   const api = new KubeApi(connection, { signal });
   const lease = role === "source" ? SOURCE_LEASE : leaseOfShard(shard);
   const election = settings.isElected ? new LeaderElector(api, lease, settings.leases, log) : undefined;
   const leadership: Leadership = {
     elected: election?.elected ?? Promise.resolve(),
-    onReconcile: (kind, seconds) => monitor?.onReconcile(kind, seconds),
+    onReconcile: (kind, seconds) => metrics?.onReconcile(kind, seconds),
   };
   const bundles = new ApiResourceStore<Bundle>(api, BUNDLE, leadership, log);
   const deployments = new ApiResourceStore<BundleDeployment>(api, BUNDLE_DEPLOYMENT, leadership, log);
   const sets = new ApiResourceStore<BundleSet>(api, BUNDLE_SET, leadership, log);
-  // The default shard reports on the deployments of all, also on those of one that is down.
+  // The default shard reports on the deployments of all shards, including a shard that is down.
   const reported = [
     ...(role === "applier" ? [] : [bundles.cache]),
     ...(role === "source" || shard !== DEFAULT_SHARD ? [] : [sets.cache, deployments.cache]),
   ];
   let isReady = false;
-  const monitored: MetricsSource = {
+  const metricsSource: MetricsSource = {
     lease,
     isReady: () => isReady,
     isLeading: () => election?.isLeading ?? isReady,
     resources: () => (isReady ? reported.flatMap((cache): Resource[] => [...cache.values()]) : []),
   };
-  // The metrics library is large, and most runs have no use for it.
-  const monitor =
+  // The metrics library is loaded lazily, because it is large and most runs do not need it.
+  const metrics =
     settings.metricsAddr &&
-    (await (await import("../runtime/metrics.ts")).startMetricsServer(settings.metricsAddr, monitored, log));
+    (await (
+      await import("../runtime/metrics.ts")
+    ).startMetricsServer(settings.metricsAddr, metricsSource, log));
   await checkInstalled(api, namespace, extension && log);
 
   const secrets = new CachedObjectReader(api, SECRET);
   const serviceAccounts = new CachedObjectReader(api, SERVICE_ACCOUNT);
-  const deps = { access, api, signal, bundles: bundles.cache, deployments, sets, secrets, extension, log };
-  const [startApplying] = await Promise.all([
+  const deps = {
+    config,
+    api,
+    signal,
+    bundles: bundles.cache,
+    deployments,
+    sets,
+    secrets,
+    extension,
+    log,
+  };
+  const [startApplier] = await Promise.all([
     role === "source" ? undefined : setupApplier(settings, deps),
     role === "applier" ? undefined : serviceAccounts.fill(namespace, log),
     startInformer(bundles.cache, api, { type: BUNDLE, namespace }, log),
@@ -109,11 +121,11 @@ export async function startController(
         });
   const externalArtifacts = source && new ExternalArtifacts(api, bundles, log);
   externalArtifacts?.start(namespace);
-  const applying =
-    startApplying?.(
+  const applierControllers =
+    startApplier?.(
       source?.artifacts ?? remoteArtifactReader(settings.artifactUrl ?? "", settings.limits, signal),
     ) ?? [];
-  log.info({ server: access.server.host, namespace, role, shard }, "controller started");
+  log.info({ server: config.server.host, namespace, role, shard }, "controller started");
   for (const notifier of settings.recipients.map((recipient) => new Notifier(recipient, log)))
     void leadership.elected.then(() => {
       for (const cache of reported) notifier.watch(cache);
@@ -126,29 +138,35 @@ export async function startController(
     async stop() {
       isReady = false;
       const stopped = Promise.all(
-        [extension, ...applying, source, externalArtifacts].map(async (service) => service?.stop()),
+        [extension, ...applierControllers, source, externalArtifacts].map(async (controller) =>
+          controller?.stop(),
+        ),
       );
       shutdown.abort();
       await stopped;
-      await Promise.all([election?.stepDown(), monitor?.stop()]);
+      await Promise.all([election?.stepDown(), metrics?.stop()]);
       connection.close();
     },
   };
 }
 
-/** A mistake in the set-up should end the process with its cause, not fill the log with retries. */
+/**
+ * Checks that the CRDs can be listed, so that a wrong installation ends the process with its cause instead of filling
+ * the log with retries.
+ */
 async function checkInstalled(
   api: KubeApi,
   namespace: string | undefined,
-  outlasting: Log | undefined,
+  outageLog: Log | undefined,
 ): Promise<void> {
   for (const type of [BUNDLE, BUNDLE_DEPLOYMENT, BUNDLE_SET]) {
     try {
       await api.send({ path: resourcePath(type, { namespace }), query: { limit: 1 } });
     } catch (error) {
-      // With the extension it stays up through an outage, and the watches go on trying: Cluster API needs its discovery.
-      if (outlasting && abortsReconcile(error)) {
-        outlasting.warn({ error: messageOf(error) }, "the management cluster does not answer yet");
+      // With the extension, the process stays up during an outage and the watches keep retrying, because Cluster API
+      // needs the extension's discovery.
+      if (outageLog && abortsReconcile(error)) {
+        outageLog.warn({ error: messageOf(error) }, "the management cluster does not answer yet");
         return;
       }
       if (!hasStatus(error, 404)) throw error;

@@ -17,8 +17,8 @@ import type { SetSnapshot } from "../set/snapshot.ts";
 
 export interface UpgradeCheck {
   set: BundleSet;
-  fleet: SetSnapshot;
-  member: ClusterState;
+  snapshot: SetSnapshot;
+  clusterState: ClusterState;
   targetVersion: string;
   /** The exact versions of the steps, where they are known. */
   intermediateVersions?: string[];
@@ -27,11 +27,14 @@ export interface UpgradeCheck {
   api: KubeApi;
 }
 
-/** Plays a cluster's upgrade through for one set, minor by minor. Gives the deployment that it would end with, or why it would not get there. */
+/**
+ * Simulates a cluster's upgrade for one set, one minor version at a time. Returns the final deployment, or the reason
+ * why the upgrade would fail.
+ */
 export async function checkUpgrade({
   set,
-  fleet,
-  member,
+  snapshot,
+  clusterState,
   targetVersion,
   intermediateVersions,
   bundles,
@@ -40,24 +43,22 @@ export async function checkUpgrade({
 }: UpgradeCheck): Promise<BundleDeployment | string> {
   const redactor = new Redactor();
   const ctx = { ...UNTRACKED, addSecrets: (values: string[]) => redactor.addSecrets(values) };
-  const cluster = fleet.clusters.get(member.name);
-  let [{ assigned }, outcome]: [ClusterState, BundleDeployment | string] = [
-    member,
-    "it has no version to go to",
-  ];
-  for (const version of versionsOnTheWay(member.version, targetVersion, intermediateVersions)) {
+  const cluster = snapshot.clusters.get(clusterState.name);
+  let { assigned } = clusterState;
+  let outcome: BundleDeployment | string = "there is no Kubernetes version to upgrade to";
+  for (const version of versionsOnTheWay(clusterState.version, targetVersion, intermediateVersions)) {
     assigned = assignImmediately(
-      { ...member, isPaused: false, version, assigned },
-      fleet.releases,
-      fleet.record,
+      { ...clusterState, isPaused: false, version, assigned },
+      snapshot.releases,
+      snapshot.record,
       false,
     );
-    const release = assigned?.version === version ? fleet.releases.find(assigned.release) : undefined;
-    const draft =
-      assigned && release && cluster && desiredDeployment(set, cluster, release, assigned, fleet.findSet);
-    if (!draft) return `it has no bundle for Kubernetes ${version}`;
-    outcome = asDeployment(draft);
-    const { name } = draft.spec.bundleRef;
+    const release = assigned?.version === version ? snapshot.releases.find(assigned.release) : undefined;
+    const desired =
+      assigned && release && cluster && desiredDeployment(set, cluster, release, assigned, snapshot.findSet);
+    if (!desired) return `the set has no bundle for Kubernetes ${version}`;
+    outcome = asDeployment(desired);
+    const { name } = desired.spec.bundleRef;
     const ready = findCondition(
       bundles.get(keyOf({ namespace: set.metadata.namespace, name }))?.status,
       "Ready",
@@ -65,7 +66,7 @@ export async function checkUpgrade({
     if (ready?.status !== "True")
       return `its Bundle ${name}, for Kubernetes ${version}, is not Ready${ready ? `: ${ready.message}` : ""}`;
     try {
-      const { objects } = await loader.render(outcome, draft.spec.revision, api, ctx);
+      const { objects } = await loader.render(outcome, desired.spec.revision, api, ctx);
       const [removed] = findRemovedApis(
         objects.map((object) => ({ object, place: { file: describeId(idOf(object)) } })),
         version,

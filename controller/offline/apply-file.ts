@@ -1,3 +1,5 @@
+// This folder runs the controllers' code inside a command. This file implements `apply -f`, `serve.ts` implements
+// `serve`, and `fleet-reader.ts` and `plan.ts` read a fleet for `plan` and `render`.
 import { setMaxListeners } from "node:events";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
@@ -30,11 +32,11 @@ export interface FileRun {
 }
 
 export interface FileRunOptions {
-  /** What layout paths are relative to. */
+  /** The folder that OCI layout paths are relative to. */
   folder: string;
-  /** The caller's own cluster. It is asked for only if a deployment goes there. */
+  /** Loads the caller's kubeconfig. It is called only if a deployment targets that cluster. */
   ownCluster: () => Promise<ClusterConfig>;
-  /** The caller named that cluster, so it may stand in for a kubeconfig Secret that the file lacks. */
+  /** True if the caller named the cluster explicitly. It may then replace a kubeconfig Secret that the file lacks. */
   isClusterNamed: boolean;
   rights: CliOverrides;
   settings: FetcherSettings;
@@ -97,15 +99,15 @@ export async function startFileRun(file: ResourceFile, options: FileRunOptions):
   };
 }
 
-/** Nothing can come later, so what a controller would wait for is an error here. */
+/** Throws if a reference is missing. A controller would wait for it, but nothing is added to a file later. */
 function assertReferencesExist(deployments: BundleDeployment[], bundles: Cache<Bundle>): void {
-  const present = new Set(deployments.map(({ metadata }) => keyOf(metadata)));
+  const keys = new Set(deployments.map(({ metadata }) => keyOf(metadata)));
   const missing = deployments.flatMap(({ metadata: { namespace, name }, spec }) => [
     ...(bundles.get(keyOf({ namespace, name: spec.bundleRef.name }))
       ? []
       : [`the Bundle ${spec.bundleRef.name} that ${name} applies`]),
     ...(spec.dependsOn ?? [])
-      .filter((other) => !other.optional && !present.has(keyOf({ namespace, name: other.name })))
+      .filter((other) => !other.optional && !keys.has(keyOf({ namespace, name: other.name })))
       .map((other) => `the deployment ${other.name} that ${name} depends on`),
   ]);
   if (deployments.length === 0)
@@ -141,9 +143,9 @@ async function fileTargetResolver(
       `the file lacks the kubeconfig Secret ${listSome([...new Set(lacking)])}; add it, or, if all such deployments have one target, name that cluster with --kubeconfig or --context`,
     );
   }
-  const access = own.length > 0 ? await options.ownCluster() : undefined;
-  if (access) {
-    const connection = new Connection(access);
+  const config = own.length > 0 ? await options.ownCluster() : undefined;
+  if (config) {
+    const connection = new Connection(config);
     const namespaces = new Set(
       own.filter(({ spec }) => !spec.suspend).map((deployment) => ownerFor(deployment).inventory.namespace),
     );
@@ -152,9 +154,10 @@ async function fileTargetResolver(
   }
   const fromSecret = targetResolver({ secrets, allowLinkLocal: options.settings.allowLinkLocal });
   const ownKeys = new Set(own.map(({ metadata }) => keyOf(metadata)));
-  // A bare cluster has no ServiceAccount with rights yet, so there the caller acts as themselves.
+  // A new cluster has no ServiceAccount with permissions yet, so the caller's own identity is used without
+  // impersonation.
   return (deployment, ctx) =>
-    access && ownKeys.has(keyOf(deployment.metadata))
-      ? Promise.resolve({ source: "own", access: () => access })
+    config && ownKeys.has(keyOf(deployment.metadata))
+      ? Promise.resolve({ source: "own", config: () => config })
       : fromSecret(deployment, ctx);
 }

@@ -6,7 +6,7 @@ import { digestOf } from "../../src/base/digest.ts";
 import { Failure, listSome } from "../../src/base/failure.ts";
 import { sourceOf } from "../../src/source/resolved.ts";
 
-/** Files that stand in for what one of a set's Bundles holds. */
+/** Local files that replace the content of one of a set's Bundles. */
 export interface Candidate {
   tree: FileTree;
   bundle: string | undefined;
@@ -22,7 +22,7 @@ export async function bundleFromCandidate(
   if (!name || !names.includes(name))
     throw new Failure(
       "InvalidSpec",
-      `say with --bundle which Bundle the candidate is for: ${listSome(names, 32)}`,
+      `use --bundle to name the Bundle that the candidate replaces: ${listSome(names, 32)}`,
     );
   const { bytes } = await writeTarball(candidate.tree, undefined);
   const digest = digestOf(bytes);

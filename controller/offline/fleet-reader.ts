@@ -36,18 +36,18 @@ import type { ResourceFile } from "./resource-file.ts";
 export interface FleetReaderOptions {
   access: ClusterConfig;
   namespace: string;
-  /** The set to look at. The default is those of the file. */
+  /** The set to read. The default is the sets of the file. */
   set?: string | undefined;
-  /** Looks at every set of the namespace, unless one is named. */
+  /** Reads every set of the namespace, unless `set` names one. */
   everySet?: boolean | undefined;
-  /** Its documents stand in for their namesakes in the cluster. */
+  /** The file's documents replace the resources of the same name in the cluster. */
   file?: ResourceFile | undefined;
   candidate?: Candidate | undefined;
   limits: Limits;
   allowLinkLocal?: boolean | undefined;
 }
 
-/** The controller's parts, put together for a command that reads a fleet and writes nothing. */
+/** The controller's components, assembled for a command that reads a fleet and writes nothing. */
 export interface FleetReader {
   sets: BundleSet[];
   bundles: Cache<Bundle>;
@@ -63,7 +63,8 @@ export async function withFleetReader<T>(
   work: (reader: FleetReader) => Promise<T>,
 ): Promise<T> {
   const { access, namespace, file, limits, allowLinkLocal } = options;
-  const [shutdown, log] = [new AbortController(), createLog("error")];
+  const shutdown = new AbortController();
+  const log = createLog("error");
   const { signal } = shutdown;
   setMaxListeners(0, signal);
   const api = new KubeApi(new Connection(access), { signal });
@@ -73,10 +74,8 @@ export async function withFleetReader<T>(
     configMaps: referenced(CONFIG_MAP),
     serviceAccounts: referenced(SERVICE_ACCOUNT),
   };
-  const [givenSets, givenBundles] = [
-    file?.take<BundleSet>(BUNDLE_SET) ?? [],
-    file?.take<Bundle>(BUNDLE) ?? [],
-  ];
+  const givenSets = file?.take<BundleSet>(BUNDLE_SET) ?? [];
+  const givenBundles = file?.take<Bundle>(BUNDLE) ?? [];
   const clusters = new Clusters(api, namespace, log);
   const [sets, bundles, deployments] = await Promise.all([
     load(api, BUNDLE_SET, namespace, givenSets),
@@ -84,13 +83,14 @@ export async function withFleetReader<T>(
     load<BundleDeployment>(api, BUNDLE_DEPLOYMENT, namespace, []),
     clusters.start(),
   ]);
-  const subjects = chooseSets(options, sets, givenSets, givenBundles);
+  const chosenSets = chooseSets(options, sets, givenSets, givenBundles);
 
-  const standIn = options.candidate && (await bundleFromCandidate(options.candidate, namespace, subjects));
+  const candidate =
+    options.candidate && (await bundleFromCandidate(options.candidate, namespace, chosenSets));
   const needed = new Set(
-    subjects
+    chosenSets
       .flatMap(({ spec }) => spec.bundles.map(({ name }) => name))
-      .filter((name) => name !== standIn?.bundle.metadata.name),
+      .filter((name) => name !== candidate?.bundle.metadata.name),
   );
   const fetcher = await openFetcher(oneOffSettings({ limits, allowLinkLocal }, [namespace]), {
     bundles,
@@ -107,12 +107,12 @@ export async function withFleetReader<T>(
       16,
       (bundle) => resolveBundle(bundle, bundleReconciler(fetcher, stores), signal),
     );
-    bundles.replaceAll([...resolved, ...(standIn ? [standIn.bundle] : [])]);
+    bundles.replaceAll([...resolved, ...(candidate ? [candidate.bundle] : [])]);
     const artifacts: ArtifactReader = {
       resolve: (bundle, ...rest) =>
-        bundle === standIn?.bundle ? Promise.resolve(standIn.artifact) : fetcher.resolve(bundle, ...rest),
+        bundle === candidate?.bundle ? Promise.resolve(candidate.artifact) : fetcher.resolve(bundle, ...rest),
       read: (bundle, artifact) =>
-        bundle === standIn?.bundle ? Promise.resolve(standIn.bytes) : fetcher.read(bundle, artifact),
+        bundle === candidate?.bundle ? Promise.resolve(candidate.bytes) : fetcher.read(bundle, artifact),
     };
     const { configMaps } = stores;
     const snapshots = snapshotDeps({
@@ -126,7 +126,7 @@ export async function withFleetReader<T>(
       limits,
     });
     return await work({
-      sets: subjects,
+      sets: chosenSets,
       bundles,
       clusters,
       targets,
@@ -141,7 +141,10 @@ export async function withFleetReader<T>(
   }
 }
 
-/** A given document keeps the live one's identity and record. */
+/**
+ * Lists the resources of a kind and adds the given documents. A document replaces only the spec of a live resource,
+ * which keeps its UID and rollout record.
+ */
 async function load<T extends Resource>(
   api: KubeApi,
   type: ResourceType,
@@ -179,18 +182,18 @@ function chooseSets(
   givenSets: BundleSet[],
   givenBundles: Bundle[],
 ): BundleSet[] {
-  const isConcerned = ({ metadata, spec }: BundleSet): boolean =>
+  const isAffected = ({ metadata, spec }: BundleSet): boolean =>
     name === undefined
       ? everySet === true ||
         (file !== undefined && givenSets.length + givenBundles.length === 0) ||
         givenSets.some((given) => given.metadata.name === metadata.name) ||
         givenBundles.some((given) => spec.bundles.some((choice) => choice.name === given.metadata.name))
       : metadata.name === name;
-  const chosen = [...sets.values()].filter(isConcerned);
+  const chosen = [...sets.values()].filter(isAffected);
   if (chosen.length > 0 || (name === undefined && !file && !everySet)) return chosen;
   const problem =
     name === undefined
-      ? `no BundleSet of the namespace ${namespace} is concerned; check -n, or add one with -f`
+      ? `no BundleSet of the namespace ${namespace} is affected; check -n, or add one with -f`
       : `there is no BundleSet ${namespace}/${name}; check the name and -n`;
   throw new Failure("InvalidSpec", problem);
 }
@@ -220,28 +223,31 @@ async function resolveBundle(
   }
   if (result.kind === "failed" && !(result.error instanceof Failure)) throw result.error as Error;
   const { reason, message } = result.kind === "failed" ? (result.error as Failure) : result;
-  throw new Failure(reason, `the Bundle ${stored.metadata.name} cannot be read from here: ${message}`);
+  throw new Failure(
+    reason,
+    `the Bundle ${stored.metadata.name} cannot be fetched from this machine: ${message}`,
+  );
 }
 
-/** The controller goes on without a cluster's answer; a command waits for it. */
+/** Reads a snapshot and waits for each cluster's version, which the controller would probe in the background. */
 async function readSnapshotWithVersions(
   set: BundleSet,
-  sources: SnapshotDeps,
+  deps: SnapshotDeps,
   targets: TargetPool,
   signal: AbortSignal,
 ): Promise<SetSnapshot> {
-  const unasked: KubeObject[] = [];
+  const unprobed: KubeObject[] = [];
   const first = await readSnapshot(
     set,
-    sources,
+    deps,
     (cluster) => {
-      unasked.push(cluster);
+      unprobed.push(cluster);
       return {};
     },
     UNTRACKED,
   );
-  if (unasked.length === 0) return first;
-  const probes = await mapConcurrently(unasked, 64, async ({ metadata }): Promise<[string, Probe]> => {
+  if (unprobed.length === 0) return first;
+  const probes = await mapConcurrently(unprobed, 64, async ({ metadata }): Promise<[string, Probe]> => {
     try {
       const version = await targets.getServerVersion(metadata, signal);
       return [metadata.name, { observed: version ? { version, sinceMs: Date.now() } : undefined }];
@@ -250,5 +256,5 @@ async function readSnapshotWithVersions(
     }
   });
   const answers = new Map(probes);
-  return readSnapshot(set, sources, ({ metadata }) => answers.get(metadata.name) ?? {}, UNTRACKED);
+  return readSnapshot(set, deps, ({ metadata }) => answers.get(metadata.name) ?? {}, UNTRACKED);
 }

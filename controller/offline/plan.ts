@@ -34,72 +34,83 @@ export interface SetPlan {
 
 const PARALLEL_CLUSTERS = 16;
 
-/** What a set's latest release would change in each cluster, once its rollout got there; or else what an upgrade to `goal` would. */
+/**
+ * Plans what a set's latest release would change in each cluster. With `targetVersion`, it plans an upgrade to that
+ * Kubernetes version instead.
+ */
 export async function planSet(reader: FleetReader, set: BundleSet, targetVersion?: string): Promise<SetPlan> {
   const snapshot = await reader.snapshot(set);
   if (snapshot.bundleErrors[0] && !targetVersion) throw snapshot.bundleErrors[0];
-  const leaving = [...snapshot.children].filter(([name]) => !targetVersion && !snapshot.clusters.has(name));
-  const forecasts = [
+  const unselectedDeployments = [...snapshot.deployments].filter(
+    ([name]) => !targetVersion && !snapshot.clusters.has(name),
+  );
+  const clusterPlans = [
     ...(await mapConcurrently(
       snapshot.clusterStates,
       PARALLEL_CLUSTERS,
-      async (member) =>
-        [member.name, await planCluster(reader, set, snapshot, member, targetVersion)] as const,
+      async (clusterState) =>
+        [clusterState.name, await planCluster(reader, set, snapshot, clusterState, targetVersion)] as const,
     )),
     ...(await mapConcurrently(
-      leaving,
+      unselectedDeployments,
       PARALLEL_CLUSTERS,
-      async ([name, child]) => [name, await planUnselected(reader, set, child)] as const,
+      async ([name, deployment]) => [name, await planUnselected(reader, set, deployment)] as const,
     )),
   ];
   const groups = new Map<string, SetPlan["groups"][number]>();
-  for (const [name, forecast] of forecasts) {
-    const key = toCanonicalJson(forecast);
-    if (!groups.get(key)?.clusters.push(name)) groups.set(key, { clusters: [name], ...forecast });
+  for (const [name, clusterPlan] of clusterPlans) {
+    const key = toCanonicalJson(clusterPlan);
+    const group = groups.get(key) ?? { clusters: [], ...clusterPlan };
+    group.clusters.push(name);
+    groups.set(key, group);
   }
   return { name: set.metadata.name, groups: [...groups.values()] };
 }
 
-/** The deployment that the latest release gives the cluster, or why there is none. */
-function draftFor(
+/** Returns the deployment that the latest release defines for the cluster, or the reason why there is none. */
+function latestDeploymentFor(
   set: BundleSet,
   snapshot: SetSnapshot,
   { name, version, deployment: status }: ClusterState,
 ): BundleDeployment | string {
-  const [{ target }, cluster] = [snapshot.releases, snapshot.clusters.get(name)];
+  const { target } = snapshot.releases;
+  const cluster = snapshot.clusters.get(name);
   if (!version || !cluster) return status.message;
-  const draft = desiredDeployment(set, cluster, target, { release: target.id, version }, snapshot.findSet);
-  return draft ? asDeployment(draft) : `no bundle supports Kubernetes ${version}`;
+  const desired = desiredDeployment(set, cluster, target, { release: target.id, version }, snapshot.findSet);
+  return desired ? asDeployment(desired) : `no bundle supports Kubernetes ${version}`;
 }
 
 function planCluster(
   reader: FleetReader,
   set: BundleSet,
   snapshot: SetSnapshot,
-  member: ClusterState,
+  clusterState: ClusterState,
   targetVersion: string | undefined,
 ): Promise<ClusterPlan> {
   return withRedaction(async (addSecrets) => {
-    if (!targetVersion && member.isHeld && member.assigned)
-      return { outcome: "skipped", message: "it is held", objects: [] };
+    if (!targetVersion && clusterState.isHeld && clusterState.assigned)
+      return { outcome: "skipped", message: "the cluster is held", objects: [] };
     const api =
       targetVersion &&
-      (await reader.targets.apiOf({ namespace: set.metadata.namespace, name: member.name }, reader.signal));
+      (await reader.targets.apiOf(
+        { namespace: set.metadata.namespace, name: clusterState.name },
+        reader.signal,
+      ));
     const deployment = api
       ? await checkUpgrade({
           bundles: reader.bundles,
           loader: reader.loader,
           set,
-          fleet: snapshot,
-          member,
+          snapshot,
+          clusterState,
           targetVersion,
           api,
         })
-      : draftFor(set, snapshot, member);
+      : latestDeploymentFor(set, snapshot, clusterState);
     if (typeof deployment === "string")
       return {
         outcome:
-          targetVersion || (member.deployment.reason === "ClusterUnreachable" && !member.version)
+          targetVersion || (clusterState.deployment.reason === "ClusterUnreachable" && !clusterState.version)
             ? "failed"
             : "skipped",
         message: deployment,
@@ -114,17 +125,17 @@ function planCluster(
     const context = await open(reader, deployment);
     if (context.inventory.state.finished && deployment.spec.mode !== "Reconcile")
       return { outcome: "unchanged", objects: [] };
-    // The live objects hold the secrets of the inputs that are being replaced.
-    const child = snapshot.children.get(member.name);
-    if (child)
-      await reader.loader.inputsOf(child, context.api, { ...UNTRACKED, addSecrets }).catch(() => undefined);
+    // Read the current inputs too, so that their secrets are redacted from the live objects.
+    const current = snapshot.deployments.get(clusterState.name);
+    if (current)
+      await reader.loader.inputsOf(current, context.api, { ...UNTRACKED, addSecrets }).catch(() => undefined);
     const { desired } = await reader.loader.load(deployment, deployment.spec.revision, context, {
       ...UNTRACKED,
       addSecrets,
     });
     const plan = await planDeployment(context, desired, deployment.spec);
     const { changes, failure } = await dryRunPlan(context, plan);
-    // The cluster that judges the dry run is not upgraded yet, so it may refuse what the next version takes.
+    // The dry run uses the cluster before its upgrade, so it may reject objects that the next version accepts.
     if (failure)
       return {
         outcome: targetVersion ? "changed" : "failed",
@@ -133,9 +144,9 @@ function planCluster(
       };
     const message =
       plan.fullPrune.length > 0
-        ? `it ${describeFullPrune(plan.fullPrune)}, and so would wait for approval`
-        : member.isPaused
-          ? "once it is no longer paused"
+        ? `the release ${describeFullPrune(plan.fullPrune)}, and so would wait for approval`
+        : clusterState.isPaused
+          ? "applies once the cluster is no longer paused"
           : undefined;
     return { outcome: changes.length > 0 ? "changed" : "unchanged", message, objects: changes };
   });
@@ -144,20 +155,20 @@ function planCluster(
 function planUnselected(
   reader: FleetReader,
   { spec }: BundleSet,
-  child: BundleDeployment,
+  deployment: BundleDeployment,
 ): Promise<ClusterPlan> {
   return withRedaction(async () => {
     if (spec.onUnselect === "Orphan")
       return {
         outcome: "changed",
-        message: "no longer selected; the add-on stays and is no longer looked after",
+        message: "no longer selected; the add-on stays and is no longer managed",
         objects: [],
       };
-    const context = await open(reader, child);
+    const context = await open(reader, deployment);
     const nothing = { objects: [], hooks: [], machineJobs: [], unknownKinds: [], digest: "" };
     const { changes } = await dryRunPlan(
       context,
-      await planDeployment(context, nothing, { handOver: child.spec.handOver }),
+      await planDeployment(context, nothing, { handOver: deployment.spec.handOver }),
     );
     return { outcome: "changed", message: "no longer selected; the add-on is uninstalled", objects: changes };
   });
@@ -167,18 +178,21 @@ async function open({ targets, signal }: FleetReader, deployment: BundleDeployme
   return openApplyContext(await targets.connect(deployment, { ...UNTRACKED, signal }), ownerFor(deployment));
 }
 
-/** One cluster's failure is part of the plan. A field that is to hold a secret may hold the one before it now. */
+/**
+ * Runs `work`, reports its failure as part of the plan, and masks secrets. If one side of a changed field is a secret,
+ * both are masked, because the other may be the previous secret.
+ */
 async function withRedaction(
   work: (addSecrets: (values: string[]) => void) => Promise<ClusterPlan>,
 ): Promise<ClusterPlan> {
   const redactor = new Redactor();
-  const forecast = await work((values) => redactor.addSecrets(values)).catch(
+  const clusterPlan = await work((values) => redactor.addSecrets(values)).catch(
     (error: unknown): ClusterPlan => {
       if (!(error instanceof Failure)) throw error;
       return { outcome: "failed", message: error.message, objects: [] };
     },
   );
-  const objects = forecast.objects.map((object) => ({
+  const objects = clusterPlan.objects.map((object) => ({
     ...object,
     fields: object.fields.map((field) => {
       const shown = redactor.redactDeep([field.before, field.after]);
@@ -190,10 +204,10 @@ async function withRedaction(
       };
     }),
   }));
-  return { ...forecast, message: redactor.redactDeep(forecast.message), objects };
+  return { ...clusterPlan, message: redactor.redactDeep(clusterPlan.message), objects };
 }
 
-/** The objects that a set's latest release gives one cluster, with the values of Secrets masked. */
+/** Returns the objects that a set's latest release renders for one cluster, with the values of Secrets masked. */
 export async function renderForCluster(
   reader: FleetReader,
   set: BundleSet,
@@ -201,9 +215,9 @@ export async function renderForCluster(
 ): Promise<{ objects: KubeObject[]; warnings: string[] }> {
   const snapshot = await reader.snapshot(set);
   if (snapshot.bundleErrors[0]) throw snapshot.bundleErrors[0];
-  const member = snapshot.clusterStates.find((candidate) => candidate.name === name);
-  const deployment = member
-    ? draftFor(set, snapshot, member)
+  const clusterState = snapshot.clusterStates.find((candidate) => candidate.name === name);
+  const deployment = clusterState
+    ? latestDeploymentFor(set, snapshot, clusterState)
     : "there is no such Cluster, or the set does not select it";
   if (typeof deployment === "string")
     throw new Failure(
@@ -241,7 +255,7 @@ export async function builtInsOfCluster(
   const cluster = await clusters.find({ namespace, name });
   if (!cluster)
     throw new Failure("ClusterNotReady", `there is no Cluster ${namespace}/${name}; check the name and -n`);
-  // Most bundles do not use the version, so a cluster that is not up yet can still be rendered for.
+  // Most bundles do not use the version, so rendering continues without it if the cluster is not up yet.
   const version =
     runningVersionOf(await clusters.provider(cluster, "controlPlaneRef")) ??
     (await targets.getServerVersion(cluster.metadata, signal).catch((error: unknown) => {

@@ -15,7 +15,10 @@ import { newParseContext } from "../../src/manifest/yaml/documents.ts";
 import { keyOf } from "../runtime/cache.ts";
 import { fixedObjectReader, type ObjectReader } from "../runtime/object-reader.ts";
 
-/** Documents that stand in for a management cluster. They get the namespace, UID and checks that one would give. */
+/**
+ * The documents of a file, used in place of a management cluster. They get the namespace, UID and validation that an
+ * API server would provide.
+ */
 export class ResourceFile {
   readonly #warnings: Problem[];
   readonly namespaces: string[];
@@ -26,7 +29,7 @@ export class ResourceFile {
     const objects = readObjects(file, bytes, reading);
     for (const { object } of objects) {
       object.metadata.namespace ||= namespace;
-      // Derived from the name, so that artifact URLs outlive a restart.
+      // The UID is derived from the name, so that artifact URLs stay the same after a restart.
       object.metadata.uid ??= shortHash(keyOf(object.metadata));
       object.metadata.generation ??= 1;
       delete object.metadata.resourceVersion;
@@ -38,7 +41,7 @@ export class ResourceFile {
     this.#unread = new Set(objects);
   }
 
-  /** The reader's warnings, and one for each document that nothing has asked for. */
+  /** Returns the parser's warnings, and one warning for each document that was not used. */
   describeLeftovers(command: string): string[] {
     return [
       ...this.#warnings.map(formatProblem),

@@ -20,7 +20,7 @@ export async function startServe(
   if (documents.length === 0) {
     throw new Failure(
       "InvalidSpec",
-      `the file holds no document of kind ${BUNDLE.kind} and apiVersion ${BUNDLE.apiVersion}; add one`,
+      `the file contains no document of kind ${BUNDLE.kind} and apiVersion ${BUNDLE.apiVersion}; add one`,
     );
   }
   const stores = { secrets: file.referenced(SECRET), serviceAccounts: file.referenced(SERVICE_ACCOUNT) };

@@ -14,7 +14,7 @@ export type ChangeListener<T> = (key: string, before: T | undefined, after: T | 
 /** Returns the value under which an object is indexed, if any. */
 export type IndexFunction<T> = (object: T) => string | undefined;
 
-/** The latest known state of a set of objects. Readers must not change what they get. */
+/** Holds the latest known state of a set of objects. Callers must not modify the objects that it returns. */
 export class Cache<T extends ObjectHeader> {
   readonly #objects = new Map<string, T>();
   readonly #indexes = new Map<IndexFunction<T>, Map<string, Set<string>>>();
@@ -39,7 +39,7 @@ export class Cache<T extends ObjectHeader> {
     return [...(index.get(value) ?? [])].flatMap((key) => this.#objects.get(key) ?? []);
   }
 
-  /** Calls the listener with the index value that a changed object had, and with the one that it has. */
+  /** Calls the listener with the old and the new index value of each object that changes. */
   onIndexChange(indexOf: IndexFunction<T>, listener: (value: string) => void): void {
     this.onChange((_key, before, after) => {
       for (const value of new Set([before && indexOf(before), after && indexOf(after)]))
@@ -47,13 +47,16 @@ export class Cache<T extends ObjectHeader> {
     });
   }
 
-  /** The listener first hears of everything that is there already. */
+  /** Calls the listener for every object that is already cached, and then for each change. */
   onChange(listener: ChangeListener<T>): void {
     this.#listeners.push(listener);
     for (const [key, object] of this.#objects) listener(key, undefined, object);
   }
 
-  /** Our own writes arrive before their watch events do, so an event may be older than what we hold. */
+  /**
+   * Ignores an object that is older than the cached one, because the response to our own write arrives before its watch
+   * event.
+   */
   update(object: T): void {
     const key = keyOf(object.metadata);
     const before = this.#objects.get(key);
@@ -61,7 +64,7 @@ export class Cache<T extends ObjectHeader> {
       this.#set(key, object);
   }
 
-  /** For the answer to a write, which must not bring back an object whose deletion the watch has seen since. */
+  /** Stores the response to a write, unless the watch has reported since then that the object was deleted. */
   updateIfPresent(object: T): void {
     if (this.#objects.get(keyOf(object.metadata))?.metadata.uid === object.metadata.uid) this.update(object);
   }
@@ -111,25 +114,25 @@ function isOlder(object: ObjectHeader, than: ObjectHeader): boolean {
 }
 
 /**
- * Keeps a cache filled until the API's signal aborts, and resolves once it holds the first list.
- * A metadata-only cache keeps no annotations either: kubectl puts a Secret's values in one.
+ * Keeps a cache filled until the API's signal aborts, and resolves after the first list. A metadata-only cache also
+ * drops annotations, because kubectl copies a Secret's values into one.
  */
 export function startInformer<T extends ObjectHeader>(
   cache: Cache<T>,
   api: KubeApi,
-  selection: ListOptions & { trim?: ((object: KubeObject) => KubeObject) | undefined },
+  options: ListOptions & { trim?: ((object: KubeObject) => KubeObject) | undefined },
   log: Log,
-  /** Hears undefined whenever the cache is current again. */
+  /** Is called with each watch error, and with undefined whenever the cache is current again. */
   onWatchError?: (error: Failure | undefined) => void,
 ): Promise<void> {
   const trim = (object: KubeObject): T => {
     const { name, namespace, uid, resourceVersion } = object.metadata;
-    return (selection.metadataOnly
+    return (options.metadataOnly
       ? { ...object, metadata: { name, namespace, uid, resourceVersion } }
-      : (selection.trim ?? withoutManagedFields)(object)) as unknown as T;
+      : (options.trim ?? withoutManagedFields)(object)) as unknown as T;
   };
   return new Promise((resolve) => {
-    void listAndWatch(api, selection, {
+    void listAndWatch(api, options, {
       onList(objects) {
         cache.replaceAll(objects.map(trim));
         onWatchError?.(undefined);
@@ -138,14 +141,14 @@ export function startInformer<T extends ObjectHeader>(
       onChange: (object, deleted) =>
         deleted ? cache.remove(keyOf(object.metadata)) : cache.update(trim(object)),
       onError(error) {
-        log.warn({ kind: selection.type.kind, error: error.message }, "watch failed; trying again");
+        log.warn({ kind: options.type.kind, error: error.message }, "watch failed; trying again");
         onWatchError?.(error);
       },
     }).then(resolve);
   });
 }
 
-/** They are most of an object's size, and no reconciler reads them. */
+/** Drops managedFields, because they are most of an object's size and no reconciler reads them. */
 export function withoutManagedFields(object: KubeObject): KubeObject {
   const { managedFields, ...metadata } = object.metadata;
   return { ...object, metadata };

@@ -1,7 +1,7 @@
 import type { Reason } from "../../schemas/api/reasons.ts";
 import { type CommonStatus, type Condition, findCondition } from "../../schemas/api/resource.ts";
 
-/** What the conditions Ready, Reconciling and Stalled are to say. */
+/** The state from which the conditions Ready, Reconciling and Stalled are derived. */
 export type ReadyState =
   | { kind: "ready"; message: string }
   | { kind: "waiting" | "failed" | "stalled"; reason: Reason; message: string };
@@ -19,7 +19,7 @@ export interface ConditionUpdate extends ConditionState {
 export const PAUSED = "Paused";
 const MAX_MESSAGE_LENGTH = 4096;
 
-/** Ready always; Reconciling and Stalled only while true, as kstatus expects. */
+/** Always returns Ready. Returns Reconciling and Stalled only while they are true, as kstatus expects. */
 function conditionUpdatesFor(outcome: ReadyState): ConditionUpdate[] {
   if (outcome.kind === "ready")
     return [{ type: "Ready", status: "True", reason: "Succeeded", message: outcome.message }];
@@ -35,7 +35,7 @@ function conditionUpdatesFor(outcome: ReadyState): ConditionUpdate[] {
           type: "Reconciling",
           status: "True",
           reason: "ProgressingWithRetry",
-          message: "it will be tried again",
+          message: "the reconcile failed and will be retried",
         },
       ];
     case "stalled":
@@ -43,7 +43,10 @@ function conditionUpdatesFor(outcome: ReadyState): ConditionUpdate[] {
   }
 }
 
-/** A condition keeps its transition time for as long as its status stays the same. Reconciling also tells since when this generation has been failing. */
+/**
+ * A condition keeps its transition time while its status stays the same. Reconciling also gets a new time when its
+ * reason or generation changes, so that it shows how long this generation has been failing.
+ */
 export function toConditions(
   updates: ConditionUpdate[],
   previous: Condition[],
@@ -93,7 +96,10 @@ export function withOutcome(
   return [...toConditions(conditionUpdatesFor(outcome), conditions, generation, now), ...own];
 }
 
-/** Keeps what the last reconcile found, whose own generation shows how old it is, but not a failure that nobody is retrying. */
+/**
+ * Returns the conditions of a suspended resource. The result of the last reconcile is kept, and its generation shows
+ * how old it is. A failure that was being retried is replaced, because retries stop during a suspension.
+ */
 export function whileSuspended(
   conditions: Condition[],
   generation: number | undefined,
@@ -115,7 +121,7 @@ export function whileSuspended(
   ];
 }
 
-/** Not Ready, and neither on its way nor stopped on purpose. */
+/** Returns true if the resource is not Ready, unless it is progressing, suspended or paused. */
 export function isFailing(status: CommonStatus | undefined): boolean {
   const ready = findCondition(status, "Ready");
   return (

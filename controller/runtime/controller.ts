@@ -81,7 +81,7 @@ export class Controller<T extends Resource> {
     });
   }
 
-  /** Wakes the resources that depend on an object of this cache when it changes in a way that `matters`. */
+  /** Watches a cache, and enqueues the resources that track an object when it changes and `matters` returns true. */
   watch<Other extends ObjectHeader>(
     kind: string,
     cache: Cache<Other>,
@@ -102,11 +102,11 @@ export class Controller<T extends Resource> {
     this.#queue.add(key);
   }
 
-  /** Like `enqueue`, for hints from outside, which may come often and so never override a server's Retry-After. */
+  /** Like `enqueue`, but respects a server's Retry-After. Use it for external triggers, which may come often. */
   enqueueUnlessThrottled(key: string, { unlessFailing = false } = {}): void {
-    const isHeld =
+    const isThrottled =
       (this.#notBeforeMs.get(key) ?? 0) > Date.now() || (unlessFailing && this.#queue.isRetrying(key));
-    if (!isHeld) this.enqueue(key);
+    if (!isThrottled) this.enqueue(key);
   }
 
   requeue(key: string, delayMs: number): void {
@@ -219,7 +219,7 @@ export class Controller<T extends Resource> {
         return (
           reconciler.finalize?.(resource, ctx, isCrdTerminating) ?? {
             kind: "ready",
-            message: "nothing to undo",
+            message: "nothing to clean up",
           }
         );
       }
@@ -254,14 +254,14 @@ export class Controller<T extends Resource> {
 
   async #changeFinalizers(
     resource: T,
-    change: (present: string[]) => string[],
+    change: (existing: string[]) => string[],
     annotations?: Record<string, string>,
   ): Promise<void> {
     const current = this.#resources.cache.get(keyOf(resource.metadata));
     if (current?.metadata.uid !== resource.metadata.uid) throw new StaleRead("the resource is gone");
-    const present = current.metadata.finalizers ?? [];
-    const finalizers = change(present);
-    if (finalizers.length === present.length) return;
+    const existing = current.metadata.finalizers ?? [];
+    const finalizers = change(existing);
+    if (finalizers.length === existing.length) return;
     try {
       await this.#resources.writeFinalizers(current, finalizers, annotations);
     } catch (error) {
@@ -272,7 +272,8 @@ export class Controller<T extends Resource> {
   async #writeStatus(resource: T, status: CommonStatus): Promise<void> {
     if (isSameJson(status, resource.status)) return;
     await this.#resources.writeStatus(resource, status);
-    const [before, after] = [findCondition(resource.status, "Ready"), findCondition(status, "Ready")];
+    const before = findCondition(resource.status, "Ready");
+    const after = findCondition(status, "Ready");
     const isWaiting = findCondition(status, "Reconciling")?.reason === "Progressing";
     // While waiting, the message changes with every pod that starts.
     if (!after || (after.reason === before?.reason && (isWaiting || after.message === before.message)))
@@ -286,7 +287,7 @@ export class Controller<T extends Resource> {
       { ...fieldsOf(resource), reason: event.reason },
       event.message,
     );
-    // The status says as much, and a rollout would write one more Event for each cluster.
+    // Progressing gets no Event, because the status already shows it and a rollout would write one for each cluster.
     if (event.reason !== "Progressing") this.#resources.recordEvent(resource, event);
   }
 
@@ -308,11 +309,17 @@ export class Controller<T extends Resource> {
   }
 }
 
-/** Returns all that a user can change. Our own writes, to the status, the finalizers and some annotations, are not in it. */
+/**
+ * Returns the fields that a user can change. It excludes our own writes: the status, the finalizers and some
+ * annotations.
+ */
 function inputOf({ metadata }: Resource, ownAnnotations: string[]): unknown[] {
   const { uid, generation, deletionTimestamp, labels, annotations, ownerReferences } = metadata;
-  const given = { ...annotations, ...Object.fromEntries(ownAnnotations.map((key) => [key, undefined])) };
-  return [uid, generation, deletionTimestamp, labels, given, ownerReferences];
+  const userAnnotations = {
+    ...annotations,
+    ...Object.fromEntries(ownAnnotations.map((key) => [key, undefined])),
+  };
+  return [uid, generation, deletionTimestamp, labels, userAnnotations, ownerReferences];
 }
 
 function fieldsOf({ kind, metadata: { namespace, name } }: Resource): Record<string, string> {

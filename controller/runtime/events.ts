@@ -17,11 +17,14 @@ export interface ResourceEvent {
 const MAX_LENGTH = 1024;
 const MAX_WAITING = 1000;
 
-/** Writes a few Events at a time, and drops some before a slow API server can make them pile up. Each is also in the log. */
+/**
+ * Writes Events with limited concurrency, and drops them if a slow API server lets too many queue up. Every Event is
+ * also logged.
+ */
 export class Events {
   readonly #api: KubeApi;
   readonly #log: Log;
-  readonly #turns = new Semaphore(8);
+  readonly #semaphore = new Semaphore(8);
   #waiting = 0;
 
   constructor(api: KubeApi, log: Log) {
@@ -45,10 +48,10 @@ export class Events {
       lastTimestamp: now,
       count: 1,
     };
-    this.#turns
+    this.#semaphore
       .take(() => this.#api.create(EVENT, object).finally(() => this.#waiting--))
       .catch((error: unknown) =>
-        this.#log.debug({ kind, namespace, name, error: messageOf(error) }, "event lost"),
+        this.#log.debug({ kind, namespace, name, error: messageOf(error) }, "cannot write the Event"),
       );
   }
 }

@@ -17,14 +17,19 @@ export interface ElectionSettings {
 }
 
 const TRIES_PER_LEASE = 10;
-/** A leader gives up this early, so that it has stopped before another may start. */
+/**
+ * A leader that cannot renew within this fraction of the lease duration stops, so that it has stopped before another
+ * replica takes over.
+ */
 const RENEW_WITHIN = 2 / 3;
 const RELEASE_WITHIN_MS = 3000;
 
 /** Elects one of several replicas through a Lease. */
 export class LeaderElector {
   readonly elected: Promise<void>;
-  /** A leader that has lost must not write again, and never stands again. */
+  /**
+   * Resolves when leadership is lost. The replica must then stop writing, and never tries to become the leader again.
+   */
   readonly lost: Promise<Failure>;
   readonly #identity = `${hostname()}_${randomUUID()}`;
   readonly #api: KubeApi;
@@ -34,7 +39,7 @@ export class LeaderElector {
   readonly #log: Log;
   readonly #end = new AbortController();
   #win = (): void => undefined;
-  #lose: (why: string) => void = () => undefined;
+  #lose: (cause: string) => void = () => undefined;
   #deadline: NodeJS.Timeout | undefined;
 
   constructor(api: KubeApi, name: string, settings: ElectionSettings, log: Log) {
@@ -45,11 +50,9 @@ export class LeaderElector {
     this.#log = log;
     this.elected = new Promise((resolve) => (this.#win = resolve));
     this.lost = new Promise((resolve) => {
-      this.#lose = (why) => {
-        this.#halt();
-        resolve(
-          new Failure("LeadershipLost", `this replica is no longer the leader: ${why}; start it again`),
-        );
+      this.#lose = (cause) => {
+        this.#stop();
+        resolve(new Failure("LeadershipLost", `this replica is no longer the leader: ${cause}; restart it`));
       };
     });
   }
@@ -58,15 +61,15 @@ export class LeaderElector {
     return this.#deadline !== undefined;
   }
 
-  /** Runs until `resign`, and never rejects. */
+  /** Runs until `stepDown` is called, and never rejects. */
   async run(): Promise<void> {
     const { signal } = this.#end;
     const gapMs = this.#settings.leaseMs / TRIES_PER_LEASE;
     while (!signal.aborted) {
-      // A request that hangs must leave time for another.
+      // Each attempt has a timeout, so that a request that hangs leaves time for another attempt.
       const attempt = new AbortController();
       const timer = setTimeout(() => attempt.abort(), 3 * gapMs);
-      await this.#try(this.#api.with({ signal: attempt.signal })).catch((error: unknown) => {
+      await this.#acquireOrRenew(this.#api.with({ signal: attempt.signal })).catch((error: unknown) => {
         if (!hasStatus(error, 409))
           this.#log.warn({ error: messageOf(error) }, "cannot take or renew the leader's Lease");
       });
@@ -75,10 +78,10 @@ export class LeaderElector {
     }
   }
 
-  /** Call it once all writing has stopped. If the Lease cannot be freed, it runs out. */
+  /** Releases the Lease. Call it after all writes have stopped. If the release fails, the Lease expires by itself. */
   async stepDown(): Promise<void> {
     const wasLeading = this.isLeading;
-    this.#halt();
+    this.#stop();
     if (!wasLeading) return;
     await this.#api
       .with({ signal: AbortSignal.timeout(RELEASE_WITHIN_MS) })
@@ -87,17 +90,17 @@ export class LeaderElector {
         { op: "replace", path: "/spec/holderIdentity", value: "" },
       ])
       .catch((error: unknown) =>
-        this.#log.warn({ error: messageOf(error) }, "cannot free the leader's Lease"),
+        this.#log.warn({ error: messageOf(error) }, "cannot release the leader's Lease"),
       );
   }
 
-  #halt(): void {
+  #stop(): void {
     this.#end.abort();
     clearTimeout(this.#deadline);
     this.#deadline = undefined;
   }
 
-  async #try(api: KubeApi): Promise<void> {
+  async #acquireOrRenew(api: KubeApi): Promise<void> {
     const { namespace, leaseMs } = this.#settings;
     const lease = await api.get(LEASE, { namespace, name: this.#name });
     const holder = textAt(lease, "spec", "holderIdentity");
@@ -107,10 +110,11 @@ export class LeaderElector {
     }
     const isOurs = holder === this.#identity;
     const isFree =
-      this.isLeading || isOurs || (!lease && !this.#observer.hasWaited) || this.#observer.isOver(lease);
+      this.isLeading || isOurs || (!lease && !this.#observer.hasWaited) || this.#observer.isExpired(lease);
     if (!isFree || this.#end.signal.aborted) return;
 
-    const [startMs, now] = [performance.now(), microTimestamp(Date.now())];
+    const startMs = performance.now();
+    const now = microTimestamp(Date.now());
     const next: KubeObject = {
       apiVersion: LEASE.apiVersion,
       kind: LEASE.kind,
@@ -124,10 +128,10 @@ export class LeaderElector {
       },
     };
     await (lease ? api.replace(LEASE, next) : api.create(LEASE, next));
-    this.#lead(leaseMs * RENEW_WITHIN - (performance.now() - startMs));
+    this.#extendLeadership(leaseMs * RENEW_WITHIN - (performance.now() - startMs));
   }
 
-  #lead(forMs: number): void {
+  #extendLeadership(forMs: number): void {
     if (this.#end.signal.aborted) return;
     if (!this.isLeading) this.#log.info({ lease: this.#name, identity: this.#identity }, "leading");
     clearTimeout(this.#deadline);
@@ -142,25 +146,28 @@ export function leaseOfShard(shard: string): string {
   return shard === DEFAULT_SHARD ? "kubebundle" : `kubebundle-shard-${shard}`;
 }
 
-/** Tells from repeated readings whether another's Lease is over. Only this process's clock is used, so clocks need not agree. */
+/**
+ * Decides from repeated reads whether another process's Lease has expired. It uses only the local clock, so clock skew
+ * does not matter.
+ */
 export class LeaseObserver {
-  readonly #usualMs: number;
+  readonly #defaultDurationMs: number;
   #seen: { version: string | undefined; atMs: number } | undefined;
 
   constructor(usualMs: number) {
-    this.#usualMs = usualMs;
+    this.#defaultDurationMs = usualMs;
   }
 
   get hasWaited(): boolean {
     return this.#seen !== undefined;
   }
 
-  /** A Lease that someone has deleted may still have a holder, so it must run out too. */
-  isOver(lease: KubeObject | undefined): boolean {
+  /** A deleted Lease may still have a running holder, so it too counts as expired only after the lease duration. */
+  isExpired(lease: KubeObject | undefined): boolean {
     if (lease && !textAt(lease, "spec", "holderIdentity")) return true;
     const version = lease?.metadata.resourceVersion;
     if (!this.#seen || this.#seen.version !== version) this.#seen = { version, atMs: performance.now() };
     const seconds = numberAt(lease, "spec", "leaseDurationSeconds");
-    return performance.now() - this.#seen.atMs > (seconds ? seconds * 1000 : this.#usualMs);
+    return performance.now() - this.#seen.atMs > (seconds ? seconds * 1000 : this.#defaultDurationMs);
   }
 }

@@ -2,7 +2,7 @@ import { destination, type Logger, pino, stdTimeFunctions } from "pino";
 
 export type Log = Pick<Logger, "debug" | "info" | "warn" | "error">;
 
-/** One JSON object per line, on stderr. */
+/** Creates a logger that writes one JSON object per line to stderr. */
 export function createLog(level: string): Log {
   return pino(
     {

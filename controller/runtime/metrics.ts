@@ -14,7 +14,7 @@ import { awaitingShardReason } from "../../src/status/reports.ts";
 import type { Log } from "./log.ts";
 
 export interface MetricsSource {
-  /** Names the work that this replica stands for. */
+  /** The name of the Lease that this replica competes for. */
   lease: string;
   isReady(): boolean;
   isLeading(): boolean;
@@ -29,39 +29,39 @@ export interface MetricsServer {
 /** Serves probes and metrics. No label names a resource, so the number of series does not grow with the fleet. */
 export async function startMetricsServer(
   address: ListenAddress,
-  monitored: MetricsSource,
+  source: MetricsSource,
   log: Log,
 ): Promise<MetricsServer> {
   const registry = new Registry();
   const registers = [registry];
   collectDefaultMetrics({ register: registry });
-  const passes = new Histogram({
+  const durations = new Histogram({
     name: "kubebundle_reconcile_duration_seconds",
-    help: "How long one pass over a resource took.",
+    help: "The duration of one reconcile of a resource.",
     labelNames: ["kind"],
     buckets: [0.01, 0.05, 0.25, 1, 5, 30, 120],
     registers,
   });
   const leader = new Gauge({
     name: "kubebundle_leader",
-    help: "Whether this replica reconciles.",
+    help: "Whether this replica is the leader.",
     labelNames: ["lease"],
     registers,
   });
   const resources = new Gauge({
     name: "kubebundle_resources",
-    help: "Resources, by their Ready condition.",
+    help: "The number of resources, by their Ready condition.",
     labelNames: ["kind", "ready", "reason", "suspended"],
     registers,
   });
   const measure = (): Promise<string> => {
-    leader.set({ lease: monitored.lease }, Number(monitored.isLeading()));
+    leader.set({ lease: source.lease }, Number(source.isLeading()));
     resources.reset();
-    for (const resource of monitored.resources()) {
+    for (const resource of source.resources()) {
       const { kind, spec, status } = resource;
       const { status: ready = "Unknown", reason = "Progressing" }: Partial<Condition> =
         awaitingShardReason(resource) ?? findCondition(status, "Ready") ?? {};
-      // Another provisioner may write any reason.
+      // An external provisioner may write any reason, so unknown reasons share one label value.
       resources.inc({
         kind,
         ready,
@@ -75,7 +75,7 @@ export async function startMetricsServer(
   const route: Route = async (request, response, path) => {
     if (!["/metrics", "/healthz", "/readyz"].includes(path)) return false;
     if (rejectOtherMethods(request, response, ["GET", "HEAD"])) return true;
-    if (path === "/readyz" && !monitored.isReady()) return sendText(response, 503, "starting or stopping");
+    if (path === "/readyz" && !source.isReady()) return sendText(response, 503, "starting or stopping");
     if (path !== "/metrics") return sendText(response, 200, "ok");
     const text = await measure();
     response.writeHead(200, { ...NO_SNIFFING, "content-type": registry.contentType }).end(text);
@@ -85,5 +85,5 @@ export async function startMetricsServer(
     log.warn({ error: messageOf(error) }, "cannot serve metrics"),
   );
   log.info({ url: server.url }, "serving metrics and probes");
-  return { onReconcile: (kind, seconds) => passes.observe({ kind }, seconds), stop: () => server.close() };
+  return { onReconcile: (kind, seconds) => durations.observe({ kind }, seconds), stop: () => server.close() };
 }

@@ -7,28 +7,28 @@ import { Cache, keyOf, startInformer } from "./cache.ts";
 import type { Log } from "./log.ts";
 import type { ReconcileContext } from "./reconciler.ts";
 
-/** Objects of one kind that resources refer to by name, such as Secrets. */
+/** Reads objects of one kind that resources refer to by name, such as Secrets. */
 export interface ObjectReader {
   readonly type: ResourceType;
-  /** Tells of changes. It may hold no more than each object's name and version. */
+  /** Notifies about changes. It may contain only the name and the resourceVersion of each object. */
   readonly changes: Cache<ObjectHeader>;
-  get(named: ObjectKey): Promise<KubeObject | undefined>;
-  /** Makes the next `get` ask again, in case the watch has missed a change. */
-  invalidate?(named: ObjectKey): void;
+  get(key: ObjectKey): Promise<KubeObject | undefined>;
+  /** Makes the next `get` read from the API server, in case the watch has missed a change. */
+  invalidate?(key: ObjectKey): void;
 }
 
-/** Watches the metadata of every object of a kind, and holds the content only of those that were asked for. */
+/** Watches the metadata of every object of a kind, and caches the content only of the objects that were requested. */
 export class CachedObjectReader implements ObjectReader {
   readonly type: ResourceType;
   readonly changes = new Cache<ObjectHeader>();
   readonly #api: KubeApi;
-  readonly #held = new Map<string, KubeObject>();
+  readonly #objects = new Map<string, KubeObject>();
   readonly #reads = new SingleFlight<KubeObject | undefined>();
 
   constructor(api: KubeApi, type: ResourceType) {
     this.type = type;
     this.#api = api;
-    this.changes.onChange((key) => this.#held.delete(key));
+    this.changes.onChange((key) => this.#objects.delete(key));
   }
 
   fill(namespace: string | undefined, log: Log, signal = this.#api.signal): Promise<void> {
@@ -40,17 +40,19 @@ export class CachedObjectReader implements ObjectReader {
     );
   }
 
-  invalidate(named: ObjectKey): void {
-    this.#held.delete(keyOf(named));
+  invalidate(key: ObjectKey): void {
+    this.#objects.delete(keyOf(key));
   }
 
-  async get(named: ObjectKey): Promise<KubeObject | undefined> {
-    const key = keyOf(named);
+  async get(objectKey: ObjectKey): Promise<KubeObject | undefined> {
+    const key = keyOf(objectKey);
     const version = this.changes.get(key)?.metadata.resourceVersion;
-    const held = this.#held.get(key);
-    if (held && held.metadata.resourceVersion === version) return held;
-    const object = await this.#reads.run(`${key}@${version ?? ""}`, () => this.#api.get(this.type, named));
-    if (object) this.#held.set(key, object);
+    const cached = this.#objects.get(key);
+    if (cached && cached.metadata.resourceVersion === version) return cached;
+    const object = await this.#reads.run(`${key}@${version ?? ""}`, () =>
+      this.#api.get(this.type, objectKey),
+    );
+    if (object) this.#objects.set(key, object);
     return object;
   }
 }
@@ -81,24 +83,24 @@ export async function requireReferenced(
   );
 }
 
-/** Objects that were read from a file, and so never change. */
+/** Returns a reader for objects that come from a file, and so never change. */
 export function fixedObjectReader(type: ResourceType, objects: KubeObject[]): ObjectReader {
   const byKey = new Map(objects.map((object) => [keyOf(object.metadata), object]));
-  return { type, changes: new Cache(), get: (named) => Promise.resolve(byKey.get(keyOf(named))) };
+  return { type, changes: new Cache(), get: (key) => Promise.resolve(byKey.get(keyOf(key))) };
 }
 
-/** For a command, which reads each object once. One that `preferred` has is not asked for. */
+/** Returns a reader for a command, which reads each object once. It tries `preferred` before the API server. */
 export function readOnceReader(
   api: KubeApi,
   type: ResourceType,
   preferred: ObjectReader | undefined,
 ): ObjectReader {
   const reads = new Map<string, Promise<KubeObject | undefined>>();
-  const read = async (named: ObjectKey): Promise<KubeObject | undefined> =>
-    (await preferred?.get(named)) ?? api.get(type, named);
-  const get = (named: ObjectKey): Promise<KubeObject | undefined> => {
-    const reading = reads.get(keyOf(named)) ?? read(named);
-    reads.set(keyOf(named), reading);
+  const read = async (key: ObjectKey): Promise<KubeObject | undefined> =>
+    (await preferred?.get(key)) ?? api.get(type, key);
+  const get = (key: ObjectKey): Promise<KubeObject | undefined> => {
+    const reading = reads.get(keyOf(key)) ?? read(key);
+    reads.set(keyOf(key), reading);
     return reading;
   };
   return { type, changes: new Cache(), get };

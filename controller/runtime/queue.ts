@@ -3,22 +3,24 @@ import { backoffMs, startTimer } from "../../src/base/concurrency.ts";
 export interface QueueOptions {
   /** Never rejects. */
   run: (key: string) => Promise<void>;
-  /** Keys that depend on the same server share a group, so that a dead server delays only its own. */
+  /** Keys that depend on the same server share a group, so that an unreachable server delays only that group. */
   groupOf: (key: string) => string;
   workers: number;
   workersPerGroup: number;
-  /** A run that takes longer than this is waiting on something slow, and gives its worker back. */
+  /** A run that takes longer than this is waiting on something slow. It continues, but frees its worker. */
   slowAfterMs: number;
-  /** The most runs under way, those without a worker included. */
+  /** The maximum number of runs in progress, including those that have freed their worker. */
   maxInFlight: number;
 }
 
 const FIRST_DELAY_MS = 250;
 
-/** A queue of keys. A key is in it once at most, keeps its earliest time, and never runs twice at once. */
+/**
+ * A queue of keys. A key is queued at most once, keeps its earliest due time, and never runs concurrently with itself.
+ */
 export class WorkQueue {
   readonly #options: QueueOptions;
-  /** The keys that are due, by group. Both are in the order of their turn. */
+  /** The keys that are due, by group. Groups and keys are both in the order in which they will run. */
   readonly #due = new Map<string, Set<string>>();
   readonly #dueKeys = new Set<string>();
   readonly #timers = new Map<string, { atMs: number; timer: NodeJS.Timeout }>();
@@ -29,7 +31,7 @@ export class WorkQueue {
   readonly #polls = new Map<string, number>();
   #busyWorkers = 0;
   #stopped = false;
-  #isHeld = false;
+  #isPaused = false;
 
   constructor(options: QueueOptions) {
     this.#options = options;
@@ -60,7 +62,10 @@ export class WorkQueue {
     this.add(key, Math.max(minDelayMs, nextDelayMs(this.#retries, key, maxDelayMs)));
   }
 
-  /** Runs a key again for something that no event announces. The delay doubles too, and is counted apart from errors. */
+  /**
+   * Runs a key again to check for a change that causes no event. The delay doubles too, and is counted separately from
+   * errors.
+   */
   poll(key: string, maxDelayMs: number): void {
     this.#retries.delete(key);
     this.add(key, nextDelayMs(this.#polls, key, maxDelayMs));
@@ -75,16 +80,16 @@ export class WorkQueue {
     return this.#retries.has(key);
   }
 
-  /** Keys are gathered meanwhile, and none is run. */
-  startAfter(opening: Promise<void>): void {
-    this.#isHeld = true;
-    void opening.then(() => {
-      this.#isHeld = false;
+  /** Queues keys but runs none of them until the promise resolves. */
+  startAfter(started: Promise<void>): void {
+    this.#isPaused = true;
+    void started.then(() => {
+      this.#isPaused = false;
       this.#dispatch();
     });
   }
 
-  /** Starts nothing more, and waits for what is running. */
+  /** Starts no more runs, and waits for those in progress. */
   async stop(): Promise<void> {
     this.#stopped = true;
     for (const { timer } of this.#timers.values()) clearTimeout(timer);
@@ -94,13 +99,18 @@ export class WorkQueue {
   #dispatch(): void {
     const { workers, workersPerGroup, maxInFlight } = this.#options;
     for (const [group, keys] of this.#due) {
-      if (this.#stopped || this.#isHeld || this.#busyWorkers >= workers || this.#running.size >= maxInFlight)
+      if (
+        this.#stopped ||
+        this.#isPaused ||
+        this.#busyWorkers >= workers ||
+        this.#running.size >= maxInFlight
+      )
         return;
       const [key] = keys;
       if (key === undefined || (this.#runningInGroup.get(group) ?? 0) >= workersPerGroup) continue;
       keys.delete(key);
       this.#dueKeys.delete(key);
-      // Moving the group to the back gives every group its turn, also within this loop.
+      // Moving the group to the back serves the groups round-robin, also within this loop.
       this.#due.delete(group);
       if (keys.size > 0) this.#due.set(group, keys);
       this.#start(key, group);

@@ -8,7 +8,10 @@ import type { ResourceEvent } from "./events.ts";
 export interface ReconcileContext {
   /** Aborts on shutdown, and when the resource's spec changes. */
   signal: AbortSignal;
-  /** Present if the spec has fields that this version does not know. The reconciler must then take no new input. */
+  /**
+   * Present if the spec has fields that this kubebundle version does not know. The reconciler must then accept no new
+   * input.
+   */
   unknownFields?: Failure | undefined;
   /** Reconciles the resource again when this object changes. Call it before reading the object. */
   track: (kind: string, key: ObjectKey) => void;
@@ -32,7 +35,7 @@ export interface ResourceUpdate<T extends Resource = Resource> {
   requeueAfterMs?: number | undefined;
 }
 
-/** With `pollMs`, the next reconcile comes soon, and the gap then doubles up to that time. */
+/** With `pollMs`, the next reconcile comes soon, and the delay then doubles up to `pollMs`. */
 export type ReconcileOutcome =
   | { kind: "ready"; message: string; pollMs?: number | undefined }
   | { kind: "waiting"; reason: Reason; message: string; pollMs?: number }
@@ -79,8 +82,8 @@ export interface ShardFilter<T extends Resource> {
 }
 
 /**
- * The part of a controller that is particular to one kind. A method may also throw. The error then becomes the Ready
- * condition, and the other status fields stay as they were.
+ * The part of a controller that is specific to one kind. If a method throws, the error becomes the Ready condition, and
+ * the other status fields stay as they were.
  */
 export interface Reconciler<T extends Resource> {
   definition: ResourceDefinition<T["spec"]>;
@@ -99,7 +102,7 @@ export interface Reconciler<T extends Resource> {
   sharedStatus?(resource: T): ResourceUpdate<T>["status"];
   /** A paused resource is treated as a suspended one, and has the condition Paused. */
   pauseReason?(resource: T, ctx: ReconcileContext): Promise<string | undefined>;
-  /** Runs in place of `reconcile`. It fails if what the status says has stopped being true. */
+  /** Runs in place of `reconcile` while the resource is suspended. It fails if the status has become untrue. */
   reconcileSuspended?(resource: T, ctx: ReconcileContext): Promise<PartialResult<T>>;
   /** Undoes the resource's work. When this returns "ready", the finalizer is removed. */
   finalize?(resource: T, ctx: ReconcileContext, isCrdTerminating: boolean): Promise<ReconcileResult<T>>;
@@ -107,5 +110,5 @@ export interface Reconciler<T extends Resource> {
   onRemoved?(key: string): void;
 }
 
-/** For reading outside a reconcile. */
+/** A context that tracks nothing, for reads outside a reconcile. */
 export const UNTRACKED: Pick<ReconcileContext, "track"> = { track: () => undefined };

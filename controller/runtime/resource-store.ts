@@ -31,23 +31,23 @@ export async function assertCacheIsCurrent(
     throw new StaleRead(`the ${type.kind} ${key.name} has just changed`);
 }
 
-/** What a long-running controller asks of the loops over its resources. */
+/** Connects the controllers to the leader election and the metrics of a long-running process. */
 export interface Leadership {
-  /** Nothing is reconciled before this. */
+  /** Resolves when this replica becomes the leader. Nothing is reconciled before that. */
   elected: Promise<void>;
   onReconcile(kind: string, seconds: number): void;
 }
 
-/** Where one kind of resource lives: in a cluster, or in memory when it was read from a file. */
+/** Stores one kind of resource: in a cluster, or in memory if the resources were read from a file. */
 export interface ResourceStore<T extends Resource> {
   readonly cache: Cache<T>;
   readonly leadership?: Leadership;
   writeStatus(resource: T, status: T["status"]): Promise<void>;
   /** Fails if the resource has changed since it was read. */
   writeFinalizers(resource: T, finalizers: string[], annotations?: Record<string, string>): Promise<void>;
-  /** Its CRD is being deleted, and all its resources with it. */
+  /** Returns true if the kind's CRD is being deleted, which deletes all of its resources too. */
   isCrdTerminating?(): Promise<boolean>;
-  /** Does not wait, and may lose the event. */
+  /** Records an Event in the background. The Event may be lost. */
   recordEvent(resource: T, event: ResourceEvent): void;
 }
 
@@ -85,13 +85,13 @@ export class ApiResourceStore<T extends Resource> implements ResourceStore<T> {
       const crd = await this.#api.get(CRD, { name }, metadataOnly("PartialObjectMetadata"));
       return !crd || crd.metadata.deletionTimestamp !== undefined;
     } catch (error) {
-      // A controller for one namespace may not be allowed to ask.
+      // RBAC may forbid a single-namespace controller to read CRDs.
       if (!hasStatus(error, 403)) throw error;
       return false;
     }
   }
 
-  /** For a status that is otherwise another controller's. */
+  /** Writes one field of a status that otherwise belongs to another controller. */
   writeStatusField(resource: T, field: string, value: Json | undefined): Promise<void> {
     return this.#patch(
       resource,
@@ -136,7 +136,7 @@ export class MemoryResourceStore<T extends Resource> implements ResourceStore<T>
   }
 
   recordEvent(): void {
-    // Every event is also logged, and without a cluster the log is all there is.
+    // Without a cluster there is nowhere to record an Event. The controller has already logged it.
   }
 
   #change(resource: T, change: (current: T) => T): Promise<void> {

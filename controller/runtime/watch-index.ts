@@ -1,4 +1,7 @@
-/** Which resources read which objects in their last reconcile, so that a change wakes exactly those. */
+/**
+ * Records which objects each resource read in its last reconcile, so that a change enqueues only the resources that
+ * read the object.
+ */
 export class WatchIndex {
   readonly #dependents = new Map<string, Set<string>>();
   readonly #inputs = new Map<string, Set<string>>();

@@ -17,7 +17,7 @@ import type { ReconcileContext } from "../runtime/reconciler.ts";
 
 type Ranges = Omit<BundleRevision, "revision">;
 
-/** What a set's Bundles hold now. */
+/** Reads the current revision and the supported Kubernetes versions of a set's Bundles. */
 export class BundleRevisions {
   readonly #bundles: Cache<Bundle>;
   readonly #artifacts: ArtifactReader;
@@ -38,7 +38,7 @@ export class BundleRevisions {
     this.#limits = limits;
   }
 
-  /** For each entry of `spec.bundles`, its offer or why there is none. */
+  /** Returns the revision for each entry of `spec.bundles`, or the reason why there is none. */
   of(
     { metadata, spec }: BundleSet,
     ctx: Pick<ReconcileContext, "track">,
@@ -46,7 +46,7 @@ export class BundleRevisions {
     return Promise.all(
       spec.bundles.map(({ name, path = spec.template?.spec?.path }) => {
         ctx.track(BUNDLE.kind, { namespace: metadata.namespace, name });
-        // A path that differs by cluster selects nothing yet.
+        // A path with a variable differs by cluster, so it cannot be resolved here.
         const selection = path?.includes("${") ? {} : { path, parts: spec.template?.spec?.parts };
         return this.#revisionOf(
           name,

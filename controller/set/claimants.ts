@@ -11,20 +11,20 @@ import type { ReconcileContext } from "../runtime/reconciler.ts";
 import { readReleases, type SnapshotDeps } from "./snapshot.ts";
 
 /**
- * What the newest release of every other set has for a deployment's Cluster. The release is worked out here, since a set
- * whose clusters are all paused has not recorded it.
+ * Returns the deployments that the newest release of every other set defines for a deployment's Cluster. The release is
+ * computed here, because a set whose clusters are all paused has not recorded it.
  */
 export async function setClaimants(
   deployment: BundleDeployment,
   appliedVersion: string | undefined,
-  sources: SnapshotDeps,
+  deps: SnapshotDeps,
   ctx: Pick<ReconcileContext, "track">,
 ): Promise<{ name: string; deployment: BundleDeployment }[]> {
   const { namespace, labels } = deployment.metadata;
   const name = deployment.spec.target.cluster?.name;
-  const cluster = name === undefined ? undefined : await sources.clusters.find({ namespace, name });
+  const cluster = name === undefined ? undefined : await deps.clusters.find({ namespace, name });
   if (!cluster || cluster.metadata.deletionTimestamp) return [];
-  const sets = [...sources.sets.values()].filter(
+  const sets = [...deps.sets.values()].filter(
     ({ metadata, spec }) =>
       metadata.namespace === namespace &&
       metadata.name !== labels?.[SET_LABEL] &&
@@ -34,12 +34,12 @@ export async function setClaimants(
   if (sets.length === 0) return [];
   const version =
     assignmentOf(deployment).version ||
-    (runningVersionOf(await sources.clusters.provider(cluster, "controlPlaneRef")) ?? appliedVersion ?? "");
-  const drafts = await Promise.all(
-    sets.map((set) => newestDesiredDeployment(set, cluster, version, sources, ctx)),
+    (runningVersionOf(await deps.clusters.provider(cluster, "controlPlaneRef")) ?? appliedVersion ?? "");
+  const candidates = await Promise.all(
+    sets.map((set) => newestDesiredDeployment(set, cluster, version, deps, ctx)),
   );
-  return drafts.flatMap((draft) =>
-    draft ? [{ name: `the BundleSet ${draft.spec.instance ?? ""}`, deployment: draft }] : [],
+  return candidates.flatMap((desired) =>
+    desired ? [{ name: `the BundleSet ${desired.spec.instance ?? ""}`, deployment: desired }] : [],
   );
 }
 
@@ -47,17 +47,18 @@ async function newestDesiredDeployment(
   set: BundleSet,
   cluster: KubeObject,
   version: string,
-  sources: SnapshotDeps,
+  deps: SnapshotDeps,
   ctx: Pick<ReconcileContext, "track">,
 ): Promise<BundleDeployment | undefined> {
   const { namespace } = set.metadata;
   try {
-    const { target } = (await readReleases(set, [], sources, { track: ctx.track })).releases;
-    const findSet = (name: string): BundleSet | undefined => sources.sets.get(keyOf({ namespace, name }));
-    const draft = desiredDeployment(set, cluster, target, { release: target.id, version }, findSet);
-    return draft && asDeployment(draft);
+    const { target } = (await readReleases(set, [], deps, { track: ctx.track })).releases;
+    const findSet = (name: string): BundleSet | undefined => deps.sets.get(keyOf({ namespace, name }));
+    const desired = desiredDeployment(set, cluster, target, { release: target.id, version }, findSet);
+    return desired && asDeployment(desired);
   } catch (error) {
-    // A set that can make no release claims nothing. An error of the management cluster is no such answer.
+    // A set that cannot produce a release claims nothing. An error from the management cluster does not prove that, so
+    // it is thrown.
     if (error instanceof Failure && ["InvalidSpec", "BundleNotReady"].includes(error.reason))
       return undefined;
     throw error;

@@ -29,7 +29,10 @@ export function setKeyOf({ metadata: { namespace, labels } }: BundleDeployment):
   return name && keyOf({ namespace, name });
 }
 
-/** A set's deployments. Every write names the version that was decided on, and its answer goes into the cache at once. */
+/**
+ * Lists and writes a set's deployments. Every update has the resourceVersion that was read as its precondition, and its
+ * response is cached immediately.
+ */
 export class DeploymentWriter {
   readonly #api: KubeApi;
   readonly #cache: Cache<BundleDeployment>;
@@ -39,27 +42,27 @@ export class DeploymentWriter {
     this.#cache = cache;
   }
 
-  /** By the name of their Cluster. */
+  /** Returns the set's deployments by the name of their Cluster. */
   of(set: BundleSet): Map<string, BundleDeployment> {
-    const children = new Map<string, BundleDeployment>();
+    const deployments = new Map<string, BundleDeployment>();
     for (const deployment of this.#cache.byIndex(setKeyOf, keyOf(set.metadata))) {
       const cluster = clusterOf(deployment, set.metadata.name);
-      if (cluster) children.set(cluster, deployment);
+      if (cluster) deployments.set(cluster, deployment);
     }
-    return children;
+    return deployments;
   }
 
-  async create(draft: DesiredDeployment): Promise<void> {
+  async create(desired: DesiredDeployment): Promise<void> {
     this.#cache.update(
       withoutManagedFields(
-        await this.#api.create(BUNDLE_DEPLOYMENT, draft as unknown as KubeObject),
+        await this.#api.create(BUNDLE_DEPLOYMENT, desired as unknown as KubeObject),
       ) as unknown as BundleDeployment,
     );
   }
 
   /** Writes only if something changed. */
-  async update(present: BundleDeployment, next: DesiredDeployment): Promise<BundleDeployment> {
-    if (isSameJson([next.metadata, next.spec], [present.metadata, present.spec])) return present;
+  async update(existing: BundleDeployment, next: DesiredDeployment): Promise<BundleDeployment> {
+    if (isSameJson([next.metadata, next.spec], [existing.metadata, existing.spec])) return existing;
     const written = withoutManagedFields(
       await this.#api.replace(BUNDLE_DEPLOYMENT, next as unknown as KubeObject),
     ) as unknown as BundleDeployment;
@@ -67,94 +70,104 @@ export class DeploymentWriter {
     return written;
   }
 
-  /** One that is already going is never changed to uninstall: someone may have chosen Orphan as the way out. */
+  /**
+   * Deletes a deployment with this policy. A terminating deployment is never changed to Delete, because a user may have
+   * set Orphan to unblock it.
+   */
   async remove(
-    child: BundleDeployment,
+    deployment: BundleDeployment,
     deletionPolicy: "Delete" | "Orphan",
-    marks?: Record<string, string>,
+    annotations?: Record<string, string>,
   ): Promise<void> {
-    const isTerminating = child.metadata.deletionTimestamp !== undefined;
+    const isTerminating = deployment.metadata.deletionTimestamp !== undefined;
     if (isTerminating && deletionPolicy === "Delete") return;
-    const updated = await this.update(child, {
-      ...child,
-      metadata: { ...child.metadata, annotations: { ...child.metadata.annotations, ...marks } },
-      spec: { ...child.spec, deletionPolicy },
+    const updated = await this.update(deployment, {
+      ...deployment,
+      metadata: {
+        ...deployment.metadata,
+        annotations: { ...deployment.metadata.annotations, ...annotations },
+      },
+      spec: { ...deployment.spec, deletionPolicy },
     });
     if (!isTerminating) await this.#api.delete(BUNDLE_DEPLOYMENT, updated);
   }
 }
 
 export interface SyncDeploymentsDeps {
-  children: DeploymentWriter;
-  /** Those over which deployments are spread. */
+  writer: DeploymentWriter;
+  /** The shards over which deployments are spread. */
   shards: string[];
 }
 
-/** Writes each member's deployment as assigned. One that cannot be written stops no other. */
+/** Writes each cluster's deployment with its assigned release. A failed write does not stop the others. */
 export async function syncDeployments(
   set: BundleSet,
   snapshot: SetSnapshot,
   { clusterStates, record, granted }: RolloutPlan & { granted: string[] },
-  outlet: SyncDeploymentsDeps,
-): Promise<{ clusterStates: ClusterState[]; refusal: Failure | undefined; events: ResourceEvent[] }> {
-  let refusal: Failure | undefined;
-  const earlier = new Map(snapshot.clusterStates.map((member) => [member.name, member]));
+  deps: SyncDeploymentsDeps,
+): Promise<{ clusterStates: ClusterState[]; writeError: Failure | undefined; events: ResourceEvent[] }> {
+  let writeError: Failure | undefined;
+  const previousStates = new Map(
+    snapshot.clusterStates.map((clusterState) => [clusterState.name, clusterState]),
+  );
   const moved = new Map<string, string[]>();
-  const results = await mapConcurrently(clusterStates, 16, async (member): Promise<ClusterState> => {
-    const before = earlier.get(member.name);
+  const results = await mapConcurrently(clusterStates, 16, async (clusterState): Promise<ClusterState> => {
+    const before = previousStates.get(clusterState.name);
     try {
-      await syncDeployment(member, set, { ...snapshot, record }, outlet, granted);
-      const release = member.assigned?.release;
-      if (release && member.deployment !== before?.deployment && !moved.get(release)?.push(member.name))
-        moved.set(release, [member.name]);
-      return member;
+      await syncDeployment(clusterState, set, { ...snapshot, record }, deps, granted);
+      const release = clusterState.assigned?.release;
+      if (release && clusterState.deployment !== before?.deployment) {
+        const names = moved.get(release) ?? [];
+        names.push(clusterState.name);
+        moved.set(release, names);
+      }
+      return clusterState;
     } catch (error) {
       if (abortsReconcile(error) || !(error instanceof Failure)) throw error;
-      // The deployment changed under us, and that change brings another pass.
-      if (hasStatus(error, 409) && snapshot.children.has(member.name)) return before ?? member;
-      const message = `the deployment for ${member.name} cannot be written: ${error.message}`;
-      refusal ??= new Failure(hasStatus(error, 422) ? "InvalidSpec" : error.reason, message, {
+      // Someone else changed the deployment, and that change triggers another reconcile.
+      if (hasStatus(error, 409) && snapshot.deployments.has(clusterState.name)) return before ?? clusterState;
+      const message = `the deployment for ${clusterState.name} cannot be written: ${error.message}`;
+      writeError ??= new Failure(hasStatus(error, 422) ? "InvalidSpec" : error.reason, message, {
         permanent: hasStatus(error, 422),
       });
       return {
-        ...member,
+        ...clusterState,
         assigned: before?.assigned,
-        deployment: { state: "failed", reason: refusal.reason, message },
+        deployment: { state: "failed", reason: writeError.reason, message },
       };
     }
   });
   const events = [...moved].map(([release, names]): ResourceEvent => ({
     type: "Normal",
     reason: "RolloutStep",
-    message: `gave release ${release} to ${listSome(names.sort(), 10)}`,
+    message: `assigned release ${release} to ${listSome(names.sort(), 10)}`,
   }));
-  return { clusterStates: results, refusal, events };
+  return { clusterStates: results, writeError, events };
 }
 
 async function syncDeployment(
-  member: ClusterState,
+  clusterState: ClusterState,
   set: BundleSet,
   snapshot: SetSnapshot,
-  { children, shards }: SyncDeploymentsDeps,
+  { writer, shards }: SyncDeploymentsDeps,
   granted: string[],
 ): Promise<void> {
-  const { name, labels, assigned, isPaused, soakRequest } = member;
-  const [cluster, present, release] = [
-    snapshot.clusters.get(name),
-    snapshot.children.get(name),
-    snapshot.releases.find(assigned?.release),
-  ];
+  const { name, labels, assigned, isPaused, soakRequest } = clusterState;
+  const cluster = snapshot.clusters.get(name);
+  const existing = snapshot.deployments.get(name);
+  const release = snapshot.releases.find(assigned?.release);
   if (isPaused || !cluster) return;
-  const draft =
+  const desired =
     assigned && release && desiredDeployment(set, cluster, release, assigned, snapshot.findSet, soakRequest);
-  // It is no part of a release unless the template names it, so that a removed shard is left at once.
+  // The shard is not part of a release unless the template names it, so that deployments leave a removed shard
+  // immediately.
   const shard = release?.document.metadata?.labels?.[SHARD_LABEL] ?? shardFor(cluster, shards);
-  if (!present) return draft && children.create(inShard(withReleaseTime(draft, snapshot.record), shard));
-  const next = draft
-    ? mergeDeployment(draft, present, snapshot.releases.find(assignmentOf(present).release), granted)
+  if (!existing) return desired && writer.create(inShard(withReleaseTime(desired, snapshot.record), shard));
+  const next = desired
+    ? mergeDeployment(desired, existing, snapshot.releases.find(assignmentOf(existing).release), granted)
     : {
-        ...present,
-        spec: { ...present.spec, deletionPolicy: immediateSettings(set.spec, labels).deletionPolicy },
+        ...existing,
+        spec: { ...existing.spec, deletionPolicy: immediateSettings(set.spec, labels).deletionPolicy },
       };
-  await children.update(present, inShard(next, shard));
+  await writer.update(existing, inShard(next, shard));
 }

@@ -8,14 +8,14 @@ import { immediateSettings, selects } from "../../src/fleet/selection.ts";
 import type { ReconcileContext, ReconcileOutcome } from "../runtime/reconciler.ts";
 import { ANY_CLUSTER, SET_DEPLOYMENTS, type SnapshotDeps } from "./snapshot.ts";
 
-/** The finalizer by which `kubectl delete --cascade` told the garbage collector what to do. */
+/** The finalizer that `kubectl delete --cascade` adds to instruct the garbage collector. */
 export type Cascade = "orphan" | "foregroundDeletion";
 
-/** What deleting a set does to its deployments. */
+/** Deletes or orphans the deployments of a set that is being deleted. */
 export async function remove(
   set: BundleSet,
   cascade: Cascade | undefined,
-  { children, clusters }: SnapshotDeps,
+  { writer, clusters }: SnapshotDeps,
   ctx: ReconcileContext,
 ): Promise<ReconcileOutcome> {
   const { namespace, uid } = set.metadata;
@@ -23,8 +23,8 @@ export async function remove(
     return { kind: "ready", message: "left its deployments as they are" };
   ctx.track(ANY_CLUSTER, { namespace, name: "" });
   ctx.track(SET_DEPLOYMENTS, set.metadata);
-  // The garbage collector takes our reference off under either cascade, since the Cluster owns the deployment too.
-  const own = [...children.of(set)].filter(
+  // With either cascade the garbage collector removes our owner reference, because the Cluster owns the deployment too.
+  const own = [...writer.of(set)].filter(
     ([, { metadata }]) => cascade ?? metadata.ownerReferences?.some((owner) => owner.uid === uid),
   );
   if (own.length === 0) return { kind: "ready", message: "its deployments are gone" };
@@ -32,28 +32,31 @@ export async function remove(
     return {
       kind: "waiting",
       reason: "Suspended",
-      message: "it is suspended or paused; resume it to delete its deployments",
+      message: "the BundleSet is suspended or paused; resume it to delete its deployments",
     };
 
-  const awaited = await mapConcurrently(own, 16, async ([clusterName, child]) => {
+  const awaited = await mapConcurrently(own, 16, async ([clusterName, deployment]) => {
     const cluster = await clusters.find({ namespace, name: clusterName });
     if (cluster && isPaused(cluster)) return `${clusterName} (paused)`;
     const isLeftAlone =
       !cluster ||
       (set.spec.onUnselect === "Orphan" && !selects(set.spec.clusterSelector, cluster.metadata.labels));
-    await children.remove(
-      child,
+    await writer.remove(
+      deployment,
       isLeftAlone ? "Orphan" : immediateSettings(set.spec, cluster.metadata.labels).deletionPolicy,
     );
     return clusterName;
   });
-  const message = `waiting for its deployments to go: ${listSome(awaited.sort())}${whyNotGone(own)}; to leave the add-on in the clusters, set spec.template.spec.deletionPolicy to Orphan`;
+  const message = `waiting for its deployments to be deleted: ${listSome(awaited.sort())}${describeFirstBlocker(own)}; to leave the add-on in the clusters, set spec.template.spec.deletionPolicy to Orphan`;
   return { kind: "waiting", reason: "Progressing", message };
 }
 
-/** What the first of them waits for, without its own way out, which is not the set's. */
-function whyNotGone(children: [string, BundleDeployment][]): string {
-  const [first = ""] = children.flatMap(([cluster, { metadata, status }]) => {
+/**
+ * Returns what the first terminating deployment waits for. It strips the deployment's ORPHAN_HINT, because the remedy
+ * for a set is different.
+ */
+function describeFirstBlocker(deployments: [string, BundleDeployment][]): string {
+  const [first = ""] = deployments.flatMap(([cluster, { metadata, status }]) => {
     const ready = metadata.deletionTimestamp ? findCondition(status, "Ready") : undefined;
     return ready?.status === "False"
       ? [`; ${cluster}: ${ready.message.replace(/; to delete the deployment .*/, "")}`]

@@ -18,13 +18,14 @@ export interface SetReferences {
   deployments: { spec: BundleDeploymentSpec; cluster: KubeObject; version: string | undefined }[];
 }
 
-/** The Secrets and ConfigMaps that a set needs and `clusterctl move` would not take, as `Kind/name`. */
+/** Returns the Secrets and ConfigMaps that a set needs but `clusterctl move` would not move, as `Kind/name`. */
 export async function findUnmovedReferences(
   { namespace, bundles, deployments }: SetReferences,
   stores: { secrets: ObjectReader; configMaps: ObjectReader },
   ctx: Pick<ReconcileContext, "track">,
 ): Promise<string[] | undefined> {
-  const [secrets, configMaps] = [new Set<string>(), new Set<string>()];
+  const secrets = new Set<string>();
+  const configMaps = new Set<string>();
   for (const { spec } of bundles) {
     for (const reference of [
       spec.secretRef,
@@ -43,7 +44,7 @@ export async function findUnmovedReferences(
             withBuiltIns(name, { ...builtInsOf(cluster), KUBERNETES_VERSION: version }, "") as string,
           );
       } catch (error) {
-        // The deployment itself reports a name that it cannot make.
+        // The deployment itself reports a name whose variables cannot be substituted.
         if (!(error instanceof Failure)) throw error;
       }
     };

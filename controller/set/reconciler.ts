@@ -28,13 +28,13 @@ import { type ApiResourceStore, assertCacheIsCurrent, StaleRead } from "../runti
 import { setKeyOf, syncDeployments } from "./deployments.ts";
 import { type Cascade, remove } from "./finalize.ts";
 import { findUnmovedReferences } from "./move-check.ts";
-import { isAsDecidedOn, recordOf, releasesNamedBy } from "./release-store.ts";
+import { hasSameRecord, recordOf, releasesNamedBy } from "./release-store.ts";
 import { ANY_CLUSTER, readSnapshot, type SetSnapshot, type SnapshotDeps } from "./snapshot.ts";
 import { nextCheckMs, outcomeOf, pendingApprovals, RECHECK_MS } from "./status.ts";
 import { UnselectedClusters } from "./unselected.ts";
 import type { Probe, VersionProbes } from "./version-probe.ts";
 
-/** It goes into a label. */
+/** A set's name is used as a label value. */
 const MAX_NAME_LENGTH = 63;
 const LONGEST_PROBE_GAP_MS = 30_000;
 
@@ -58,8 +58,8 @@ export class SetReconciler implements Reconciler<BundleSet> {
 
   constructor(deps: SetReconcilerDeps) {
     this.#deps = deps;
-    this.#unselected = new UnselectedClusters(deps.snapshots.children, deps.snapshots.clusters);
-    // The garbage collector removes these finalizers at once, so they are noted as they pass by.
+    this.#unselected = new UnselectedClusters(deps.snapshots.writer, deps.snapshots.clusters);
+    // The garbage collector removes these finalizers immediately, so they are recorded when the watch shows them.
     deps.resources.cache.onChange((key, _before, after) => {
       const cascade = (["orphan", "foregroundDeletion"] as const).find((name) =>
         after?.metadata.finalizers?.includes(name),
@@ -75,7 +75,9 @@ export class SetReconciler implements Reconciler<BundleSet> {
 
   pauseReason(set: BundleSet): Promise<string | undefined> {
     return Promise.resolve(
-      isPaused(set) ? `it has the annotation ${ANNOTATIONS.paused.key}, or is being moved` : undefined,
+      isPaused(set)
+        ? `the BundleSet has the annotation ${ANNOTATIONS.paused.key}, or is being moved`
+        : undefined,
     );
   }
 
@@ -83,10 +85,10 @@ export class SetReconciler implements Reconciler<BundleSet> {
     if (set.metadata.name.length > MAX_NAME_LENGTH)
       throw new Failure(
         "InvalidSpec",
-        `the name is longer than the ${MAX_NAME_LENGTH} characters of a label; create it with a shorter one`,
+        `the name is longer than the ${MAX_NAME_LENGTH} characters that a label allows; create the BundleSet with a shorter name`,
         { permanent: true },
       );
-    // An unknown field may be a gate of the rollout, or part of the selection.
+    // An unknown field halts the rollout, because it may be a rollout gate or part of the cluster selection.
     const halt = ctx.unknownFields;
     if (halt && !recordOf(set).target) return waitingOn(halt);
     const { snapshot, probeAfterMs } = await this.#readSnapshot(set, ctx);
@@ -97,23 +99,29 @@ export class SetReconciler implements Reconciler<BundleSet> {
       nowMs: Date.now(),
       halt,
     });
-    // With every cluster paused, a move may be under way and our view incomplete.
-    const isActive = snapshot.clusterStates.some((member) => !member.isPaused && member.version);
+    // If every cluster is paused, `clusterctl move` may be in progress and the caches may be incomplete.
+    const isActive = snapshot.clusterStates.some(
+      (clusterState) => !clusterState.isPaused && clusterState.version,
+    );
     if (isActive) await this.#record(set, snapshot, step, ctx);
-    const questions = sharedApprovals(snapshot.clusterStates, snapshot.children, snapshot.releases);
-    const granted = questions
+    const deploymentApprovals = sharedApprovals(
+      snapshot.clusterStates,
+      snapshot.deployments,
+      snapshot.releases,
+    );
+    const granted = deploymentApprovals
       .filter(({ id }) => approvalsOf(set).includes(id))
       .flatMap(({ deploymentIds }) => deploymentIds);
-    const { children } = this.#deps.snapshots;
+    const { writer } = this.#deps.snapshots;
     const synced = await syncDeployments(
       set,
       snapshot,
       { ...step, granted },
-      { children, shards: this.#deps.shards },
+      { writer, shards: this.#deps.shards },
     );
-    const { clusterStates, refusal, events } = synced;
+    const { clusterStates, writeError, events } = synced;
     const conclude = async (): Promise<ReconcileResult<BundleSet>> => {
-      const unselected = [...snapshot.children].filter(([name]) => !snapshot.clusters.has(name));
+      const unselected = [...snapshot.deployments].filter(([name]) => !snapshot.clusters.has(name));
       const removal = halt
         ? undefined
         : await this.#unselected.handle(set, unselected, clusterStates.length + unselected.length);
@@ -126,11 +134,11 @@ export class SetReconciler implements Reconciler<BundleSet> {
         clusters: summary.clusters,
         release: snapshot.releases.target.id,
         stableRelease: (isActive ? step : snapshot).record.stable,
-        pendingApprovals: pendingApprovals(waits, questions),
+        pendingApprovals: pendingApprovals(waits, deploymentApprovals),
         lifecycle: this.#deps.lifecycleOf(set),
-        leftBehindOnMove: await this.#leftBehind(set, snapshot, ctx),
+        leftBehindOnMove: await this.#unmovedReferences(set, snapshot, ctx),
       };
-      if (refusal) return { kind: "failed", error: refusal, status, requeueAfterMs: probeAfterMs };
+      if (writeError) return { kind: "failed", error: writeError, status, requeueAfterMs: probeAfterMs };
       const requeueAfterMs = nextCheckMs(clusterStates, snapshot, waits, probeAfterMs, Date.now());
       return { ...outcomeOf(set, waits, summary, snapshot), status, requeueAfterMs };
     };
@@ -155,7 +163,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
     const cascade = this.#cascades.get(keyOf(set.metadata)) ?? noted;
     if (cascade === "foregroundDeletion" && !noted)
       await this.#deps.resources.writeAnnotations(set, { [ANNOTATIONS.cascade.key]: cascade });
-    // Whoever deletes our CRD is removing kubebundle, and not the add-ons of the fleet.
+    // Deleting our CRD uninstalls kubebundle. It must not uninstall the add-ons of the fleet.
     return remove(set, isCrdTerminating ? "orphan" : cascade, this.#deps.snapshots, ctx);
   }
 
@@ -183,7 +191,10 @@ export class SetReconciler implements Reconciler<BundleSet> {
     return { snapshot, probeAfterMs };
   }
 
-  /** Before any deployment changes, so that a crash in between only repeats the step. */
+  /**
+   * Stores the release and the rollout record. It runs before any deployment changes, so that a crash in between only
+   * repeats the step.
+   */
   async #record(
     set: BundleSet,
     snapshot: SetSnapshot,
@@ -201,7 +212,8 @@ export class SetReconciler implements Reconciler<BundleSet> {
           "revision",
         ]);
     if (!snapshot.isTargetStored) {
-      // The record may never come to name it, if this pass fails and the change is taken back.
+      // Force a new cleanup: if this reconcile fails and the change is reverted, the record will never name this
+      // release.
       this.#keptReleases.delete(keyOf(set.metadata));
       await store.write(set, snapshot.releases.target);
     }
@@ -214,7 +226,7 @@ export class SetReconciler implements Reconciler<BundleSet> {
     }
     const current = sets.get(keyOf(set.metadata));
     if (
-      !isAsDecidedOn(current, set, snapshot.record) ||
+      !hasSameRecord(current, set, snapshot.record) ||
       current.metadata.generation !== set.metadata.generation ||
       isPaused(current)
     )
@@ -227,23 +239,28 @@ export class SetReconciler implements Reconciler<BundleSet> {
     });
   }
 
-  /** A cache that is ahead, as after a restore from a backup, would move clusters on and then back again. */
+  /**
+   * Checks the set against the API server. A cache that is ahead, as after a restore from a backup, would update
+   * clusters and then roll them back.
+   */
   async #requireCurrentSet(set: BundleSet, { record }: SetSnapshot): Promise<void> {
     const live = (await this.#deps.api.get(BUNDLE_SET, set.metadata)) as BundleSet | undefined;
-    if (!isAsDecidedOn(live, set, record)) throw new StaleRead("the set has just changed");
+    if (!hasSameRecord(live, set, record)) throw new StaleRead("the set has just changed");
   }
 
   async #dropOldReleases(set: BundleSet, { record }: RolloutPlan): Promise<void> {
-    // By label alone, as the store looks: a copy made by hand would else have it look again on every pass.
+    // Deployments are selected only by label, as in the store. Otherwise a manual copy of a deployment would repeat the
+    // cleanup on every reconcile.
     const { deployments, store } = this.#deps.snapshots;
     const kept = releasesNamedBy(record, deployments.byIndex(setKeyOf, keyOf(set.metadata)));
-    const [key, names] = [keyOf(set.metadata), [set.metadata.uid, ...[...kept].sort()].join()];
+    const key = keyOf(set.metadata);
+    const names = [set.metadata.uid, ...[...kept].sort()].join();
     if (this.#keptReleases.get(key) === names) return;
     this.#keptReleases.delete(key);
     if (await store.keepOnly(set, kept, record)) this.#keptReleases.set(key, names);
   }
 
-  #leftBehind(
+  #unmovedReferences(
     { metadata: { namespace }, spec }: BundleSet,
     snapshot: SetSnapshot,
     ctx: ReconcileContext,
@@ -252,8 +269,9 @@ export class SetReconciler implements Reconciler<BundleSet> {
       ({ name }) => this.#deps.snapshots.bundles.get(keyOf({ namespace, name })) ?? [],
     );
     const deployments = snapshot.clusterStates.flatMap(({ name, version }) => {
-      const [child, cluster] = [snapshot.children.get(name), snapshot.clusters.get(name)];
-      return child && cluster ? [{ spec: child.spec, cluster, version }] : [];
+      const deployment = snapshot.deployments.get(name);
+      const cluster = snapshot.clusters.get(name);
+      return deployment && cluster ? [{ spec: deployment.spec, cluster, version }] : [];
     });
     return findUnmovedReferences({ namespace, bundles, deployments }, this.#deps.stores, ctx);
   }

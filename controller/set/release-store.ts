@@ -24,12 +24,15 @@ export function recordOf({ metadata }: BundleSet): RolloutRecord {
   const record =
     text === undefined ? { version: 1 as const } : RolloutRecord.safeParse(tryParseJson(text)).data;
   if (record) return record;
-  const message = `the annotation ${ANNOTATIONS.rollout.key} is damaged or comes from a later release; upgrade kubebundle, or remove it to roll out from the first stage`;
+  const message = `the annotation ${ANNOTATIONS.rollout.key} is damaged or comes from a newer kubebundle version; upgrade kubebundle, or remove it to roll out from the first stage`;
   throw new Failure("InvalidSpec", message, { permanent: true });
 }
 
-/** Writing the record raises no generation, so only a comparison tells that someone else has moved it on. */
-export function isAsDecidedOn(
+/**
+ * Returns true if the live set still has this rollout record. The records are compared, because writing one does not
+ * change the generation.
+ */
+export function hasSameRecord(
   live: BundleSet | undefined,
   set: BundleSet,
   record: RolloutRecord,
@@ -58,7 +61,7 @@ export class ReleaseStore {
     this.#configMaps = configMaps;
   }
 
-  /** Those of these that exist, by id. */
+  /** Returns the releases with these ids that exist, by id. */
   async read(
     set: BundleSet,
     ids: Iterable<string>,
@@ -95,10 +98,11 @@ export class ReleaseStore {
   }
 
   /**
-   * Asks the API server, since any cache may lag, as a new leader's does. False if it had to spare one more.
-   * Those that an earlier set of this name left with no owner are adopted, or a move would not take them.
+   * Deletes the releases that are not in `kept` and not in use. It reads from the API server, because any cache may be
+   * outdated, as a new leader's is. Returns false if a release outside `kept` is still in use. It also adopts ownerless
+   * releases from a previous set of this name, because `clusterctl move` would skip them.
    */
-  async keepOnly(set: BundleSet, kept: Set<string>, decidedOn: RolloutRecord): Promise<boolean> {
+  async keepOnly(set: BundleSet, kept: Set<string>, record: RolloutRecord): Promise<boolean> {
     const { namespace, name, uid } = set.metadata;
     const labelled = { namespace, labelSelector: `${SET_LABEL}=${name}` };
     const prefix = prefixOf(set);
@@ -111,9 +115,9 @@ export class ReleaseStore {
       unwanted.length > 0
         ? (await listAll(this.#api, { type: BUNDLE_DEPLOYMENT, ...labelled, metadataOnly: true })).objects
         : [];
-    const inUse = releasesNamedBy(decidedOn, deployments);
+    const inUse = releasesNamedBy(record, deployments);
     const live = (await this.#api.get(BUNDLE_SET, set.metadata)) as BundleSet | undefined;
-    if (!isAsDecidedOn(live, set, decidedOn)) throw new StaleRead("the set has just changed");
+    if (!hasSameRecord(live, set, record)) throw new StaleRead("the set has just changed");
     const unused = unwanted.filter((object) => !inUse.has(idOf(object)));
     for (const object of stored)
       if (unused.includes(object)) await this.#api.delete(CONFIG_MAP, object);
@@ -128,14 +132,14 @@ export class ReleaseStore {
     const known = this.#parsed.get(object);
     if (known) return known;
     const document = tryParseJson(textAt(object, "data", RELEASE_KEY) ?? "");
-    // The document is taken as it was written, since parsing could add defaults and so change its id.
+    // The document is used as it was stored, because parsing could add defaults and so change its id.
     const release = ReleaseDocument.safeParse(document).success
       ? new Release(document as ReleaseDocument)
       : undefined;
     if (release?.id !== id)
       throw new Failure(
         "InvalidSpec",
-        `the ConfigMap ${object.metadata.name} is damaged or comes from a later release; upgrade kubebundle, or delete it`,
+        `the ConfigMap ${object.metadata.name} is damaged or comes from a newer kubebundle version; upgrade kubebundle, or delete it`,
         { permanent: true },
       );
     this.#parsed.set(object, release);

@@ -16,7 +16,7 @@ import { ReleaseStore } from "./release-store.ts";
 import { ANY_CLUSTER, SET_DEPLOYMENTS, type SnapshotDeps } from "./snapshot.ts";
 import { type VersionClient, VersionProbes } from "./version-probe.ts";
 
-export interface SnapshotSources {
+export interface SnapshotSetupDeps {
   api: KubeApi;
   sets: Cache<BundleSet>;
   bundles: Cache<Bundle>;
@@ -27,14 +27,14 @@ export interface SnapshotSources {
   limits: Limits;
 }
 
-export function snapshotDeps(sources: SnapshotSources): SnapshotDeps {
-  const { api, sets, bundles, deployments, clusters, configMaps, artifacts, limits } = sources;
+export function snapshotDeps(deps: SnapshotSetupDeps): SnapshotDeps {
+  const { api, sets, bundles, deployments, clusters, configMaps, artifacts, limits } = deps;
   return {
     sets,
     bundles,
     deployments,
     clusters,
-    children: new DeploymentWriter(api, deployments),
+    writer: new DeploymentWriter(api, deployments),
     bundleRevisions: new BundleRevisions({ bundles, artifacts, limits }),
     store: new ReleaseStore(api, configMaps),
   };
@@ -52,18 +52,18 @@ export function setupSetController(deps: SetControllerDeps): {
 } {
   const { api, resources, snapshots, stores, shards, lifecycleOf, versionClient, signal, log } = deps;
   const { sets, bundles, deployments, clusters } = snapshots;
-  // A pass reads the whole fleet, so the events of a large one are gathered for longer.
-  const wakeSoon = (kind: string, key: string): void => {
+  // A reconcile reads all of the set's clusters, so the delay that batches events grows with the number of clusters.
+  const enqueueSoon = (kind: string, key: string): void => {
     for (const set of controller.dependentsOf(kind, key))
       controller.requeue(set, 10 + (sets.get(set)?.status?.clusters?.matched ?? 0));
   };
-  const onCluster = (key: string): void => wakeSoon(ANY_CLUSTER, key.replace(/\/.*/, "/"));
+  const onCluster = (key: string): void => enqueueSoon(ANY_CLUSTER, key.replace(/\/.*/, "/"));
   const probes = new VersionProbes(versionClient, signal, onCluster);
   const reconciler = new SetReconciler({ api, resources, snapshots, stores, shards, lifecycleOf, probes });
   const controller: Controller<BundleSet> = new Controller(reconciler, resources, log);
 
   clusters.onChange((_kind, key) => onCluster(key));
-  deployments.onIndexChange(setKeyOf, (key) => wakeSoon(SET_DEPLOYMENTS, key));
+  deployments.onIndexChange(setKeyOf, (key) => enqueueSoon(SET_DEPLOYMENTS, key));
   controller.watch(BUNDLE.kind, bundles);
   controller.watch(
     BUNDLE_SET.kind,

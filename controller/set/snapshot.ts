@@ -32,45 +32,45 @@ export interface ClusterStateDeps {
   clusters: ClusterReader;
   probe: (cluster: KubeObject) => Probe;
   findSet: SetFinder;
-  neighbours: DeploymentLookup;
+  deploymentLookup: DeploymentLookup;
   nowMs: number;
 }
 
-/** All that the rollout needs to know of one selected cluster. */
+/** Reads everything that the rollout needs to know about one selected cluster. */
 export async function readClusterState(
   cluster: KubeObject,
   deployment: BundleDeployment | undefined,
-  lookout: ClusterStateDeps,
+  stateDeps: ClusterStateDeps,
 ): Promise<ClusterState> {
-  const { set, target, findSet, neighbours, nowMs } = lookout;
+  const { set, target, findSet, deploymentLookup, nowMs } = stateDeps;
   const { name, labels } = cluster.metadata;
   const own = deployment && !belongsToDeletedCluster(deployment, cluster) ? deployment : undefined;
   const assigned = own && assignmentOf(own);
-  const isStill =
+  const isFrozen =
     isPaused(cluster) ||
     (deployment !== undefined && (isPaused(deployment) || deployment.spec.suspend === true));
   const { version, problem } =
-    isInitialized(cluster) && !isStill
-      ? await readVersion(cluster, assigned?.version, lookout)
+    isInitialized(cluster) && !isFrozen
+      ? await readVersion(cluster, assigned?.version, stateDeps)
       : { version: assigned?.version, problem: undefined };
-  const share = version ? target.specFor(version, labels) : undefined;
-  const dependencies = (share && dependenciesIn(cluster, share, findSet)) ?? [];
+  const clusterSpec = version ? target.specFor(version, labels) : undefined;
+  const dependencies = (clusterSpec && dependenciesIn(cluster, clusterSpec, findSet)) ?? [];
   return {
     name,
     labels,
     version,
-    // One that is on its way out cannot be changed, and is made again once it has gone.
-    isPaused: isStill || deployment?.metadata.deletionTimestamp !== undefined,
+    // A terminating deployment cannot be changed. It is created again after it is gone.
+    isPaused: isFrozen || deployment?.metadata.deletionTimestamp !== undefined,
     isHeld:
       immediateSettings(set.spec, labels).hold ||
-      (own !== undefined && hasFinished(own) && share?.spec.mode !== "Reconcile"),
-    isBlocked: dependencies.some((dependency) => unmetReason(dependency, neighbours)),
+      (own !== undefined && hasFinished(own) && clusterSpec?.spec.mode !== "Reconcile"),
+    isBlocked: dependencies.some((dependency) => unmetReason(dependency, deploymentLookup)),
     assigned,
-    deployment: own ? deploymentState(own, nowMs) : whyNotInstalled(cluster, version, problem),
+    deployment: own ? deploymentState(own, nowMs) : notInstalledState(cluster, version, problem),
   };
 }
 
-function whyNotInstalled(
+function notInstalledState(
   cluster: KubeObject,
   version: string | undefined,
   problem: string | undefined,
@@ -90,7 +90,7 @@ function whyNotInstalled(
   return {
     state: "unknown",
     reason: "Progressing",
-    message: version ? "it waits for a release that has not failed" : "its version is not known yet",
+    message: version ? "waiting for a release that has not failed" : "its version is not known yet",
   };
 }
 
@@ -104,16 +104,17 @@ async function readVersion(
     if (version) return { version };
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    // The API server could be ahead of the control plane object, which would then switch the bundle back.
+    // Keep the recorded version. The API server could be ahead of the control plane object, which would later switch
+    // the bundle back.
     if (recorded) return { version: recorded };
   }
   const { observed, problem } = probe(cluster);
   return { version: debouncedVersion(observed, recorded, nowMs), problem };
 }
 
-/** To depend on, under the name of a set: any of its deployments. */
+/** A pseudo-kind for `ctx.track`. With the key of a set, it tracks all deployments of that set. */
 export const SET_DEPLOYMENTS = "SetDeployments";
-/** To depend on, under an empty name: any Cluster of the namespace. */
+/** A pseudo-kind for `ctx.track`. With an empty name, it tracks all Clusters of the namespace. */
 export const ANY_CLUSTER = "AnyCluster";
 
 export interface SnapshotDeps {
@@ -121,31 +122,31 @@ export interface SnapshotDeps {
   bundles: Cache<Bundle>;
   deployments: Cache<BundleDeployment>;
   clusters: Clusters;
-  children: DeploymentWriter;
+  writer: DeploymentWriter;
   bundleRevisions: BundleRevisions;
   store: ReleaseStore;
 }
 
-/** A set and all around it, at one moment. */
+/** The releases, clusters, deployments and Bundles of a set at one moment. */
 export interface SetSnapshot {
   record: RolloutRecord;
   releases: Releases;
   isTargetStored: boolean;
-  /** The selected ones, by name. */
+  /** The selected Clusters, by name. */
   clusters: Map<string, KubeObject>;
-  children: Map<string, BundleDeployment>;
+  deployments: Map<string, BundleDeployment>;
   clusterStates: ClusterState[];
-  /** Why some Bundles offer nothing new. */
+  /** The errors of the Bundles that have no usable revision. */
   bundleErrors: Failure[];
-  /** By name, as they were read. */
+  /** The Bundles as they were read, by name. */
   bundles: Map<string, Bundle | undefined>;
   findSet: SetFinder;
 }
 
-/** Reads, and writes nothing. With `only`, no other Cluster is looked at. */
+/** Reads a set's snapshot, and writes nothing. With `only`, it considers only that Cluster. */
 export async function readSnapshot(
   set: BundleSet,
-  sources: SnapshotDeps,
+  deps: SnapshotDeps,
   probe: ClusterStateDeps["probe"],
   ctx: Pick<ReconcileContext, "track" | "unknownFields">,
   only?: KubeObject,
@@ -153,36 +154,36 @@ export async function readSnapshot(
   const { namespace } = set.metadata;
   ctx.track(ANY_CLUSTER, { namespace, name: "" });
   ctx.track(SET_DEPLOYMENTS, set.metadata);
-  const selected = (only ? [only] : sources.clusters.inNamespace(namespace))
+  const selected = (only ? [only] : deps.clusters.inNamespace(namespace))
     .filter(
       ({ metadata }) => !metadata.deletionTimestamp && selects(set.spec.clusterSelector, metadata.labels),
     )
     .sort((left, right) => compareText(left.metadata.name, right.metadata.name));
-  const children = sources.children.of(set);
+  const deployments = deps.writer.of(set);
   const bundles = new Map(
-    set.spec.bundles.map(({ name }) => [name, sources.bundles.get(keyOf({ namespace, name }))]),
+    set.spec.bundles.map(({ name }) => [name, deps.bundles.get(keyOf({ namespace, name }))]),
   );
-  const { record, releases, bundleErrors, stored } = await readReleases(set, children.values(), sources, ctx);
+  const { record, releases, bundleErrors, stored } = await readReleases(set, deployments.values(), deps, ctx);
   const { id } = releases.target;
-  const isTargetStored = stored.has(id) || (await sources.store.read(set, [id], ctx)).size > 0;
+  const isTargetStored = stored.has(id) || (await deps.store.read(set, [id], ctx)).size > 0;
 
   const findSet: SetFinder = (other) => {
     ctx.track(BUNDLE_SET.kind, { namespace, name: other });
     ctx.track(SET_DEPLOYMENTS, { namespace, name: other });
-    return sources.sets.get(keyOf({ namespace, name: other }));
+    return deps.sets.get(keyOf({ namespace, name: other }));
   };
-  const neighbours: DeploymentLookup = {
-    find: (other) => sources.deployments.get(keyOf({ namespace, name: other })),
-    // A set's deployment checks its dependencies' other input itself.
+  const deploymentLookup: DeploymentLookup = {
+    find: (other) => deps.deployments.get(keyOf({ namespace, name: other })),
+    // Each deployment checks for itself whether its dependencies have newer input.
     hasNewerInput: () => false,
   };
-  const lookout = {
+  const stateDeps = {
     set,
     target: releases.target,
-    clusters: sources.clusters,
+    clusters: deps.clusters,
     probe,
     findSet,
-    neighbours,
+    deploymentLookup,
     nowMs: Date.now(),
   };
   return {
@@ -190,9 +191,9 @@ export async function readSnapshot(
     releases,
     isTargetStored,
     clusters: new Map(selected.map((cluster) => [cluster.metadata.name, cluster])),
-    children,
+    deployments,
     clusterStates: await mapConcurrently(selected, 16, (cluster) =>
-      readClusterState(cluster, children.get(cluster.metadata.name), lookout),
+      readClusterState(cluster, deployments.get(cluster.metadata.name), stateDeps),
     ),
     bundleErrors,
     bundles,
@@ -200,59 +201,64 @@ export async function readSnapshot(
   };
 }
 
-/** The set's newest release, and the stored ones that its record or these deployments name. */
+/** Returns the set's target release, and the stored releases that its record or these deployments name. */
 export async function readReleases(
   set: BundleSet,
   deployments: Iterable<BundleDeployment>,
-  sources: SnapshotDeps,
+  deps: SnapshotDeps,
   ctx: Pick<ReconcileContext, "track" | "unknownFields">,
 ): Promise<Pick<SetSnapshot, "record" | "releases" | "bundleErrors"> & { stored: Map<string, Release> }> {
   const record = recordOf(set);
-  const offers = await sources.bundleRevisions.of(set, ctx);
-  const stored = await sources.store.read(set, releasesNamedBy(record, deployments), ctx);
+  const revisions = await deps.bundleRevisions.of(set, ctx);
+  const stored = await deps.store.read(set, releasesNamedBy(record, deployments), ctx);
   const newest = ctx.unknownFields
     ? lastTargetOf(record, stored, ctx.unknownFields)
-    : targetOf(set, offers, record, stored);
+    : targetOf(set, revisions, record, stored);
   const target = stored.get(newest.id) ?? newest;
   return {
     record,
     stored,
     releases: { target, find: (id) => (id === target.id ? target : stored.get(id ?? "")) },
-    bundleErrors: offers.filter((offer) => offer instanceof Failure),
+    bundleErrors: revisions.filter((revision) => revision instanceof Failure),
   };
 }
 
-/** The release that the clusters are to get. It is a new one only if the set or a Bundle has changed its meaning. */
+/**
+ * Returns the release that the clusters should get. It is a new release only if the set or a Bundle has changed in a
+ * way that has an effect.
+ */
 function targetOf(
   set: BundleSet,
-  offers: (BundleRevision | Failure)[],
+  revisions: (BundleRevision | Failure)[],
   record: RolloutRecord,
   stored: Map<string, Release>,
 ): Release {
   const last = stored.get(record.target ?? "");
-  const gap = offers.find((offer) => offer instanceof Failure);
-  if (gap && record.target && !last) throw new Failure(gap.reason, gap.message);
-  const lastOffers = set.spec.bundles.map((choice): BundleRevision | undefined => {
+  const bundleError = revisions.find((revision) => revision instanceof Failure);
+  if (bundleError && record.target && !last) throw new Failure(bundleError.reason, bundleError.message);
+  const lastRevisions = set.spec.bundles.map((choice): BundleRevision | undefined => {
     const { revision, kubernetes, chartKubernetes } =
       last?.document.bundles.find(({ name }) => name === choice.name) ?? {};
     return revision ? { revision, kubernetes, chartKubernetes } : undefined;
   });
-  // A Bundle that offers nothing for now, as after a move, keeps its revision. But that revision must get no new
-  // settings, which may be written for the one that is still to come.
-  const keepsRevision = offers.some((offer, index) => offer instanceof Failure && lastOffers[index]);
+  // A Bundle that temporarily has no revision, as after a move, keeps its previous one. That revision must not get new
+  // settings, because they may be meant for the next revision.
+  const keepsRevision = revisions.some(
+    (revision, index) => revision instanceof Failure && lastRevisions[index],
+  );
   const known = (release: Release): Release | undefined =>
     [last, stored.get(record.stable ?? "")].find((other) => other?.meansTheSameAs(release));
-  if (last && keepsRevision && !last.meansTheSameAs(Release.of(set.spec, lastOffers)))
-    return known(Release.of(set.spec, lastOffers)) ?? last;
+  if (last && keepsRevision && !last.meansTheSameAs(Release.of(set.spec, lastRevisions)))
+    return known(Release.of(set.spec, lastRevisions)) ?? last;
   const next = Release.of(
     set.spec,
-    offers.map((offer, index) => (offer instanceof Failure ? lastOffers[index] : offer)),
+    revisions.map((revision, index) => (revision instanceof Failure ? lastRevisions[index] : revision)),
   );
   return known(next) ?? next;
 }
 
-function lastTargetOf(record: RolloutRecord, stored: Map<string, Release>, whyNoNewOne: Failure): Release {
+function lastTargetOf(record: RolloutRecord, stored: Map<string, Release>, failure: Failure): Release {
   const last = stored.get(record.target ?? "");
-  if (!last) throw whyNoNewOne;
+  if (!last) throw failure;
   return last;
 }

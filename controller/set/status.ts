@@ -10,22 +10,25 @@ import { type ReconcileOutcome, waitingOn } from "../runtime/reconciler.ts";
 import type { SetSnapshot } from "./snapshot.ts";
 
 const MAX_PENDING_APPROVALS = 10;
-/** For what no event tells of: an error that has lasted long enough to count as a failure. */
+/** The poll interval for a change that causes no event: an error has lasted long enough to count as a failure. */
 export const RECHECK_MS = 2000;
 
-/** A set's own, and those of its deployments, which one approval of the set covers in every cluster. */
+/**
+ * Returns the pending approvals of a set and of its deployments. One approval on the set covers a deployment's step in
+ * every cluster.
+ */
 export function pendingApprovals(
   waits: RolloutWait[],
-  questions: SharedApproval[],
+  deploymentApprovals: SharedApproval[],
 ): PendingApproval[] | undefined {
   const all = [
     ...waits.flatMap(({ approval }) => approval ?? []),
-    ...questions.map(({ id, message }) => ({ id, message })),
+    ...deploymentApprovals.map(({ id, message }) => ({ id, message })),
   ];
   return all.length > 0 ? all.slice(0, MAX_PENDING_APPROVALS) : undefined;
 }
 
-/** Returns the time until something changes that no event announces, such as the end of a soak. */
+/** Returns the time until the next change that causes no event, such as the end of a soak. */
 export function nextCheckMs(
   clusterStates: ClusterState[],
   { bundleErrors }: SetSnapshot,
@@ -58,7 +61,7 @@ export function outcomeOf(
   const obstacle = bundleErrors[0] ?? waits[0] ?? worstProblem;
   if (obstacle) return waitingOn(obstacle);
   const held = clusters.matched - clusters.updated;
-  const summary = `release ${releases.target.id} is healthy in ${plural(clusters.updated, "cluster")}${held > 0 ? `; ${held} more keep an earlier one` : ""}`;
+  const summary = `release ${releases.target.id} is healthy in ${plural(clusters.updated, "cluster")}${held > 0 ? `; ${held} more keep a previous release` : ""}`;
   return {
     kind: "ready",
     message: clusters.matched > 0 ? summary : "no Cluster matches spec.clusterSelector",

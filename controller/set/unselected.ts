@@ -13,66 +13,68 @@ import { keyOf } from "../runtime/cache.ts";
 import type { ResourceEvent } from "../runtime/events.ts";
 import type { DeploymentWriter } from "./deployments.ts";
 
-/** One command that relabels many clusters arrives as many events, which must be counted together. */
+/** Relabelling many clusters with one command causes many events. This delay lets them be counted together. */
 const SETTLE_MS = 3000;
 
-/** Deals with the deployments of clusters that a set no longer selects. */
+/** Uninstalls or orphans the deployments of clusters that a set no longer selects. */
 export class UnselectedClusters {
-  readonly #children: DeploymentWriter;
+  readonly #writer: DeploymentWriter;
   readonly #clusters: ClusterReader;
   readonly #firstSeen = new Map<string, { id: string; atMs: number }>();
 
-  constructor(children: DeploymentWriter, clusters: ClusterReader) {
-    this.#children = children;
+  constructor(writer: DeploymentWriter, clusters: ClusterReader) {
+    this.#writer = writer;
     this.#clusters = clusters;
   }
 
   async handle(
     set: BundleSet,
-    leaving: [string, BundleDeployment][],
-    fleetSize: number,
+    unselectedDeployments: [string, BundleDeployment][],
+    clusterCount: number,
   ): Promise<{ wait: RolloutWait | undefined; events: ResourceEvent[] }> {
-    const found = await mapConcurrently(leaving, 16, async ([name, child]) => ({
+    const found = await mapConcurrently(unselectedDeployments, 16, async ([name, deployment]) => ({
       name,
-      child,
+      deployment,
       cluster: await this.#clusters.find({ namespace: set.metadata.namespace, name }),
     }));
-    const free = found.filter(({ cluster, child }) => !cluster || (!isPaused(cluster) && !isPaused(child)));
+    const unpaused = found.filter(
+      ({ cluster, deployment }) => !cluster || (!isPaused(cluster) && !isPaused(deployment)),
+    );
     const isLive = ({ cluster }: (typeof found)[number]): boolean =>
       cluster !== undefined && !cluster.metadata.deletionTimestamp;
-    const gone = free.filter(
+    const gone = unpaused.filter(
       ({ cluster }) => !cluster || (cluster.metadata.deletionTimestamp && !isLeftToHook(set, cluster)),
     );
-    // `find` may be ahead of the list that the selection was made from.
-    const unselected = free.filter(
+    // The selector is checked again, because `find` may return a newer Cluster than the list that the selection used.
+    const unselected = unpaused.filter(
       (entry) => isLive(entry) && !selects(set.spec.clusterSelector, entry.cluster?.metadata.labels),
     );
-    const staying = unselected.filter(({ child }) => !child.metadata.deletionTimestamp);
+    const toRemove = unselected.filter(({ deployment }) => !deployment.metadata.deletionTimestamp);
     const isUninstall = set.spec.onUnselect === "Delete";
 
-    await mapConcurrently(isUninstall ? gone : [...gone, ...unselected], 16, ({ child }) =>
-      this.#children.remove(child, "Orphan"),
+    await mapConcurrently(isUninstall ? gone : [...gone, ...unselected], 16, ({ deployment }) =>
+      this.#writer.remove(deployment, "Orphan"),
     );
-    const names = listSome(staying.map(({ name }) => name));
+    const names = listSome(toRemove.map(({ name }) => name));
     const wait =
-      isUninstall && staying.length > 0
-        ? this.#whyNotYet(
+      isUninstall && toRemove.length > 0
+        ? this.#uninstallWait(
             set,
-            unselected.map(({ child }) => child),
+            unselected.map(({ deployment }) => deployment),
             names,
-            fleetSize,
+            clusterCount,
           )
         : undefined;
     if (wait) return { wait, events: [] };
     this.forget(keyOf(set.metadata));
     if (isUninstall)
-      await mapConcurrently(staying, 16, ({ child }) => this.#children.remove(child, "Delete"));
+      await mapConcurrently(toRemove, 16, ({ deployment }) => this.#writer.remove(deployment, "Delete"));
     const done = `no longer selected, so the add-on is ${isUninstall ? "removed from" : "left in"} ${names}`;
-    const pending = listSome(unselected.map(({ child }) => child.metadata.name));
-    const message = `waiting for the deployments of unselected clusters to go: ${pending}`;
+    const pending = listSome(unselected.map(({ deployment }) => deployment.metadata.name));
+    const message = `waiting for the deployments of unselected clusters to be deleted: ${pending}`;
     return {
       wait: unselected.length > 0 ? { reason: "Progressing", message } : undefined,
-      events: staying.length > 0 ? [{ type: "Normal", reason: "RolloutStep", message: done }] : [],
+      events: toRemove.length > 0 ? [{ type: "Normal", reason: "RolloutStep", message: done }] : [],
     };
   }
 
@@ -80,11 +82,11 @@ export class UnselectedClusters {
     this.#firstSeen.delete(key);
   }
 
-  #whyNotYet(
+  #uninstallWait(
     set: BundleSet,
     unselected: BundleDeployment[],
     names: string,
-    fleetSize: number,
+    clusterCount: number,
   ): RolloutWait | undefined {
     const id = shortHash(
       `unselect ${unselected
@@ -94,7 +96,7 @@ export class UnselectedClusters {
     );
     const message = `uninstall from ${plural(unselected.length, "cluster")} that are no longer selected (${names})`;
     if (approvalsOf(set).includes(id)) return undefined;
-    if (unselected.length > maxUnavailable(set.spec, fleetSize))
+    if (unselected.length > maxUnavailable(set.spec, clusterCount))
       return {
         reason: "ApprovalRequired",
         message: `waiting for approval to ${message}`,
@@ -109,7 +111,7 @@ export class UnselectedClusters {
   }
 }
 
-/** The extension uninstalls it, in its turn. */
+/** Returns true if the BeforeClusterDelete hook will uninstall the deployment, in dependency order. */
 function isLeftToHook({ spec }: BundleSet, cluster: KubeObject): boolean {
   return (
     spec.lifecycle?.deleteBeforeCluster === true &&

@@ -11,17 +11,20 @@ export interface VersionClient {
 
 export interface Probe {
   observed?: ObservedVersion | undefined;
-  /** Why the last question got no answer. */
+  /** The reason why the last probe failed. */
   problem?: string | undefined;
 }
 
 interface ProbeState extends Probe {
   cluster: ObjectKey & { uid?: string | undefined };
-  askedAtMs: number;
-  isUnderWay: boolean;
+  probedAtMs: number;
+  isRunning: boolean;
 }
 
-/** Asks the API servers of clusters that have no control plane object. Nobody waits for an answer, so a dead one delays no other. */
+/**
+ * Reads the Kubernetes version from the API servers of clusters that have no control plane object. Probes run in the
+ * background, so an unreachable cluster delays no other.
+ */
 export class VersionProbes {
   readonly #client: VersionClient;
   readonly #signal: AbortSignal;
@@ -34,32 +37,37 @@ export class VersionProbes {
     this.#onChange = onChange;
   }
 
-  /** What is known now. If that is older than `maxAgeMs`, or nothing is known after `retryMs`, the cluster is asked again. */
+  /**
+   * Returns the last result. It starts a new probe if that is older than `maxAgeMs`, or if no version is known after
+   * `retryMs`.
+   */
   of({ metadata: { namespace, name, uid } }: KubeObject, maxAgeMs: number, retryMs: number): Probe {
     const known = this.#probes.get(keyOf({ namespace, name }));
     const probe: ProbeState =
       known && known.cluster.uid === uid
         ? known
-        : { cluster: { namespace, name, uid }, askedAtMs: 0, isUnderWay: false };
+        : { cluster: { namespace, name, uid }, probedAtMs: 0, isRunning: false };
     this.#probes.set(keyOf(probe.cluster), probe);
     if (
-      !probe.isUnderWay &&
-      Date.now() - probe.askedAtMs >= (probe.observed ? maxAgeMs : Math.min(maxAgeMs, retryMs))
+      !probe.isRunning &&
+      Date.now() - probe.probedAtMs >= (probe.observed ? maxAgeMs : Math.min(maxAgeMs, retryMs))
     )
-      void this.#ask(probe);
+      void this.#probe(probe);
     return probe;
   }
 
-  /** Lets go of the connections to clusters that no set has asked about since then. */
+  /** Closes the connections to clusters that have not been probed since `sinceMs`. */
   forgetIdle(sinceMs: number): void {
-    for (const [key, { cluster, askedAtMs, isUnderWay }] of this.#probes) {
-      if (!isUnderWay && askedAtMs < sinceMs && this.#probes.delete(key)) this.#client.drop(cluster);
+    for (const [key, { cluster, probedAtMs, isRunning }] of this.#probes) {
+      if (isRunning || probedAtMs >= sinceMs) continue;
+      this.#probes.delete(key);
+      this.#client.drop(cluster);
     }
   }
 
-  async #ask(probe: ProbeState): Promise<void> {
+  async #probe(probe: ProbeState): Promise<void> {
     const { observed, problem } = probe;
-    probe.isUnderWay = true;
+    probe.isRunning = true;
     try {
       const version = await this.#client.getServerVersion(probe.cluster, this.#signal);
       probe.problem = version ? undefined : "its API server reports no version";
@@ -67,8 +75,8 @@ export class VersionProbes {
     } catch (error) {
       probe.problem = messageOf(error);
     }
-    probe.isUnderWay = false;
-    probe.askedAtMs = Date.now();
+    probe.isRunning = false;
+    probe.probedAtMs = Date.now();
     if (probe.observed !== observed || probe.problem !== problem) this.#onChange(keyOf(probe.cluster));
   }
 }

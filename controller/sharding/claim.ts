@@ -1,3 +1,6 @@
+// Sharding divides deployments between controller processes. A label names the shard that should reconcile a
+// deployment, and an annotation names the shard that holds it. The holder releases the deployment before the next shard
+// claims it. `failover.ts` releases the deployments of shards whose Lease has expired.
 import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import { DEFAULT_SHARD, shardAction, shardsOf } from "../../src/fleet/sharding.ts";
@@ -8,7 +11,10 @@ import type { ShardLeases } from "./leases.ts";
 
 const AFTER_CONFLICT_MS = 100;
 
-/** One shard's part in passing deployments on. Each write names the version that it was decided on, so one claim wins. */
+/**
+ * Claims and releases deployments for one shard. Each write has the resourceVersion as its precondition, so only one
+ * claim wins.
+ */
 export class Shard implements ShardFilter<BundleDeployment> {
   readonly #name: string;
   readonly #resources: ApiResourceStore<BundleDeployment>;
@@ -25,11 +31,11 @@ export class Shard implements ShardFilter<BundleDeployment> {
   }
 
   async transfer(deployment: BundleDeployment): Promise<number | undefined> {
-    const turn = shardAction(deployment, this.#name);
-    if (turn === "none") return undefined;
-    if (turn === "await" && !(await this.#leases.isLost(shardsOf(deployment).holder)))
+    const action = shardAction(deployment, this.#name);
+    if (action === "none") return undefined;
+    if (action === "await" && !(await this.#leases.isLost(shardsOf(deployment).holder)))
       return this.#leases.gapMs;
-    const holder = turn === "release" ? "" : this.#name === DEFAULT_SHARD ? null : this.#name;
+    const holder = action === "release" ? "" : this.#name === DEFAULT_SHARD ? null : this.#name;
     try {
       await this.#resources.writeAnnotations(deployment, { [ANNOTATIONS.heldBy.key]: holder });
       return undefined;

@@ -17,25 +17,25 @@ export interface ShardFailoverDeps {
   sets: Cache<BundleSet>;
   clusters: ClusterReader;
   leases: ShardLeases;
-  /** Those over which sets spread their deployments. */
+  /** The shards over which sets spread their deployments. */
   shards: string[];
   log: Log;
 }
 
-/** The default shard's care for the deployments of shards that are down. It runs until the API's signal aborts. */
+/** Releases the deployments of shards that are down. It runs in the default shard until the API's signal aborts. */
 export async function runShardFailover(deps: ShardFailoverDeps): Promise<void> {
   const { api, deployments, leases, log } = deps;
   let lostAtMs = new Map<string, number>();
-  const look = async (): Promise<void> => {
-    const named = new Set(
+  const check = async (): Promise<void> => {
+    const shards = new Set(
       [...deployments.values()].flatMap((deployment) => Object.values(shardsOf(deployment))),
     );
     const lost = new Map<string, number>();
-    for (const shard of named)
+    for (const shard of shards)
       if (shard && shard !== DEFAULT_SHARD && (await leases.isLost(shard)))
         lost.set(shard, lostAtMs.get(shard) ?? performance.now());
     lostAtMs = lost;
-    // A Lease is also free for a moment while one replica hands over to another.
+    // Wait one lease duration, because a Lease is also free for a moment while one replica hands over to another.
     const isDown = (shard: string): boolean =>
       performance.now() - (lost.get(shard) ?? Infinity) > leases.leaseMs;
     await mapConcurrently([...deployments.values()], 8, async (deployment) => {
@@ -48,8 +48,8 @@ export async function runShardFailover(deps: ShardFailoverDeps): Promise<void> {
     });
   };
   while (!api.signal?.aborted) {
-    await look().catch((error: unknown) =>
-      log.warn({ error: messageOf(error) }, "cannot look after the other shards"),
+    await check().catch((error: unknown) =>
+      log.warn({ error: messageOf(error) }, "cannot check the other shards for failover"),
     );
     await sleep(leases.gapMs, api.signal).catch(() => undefined);
   }
@@ -61,11 +61,13 @@ async function changeFor(
   { sets, clusters, shards }: ShardFailoverDeps,
 ): Promise<JsonObject | undefined> {
   const { wanted, holder } = shardsOf(deployment);
-  // Released, it shows as AwaitingShard instead of keeping its last status.
+  // A released deployment shows as AwaitingShard instead of keeping its last status.
   if (isDown(holder)) return { annotations: { [ANNOTATIONS.heldBy.key]: "" } };
-  // A set does not relabel one that is being deleted, which would wait for a removed shard for ever.
+  // A set does not relabel a terminating deployment, which would then wait forever for a removed shard. So its label is
+  // removed here.
   const { deletionTimestamp, namespace, labels } = deployment.metadata;
-  const [set, cluster] = [labels?.[SET_LABEL], deployment.spec.target.cluster?.name];
+  const set = labels?.[SET_LABEL];
+  const cluster = deployment.spec.target.cluster?.name;
   if (!deletionTimestamp || !set || !cluster || !isDown(wanted)) return undefined;
   const isInUse = isShardInUse(wanted, shards, [
     sets.get(keyOf({ namespace, name: set }))?.spec.template?.metadata?.labels,

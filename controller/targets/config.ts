@@ -10,9 +10,9 @@ import type { ReconcileContext } from "../runtime/reconciler.ts";
 
 /** How to reach a deployment's cluster. */
 export interface TargetConfig {
-  /** Equal for equal credentials. */
+  /** Identifies the credentials, so that targets with the same credentials share a connection. */
   source: string;
-  access: () => ClusterConfig;
+  config: () => ClusterConfig;
   impersonate?: string | undefined;
 }
 
@@ -39,7 +39,7 @@ export function targetResolver({ secrets, local, allowLinkLocal }: TargetResolve
     const account = serviceAccountOf(deployment);
     const impersonate = account && `system:serviceaccount:${namespace}:${account}`;
     const reference = kubeconfigSecretOf(deployment.spec.target);
-    if (!reference && local) return { source: "local", access: () => local, impersonate };
+    if (!reference && local) return { source: "local", config: () => local, impersonate };
     if (!reference)
       throw new Failure(
         "InvalidSpec",
@@ -55,15 +55,18 @@ export function targetResolver({ secrets, local, allowLinkLocal }: TargetResolve
         `${origin}, in which Cluster API keeps the kubeconfig, does not exist`,
       );
     const kubeconfig = kubeconfigIn(secret, key, origin);
-    const access = (): ClusterConfig => ({
+    const config = (): ClusterConfig => ({
       ...parseUntrustedKubeconfig(kubeconfig, origin, { allowLinkLocal }),
       forgetCredentials: () => secrets.invalidate?.({ namespace, name }),
     });
-    return { source: `${origin} ${digestOf(kubeconfig)}`, access, impersonate };
+    return { source: `${origin} ${digestOf(kubeconfig)}`, config, impersonate };
   };
 }
 
-/** The controller's own rights are never lent to a tenant, so a local target always has one. */
+/**
+ * Returns the ServiceAccount to impersonate. A local target always has one, so that a tenant never gets the
+ * controller's own permissions.
+ */
 export function serviceAccountOf({ spec }: TargetRef): string | undefined {
   return spec.serviceAccountName ?? (spec.target.local && "default");
 }

@@ -1,3 +1,5 @@
+// This folder connects to target clusters. `config.ts` resolves a deployment's target to credentials, and the pool
+// shares one connection, discovery cache and live cache between the deployments that use the same credentials.
 import { LiveCache } from "../../src/apply/live-cache.ts";
 import { KubeApi, type ObjectKey } from "../../src/kube/client.ts";
 import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
@@ -10,7 +12,7 @@ import type { ResolveTarget, TargetRef } from "./config.ts";
 interface Cluster {
   connection: Connection;
   kinds: DiscoveryCache;
-  drift: LiveCache;
+  liveCache: LiveCache;
   /** The keys of the deployments that use it. */
   users: Set<string>;
 }
@@ -18,10 +20,13 @@ interface Cluster {
 export interface Target {
   api: KubeApi;
   discovery: Discovery;
-  drift: LiveCache;
+  liveCache: LiveCache;
 }
 
-/** One connection for each kubeconfig and identity in use. It closes when the last deployment moves to another or goes. */
+/**
+ * Keeps one connection for each kubeconfig and identity in use. A connection closes when its last deployment changes
+ * its target or is deleted.
+ */
 export class TargetPool {
   readonly #resolveTarget: ResolveTarget;
   readonly #connect: (config: ClusterConfig) => Connection;
@@ -35,24 +40,28 @@ export class TargetPool {
 
   async connect(deployment: TargetRef, ctx: Pick<ReconcileContext, "track" | "signal">): Promise<Target> {
     const { metadata } = deployment;
-    const { source, access, impersonate } = await this.#resolveTarget(deployment, ctx);
-    const [user, identity] = [keyOf(metadata), `${source} ${impersonate ?? ""}`];
+    const { source, config, impersonate } = await this.#resolveTarget(deployment, ctx);
+    const user = keyOf(metadata);
+    const identity = `${source} ${impersonate ?? ""}`;
     if (this.#clusterOfUser.get(user) !== identity) this.release(user);
-    const cluster = this.#clusters.get(identity) ?? toCluster(this.#connect(access()), impersonate);
+    const cluster = this.#clusters.get(identity) ?? toCluster(this.#connect(config()), impersonate);
     this.#clusters.set(identity, cluster);
     this.#clusterOfUser.set(user, identity);
     cluster.users.add(user);
 
     const api = new KubeApi(cluster.connection, { signal: ctx.signal, impersonate });
-    return { api, discovery: new Discovery(api, cluster.kinds), drift: cluster.drift };
+    return { api, discovery: new Discovery(api, cluster.kinds), liveCache: cluster.liveCache };
   }
 
-  /** The version that a Cluster's API server reports, over the connection that its deployments use. */
+  /** Returns the version that a Cluster's API server reports. It shares the connection of the Cluster's deployments. */
   async getServerVersion(cluster: ObjectKey, signal: AbortSignal): Promise<string | undefined> {
     return getServerVersion(await this.apiOf(cluster, signal));
   }
 
-  /** A Cluster, as its kubeconfig's own user. Each `purpose` keeps the connection open until it is dropped. */
+  /**
+   * Connects to a Cluster as the user of its kubeconfig. Each `purpose` keeps the connection open until `drop` is
+   * called for it.
+   */
   async apiOf(
     { namespace = "", name }: ObjectKey,
     signal: AbortSignal,
@@ -72,7 +81,7 @@ export class TargetPool {
     const cluster = this.#clusters.get(identity);
     this.#clusterOfUser.delete(user);
     cluster?.users.delete(user);
-    cluster?.drift.release(user);
+    cluster?.liveCache.release(user);
     if (cluster?.users.size !== 0) return;
     cluster.connection.close();
     this.#clusters.delete(identity);
@@ -87,12 +96,12 @@ function toCluster(connection: Connection, impersonate: string | undefined): Clu
   return {
     connection,
     kinds: new Map(),
-    drift: new LiveCache(new KubeApi(connection, { impersonate })),
+    liveCache: new LiveCache(new KubeApi(connection, { impersonate })),
     users: new Set(),
   };
 }
 
-/** No deployment can have this name. */
+/** Returns a target reference whose name contains a slash, so that it cannot collide with a deployment's. */
 function connectionKey({ namespace, name }: { namespace: string; name: string }, purpose: string): TargetRef {
   return { metadata: { namespace, name: `${name}/${purpose}` }, spec: { target: { cluster: { name } } } };
 }

@@ -7,14 +7,17 @@ import type { ClusterReader } from "../../clusterapi/clusters.ts";
 import type { PartialResult, ReconcileContext } from "../../runtime/reconciler.ts";
 import type { ApiResourceStore } from "../../runtime/resource-store.ts";
 import { clusterPauseReason, findClusterProblem } from "../cluster.ts";
-import { type DependsOnDeps, findUnmetDependency, whyBundleLags } from "../depends-on.ts";
+import { type DependsOnDeps, findUnmetDependency, unresolvedBundleFailure } from "../depends-on.ts";
 
 export interface PublishArtifactDeps extends DependsOnDeps {
   resources: ApiResourceStore<BundleDeployment>;
   clusters: ClusterReader | undefined;
 }
 
-/** Our part for another controller's provisioner: `status.artifact` names what it is to apply, and is absent while it is to do nothing. */
+/**
+ * Supports an external provisioner: `status.artifact` names the artifact that it should apply, and is absent while it
+ * should do nothing.
+ */
 export async function publishArtifact(
   deployment: BundleDeployment,
   deps: PublishArtifactDeps,
@@ -30,8 +33,11 @@ export async function publishArtifact(
     const problem = await findClusterProblem(deployment, deps.clusters, ctx);
     if (problem) return publish(undefined).then(() => problem);
     const { artifact } = await deps.loader.artifactOf(deployment, spec.revision, ctx);
-    // The provisioner would apply a changed spec to whatever artifact it finds.
-    if (status?.appliedGeneration !== metadata.generation && whyBundleLags(deployment, deps.bundles))
+    // The artifact is removed, because the provisioner would otherwise apply the changed spec to the old artifact.
+    if (
+      status?.appliedGeneration !== metadata.generation &&
+      unresolvedBundleFailure(deployment, deps.bundles)
+    )
       return publish(undefined);
     if (artifact.revision === status?.appliedRevision) return publish(artifact);
     const version = metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key];
@@ -43,7 +49,7 @@ export async function publishArtifact(
   });
   if (!failure) return {};
   const { reason } = failure;
-  const message = `nothing new is offered to ${spec.provisioner}: ${failure.message}`;
+  const message = `no new artifact is published for ${spec.provisioner}: ${failure.message}`;
   const isEndedByEvent = REASON_CLASSES[reason] === "waiting" || reason === "DependencyCycle";
   return { events: [{ type: "Warning", reason, message }], ...(!isEndedByEvent && { error: failure }) };
 }

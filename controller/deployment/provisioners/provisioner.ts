@@ -29,7 +29,7 @@ export const UNTOUCHED: DeploymentResult = { kind: "ready", message: "left the c
 export const ORPHAN_HINT =
   "to delete the deployment and leave its objects, set spec.deletionPolicy to Orphan";
 
-/** An error that an event will end is a wait. Any other error is a failure, which is retried. */
+/** Returns "waiting" for an error that a watch event will resolve. Any other error is a failure, which is retried. */
 export function outcomeOf(error: unknown): ReconcileOutcome {
   return error instanceof Failure && REASON_CLASSES[error.reason] === "waiting"
     ? waitingOn(error)

@@ -13,19 +13,19 @@ import { keyOf } from "../../runtime/cache.ts";
 import type { ReconcileOutcome } from "../../runtime/reconciler.ts";
 import type { StatusFields } from "../status.ts";
 
-/** A pod's cause changes with no change to its workload, so no watch tells of it. */
+/** Health is polled, because the cause of a pod's failure can change without a watch event for its workload. */
 export const HEALTH_RECHECK_MS = 5000;
-/** Likewise for a restart that is too quick to show in the workload's status. */
+/** A soak is polled too, because a quick restart may not show in the workload's status. */
 export const SOAK_RECHECK_MS = 30_000;
 
 export interface Reading {
-  /** Equal for equal content. */
+  /** A hash that identifies the applied content. */
   input: string;
-  /** The Ready condition, if it is true and speaks of this same input. */
+  /** The Ready condition, if it is true and refers to this same input. */
   ready: Condition | undefined;
   result: ApplyResult;
   api: KubeApi;
-  /** The objects that are applied, as they are now. Undefined if they are not known. */
+  /** The live state of the applied objects. Undefined if they are not known. */
   objects: KubeObject[] | undefined;
 }
 
@@ -41,7 +41,7 @@ export function isSoaking({ metadata }: BundleDeployment): boolean {
   return ANNOTATIONS.soak.key in (metadata.annotations ?? {});
 }
 
-/** Turns single readings of health into Ready over time: the grace period, the timeout and the record of a soak. */
+/** Derives Ready from health readings over time. It handles the grace period, the timeout and the soak status. */
 export class Readiness {
   readonly #deadlines = new Map<string, ProgressDeadline>();
 
@@ -84,13 +84,19 @@ export class Readiness {
     );
   }
 
-  /** Also call it for a pause, or a wait for something else, because these use none of the timeout. */
+  /**
+   * Resets the timeout. Also call it during a pause or a wait for something else, because these do not count towards
+   * the timeout.
+   */
   forget(key: string): void {
     this.#deadlines.delete(key);
   }
 }
 
-/** Counting starts when the release is first healthy, since a pod may crash at its start while it waits for another. */
+/**
+ * Returns the soak status. Restarts count only after the release is first healthy, because a starting pod may crash
+ * while it waits for another.
+ */
 async function readSoak(
   { metadata, status }: BundleDeployment,
   { result, api, objects }: Reading,
@@ -104,7 +110,8 @@ async function readSoak(
   const observed = await readSoakPods(new PodReader(api), objects);
   const nowMs = Date.now();
   const hasRecovered = previous && isHealthy && findCondition(status, "Ready")?.status !== "True";
-  // Only after a gap: some controllers renew their condition on every run, which a watch shows to be harmless.
+  // Condition times are used only after a period without a watch. Some controllers renew their condition on every run,
+  // and a watch shows that this is harmless.
   const recoveredAtMs = hasRecovered ? nowMs : wasUnwatched ? lastRecoveryMs(objects ?? []) : undefined;
   const start = { id, startTime: new Date(nowMs).toISOString() };
   const { soak, hasFailed } = nextSoak(previous ?? start, {

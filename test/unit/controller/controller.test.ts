@@ -20,8 +20,8 @@ it("retries a conflict on adding the finalizer, and reports nothing about it", a
   });
   const warnings = [];
   const log = { debug() {}, info() {}, warn: (_fields, text) => warnings.push(text) };
-  const reconcile = async (_resource, pass) => {
-    await pass.ensureFinalizer();
+  const reconcile = async (_resource, ctx) => {
+    await ctx.ensureFinalizer();
     return { kind: "ready", message: "done" };
   };
   const controller = new Controller({ definition: BUNDLE, groupOf: () => "", reconcile }, resources, log);

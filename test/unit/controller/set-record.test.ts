@@ -9,7 +9,7 @@ const spec = { bundles: [{ name: "cni" }], clusterSelector: {}, interval: "10m" 
 const bundleRevisions = [1, 2, 3].map((digit) => ({
   revision: `${digit}@sha256:${String(digit).repeat(64)}`,
 }));
-const releases = bundleRevisions.map((offer) => Release.of(spec, [offer]));
+const releases = bundleRevisions.map((revision) => Release.of(spec, [revision]));
 const [first, second, third] = releases.map(({ id }) => id);
 const cluster = {
   apiVersion: "cluster.x-k8s.io/v1beta2",
@@ -36,7 +36,7 @@ async function reconcileOnce(read, cached, deployments = [], live = {}) {
       sets,
       bundles: new Cache(),
       deployments: deploymentCache,
-      children: { of: () => new Map(), create },
+      writer: { of: () => new Map(), create },
       clusters: { inNamespace: () => [cluster], provider: async () => ({ status: { version: "v1.34.0" } }) },
       bundleRevisions: { of: async () => [bundleRevisions[2]] },
       store: { read: async () => new Map(releases.map((release) => [release.id, release])), keepOnly },

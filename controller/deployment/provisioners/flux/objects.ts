@@ -19,15 +19,15 @@ export interface FluxObjectsDeps {
   namespace: string | undefined;
   secrets: ObjectReader;
   log: Log;
-  /** Hears of each kind once it is watched. */
-  onFollowed: (store: ObjectReader) => void;
+  /** Is called for each kind when its watch starts. */
+  onWatch: (store: ObjectReader) => void;
 }
 
 type Reader = Pick<ReconcileContext, "track">;
 
 /**
- * The objects that stand for deployments in Flux. They have a label and no owner reference: `clusterctl move` strips
- * our finalizer, and the garbage collector would then make Flux uninstall.
+ * Reads and writes the Flux objects of deployments. They have a label instead of an owner reference, because
+ * `clusterctl move` removes our finalizer, and the garbage collector would then make Flux uninstall.
  */
 export class FluxObjects {
   readonly #deps: FluxObjectsDeps;
@@ -38,20 +38,22 @@ export class FluxObjects {
     this.#stores.set(SECRET, deps.secrets);
   }
 
-  async findApplier(deployment: BundleDeployment, ctx: Reader): Promise<KubeObject | undefined> {
+  async findFluxObject(deployment: BundleDeployment, ctx: Reader): Promise<KubeObject | undefined> {
     for (const type of [KUSTOMIZATION, HELM_RELEASE]) {
-      const live = await this.#read(deployment, type, deployment.metadata.name, ctx).catch(unlessUnserved);
+      const live = await this.#read(deployment, type, deployment.metadata.name, ctx).catch(
+        ignoreUnservedKind,
+      );
       if (live?.metadata.labels?.[DEPLOYMENT_LABEL] === labelOf(deployment)) return live;
     }
     return undefined;
   }
 
-  /** Whether it was last written with this spec. */
+  /** Returns true if the object was last written with this spec. */
   isCurrent(live: KubeObject | undefined, spec: JsonObject): boolean {
     return live?.metadata.annotations?.[ANNOTATIONS.writtenAs.key] === shortHash(toCanonicalJson({ spec }));
   }
 
-  /** Writes only if the content is new, or someone has changed it. */
+  /** Creates or replaces the object. It writes only if the content is new, or someone else has changed the object. */
   async upsert(
     deployment: BundleDeployment,
     type: ResourceType,
@@ -62,7 +64,7 @@ export class FluxObjects {
     const { api } = this.#deps;
     const { namespace } = deployment.metadata;
     const live = await this.#read(deployment, type, name, ctx).catch((error: unknown) => {
-      unlessUnserved(error);
+      ignoreUnservedKind(error);
       throw new Failure(
         "KindNotServed",
         `the management cluster does not serve ${type.kind} in ${type.apiVersion}; install Flux 2.7 or later`,
@@ -108,20 +110,20 @@ export class FluxObjects {
   }
 
   async remove(type: ResourceType, live: KubeObject): Promise<void> {
-    // By UID alone: Flux writes its status at any moment.
+    // The only precondition is the UID, because Flux may write the status at any moment.
     const metadata = { ...live.metadata, resourceVersion: undefined };
     if (!metadata.deletionTimestamp) await this.#deps.api.delete(type, { ...live, metadata });
   }
 
-  /** The sources and values of earlier revisions. */
-  async removeHelpers(deployment: BundleDeployment, kept: (string | undefined)[]): Promise<void> {
+  /** Deletes the deployment's ExternalArtifacts and values Secrets, except for those in `kept`. */
+  async removeSourcesAndValues(deployment: BundleDeployment, kept: (string | undefined)[]): Promise<void> {
     const selection = {
       namespace: deployment.metadata.namespace,
       labelSelector: `${DEPLOYMENT_LABEL}=${labelOf(deployment)}`,
       metadataOnly: true,
     };
     for (const type of [EXTERNAL_ARTIFACT, SECRET]) {
-      const found = await listAll(this.#deps.api, { ...selection, type }).catch(unlessUnserved);
+      const found = await listAll(this.#deps.api, { ...selection, type }).catch(ignoreUnservedKind);
       for (const object of found?.objects ?? [])
         if (!kept.includes(object.metadata.name)) await this.remove(type, object);
     }
@@ -133,36 +135,36 @@ export class FluxObjects {
     return object;
   }
 
-  /** A kind is watched only once it has answered, so that a cluster without Flux is not asked for ever. */
+  /** Starts to watch a kind only after a read has succeeded, so that a cluster without Flux is not polled forever. */
   async #read(
     { metadata: { namespace } }: BundleDeployment,
     type: ResourceType,
     name: string,
     ctx: Reader,
   ): Promise<KubeObject | undefined> {
-    const { api, log, onFollowed } = this.#deps;
+    const { api, log, onWatch } = this.#deps;
     const store = this.#stores.get(type) ?? new CachedObjectReader(api, type);
     const live = await readReferenced(store, namespace, name, ctx);
     if (!this.#stores.has(type) && store instanceof CachedObjectReader) {
       this.#stores.set(type, store);
-      onFollowed(store);
+      onWatch(store);
       void store.fill(this.#deps.namespace, log);
     }
     return live;
   }
 }
 
-function unlessUnserved(error: unknown): undefined {
+function ignoreUnservedKind(error: unknown): undefined {
   if (!hasStatus(error, 404)) throw error;
   return undefined;
 }
 
-/** A name may be longer than a label. */
+/** Hashes a name that is too long for a label value. */
 function labelOf({ metadata: { name } }: BundleDeployment): string {
   return name.length <= 63 ? name : shortHash(name);
 }
 
-/** Whether all of `part` is in `whole`, to which the server may have added defaults. */
+/** Returns true if `whole` contains all of `part`. The API server may have added defaults to `whole`. */
 function isSubset(whole: unknown, part: unknown): boolean {
   if (Array.isArray(part))
     return (

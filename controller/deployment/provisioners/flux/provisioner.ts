@@ -32,7 +32,10 @@ export interface FluxProvisionerDeps extends DependsOnDeps {
   targets: TargetPool;
 }
 
-/** Applies nothing itself: it keeps a Kustomization or HelmRelease for each deployment, and mirrors what Flux says of it. */
+/**
+ * The provisioner for Flux. It applies nothing itself: it maintains a Kustomization or HelmRelease for each deployment,
+ * and mirrors its status.
+ */
 export class FluxProvisioner implements Provisioner {
   readonly #deps: FluxProvisionerDeps;
 
@@ -50,70 +53,70 @@ export class FluxProvisioner implements Provisioner {
     const { bundle, artifact } = await loader.artifactOf(deployment, wanted, ctx);
     const target = await targets.connect(deployment, ctx);
     const inputs = await loader.inputsOf(deployment, target.api, ctx);
-    const summary = await loader.renderings.summarize({ bundle, artifact, inputs: inputs.render });
+    const summary = await loader.renderCache.summarize({ bundle, artifact, inputs: inputs.render });
     const translation = translate({ deployment, summary, inputs });
     const input = appliedInputOf(artifact.revision, summary.version, inputs);
 
-    const present = await objects.findApplier(deployment, ctx);
-    if (present && present.kind !== translation.type.kind)
+    const existing = await objects.findFluxObject(deployment, ctx);
+    if (existing && existing.kind !== translation.type.kind)
       throw new Failure(
         "InvalidSpec",
-        `Flux cannot turn a ${present.kind} into a ${translation.type.kind}; delete this deployment as Orphan, and create it again`,
+        `Flux cannot turn a ${existing.kind} into a ${translation.type.kind}; delete this deployment with deletionPolicy Orphan, and create it again`,
         { permanent: true },
       );
-    const live = await this.#writeFluxObjects(deployment, translation, { artifact, input }, present, ctx);
+    const live = await this.#writeFluxObjects(deployment, translation, { artifact, input }, existing, ctx);
     if (live instanceof Failure) return outcomeOf(live);
     const ours = findCondition(deployment.status, "Ready");
     const isSameInput =
       ours?.observedGeneration === deployment.metadata.generation &&
       deployment.status?.attemptedRevision === artifact.revision &&
-      live.metadata.generation === present?.metadata.generation;
-    const verdict =
+      live.metadata.generation === existing?.metadata.generation;
+    const fluxResult =
       (ours && isSameInput && resultDuringFluxRun(live, ours)) ||
       (await withPodCauses(resultFromFlux(live, artifact.revision), target, live));
-    if (verdict instanceof Failure) return { kind: "failed", error: verdict };
-    if (verdict.kind !== "ready") return verdict;
+    if (fluxResult instanceof Failure) return { kind: "failed", error: fluxResult };
+    if (fluxResult.kind !== "ready") return fluxResult;
     const status = appliedStatus(deployment, input, true);
-    if (!isSoaking(deployment)) return { ...verdict, status: { ...status, progress: undefined } };
+    if (!isSoaking(deployment)) return { ...fluxResult, status: { ...status, progress: undefined } };
 
     const workloads = await readWorkloads(target, live);
     const ready = readyFor(deployment, input);
     const reading = { input: `${live.metadata.generation ?? ""}`, ready, api: target.api, ...workloads };
     const health = await this.#deps.readiness.evaluate(deployment, reading);
     return {
-      ...(health.outcome ?? { ...verdict, pollMs: SOAK_RECHECK_MS }),
+      ...(health.outcome ?? { ...fluxResult, pollMs: SOAK_RECHECK_MS }),
       status: { ...status, ...health.status },
     };
   }
 
   async suspend(deployment: BundleDeployment, ctx: ReconcileContext): Promise<void> {
-    const present = await this.#deps.objects.findApplier(deployment, ctx);
-    if (present) await this.#deps.objects.patchSpec(typeOf(present), present, { suspend: true });
+    const existing = await this.#deps.objects.findFluxObject(deployment, ctx);
+    if (existing) await this.#deps.objects.patchSpec(typeOf(existing), existing, { suspend: true });
   }
 
   async remove(deployment: BundleDeployment, how: Removal, ctx: ReconcileContext): Promise<DeploymentResult> {
     const { objects } = this.#deps;
-    const present = await objects.findApplier(deployment, ctx);
-    if (present) {
-      // Flux uninstalls nothing of what is suspended.
+    const existing = await objects.findFluxObject(deployment, ctx);
+    if (existing) {
+      // Flux does not uninstall a suspended object, so the object is suspended exactly when it is to be orphaned.
       const uninstalls = how === "uninstall";
-      const policy = present.kind === KUSTOMIZATION.kind && {
+      const policy = existing.kind === KUSTOMIZATION.kind && {
         deletionPolicy: uninstalls ? "WaitForTermination" : "Orphan",
       };
       await objects.remove(
-        typeOf(present),
-        await objects.patchSpec(typeOf(present), present, { suspend: !uninstalls, ...policy }),
+        typeOf(existing),
+        await objects.patchSpec(typeOf(existing), existing, { suspend: !uninstalls, ...policy }),
       );
-      const said = textAt(conditionOf(present, "Ready"), "message") ?? "";
+      const fluxMessage = textAt(conditionOf(existing, "Ready"), "message") ?? "";
       if (uninstalls)
         return {
           kind: "waiting",
           reason: "Progressing",
-          message: `waiting for Flux to uninstall the ${present.kind} (${said}); ${ORPHAN_HINT}`,
+          message: `waiting for Flux to uninstall the ${existing.kind} (${fluxMessage}); ${ORPHAN_HINT}`,
           pollMs: 5000,
         };
     }
-    await objects.removeHelpers(deployment, []);
+    await objects.removeSourcesAndValues(deployment, []);
     return {
       kind: "ready",
       message: how === "uninstall" ? "uninstalled" : "left the objects in the cluster",
@@ -125,16 +128,16 @@ export class FluxProvisioner implements Provisioner {
     deployment: BundleDeployment,
     { type, spec, secretValues }: Translation,
     { artifact, input }: { artifact: Artifact; input: AppliedInput },
-    present: KubeObject | undefined,
+    existing: KubeObject | undefined,
     ctx: ReconcileContext,
   ): Promise<KubeObject | Failure> {
     const { objects } = this.#deps;
     const { namespace, name } = deployment.metadata;
-    const named = (content: string): string =>
+    const nameFor = (content: string): string =>
       `${name.slice(0, 200).replace(/[.-]+$/, "")}-${shortHash(`${name} ${content}`).slice(0, 10)}`;
-    const source = named(artifact.revision);
-    // Salted, so that the name of a Secret tells nothing of what it holds.
-    const values = secretValues === undefined ? undefined : named(secretValues + deployment.metadata.uid);
+    const source = nameFor(artifact.revision);
+    // The hash is salted with the UID, so that the name of the Secret reveals nothing about its content.
+    const values = secretValues === undefined ? undefined : nameFor(secretValues + deployment.metadata.uid);
     const reference = { kind: EXTERNAL_ARTIFACT.kind, name: source };
     const whole: JsonObject =
       type === HELM_RELEASE
@@ -144,7 +147,7 @@ export class FluxProvisioner implements Provisioner {
             valuesFrom: values ? [{ kind: SECRET.kind, name: values }] : undefined,
           }
         : { ...spec, sourceRef: reference };
-    if (!objects.isCurrent(present, whole)) {
+    if (!objects.isCurrent(existing, whole)) {
       const unmet = await findUnmetDependency(deployment, input.kubernetesVersion, this.#deps, ctx);
       if (unmet) return unmet;
     }
@@ -163,8 +166,8 @@ export class FluxProvisioner implements Provisioner {
       { spec: { sourceRef } },
       ctx,
     );
-    const essence = (of: unknown): unknown[] => ["revision", "url"].map((field) => valueAt(of, field));
-    if (!isSameJson(essence(valueAt(published, "status", "artifact")), essence(artifact))) {
+    const revisionAndUrl = (of: unknown): unknown[] => ["revision", "url"].map((field) => valueAt(of, field));
+    if (!isSameJson(revisionAndUrl(valueAt(published, "status", "artifact")), revisionAndUrl(artifact))) {
       const ready = {
         type: "Ready",
         status: "True",
@@ -185,10 +188,10 @@ export class FluxProvisioner implements Provisioner {
       );
     const live = await objects.upsert(deployment, type, name, { spec: whole }, ctx);
     if (
-      live.metadata.generation !== present?.metadata.generation ||
+      live.metadata.generation !== existing?.metadata.generation ||
       deployment.status?.appliedGeneration === undefined
     )
-      await objects.removeHelpers(deployment, [source, values]);
+      await objects.removeSourcesAndValues(deployment, [source, values]);
     return live;
   }
 }

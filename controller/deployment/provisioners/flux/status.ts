@@ -8,7 +8,7 @@ import type { ReconcileOutcome } from "../../../runtime/reconciler.ts";
 
 export type FluxResult = Exclude<ReconcileOutcome, { kind: "failed" }> | Failure;
 
-/** Flux's reasons that a rollout must tell apart. Any other may pass. */
+/** The Flux reasons that a rollout must distinguish. Any other reason is treated as temporary. */
 const REASONS: Record<string, Reason | undefined> = {
   Progressing: "Progressing",
   HealthCheckFailed: "HealthCheckFailed",
@@ -18,22 +18,25 @@ const REASONS: Record<string, Reason | undefined> = {
   PruneFailed: "PruneFailed",
 };
 
-/** What Flux says of its object, as ours. Each revision has a source of its own, so the generation tells which one it means. */
+/**
+ * Converts the status of a Flux object into our result. Each revision has its own source object, so the generation
+ * identifies the revision.
+ */
 export function resultFromFlux(live: KubeObject, revision: string): FluxResult {
   const name = `${live.kind} ${live.metadata.name}`;
   const ready = conditionOf(live, "Ready");
   const seen = numberAt(ready, "observedGeneration") ?? numberAt(live, "status", "observedGeneration");
   // Flux stamps a condition with the generation at the time of writing, which may be later than the one it worked on.
   const { generation } = live.metadata;
-  const isEarlier =
+  const isOutdated =
     ready?.status === "True"
       ? numberAt(live, "status", "observedGeneration") !== generation
       : REASONS[textAt(ready, "reason") ?? ""] !== undefined &&
         (live.kind === "HelmRelease"
           ? numberAt(live, "status", "lastAttemptedGeneration") !== generation
           : textAt(live, "status", "lastAttemptedRevision") !== revision);
-  if (!ready || seen !== generation || isEarlier)
-    return { kind: "waiting", reason: "Progressing", message: `waiting for Flux to see the ${name}` };
+  if (!ready || seen !== generation || isOutdated)
+    return { kind: "waiting", reason: "Progressing", message: `waiting for Flux to reconcile the ${name}` };
   const message = `${name}: ${textAt(ready, "message") ?? ""}`;
   if (ready.status === "True") return { kind: "ready", message };
   const isUnreachable =
@@ -49,8 +52,9 @@ export function resultFromFlux(live: KubeObject, revision: string): FluxResult {
 }
 
 /**
- * Flux sets Ready to Unknown at the start of every run, on its interval and before each retry. Until that run ends, what
- * it said last about this same input still holds. Undefined if no run is under way, or if it has said nothing yet.
+ * Flux sets Ready to Unknown at the start of every run, both on its interval and before each retry. Until that run
+ * ends, this returns its previous result for the same input. Returns undefined if no run is in progress, or if there is
+ * no previous result.
  */
 export function resultDuringFluxRun(live: KubeObject, ours: Condition): FluxResult | undefined {
   if (conditionOf(live, "Ready")?.status !== "Unknown") return undefined;
@@ -60,7 +64,7 @@ export function resultDuringFluxRun(live: KubeObject, ours: Condition): FluxResu
       : undefined;
   const isFluxFailure =
     ours.reason !== "Progressing" && ours.message.startsWith(`${live.kind} ${live.metadata.name}: `);
-  // A retry that has reached its health checks has got past an error in applying.
+  // A retry that has reached its health checks has applied successfully, so the previous apply error is over.
   const isPastError =
     conditionOf(live, "Healthy")?.status === "Unknown" && ours.reason !== "HealthCheckFailed";
   return isFluxFailure && !isPastError ? new Failure(ours.reason as Reason, ours.message) : undefined;

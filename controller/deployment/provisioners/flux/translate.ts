@@ -26,9 +26,9 @@ export const HELM_RELEASE: ResourceType = {
 
 export interface Translation {
   type: ResourceType;
-  /** Without its source. */
+  /** The spec without its source reference. */
   spec: JsonObject;
-  /** A chart's values, where some come from a Secret and so must go into one. */
+  /** A chart's values, if some come from a Secret. They must then be passed in a Secret too. */
   secretValues?: string | undefined;
 }
 
@@ -40,39 +40,42 @@ export interface TranslateInput {
 
 type Unsupported = [isAsked: unknown, what: string];
 
-/** A deployment as Flux's object. Whatever Flux would do differently is refused. */
-export function translate(material: TranslateInput): Translation {
-  const { spec } = material.deployment;
-  refuse([
-    [material.summary.hasMachineHook, "a Machine hook"],
+/**
+ * Translates a deployment into a Kustomization or HelmRelease. It rejects every setting for which Flux would behave
+ * differently.
+ */
+export function translate(input: TranslateInput): Translation {
+  const { spec } = input.deployment;
+  assertSupported([
+    [input.summary.hasMachineHook, "a Machine hook"],
     [spec.secrets?.length, "spec.secrets"],
     [spec.objects?.length, "spec.objects"],
     [spec.imageMirrors?.length, "spec.imageMirrors"],
     [spec.mode !== "Reconcile", `spec.mode ${spec.mode}`],
     [spec.prune === "BeforeApply", "spec.prune BeforeApply"],
     [spec.driftDetection === "Watch", "spec.driftDetection Watch"],
-    [material.summary.roots.length !== 1, "several spec.parts"],
+    [input.summary.roots.length !== 1, "several spec.parts"],
   ]);
   const secretRef = kubeconfigSecretOf(spec.target);
   const common = {
     interval: spec.interval,
     timeout: spec.timeout,
     kubeConfig: secretRef && { secretRef },
-    // Flux is a cluster administrator, and its rights are no more lent to a tenant than ours are.
-    serviceAccountName: serviceAccountOf(material.deployment),
+    // Flux runs as a cluster administrator, and a tenant must not get its permissions, just as it does not get ours.
+    serviceAccountName: serviceAccountOf(input.deployment),
     healthCheckExprs: spec.healthChecks,
   };
-  const { chart } = material.summary;
-  const translation = chart ? toHelmRelease(material, chart) : toKustomization(material);
+  const { chart } = input.summary;
+  const translation = chart ? toHelmRelease(input, chart) : toKustomization(input);
   return { ...translation, spec: { ...common, ...translation.spec } };
 }
 
-function refuse(candidates: Unsupported[]): void {
+function assertSupported(candidates: Unsupported[]): void {
   const asked = candidates.filter(([isAsked]) => isAsked).map(([, what]) => what);
   if (asked.length > 0)
     throw new Failure(
       "InvalidSpec",
-      `Flux cannot honour ${listSome(asked, 10, "; ")}; remove that, or use the provisioner apply`,
+      `Flux cannot honour ${listSome(asked, 10, "; ")}; remove that, or set spec.provisioner to apply`,
       { permanent: true },
     );
 }
@@ -83,13 +86,13 @@ function toKustomization({ deployment: { spec }, summary, inputs }: TranslateInp
   const folder = kustomizationFolders[0] ?? root;
   const unread = manifestFiles.find((file) => !/\.ya?ml$/.test(file));
   const multiLine = Object.keys(values).find((name) => values[name]?.includes("\n"));
-  refuse([
-    [spec.defaultNamespace, "spec.defaultNamespace, since its own field moves every object"],
+  assertSupported([
+    [spec.defaultNamespace, "spec.defaultNamespace, because Flux's targetNamespace moves every object"],
     [spec.createNamespace, "spec.createNamespace"],
     [spec.inventoryNamespace, "spec.inventoryNamespace"],
     [spec.ignoreFields?.length, "spec.ignoreFields"],
     [summary.rootIsFile, "a path to one file"],
-    [unread, `${unread ?? ""}, since it reads only .yaml and .yml files`],
+    [unread, `${unread ?? ""}, because Flux reads only .yaml and .yml files`],
     [multiLine, `the line breaks in the variable ${multiLine ?? ""}`],
     [
       kustomizationFolders.length > 1 || (folder !== root && manifestFiles.length > 0),
@@ -97,16 +100,16 @@ function toKustomization({ deployment: { spec }, summary, inputs }: TranslateInp
     ],
     [
       isSubstituted && leftAsText,
-      `the placeholder at ${formatLocation(leftAsText ?? { file: "" })}, which is no variable and which it would replace too`,
+      `the placeholder at ${formatLocation(leftAsText ?? { file: "" })}, which is not a variable, but which Flux would replace too`,
     ],
   ]);
 
-  // What a Secret gives stays in it. Flux lets its inline values win, so those are all the others.
-  const winners = new Map(
+  // Values from a Secret stay in that Secret. Flux prefers inline values, so only the other values are passed inline.
+  const isSecretByName = new Map(
     inputs.sources.flatMap((source) => dataOf(source).map(([name]) => [name, isSecret(source)] as const)),
   );
   const isFromSecret = (name: string): boolean =>
-    !Object.hasOwn(inputs.render.values ?? {}, name) && winners.get(name) === true;
+    !Object.hasOwn(inputs.render.values ?? {}, name) && isSecretByName.get(name) === true;
   const substituteFrom = inputs.sources
     .filter(isSecret)
     .map(({ kind, metadata: { name } }) => ({ kind, name }));
@@ -121,12 +124,12 @@ function toKustomization({ deployment: { spec }, summary, inputs }: TranslateInp
     spec: {
       path: `./${folder}`,
       prune: spec.prune !== "Never",
-      // Only our own deletion, which changes this first, may uninstall.
+      // The policy is changed just before we delete the object, so that a deletion by anyone else does not uninstall.
       deletionPolicy: "Orphan",
       wait: true,
       retryInterval: "30s",
       patches: spec.patches,
-      // Flux replaces nothing, not even by a placeholder's own default, unless it has some variable.
+      // Without at least one variable, Flux substitutes nothing, not even a placeholder's default.
       postBuild: isSubstituted
         ? {
             substitute: { KUBEBUNDLE: secretVersions || "true", ...substitute },
@@ -145,22 +148,22 @@ function toHelmRelease(
   const patches = summary.patches.map(({ value, target }) => ({ patch: writeYaml([value]), target }));
   const redactor = new Redactor();
   redactor.addSecrets(secretValuesIn(inputs.sources));
-  refuse([
-    [!chart.isWholeBundle, "a chart inside a bundle: it reads only what helm push makes"],
+  assertSupported([
+    [!chart.isWholeBundle, "a chart inside a bundle, because Flux reads only charts from helm push"],
     [chart.hasVariablesInDefaults, "variables in the chart's own values.yaml"],
     [spec.prune === "Never", "spec.prune Never"],
     [redactor.redact(toJson(patches)) !== toJson(patches), "a Secret's value in spec.patches"],
   ]);
 
   const { values } = chart;
-  const isSecretive =
+  const hasSecretValues =
     inputs.sources.some(isSecret) || (spec.helm?.valuesFrom?.some(({ secretRef }) => secretRef) ?? false);
   const namespace = inputs.defaultNamespace ?? "default";
-  // Otherwise Flux gives up for good after one failure.
+  // Without this strategy, Flux stops retrying after one failure.
   const strategy = { name: "RetryOnFailure", retryInterval: "30s" };
   return {
     type: HELM_RELEASE,
-    secretValues: isSecretive ? writeYaml([values]) : undefined,
+    secretValues: hasSecretValues ? writeYaml([values]) : undefined,
     spec: {
       releaseName: inputs.render.helm?.releaseName ?? spec.instance ?? metadata.name,
       targetNamespace: namespace,
@@ -168,14 +171,14 @@ function toHelmRelease(
       install: { createNamespace: spec.createNamespace ?? false, crds: "CreateReplace", strategy },
       upgrade: { crds: "CreateReplace", strategy },
       driftDetection: { mode: "enabled", ignore: ignoredPaths(spec) },
-      values: isSecretive ? undefined : values,
+      values: hasSecretValues ? undefined : values,
       postRenderers: patches.length > 0 ? [{ kustomize: { patches } }] : undefined,
     },
   };
 }
 
 function ignoredPaths({ ignoreFields }: BundleDeploymentSpec): BundleDeploymentSpec["ignoreFields"] {
-  refuse([
+  assertSupported([
     [
       ignoreFields?.some(({ paths }) => paths.some((path) => path.split("/").includes("*"))),
       "a * in spec.ignoreFields",

@@ -14,8 +14,8 @@ import { HEALTH_RECHECK_MS } from "../readiness.ts";
 import type { FluxResult } from "./status.ts";
 
 /**
- * Reads the workloads in the inventory of a Kustomization or HelmRelease, and their health. Flux itself looks only on its
- * interval, which is too seldom for a soak. The objects are undefined if it keeps no inventory.
+ * Reads the workloads in the inventory of a Kustomization or HelmRelease, and their health. Flux checks only on its
+ * interval, which is not often enough for a soak. `objects` is undefined if the Flux object has no inventory.
  */
 export async function readWorkloads(
   { api, discovery }: Target,
@@ -48,20 +48,20 @@ export async function readWorkloads(
   };
 }
 
-/** Flux names only the object that it waits for. This adds what is wrong with it. */
+/** Adds the cause of each unhealthy workload to the message, because Flux names only the object that it waits for. */
 export async function withPodCauses(
-  verdict: FluxResult,
+  fluxResult: FluxResult,
   target: Target,
   fluxObject: KubeObject,
 ): Promise<FluxResult> {
   const isAboutHealth =
-    verdict instanceof Failure
-      ? verdict.reason === "HealthCheckFailed"
-      : verdict.kind === "waiting" && conditionOf(fluxObject, "Ready")?.status === "Unknown";
-  if (!isAboutHealth) return verdict;
+    fluxResult instanceof Failure
+      ? fluxResult.reason === "HealthCheckFailed"
+      : fluxResult.kind === "waiting" && conditionOf(fluxObject, "Ready")?.status === "Unknown";
+  if (!isAboutHealth) return fluxResult;
   const pending = (await unlessRefused(readWorkloads(target, fluxObject)))?.result.pending ?? [];
-  const message = [verdict.message, ...(pending.length > 0 ? [listSome(pending)] : [])].join("; ");
-  return verdict instanceof Failure
-    ? new Failure(verdict.reason, message, verdict)
-    : { ...verdict, message, pollMs: HEALTH_RECHECK_MS };
+  const message = [fluxResult.message, ...(pending.length > 0 ? [listSome(pending)] : [])].join("; ");
+  return fluxResult instanceof Failure
+    ? new Failure(fluxResult.reason, message, fluxResult)
+    : { ...fluxResult, message, pollMs: HEALTH_RECHECK_MS };
 }

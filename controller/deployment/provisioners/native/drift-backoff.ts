@@ -5,11 +5,11 @@ const WINDOW_MS = 10 * 60_000;
 const TOLERATED_REPAIRS = 5;
 const LONGEST_PAUSE_MS = 5 * 60_000;
 
-/** Notices an object of one deployment that is changed back as fast as it is repaired. */
+/** Detects that an object of one deployment keeps drifting after it is repaired, and slows the repairs down. */
 export class DriftBackoff {
   #repairs: { object: string; atMs: number }[] = [];
 
-  /** Gives a message for each of these repairs that is part of a fight. */
+  /** Records the repairs among these changes. Returns a message for each object that was repaired too often. */
   note(changes: Change[], nowMs: number): string[] {
     const repairs = changes.filter(({ action }) => action === "repaired");
     this.#repairs.push(...repairs.map(({ id }) => ({ object: describeId(id), atMs: nowMs })));
@@ -18,11 +18,11 @@ export class DriftBackoff {
       .filter(({ id }) => (counts.get(describeId(id)) ?? 0) >= TOLERATED_REPAIRS)
       .map(
         ({ id, by }) =>
-          `${describeId(id)} keeps being changed back${by ? ` by ${by}` : ""}, so repairs are slowing down; stop that, or leave the field to it with spec.ignoreFields`,
+          `${describeId(id)} keeps being changed back${by ? ` by ${by}` : ""}, so repairs are slowing down; stop the other writer, or add the field to spec.ignoreFields`,
       );
   }
 
-  /** How long this object's next repair waits. It doubles with each round of a fight. */
+  /** Returns the delay before this object's next repair. It doubles with each repair that exceeds the limit. */
   pauseMs(id: ObjectId, nowMs: number): number {
     const rounds = (this.#counts(nowMs).get(describeId(id)) ?? 0) - TOLERATED_REPAIRS;
     return rounds < 0 ? 0 : Math.min(2000 * 2 ** rounds, LONGEST_PAUSE_MS);

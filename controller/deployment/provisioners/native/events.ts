@@ -10,10 +10,10 @@ const EVENTS: [ResourceEvent["reason"], Change["action"][]][] = [
   ["Pruned", ["deleted", "released"]],
 ];
 
-/** A few events for all that one pass changed, however much that was. */
+/** Summarises the changes of one reconcile in a few Events, however many objects changed. */
 export function eventsFor(changes: Change[]): ResourceEvent[] {
   return EVENTS.flatMap(([reason, actions]) => {
-    const parts = actions.flatMap((action) => {
+    const phrases = actions.flatMap((action) => {
       const names = changes
         .filter((change) => change.action === action)
         .map(
@@ -22,6 +22,6 @@ export function eventsFor(changes: Change[]): ResourceEvent[] {
         );
       return names.length > 0 ? [`${action} ${listSome(names.sort(), 8)}`] : [];
     });
-    return parts.length > 0 ? [{ type: "Normal" as const, reason, message: parts.join("; ") }] : [];
+    return phrases.length > 0 ? [{ type: "Normal" as const, reason, message: phrases.join("; ") }] : [];
   });
 }

@@ -5,7 +5,7 @@ import type { Watched } from "../../../../src/apply/live-cache.ts";
 import { isLongRunning } from "../../../../src/apply/pods/reader.ts";
 import type { KubeApi } from "../../../../src/kube/client.ts";
 
-/** A status may change many times a second. */
+/** The minimum time between checks, because a status may change many times a second. */
 const MIN_GAP_MS = 5000;
 
 export interface HealthInterest {
@@ -21,7 +21,10 @@ export interface HealthInterest {
 export class HealthMonitor {
   readonly #reconcile: () => void;
   readonly #changed = new Map<string, Watched>();
-  /** For each object that has a health, whether to read it first. Any change of the others is worth a reconcile. */
+  /**
+   * Has an entry for each object that has a health status. If true, a change leads to a read first; if false, directly
+   * to a reconcile.
+   */
   #readsFirst = new Map<string, boolean>();
   #isHealthy: (watched: Watched) => Promise<boolean> = () => Promise.resolve(true);
   #timer: NodeJS.Timeout | undefined;
@@ -31,7 +34,7 @@ export class HealthMonitor {
     this.#reconcile = reconcile;
   }
 
-  /** Takes the objects as a reconcile left them. */
+  /** Records the state of the objects at the end of a reconcile. */
   expect(api: KubeApi, objects: Iterable<KubeObject>, { rules, isSoaking }: HealthInterest): void {
     const isCurrent = (live: KubeObject): boolean =>
       healthOf(live, rules.get(groupKind(idOf(live)))).state === "current";

@@ -16,7 +16,9 @@ import type { ReconcileContext, ResourceUpdate } from "../../../runtime/reconcil
 import type { AnnotationWriter } from "../../annotation-writer.ts";
 import type { DeploymentResult } from "../provisioner.ts";
 
-/** Returns the conditions that say how far the mode has come, and whether it ends once the objects are healthy. */
+/**
+ * Returns the conditions that show the progress of `spec.mode`, and whether the mode ends once the objects are healthy.
+ */
 export function modeProgress(
   { spec }: BundleDeployment,
   inventory: InventoryView,
@@ -29,14 +31,14 @@ export function modeProgress(
   const counts = `${due.length - kept.length} of ${due.length} objects are handed over`;
   conditions[HANDED_OVER] =
     kept.length > 0
-      ? { status: "False", reason: "Progressing", message: `${counts}; still kept: ${listSome(kept)}` }
+      ? { status: "False", reason: "Progressing", message: `${counts}; still managed: ${listSome(kept)}` }
       : { status: "True", reason: "HandedOver", message: counts };
   return { conditions, isFinal: kept.length === 0 && due.length === objects.length };
 }
 
 /**
- * The revision with which the mode has ended in this cluster, if it has. The deployment remembers that too, since a lost
- * inventory must not make it install again over what the cluster's owner has changed.
+ * Returns the revision with which InstallOnce or HandOver has ended in this cluster, if it has. The deployment records
+ * that too, because a lost inventory must not cause a new install over the changes of the cluster's owner.
  */
 export async function finishedRevision(
   deployment: BundleDeployment,
@@ -59,7 +61,10 @@ export async function finishedRevision(
   return isRebuilt ? undefined : record.revision;
 }
 
-/** The UID of kube-system lasts as long as the cluster does. Where RBAC forbids reading it, the cluster's CA must do. */
+/**
+ * Identifies a cluster by the UID of kube-system, which never changes. If RBAC forbids reading it, only the cluster's
+ * CA is used.
+ */
 async function identifyCluster(
   api: ApplyContext["api"],
 ): Promise<Pick<FinishedRecord, "cluster" | "authority">> {
@@ -72,7 +77,10 @@ async function identifyCluster(
   }
 }
 
-/** Ends InstallOnce or HandOver. The end is recorded before the objects are orphaned, so a crash only repeats the latter. */
+/**
+ * Ends InstallOnce or HandOver. The end is recorded before the objects are orphaned, so a crash only repeats the
+ * orphaning.
+ */
 export async function finish(
   deployment: BundleDeployment,
   context: ApplyContext,
@@ -89,7 +97,7 @@ export async function finish(
   });
 
   const isOnce = deployment.spec.mode === "InstallOnce";
-  const message = `${isOnce ? "installed" : "handed over"} revision ${revision}; the cluster is no longer touched`;
+  const message = `${isOnce ? "installed" : "handed over"} revision ${revision}; kubebundle no longer changes this cluster`;
   const hasLostStatus = !deployment.status?.appliedRevision && context.live.size === 0;
   return {
     kind: "ready",

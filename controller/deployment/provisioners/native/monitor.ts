@@ -14,7 +14,10 @@ export class DeploymentMonitor {
   readonly health: HealthMonitor;
   readonly #key: string;
   readonly #backoff = new DriftBackoff();
-  /** It outlives a reconcile, so it is created here, where it cannot hold on to a reconcile's objects. */
+  /**
+   * The listener outlives a reconcile, so it is created in the constructor, where it cannot keep a reconcile's objects
+   * in memory.
+   */
   readonly #listener: WatchListener;
 
   constructor(key: string, requeue: (key: string, delayMs: number) => void) {
@@ -27,7 +30,7 @@ export class DeploymentMonitor {
     };
   }
 
-  /** Call it when a reconcile starts, because our own writes are no drift. */
+  /** Call it when a reconcile starts, so that our own writes do not count as drift. */
   pause(cache: LiveCache): void {
     cache.expect(this.#key, new Map());
     this.health.pause();
@@ -50,9 +53,9 @@ export class DeploymentMonitor {
   /** Call it when the reconcile has ended. It returns the Events for what the reconcile has changed. */
   resume(cache: LiveCache, { live, changes }: ApplyContext): ResourceEvent[] {
     const events = eventsFor(changes);
-    const fights = this.#backoff.note(changes, Date.now());
-    if (fights.length > 0)
-      events.push({ type: "Warning", reason: "DriftFight", message: listSome(fights, 3, "\n") });
+    const warnings = this.#backoff.note(changes, Date.now());
+    if (warnings.length > 0)
+      events.push({ type: "Warning", reason: "DriftFight", message: listSome(warnings, 3, "\n") });
     cache.expect(this.#key, live);
     return events;
   }

@@ -18,8 +18,8 @@ import { orFailed, type ReconcileContext, withUpdate } from "../../../runtime/re
 import { assertCacheIsCurrent } from "../../../runtime/resource-store.ts";
 import { ownerFor } from "../../../targets/config.ts";
 import type { TargetPool } from "../../../targets/pool.ts";
-import { claimFinder, type ClaimSources } from "../../claims.ts";
-import { findUnmetDependency, whyBundleLags } from "../../depends-on.ts";
+import { claimFinder, type ClaimDeps } from "../../claims.ts";
+import { findUnmetDependency, unresolvedBundleFailure } from "../../depends-on.ts";
 import type { LoadedRevision } from "../../desired-state.ts";
 import {
   assertInstanceFree,
@@ -42,7 +42,7 @@ import { finish, finishedRevision, modeProgress } from "./modes.ts";
 import { DeploymentMonitor } from "./monitor.ts";
 import { readyOutcome, statusAfterApply } from "./status.ts";
 
-export interface NativeProvisionerDeps extends PreconditionDeps, ClaimSources {
+export interface NativeProvisionerDeps extends PreconditionDeps, ClaimDeps {
   /** The management cluster. A command has none. */
   api: KubeApi | undefined;
   targets: TargetPool;
@@ -84,7 +84,7 @@ export class NativeProvisioner implements Provisioner {
         const writer = await guard.proceed({ changesTarget: finished === undefined });
         return finish(deployment, context, { revision: lastRevision, writer }, annotations);
       }
-      // Without an inventory the cluster is new or was rebuilt, so what the status calls applied is not there.
+      // Without an inventory the cluster is new or was rebuilt, so the applied revision in the status is cleared.
       const nothingApplied = {
         appliedRevision: undefined,
         appliedVersion: undefined,
@@ -101,9 +101,9 @@ export class NativeProvisioner implements Provisioner {
       this.#inTarget(deployment, ctx, (reconcile) => this.#uninstall(reconcile, how)),
     );
     if (how === "uninstall" || result.kind !== "failed" || !(result.error instanceof Failure)) return result;
-    // Owner annotations that stay are in the next owner's way. But Orphan is also the way out of a dead cluster, so
-    // removing them is tried only once.
-    const message = `left the objects in the cluster, with this deployment's marks on them: ${result.error.message}`;
+    // Owner annotations that remain will block the next owner. But Orphan must also work for a cluster that is
+    // unreachable, so removing them is tried only once.
+    const message = `left the objects in the cluster, but could not remove this deployment's owner annotations: ${result.error.message}`;
     return { kind: "ready", message, events: result.events };
   }
 
@@ -124,12 +124,12 @@ export class NativeProvisioner implements Provisioner {
     const target = await targets.connect(deployment, ctx);
     const monitor = this.#monitors.get(key) ?? new DeploymentMonitor(key, requeue);
     this.#monitors.set(key, monitor);
-    monitor.pause(target.drift);
+    monitor.pause(target.liveCache);
     const context = await openApplyContext(target, ownerFor(deployment), { isController: !command });
-    context.watch = monitor.watcher(target.drift, deployment, context);
+    context.watch = monitor.watcher(target.liveCache, deployment, context);
     const guard = new RestoreGuard(deployment, context.inventory.state, annotations);
     const result = await orFailed(work({ deployment, context, guard, monitor, ctx }));
-    return withUpdate<DeploymentResult>({ events: monitor.resume(target.drift, context) }, result);
+    return withUpdate<DeploymentResult>({ events: monitor.resume(target.liveCache, context) }, result);
   }
 
   async #deploy(reconcile: Reconcile, revision: string | undefined): Promise<DeploymentResult> {
@@ -137,9 +137,12 @@ export class NativeProvisioner implements Provisioner {
     const { api, bundles, loader } = this.#deps;
     const loaded = await orFailed(loader.load(deployment, revision, context, ctx));
     if ("kind" in loaded) {
-      // Content that cannot be rendered may only lack the unknown field, or be the wrong revision for its values.
+      // A render error may only be the result of an ignored unknown field, or of new values with an old revision. If
+      // so, report that cause instead.
       const isRenderError = loaded.error instanceof Failure && loaded.error.permanent;
-      const cause = isRenderError ? (ctx.unknownFields ?? whyBundleLags(deployment, bundles)) : undefined;
+      const cause = isRenderError
+        ? (ctx.unknownFields ?? unresolvedBundleFailure(deployment, bundles))
+        : undefined;
       return this.#repairInstead(reconcile, undefined, outcomeOf(cause ?? loaded.error));
     }
     const plan = await orFailed(this.#plan(reconcile, loaded));
@@ -153,7 +156,7 @@ export class NativeProvisioner implements Provisioner {
     return this.#execute(reconcile, loaded, plan, changesTarget);
   }
 
-  /** Returns the plan, or else the reason why this content may not go to the cluster yet. */
+  /** Returns the plan, or a result that says why this revision cannot be applied yet. */
   async #plan(
     { deployment, context, guard, ctx }: Reconcile,
     loaded: LoadedRevision,
@@ -176,7 +179,7 @@ export class NativeProvisioner implements Provisioner {
     return wait ?? (plan.blocker ? outcomeOf(plan.blocker) : plan);
   }
 
-  /** New content is blocked for the given reason. What this deployment has applied before is still repaired. */
+  /** Repairs what the deployment has applied before, while new content is blocked. Returns `reason` unchanged. */
   async #repairInstead(
     reconcile: Reconcile,
     blocked: LoadedRevision | undefined,
@@ -225,7 +228,7 @@ export class NativeProvisioner implements Provisioner {
     );
   }
 
-  /** Decides Ready from what the execution found, and ends InstallOnce or HandOver if its time has come. */
+  /** Decides Ready from the result of the execution, and ends InstallOnce or HandOver if it is complete. */
   async #conclude(
     { deployment, context, guard }: Reconcile,
     loaded: LoadedRevision,

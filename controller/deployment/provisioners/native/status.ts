@@ -7,7 +7,9 @@ import type { LoadedRevision } from "../../desired-state.ts";
 import { appliedStatus, type StatusFields } from "../../status.ts";
 import { isSoaking, SOAK_RECHECK_MS } from "../readiness.ts";
 
-/** No watch says when old objects need no longer be kept, or when a node is no longer new. */
+/**
+ * The poll interval for changes that no watch reports: retained objects can be pruned, or a node stops counting as new.
+ */
 const SLOW_RECHECK_MS = 30_000;
 
 export function statusAfterApply(
@@ -15,7 +17,7 @@ export function statusAfterApply(
   loaded: LoadedRevision,
   healthy: boolean,
 ): StatusFields {
-  const machineHooks = loaded.desired.machineJobs.flatMap((job) => machineHookOf(job) ?? []);
+  const machineHooks = loaded.desired.machineJobs.flatMap((request) => machineHookOf(request) ?? []);
   return {
     ...appliedStatus(deployment, loaded, healthy),
     machineHooks: machineHooks.length > 0 ? machineHooks : undefined,
@@ -29,7 +31,9 @@ export function readyOutcome(
   soakNotes: string[],
 ): ReconcileOutcome {
   const hasUnusedHooks = desired.machineJobs.length > 0 && !deployment.spec.target.cluster;
-  const unusedHooks = hasUnusedHooks ? ["its Machine hooks never run, since the target is no Cluster"] : [];
+  const unusedHooks = hasUnusedHooks
+    ? ["the bundle's Machine hooks never run, because the target is not a Cluster"]
+    : [];
   const lines = [
     `applied revision ${revision} (${plural(desired.objects.length, "object")})`,
     ...soakNotes,
