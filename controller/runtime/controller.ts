@@ -174,7 +174,10 @@ export class Controller<T extends Resource> {
     for (const event of result.events ?? [])
       this.#report(resource, { ...event, message: redactor.redact(event.message) });
     if (external && "error" in result) throw result.error as Error;
-    if (external) return this.#queue.resetBackoff(key);
+    if (external) {
+      this.#queue.resetBackoff(key);
+      return;
+    }
 
     const outcome: ReconcileOutcome | undefined =
       "kind" in result ? result : "error" in result ? { kind: "failed", error: result.error } : undefined;

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { DriftBackoff } from "../../../controller/deployment/provisioners/native/drift-backoff.ts";
 
-it("pauses longer with each round of a fight over one object, and forgets it in time", () => {
+it("doubles the delay with each repeated repair of one object, and forgets old repairs", () => {
   const backoff = new DriftBackoff();
   const idOf = (name) => ({ kind: "ConfigMap", namespace: "a", name });
   const repair = (name) => {
