@@ -23,17 +23,7 @@ const MODES = {
 };
 
 /** These files start first, so that none of them still runs alone at the end. */
-const LONGEST = [
-  "signatures",
-  "demo",
-  "install",
-  "restore",
-  "fleet-commands",
-  "shards",
-  "crash",
-  "replicas",
-  "move",
-];
+const LONGEST = ["signatures", "demo", "install", "restore", "fleet-commands", "shards", "crash", "replicas"];
 
 class LongestFirst extends BaseSequencer {
   async sort(files) {

@@ -18,6 +18,8 @@ export class Cluster {
   readonly api: KubeApi;
   readonly #connection: Connection;
   readonly #kinds: DiscoveryCache = new Map();
+  readonly #writes: AuditEntry[] = [];
+  #auditBytes = 0;
 
   constructor(kubeconfigPath: string, kubeconfig: string) {
     this.kubeconfigPath = kubeconfigPath;
@@ -58,10 +60,13 @@ export class Cluster {
 
   /** The requests that changed something or tried to, in order, from the server's audit log. */
   async writes(): Promise<AuditEntry[]> {
-    const lines = (await readFile(join(this.kubeconfigPath, "../audit.log"), "utf8"))
-      .split("\n")
-      .slice(0, -1);
-    return lines.map((line) => JSON.parse(line) as AuditEntry);
+    // The log of a shared server grows long, so each call parses only the complete lines that are new.
+    const log = await readFile(join(this.kubeconfigPath, "../audit.log"));
+    const lines = log.subarray(this.#auditBytes, log.lastIndexOf("\n") + 1);
+    this.#auditBytes += lines.length;
+    for (const line of lines.toString().split("\n").slice(0, -1))
+      this.#writes.push(JSON.parse(line) as AuditEntry);
+    return [...this.#writes];
   }
 
   close(): void {
@@ -133,6 +138,8 @@ export class ApiServer {
       "service-account-signing-key-file": this.#path("accounts.key"),
       "audit-policy-file": this.#path("audit.json"),
       "audit-log-path": this.#path("audit.log"),
+      // In megabytes. The log must not be rotated, because `writes` reads one file.
+      "audit-log-maxsize": 10_000,
       // Webhooks and APIServices then look for endpoints and find none, instead of dialling a Service's address.
       "enable-aggregator-routing": true,
     };

@@ -12,6 +12,11 @@ import { ROOT } from "../bed/programs.ts";
 export function useBed() {
   const bed = new TestBed();
   Object.assign(bed.env, inject("builders"));
+  // Library calls in this process must not read the user's own credentials either.
+  Object.assign(process.env, {
+    DOCKER_CONFIG: bed.env.DOCKER_CONFIG,
+    XDG_STATE_HOME: bed.env.XDG_STATE_HOME,
+  });
   afterAll(() => bed.stop());
   const bundle = (args, options = {}) =>
     run(process.execPath, [CLI, ...args], { ...options, env: { ...bed.env, ...options.env } });

@@ -66,9 +66,9 @@ export class Fleet extends Tenant {
     return super.start({ ...options, management });
   }
 
-  /** Uses the shared management cluster, which saves the start of an API server. */
-  async startShared(options = {}) {
-    const management = await this.bed.connect(inject("servers").fleetManagement);
+  /** Joins a management cluster that already runs, by default the shared one. That saves the start of an API server. */
+  async startShared({ management, ...options } = {}) {
+    management ??= await this.bed.connect(inject("servers").fleetManagement);
     return super.start({ ...options, management });
   }
 

@@ -11,8 +11,9 @@ const GO_SETTINGS = { GOMAXPROCS: "1", GOGC: "400", GODEBUG: "madvdontneed=0" };
 // Most end-to-end tests share these servers and keep apart by namespace. One that restarts a server starts its own.
 export default async function setup({ provide }) {
   for (const name of COMMON_PROGRAMS) await program(name);
-  Object.assign(process.env, GO_SETTINGS);
   const bed = new TestBed();
+  // Node 22 and later compile the command once with this cache, and not for each of its several hundred starts.
+  Object.assign(process.env, GO_SETTINGS, { NODE_COMPILE_CACHE: bed.folder("compile-cache") });
   try {
     const [registry, management, fleetManagement, workload] = await Promise.all([
       bed.startRegistry(),

@@ -1,4 +1,7 @@
 import { expect, it } from "vitest";
+import { CONFIG_MAP, SECRET } from "../../../src/kube/resource-types.ts";
+import { listAll } from "../../../src/kube/watch.ts";
+import { DAEMON_SET } from "../../bed/nodes.ts";
 import { apiProxy } from "../../support/api-proxy.ts";
 import { useBed } from "../../support/files.ts";
 import { configMap, inNamespace, secret, workload } from "../../support/objects.ts";
@@ -23,9 +26,10 @@ it("leaves no orphan and deletes nothing wanted when it is killed after each wri
   });
   await addOn.ready();
   const present = async () => {
-    const { items } = JSON.parse(
-      await tenant.workload.kubectl(["get", "configmaps,secrets,daemonsets", "-n", name, "-o", "json"]),
+    const lists = [CONFIG_MAP, SECRET, DAEMON_SET].map((type) =>
+      listAll(tenant.workload.api, { type, namespace: name }),
     );
+    const items = (await Promise.all(lists)).flatMap(({ objects }) => objects);
     return new Map(items.map((item) => [item.metadata.name, item]));
   };
   const uids = (objects) => ["constant", "changing"].map((key) => objects.get(key).metadata.uid);

@@ -7,12 +7,17 @@ import { copy } from "../../../src/operations/copy.ts";
 import { listReleases } from "../../../src/operations/inspect.ts";
 import { readFiles, useBed } from "../../support/files.ts";
 import { configMap } from "../../support/objects.ts";
-import { forward, inFrontOf, LOGIN, startPrivateRegistry, startProxy } from "../../support/private-registry.ts";
+import {
+  forward,
+  inFrontOf,
+  LOGIN,
+  startPrivateRegistry,
+  startProxy,
+} from "../../support/private-registry.ts";
 import { mockServer } from "../../support/servers.ts";
 import { uniqueName } from "../../support/tenant.ts";
 
 const bed = useBed();
-Object.assign(process.env, { DOCKER_CONFIG: bed.env.DOCKER_CONFIG, XDG_STATE_HOME: bed.env.XDG_STATE_HOME });
 const source = bed.files({ "a.yaml": [configMap("a")] });
 const real = () => inject("servers").registry;
 const failure = (pattern) => ({ code: 1, stderr: expect.stringMatching(pattern) });

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject, it } from "vitest";
+import { push } from "../../../src/index.ts";
 import { writeYaml } from "../../../src/manifest/yaml/write.ts";
 import { CLI } from "../../bed/bed.ts";
 import { output } from "../../bed/processes.ts";
@@ -151,7 +152,7 @@ it("diffs by object and field, masks Secrets, and passes over formatting", async
     configMap("conf", { "a.conf": "one\ntwo\n" }),
   ];
   const ref = `${newRepository()}:v1`;
-  await bed.json(["push", bed.files({ "all.yaml": before }), ref]);
+  await push(bed.files({ "all.yaml": before }), ref);
   const same = bed.files({ "x.json": JSON.stringify({ kind: "List", items: before.toReversed() }) });
   expect(await bed.bundle(["diff", same, ref])).toMatchObject({ code: 0, stdout: "" });
 
@@ -187,7 +188,7 @@ describe("copy", () => {
   it("mounts blobs within one registry", async () => {
     const { host, seen } = await inFrontOf(bed, registry());
     const [from, to] = [newRepository(host), newRepository(host)];
-    const { digest } = await bed.json(["push", version("mounted"), `${from}:v1`]);
+    const { digest } = await push(version("mounted"), `${from}:v1`);
     seen.length = 0;
     expect((await bed.json(["copy", `${from}:v1`, to])).reference).toBe(`oci://${to}:v1@${digest}`);
     expect(seen.filter((request) => /^(GET|PUT) .*\/blobs\//.test(request))).toEqual([]);

@@ -1,6 +1,7 @@
 import { chmodSync, existsSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, inject, it } from "vitest";
+import { push } from "../../../src/index.ts";
 import { writeYaml } from "../../../src/manifest/yaml/write.ts";
 import { reservePort } from "../../bed/ports.ts";
 import { output } from "../../bed/processes.ts";
@@ -40,7 +41,7 @@ describe.each([
 
   it("keeps every tag of parallel pushes", async () => {
     const [source, location, tags] = [bed.files(FILES), newLocation(), ["a", "b", "c"]];
-    await bed.json(["push", source, `${location}:first`]);
+    await push(source, `${location}:first`);
     await Promise.all(tags.map((tag) => bed.json(["push", source, `${location}:${tag}`])));
     for (const tag of ["first", ...tags])
       expect((await readManifest(`${location}:${tag}`)).artifactType).toBe(
@@ -125,7 +126,7 @@ describe("bad input", () => {
   it("a corrupt blob leaves the folder as it was", async () => {
     const [layout, folder] = [bed.folder(), bed.folder()];
     const ref = `oci-layout:${layout}:v1`;
-    await bed.json(["push", bed.files(FILES), ref]);
+    await push(bed.files(FILES), ref);
     await bed.json(["pull", ref, folder]);
     const path = join(layout, "blobs", (await readManifest(ref)).layers[0].digest.replace(":", "/"));
     writeFileSync(path, readFileSync(path).reverse());
@@ -169,8 +170,8 @@ describe("bad input", () => {
 describe("pull into a folder that has files", () => {
   async function twoVersions() {
     const location = `oci-layout:${bed.folder()}`;
-    await bed.json(["push", bed.files(FILES), `${location}:v1`]);
-    await bed.json(["push", bed.files({ "a.yaml": FILES["a.yaml"] }), `${location}:v2`]);
+    await push(bed.files(FILES), `${location}:v1`);
+    await push(bed.files({ "a.yaml": FILES["a.yaml"] }), `${location}:v2`);
     return [`${location}:v1`, `${location}:v2`, bed.folder()];
   }
 

@@ -19,7 +19,6 @@ import { uniqueName } from "../../support/tenant.ts";
 
 const bed = useBed();
 bed.env.COSIGN_PASSWORD = "secret";
-process.env.DOCKER_CONFIG = bed.env.DOCKER_CONFIG;
 const real = () => inject("servers").registry;
 const trusting = (pub) => ({ keys: { "trusted.pub": pub } });
 // Should cosign ever look beyond loopback, it meets a closed port.

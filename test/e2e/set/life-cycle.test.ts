@@ -10,7 +10,7 @@ import { relay } from "../../bed/relay.ts";
 import { until } from "../../bed/until.ts";
 import { useBed } from "../../support/files.ts";
 import { addOn, useFleet } from "../../support/fleet.ts";
-import { configMap } from "../../support/objects.ts";
+import { configMap, namespace } from "../../support/objects.ts";
 import { Handle, uniqueName } from "../../support/tenant.ts";
 
 const bed = useBed();
@@ -63,16 +63,14 @@ it("lets go of a Cluster that is being deleted without asking its API server, al
 });
 
 it("gives everything again to a cluster that was rebuilt under its name while the controller was down", async () => {
-  const { set, cluster } = await installed(
-    { template: { mode: "InstallOnce", defaultNamespace: undefined, inventoryNamespace: undefined } },
-    { server: await bed.startCluster({ nodes: true }) },
-  );
+  const { set, cluster } = await installed({ template: { mode: "InstallOnce" } });
   await fleet.controller.daemon.stop();
   await cluster.delete();
   const server = await bed.startCluster({ nodes: true });
+  await server.apply(namespace(cluster.name));
   await fleet.cluster(set.labels, { name: cluster.name, server });
   await fleet.startController();
-  await until("the add-on", () => server.get("apps/v1", "DaemonSet", "agent", "default"));
+  await until("the add-on", () => server.get("apps/v1", "DaemonSet", "agent", cluster.name));
   await set.ready("1 cluster");
 });
 

@@ -5,6 +5,7 @@ import { beforeAll, expect, it } from "vitest";
 import { DEFAULT_LIMITS as limits } from "../../../schemas/limits.ts";
 import { extractTarball } from "../../../src/archive/extract.ts";
 import { digestOf } from "../../../src/base/digest.ts";
+import { push } from "../../../src/index.ts";
 import { reservePort } from "../../bed/ports.ts";
 import { until } from "../../bed/until.ts";
 import { pushRaw } from "../../support/artifacts.ts";
@@ -169,7 +170,7 @@ it("keeps an old revision while a deployment names it, across a restart, and the
 it("heals a corrupt store unasked, and is not Ready while it cannot", async () => {
   const name = uniqueName("addon");
   const url = `oci://${registry.host}/${name}`;
-  await bed.json(["push", bed.files({ "a.yaml": [configMap(name)] }), `${url}:stable`]);
+  await push(bed.files({ "a.yaml": [configMap(name)] }), `${url}:stable`);
   const bundle = await tenant.bundle(name, { url });
   const { artifact } = (await bundle.ready()).status;
   const path = join(
@@ -237,7 +238,7 @@ it("reports a store that is full or cannot be written", async () => {
 it("checks at once when the real registry announces a push", async () => {
   const url = `oci://${registry.host}/${uniqueName("addon")}`;
   const ship = async (value) =>
-    (await bed.json(["push", bed.files({ "a.yaml": [configMap("a", { value })] }), `${url}:stable`])).digest;
+    (await push(bed.files({ "a.yaml": [configMap("a", { value })] }), `${url}:stable`)).digest;
   await ship("1");
   const bundle = await tenant.bundle("announced", { url });
   await bundle.ready();

@@ -12,7 +12,6 @@ import { keyPair, mockAuthority } from "../../support/signing.ts";
 import { Tenant, uniqueName, useTenant } from "../../support/tenant.ts";
 
 const bed = useBed();
-process.env.DOCKER_CONFIG = bed.env.DOCKER_CONFIG;
 const tenant = useTenant(bed);
 const { key, pub } = keyPair();
 const statusCode = async (url) => (await fetch(url, { method: "HEAD" })).status;
