@@ -18,7 +18,6 @@ import { mockServer } from "../../support/servers.ts";
 import { uniqueName } from "../../support/tenant.ts";
 
 const bed = useBed();
-Object.assign(process.env, { DOCKER_CONFIG: bed.env.DOCKER_CONFIG, XDG_STATE_HOME: bed.env.XDG_STATE_HOME });
 const source = bed.files({ "a.yaml": [configMap("a")] });
 const real = () => inject("servers").registry;
 const failure = (pattern) => ({ code: 1, stderr: expect.stringMatching(pattern) });
