@@ -49,8 +49,8 @@ export function define(command: Command): void {
       if (!set && !filename && !targetVersion)
         throw new UsageError("specify a BundleSet, a file with -f, or a version with --kubernetes");
       if (flags.bundle && !source) throw new UsageError("--bundle needs a candidate");
-      const access = await loadKubeconfig(flags);
-      const fallback = flags.namespace ?? access.namespace;
+      const clusterConfig = await loadKubeconfig(flags);
+      const fallback = flags.namespace ?? clusterConfig.namespace;
       const file =
         filename === undefined
           ? undefined
@@ -59,7 +59,7 @@ export function define(command: Command): void {
       const candidate =
         source === undefined ? undefined : { tree: await loadBundle(source, flags), bundle: flags.bundle };
       const options = {
-        access,
+        clusterConfig: clusterConfig,
         namespace,
         set: set?.replace(/^(bundle)?sets?\//i, ""),
         everySet: targetVersion !== undefined,

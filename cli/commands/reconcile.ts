@@ -10,7 +10,7 @@ import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags
 import { deletedFailure, findResource } from "../flags/resource.ts";
 import { type OutputFlags, outputOption, printResult } from "../output/print.ts";
 import { formatChain } from "../output/status.ts";
-import { followResources, KINDS } from "../wait/watch-resources.ts";
+import { KINDS, watchResources } from "../wait/watch-resources.ts";
 
 export function define(command: Command): void {
   command
@@ -32,7 +32,7 @@ export function define(command: Command): void {
         metadata: { annotations: { [key]: new Date().toISOString() } },
       });
 
-      for await (const { resources } of followResources(api, namespace, durationMs(flags.timeout))) {
+      for await (const { resources } of watchResources(api, namespace, durationMs(flags.timeout))) {
         const current = resources.find(({ metadata }) => metadata.uid === resource.metadata.uid);
         if (!current) throw deletedFailure(resource);
         // If someone has requested another reconcile in the meantime, its result is as good as ours.

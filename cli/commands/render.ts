@@ -100,16 +100,25 @@ async function renderFor(cluster: string, tree: FileTree | undefined, flags: Fla
     import("../../controller/offline/fleet-reader.ts"),
     import("../../controller/offline/plan.ts"),
   ]);
-  const access = await loadKubeconfig(flags);
-  const { namespace = access.namespace, bundleset: set, bundle, limit: limits, allowLinkLocal } = flags;
+  const clusterConfig = await loadKubeconfig(flags);
+  const {
+    namespace = clusterConfig.namespace,
+    bundleset: set,
+    bundle,
+    limit: limits,
+    allowLinkLocal,
+  } = flags;
   const candidate = set && tree ? { tree, bundle } : undefined;
-  return withFleetReader({ access, namespace, set, candidate, limits, allowLinkLocal }, async (reader) => {
-    if (reader.sets[0]) return renderForCluster(reader, reader.sets[0], cluster);
-    const builtIns = await builtInsOfCluster(reader, namespace, cluster);
-    const apis =
-      tree && holdsChart(tree)
-        ? await listApis(await reader.targets.apiOf({ namespace, name: cluster }, reader.signal))
-        : undefined;
-    return renderWith(tree, builtIns, apis, flags);
-  });
+  return withFleetReader(
+    { clusterConfig, namespace, set, candidate, limits, allowLinkLocal },
+    async (reader) => {
+      if (reader.sets[0]) return renderForCluster(reader, reader.sets[0], cluster);
+      const builtIns = await builtInsOfCluster(reader, namespace, cluster);
+      const apis =
+        tree && holdsChart(tree)
+          ? await listApis(await reader.targets.apiOf({ namespace, name: cluster }, reader.signal))
+          : undefined;
+      return renderWith(tree, builtIns, apis, flags);
+    },
+  );
 }

@@ -17,7 +17,7 @@ import { deletedFailure, findResource } from "../flags/resource.ts";
 import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
 import { formatChain, formatFleet } from "../output/status.ts";
-import { followResources, KINDS } from "../wait/watch-resources.ts";
+import { KINDS, watchResources } from "../wait/watch-resources.ts";
 
 interface Flags extends ClusterFlags, OutputFlags {
   allNamespaces?: boolean;
@@ -74,7 +74,7 @@ export function define(command: Command): void {
       const timeout = flags.timeout ?? (flags.wait ? "10m" : undefined);
       let view: View | undefined;
       let warned: string | undefined;
-      for await (const { resources, trouble } of followResources(
+      for await (const { resources, trouble } of watchResources(
         api,
         flags.allNamespaces ? undefined : namespace,
         timeout ? durationMs(timeout) : undefined,

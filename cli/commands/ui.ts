@@ -5,7 +5,7 @@ import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags
 import { type OutputFlags, outputOption, printNote, printResult, printWarning } from "../output/print.ts";
 import { EventStream } from "../ui/event-stream.ts";
 import { pageRoute } from "../ui/route.ts";
-import { followResources } from "../wait/watch-resources.ts";
+import { watchResources } from "../wait/watch-resources.ts";
 
 interface Flags extends ClusterFlags, OutputFlags {
   allNamespaces?: boolean;
@@ -25,7 +25,7 @@ export function define(command: Command): void {
     const namespace = flags.allNamespaces ? undefined : own;
     const events = new EventStream({ server: api.server.host, namespace });
     let url: string | undefined;
-    for await (const snapshot of followResources(api, namespace)) {
+    for await (const snapshot of watchResources(api, namespace)) {
       events.show(snapshot);
       if (url) continue;
       const address = { host: "127.0.0.1", port: flags.port ?? 0 };

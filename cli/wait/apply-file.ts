@@ -35,7 +35,7 @@ export async function applyFile(filename: string, timeoutMs: number, flags: File
     folder: dirname(filename),
     ownCluster: () => loadKubeconfig(flags),
     isClusterNamed: (flags.kubeconfig ?? flags.context) !== undefined,
-    rights: flags,
+    overrides: flags,
     settings: oneOffSettings({ limits: flags.limit, allowLinkLocal: flags.allowLinkLocal }, file.namespaces),
     log: createLog("error"),
   });

@@ -26,7 +26,7 @@ export interface Snapshot {
  * Yields all Bundles, BundleSets and BundleDeployments, first immediately and then after each burst of changes, until
  * the timeout. Throws if the first list fails.
  */
-export async function* followResources(
+export async function* watchResources(
   api: KubeApi,
   namespace: string | undefined,
   timeoutMs?: number,

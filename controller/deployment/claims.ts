@@ -7,7 +7,7 @@ import type { FileTree } from "../../schemas/file-tree.ts";
 import type { Claimant, FindClaimant } from "../../src/apply/prune/prune.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { isSameJson } from "../../src/base/json.ts";
-import { isBehindItsInput } from "../../src/deploy/depends-on.ts";
+import { hasUnappliedInput } from "../../src/deploy/depends-on.ts";
 import { abortsReconcile, unlessRefused } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
@@ -80,7 +80,7 @@ async function readClaims(
     others.some((other) => other.metadata.name === next.metadata.name && isSameJson(other.spec, next.spec));
   const claimants = [
     ...others
-      .filter((other) => isBehindItsInput(other, lookup) || !isSettled(other))
+      .filter((other) => hasUnappliedInput(other, lookup) || !isSettled(other))
       .map((other) => ({ name: `the deployment ${other.metadata.name}`, deployment: other })),
     ...ofSets.filter((claimant) => !alreadyExists(claimant)),
   ];

@@ -13,7 +13,7 @@ import { BUNDLE, type Bundle } from "../../schemas/api/bundle.ts";
 import type { Hold } from "../../schemas/api/lifecycle.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { awaitsDeleteHook, belongsToDeletedCluster, isBeingMoved } from "../../src/clusterapi/cluster.ts";
-import { DELETION_SETTLE_MS, whyDependentsHold } from "../../src/deploy/dependents.ts";
+import { DELETION_SETTLE_MS, findBlockingDependents } from "../../src/deploy/dependents.ts";
 import type { ClusterReader } from "../clusterapi/clusters.ts";
 import { type Cache, keyOf, namespaceOf } from "../runtime/cache.ts";
 import {
@@ -145,8 +145,8 @@ export class DeploymentReconciler implements Reconciler<BundleDeployment> {
       };
     const { namespace } = deployment.metadata;
     const deployments = this.#deps.deployments.byIndex(namespaceOf, namespace);
-    const hold = whyDependentsHold(deployment, deployments, {
-      isClusterGoing: isCleaningUp === true,
+    const hold = findBlockingDependents(deployment, deployments, {
+      isClusterTerminating: isCleaningUp === true,
       nowMs: Date.now(),
     });
     if (hold) {

@@ -38,7 +38,7 @@ export interface FileRunOptions {
   ownCluster: () => Promise<ClusterConfig>;
   /** True if the caller named the cluster explicitly. It may then replace a kubeconfig Secret that the file lacks. */
   isClusterNamed: boolean;
-  rights: CliOverrides;
+  overrides: CliOverrides;
   settings: FetcherSettings;
   log: Log;
 }
@@ -83,7 +83,7 @@ export async function startFileRun(file: ResourceFile, options: FileRunOptions):
       loader,
       targets,
       log,
-      command: options.rights,
+      command: options.overrides,
     }),
   ];
   return {

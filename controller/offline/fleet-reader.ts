@@ -34,7 +34,7 @@ import { bundleFromCandidate, type Candidate } from "./candidate.ts";
 import type { ResourceFile } from "./resource-file.ts";
 
 export interface FleetReaderOptions {
-  access: ClusterConfig;
+  clusterConfig: ClusterConfig;
   namespace: string;
   /** The set to read. The default is the sets of the file. */
   set?: string | undefined;
@@ -62,12 +62,12 @@ export async function withFleetReader<T>(
   options: FleetReaderOptions,
   work: (reader: FleetReader) => Promise<T>,
 ): Promise<T> {
-  const { access, namespace, file, limits, allowLinkLocal } = options;
+  const { clusterConfig, namespace, file, limits, allowLinkLocal } = options;
   const shutdown = new AbortController();
   const log = createLog("error");
   const { signal } = shutdown;
   setMaxListeners(0, signal);
-  const api = new KubeApi(new Connection(access), { signal });
+  const api = new KubeApi(new Connection(clusterConfig), { signal });
   const referenced = (type: ResourceType): ObjectReader => readOnceReader(api, type, file?.referenced(type));
   const stores = {
     secrets: referenced(SECRET),

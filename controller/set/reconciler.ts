@@ -138,11 +138,11 @@ export class SetReconciler implements Reconciler<BundleSet> {
         lifecycle: this.#deps.lifecycleOf(set),
         leftBehindOnMove: await this.#unmovedReferences(set, snapshot, ctx),
       };
-      if (writeError) return { kind: "failed", error: writeError, status, requeueAfterMs: probeAfterMs };
+      if (writeError) return { kind: "failed", error: writeError, status };
       const requeueAfterMs = nextCheckMs(clusterStates, snapshot, waits, probeAfterMs, Date.now());
       return { ...outcomeOf(set, waits, summary, snapshot), status, requeueAfterMs };
     };
-    return { ...(await orFailed(conclude())), events };
+    return { requeueAfterMs: probeAfterMs, ...(await orFailed(conclude())), events };
   }
 
   /** Lifecycle hooks keep blocking while the set is suspended, so this keeps `status.lifecycle` current. */

@@ -21,7 +21,7 @@ export async function approveNewest(env: Environment): Promise<void> {
     const newest = bundles.find((bundle) => bundle.metadata.name === spec.bundleRef.name)?.status?.artifact
       ?.revision;
     const [approval] = status?.pendingApprovals ?? [];
-    if (!newest || !approval?.message.includes(newest) || !approval.message.includes("later state")) continue;
+    if (!newest || !approval?.message.includes(newest) || !approval.message.includes("newer state")) continue;
     const annotations = { [ANNOTATIONS.approved.key]: approval.id };
     await api.patch(BUNDLE_DEPLOYMENT, metadata, { metadata: { annotations } }).catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;

@@ -11,10 +11,10 @@ export const DELETION_SETTLE_MS = 10_000;
  * Returns why a deployment that is being deleted may not uninstall yet. Its operator may have to remove finalizers for
  * the deployments that name it in `dependsOn`. `deployments` are all deployments in its namespace.
  */
-export function whyDependentsHold(
+export function findBlockingDependents(
   { metadata }: BundleDeployment,
   deployments: BundleDeployment[],
-  { isClusterGoing, nowMs }: { isClusterGoing: boolean; nowMs: number },
+  { isClusterTerminating, nowMs }: { isClusterTerminating: boolean; nowMs: number },
 ): { message: string; dependents: string[] } | undefined {
   const needed = dependenciesOf(metadata.name, deployments);
   const isSettling = nowMs < Date.parse(metadata.deletionTimestamp ?? "") + DELETION_SETTLE_MS;
@@ -23,7 +23,8 @@ export function whyDependentsHold(
     // Deployments in a dependency cycle are uninstalled together.
     if (!entry || needed.has(other.metadata.name) || hasAppliedNothing(other)) return false;
     return (
-      other.metadata.deletionTimestamp !== undefined || (!isClusterGoing && (!entry.optional || isSettling))
+      other.metadata.deletionTimestamp !== undefined ||
+      (!isClusterTerminating && (!entry.optional || isSettling))
     );
   });
   if (dependents.length === 0) return undefined;

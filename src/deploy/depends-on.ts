@@ -72,7 +72,7 @@ function findCycle(start: string, nextOf: (name: string) => string[]): string[] 
 }
 
 /** Whether the status still describes the previous input, which can happen when one change affects two deployments. */
-export function isBehindItsInput(deployment: BundleDeployment, deployments: DeploymentLookup): boolean {
+export function hasUnappliedInput(deployment: BundleDeployment, deployments: DeploymentLookup): boolean {
   const { metadata, status } = deployment;
   return (
     !hasFinished(deployment) &&
@@ -92,7 +92,7 @@ export function unmetReason(
   const { metadata, spec, status = {} } = other;
   if (metadata.deletionTimestamp) return "is being deleted";
   if (!status.appliedRevision) return "is not applied yet";
-  if (isBehindItsInput(other, deployments) && !spec.suspend) return "has not applied its latest input yet";
+  if (hasUnappliedInput(other, deployments) && !spec.suspend) return "has not applied its latest input yet";
   if (until === "Ready" && findCondition(status, "Ready")?.status !== "True") return "is not Ready";
   if (fits && !fits(status.appliedVersion?.replace("_", "+") ?? ""))
     return `runs ${status.appliedVersion ?? "no known version"}, which does not match ${version ?? ""}`;

@@ -7,7 +7,7 @@ import { objectsAt, valueAt } from "../../base/json.ts";
 import { unlessRefused } from "../../kube/api-error.ts";
 import type { ApplyContext } from "../context.ts";
 import { entryId } from "../inventory.ts";
-import { isOwnedBy, isWantedByOthers } from "../ownership/owner.ts";
+import { isDesiredByOthers, isOwnedBy } from "../ownership/owner.ts";
 import { type PruneScope, removeListed } from "../prune/prune.ts";
 import type { DesiredObject } from "../resolve.ts";
 import { applyObject } from "./apply-object.ts";
@@ -101,7 +101,7 @@ export class OwnAdmission {
   async #changeEarly(names: string[]): Promise<void> {
     for (const { entry, live } of await this.#named(names)) {
       const key = idKey(entryId(entry));
-      if (this.#tried.has(key) || isWantedByOthers(live, this.#context.owner)) continue;
+      if (this.#tried.has(key) || isDesiredByOthers(live, this.#context.owner)) continue;
       this.#tried.add(key);
       if (await unlessRefused(this.#change(entry, live)))
         for (const name of namesOf(live)) this.#changedUntilMs.set(name, Date.now() + PROPAGATION_MS);

@@ -77,7 +77,7 @@ export function otherOwners(live: KubeObject, owner: Owner): OtherOwner[] {
 }
 
 /** Whether another deployment owns the object, or is waiting to own it. */
-export function isWantedByOthers(live: KubeObject, owner: Owner): boolean {
+export function isDesiredByOthers(live: KubeObject, owner: Owner): boolean {
   return Object.keys(live.metadata.annotations ?? {}).some(
     (key) => isOwnerAnnotation(key) && key !== owner.annotation.key && key !== owner.desiredHashKey,
   );

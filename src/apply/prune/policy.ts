@@ -6,8 +6,8 @@ import type { ApplyContext } from "../context.ts";
 import { findTakeoverManager } from "../ownership/hand-over.ts";
 import {
   appliedEntry,
+  isDesiredByOthers,
   isOwnedBy,
-  isWantedByOthers,
   KEEP_CURRENT_CONTENT,
   otherOwners,
   type Owner,
@@ -63,7 +63,7 @@ export function decidePrune(
   if (otherOwners(live, owner).length > 0 || findTakeoverManager(live, exclusions.managers ?? []))
     return "orphan";
   const action = decidePruneOfOwn(live, owner, exclusions);
-  return action === "delete" && isWantedByOthers(live, owner) ? "orphanForWaiting" : action;
+  return action === "delete" && isDesiredByOthers(live, owner) ? "orphanForWaiting" : action;
 }
 
 function decidePruneOfOwn(live: KubeObject, owner: Owner, exclusions: PruneExclusions): PruneAction {

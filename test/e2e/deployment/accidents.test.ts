@@ -2,7 +2,15 @@ import { describe, expect, it } from "vitest";
 import { SECRET } from "../../../src/kube/resource-types.ts";
 import { until } from "../../bed/until.ts";
 import { useBed } from "../../support/files.ts";
-import { configMap, inNamespace, marked, secret, widget, widgetCrd, workload } from "../../support/objects.ts";
+import {
+  configMap,
+  inNamespace,
+  marked,
+  secret,
+  widget,
+  widgetCrd,
+  workload,
+} from "../../support/objects.ts";
 import { useTenant } from "../../support/tenant.ts";
 
 const bed = useBed();
@@ -35,12 +43,12 @@ describe.concurrent("data is kept", () => {
       mode: "InstallOnce",
       inventoryNamespace: namespace,
     });
-    await addOn.ready("no longer touched");
+    await addOn.ready("no longer changes this cluster");
     await tenant.workload.apply(settings("theirs"));
     await tenant.remove(secret(`kubebundle.${tenant.namespace}.${addOn.name}`, {}, { namespace }));
     await addOn.api.patch(addOn.type, addOn.metadata, { status: null }, { subresource: "status" });
     await addOn.reconcile();
-    await addOn.ready("no longer touched");
+    await addOn.ready("no longer changes this cluster");
     expect((await tenant.live(settings())).data.value).toBe("theirs");
   });
 

@@ -18,7 +18,7 @@ it("InstallOnce tries until its first success, and then touches nothing: not on 
   const addOn = await tenant.addOn(version(NEVER_READY), { mode: "InstallOnce" });
   await addOn.reason("Progressing");
   const revision = await addOn.ship(version("app:1"));
-  await addOn.ready("no longer touched");
+  await addOn.ready("no longer changes this cluster");
   const [settings, agent] = version();
   expect(marksOf(await tenant.live(agent))).toEqual([]);
 
@@ -50,7 +50,7 @@ it("HandOver repairs each object until a listed manager has written it, by apply
   await handedOver("0 of 2");
 
   await tenant.workload.apply(applied, "gitops");
-  await handedOver(`1 of 2 .* still kept: ConfigMap ${name}/updated`);
+  await handedOver(`1 of 2 .* still managed: ConfigMap ${name}/updated`);
   expect((await tenant.workload.apply({ ...applied, data: { a: "3" } }, "gitops")).data).toEqual({ a: "3" });
   expect(marksOf(await tenant.live(applied))).toEqual([]);
   await tenant.remove(applied);
@@ -66,7 +66,9 @@ it("HandOver repairs each object until a listed manager has written it, by apply
     "by=gitops",
     "--field-manager=gitops",
   ]);
-  expect(findCondition((await addOn.ready("no longer touched")).status, "HandedOver").status).toBe("True");
+  expect(
+    findCondition((await addOn.ready("no longer changes this cluster")).status, "HandedOver").status,
+  ).toBe("True");
   await addOn.delete();
   await addOn.gone();
   expect(await tenant.exist([updated])).toEqual([true]);

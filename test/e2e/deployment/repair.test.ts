@@ -35,7 +35,7 @@ it("keeps a history, pins an earlier revision across a restart, and changes noth
   // The pinned content is in the store by now, but not in the repository that the Bundle then names.
   await tenant.push("elsewhere", [version("3")]);
   await addOn.bundle.patch({ spec: { url: tenant.url("elsewhere") } });
-  await addOn.reason("ArtifactUnavailable", "cannot be had from the Bundle");
+  await addOn.reason("ArtifactUnavailable", "cannot be fetched with the current settings of the Bundle");
   expect((await tenant.live(version())).data.value).toBe("1");
 });
 

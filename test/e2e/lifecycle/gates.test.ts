@@ -114,7 +114,7 @@ it("holds an upgrade until every version on the way has a bundle that renders, a
   await caller.until(
     "BeforeClusterUpgrade",
     cluster,
-    `BundleSet ${set.name}: it has no bundle for Kubernetes v1.33.0`,
+    `BundleSet ${set.name}: the set has no bundle for Kubernetes v1.33.0`,
   );
   const { status } = await set.until("the hold", (resource) => resource.status.lifecycle.held === 1);
   expect(status.lifecycle.holds).toMatchObject([
@@ -223,7 +223,7 @@ it("uninstalls before a deletion in reverse dependency order, waits for finalize
   await cluster.patch({ metadata: { finalizers: ["cluster.cluster.x-k8s.io/test"] } });
   await cluster.delete();
   expect(await caller.until("BeforeClusterDelete", cluster, "finalizer cloud.example/balancer")).toContain(
-    `${cloud.name}: it is uninstalled after ${ingress.name}`,
+    `${cloud.name}: the add-on will be uninstalled after ${ingress.name}`,
   );
   await ingress.until("the hold", ({ status }) => status.lifecycle.holds?.[0].hook === "BeforeClusterDelete");
   expect(await present()).toEqual(["balancer", "cloud", "cni"]);

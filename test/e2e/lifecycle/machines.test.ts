@@ -126,7 +126,7 @@ it("holds a Machine whose Job failed under Hold until that is lifted, and lets o
   await other.heldAt("pre-drain");
   await other.delete();
   await other.heldAt();
-  await set.of(cluster).event("MachineHook", `${other.name}: it is given up`);
+  await set.of(cluster).event("MachineHook", `${other.name}: skipped`);
   await until("its Job to be stopped", async () => (await jobsIn(fleet, cluster)).length === 1);
 });
 

@@ -32,7 +32,7 @@ const stateOf = async (namespace) => ({
   key: (await fleet.workload.get("v1", "Secret", "keys", namespace))?.data?.key,
 });
 const INTACT = { release: "2", key: btoa("precious") };
-const HELD = "later state than this deployment remembers";
+const HELD = "newer state of this deployment";
 
 /** Gives a lone deployment, a pinned one, an automatic set and a manual one release 1, and takes `backUp` before release 2. */
 async function upgradeAfter(backUp) {

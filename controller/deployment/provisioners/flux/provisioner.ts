@@ -9,7 +9,7 @@ import { Failure } from "../../../../src/base/failure.ts";
 import { isSameJson, textAt, valueAt } from "../../../../src/base/json.ts";
 import { timestamp } from "../../../../src/base/time.ts";
 import { EXTERNAL_ARTIFACT, SECRET } from "../../../../src/kube/resource-types.ts";
-import type { ReconcileContext } from "../../../runtime/reconciler.ts";
+import { orFailed, type ReconcileContext, withUpdate } from "../../../runtime/reconciler.ts";
 import type { TargetPool } from "../../../targets/pool.ts";
 import { type DependsOnDeps, findUnmetDependency } from "../../depends-on.ts";
 import { type AppliedInput, appliedInputOf, appliedStatus, readyFor } from "../../status.ts";
@@ -79,14 +79,14 @@ export class FluxProvisioner implements Provisioner {
     const status = appliedStatus(deployment, input, true);
     if (!isSoaking(deployment)) return { ...fluxResult, status: { ...status, progress: undefined } };
 
-    const workloads = await readWorkloads(target, live);
-    const ready = readyFor(deployment, input);
-    const reading = { input: `${live.metadata.generation ?? ""}`, ready, api: target.api, ...workloads };
-    const health = await this.#deps.readiness.evaluate(deployment, reading);
-    return {
-      ...(health.outcome ?? { ...fluxResult, pollMs: SOAK_RECHECK_MS }),
-      status: { ...status, ...health.status },
+    const checkSoak = async (): Promise<DeploymentResult> => {
+      const workloads = await readWorkloads(target, live);
+      const ready = readyFor(deployment, input);
+      const reading = { input: `${live.metadata.generation ?? ""}`, ready, api: target.api, ...workloads };
+      const health = await this.#deps.readiness.evaluate(deployment, reading);
+      return { ...(health.outcome ?? { ...fluxResult, pollMs: SOAK_RECHECK_MS }), status: health.status };
     };
+    return withUpdate<DeploymentResult>({ status }, await orFailed(checkSoak()));
   }
 
   async suspend(deployment: BundleDeployment, ctx: ReconcileContext): Promise<void> {

@@ -4,7 +4,7 @@ import { FinishedRecord, HANDED_OVER, INSTALLED } from "../../../../schemas/api/
 import { describeId } from "../../../../schemas/external/object.ts";
 import type { ApplyContext } from "../../../../src/apply/context.ts";
 import type { InventoryView, InventoryWriter } from "../../../../src/apply/inventory.ts";
-import { finishInstance } from "../../../../src/apply/prune/uninstall.ts";
+import { orphanAll, recordFinished } from "../../../../src/apply/prune/uninstall.ts";
 import type { DesiredObject } from "../../../../src/apply/resolve.ts";
 import { shortHash } from "../../../../src/base/digest.ts";
 import { listSome } from "../../../../src/base/failure.ts";
@@ -87,14 +87,15 @@ export async function finish(
   { revision, writer }: { revision: string; writer: InventoryWriter },
   annotations: AnnotationWriter | undefined,
 ): Promise<DeploymentResult> {
+  await recordFinished(context, revision, {
+    ...writer,
+    holder: context.inventory.state.holder ?? writer.holder,
+  });
   if (annotations) {
     const record: FinishedRecord = { version: 1, revision, ...(await identifyCluster(context.api)) };
     await annotations.write(deployment, { [ANNOTATIONS.finished.key]: toCanonicalJson(record) });
   }
-  await finishInstance(context, revision, {
-    ...writer,
-    holder: context.inventory.state.holder ?? writer.holder,
-  });
+  await orphanAll(context);
 
   const isOnce = deployment.spec.mode === "InstallOnce";
   const message = `${isOnce ? "installed" : "handed over"} revision ${revision}; kubebundle no longer changes this cluster`;

@@ -9,7 +9,12 @@ import { type ApplyResult, describeWait } from "../../../../src/apply/result.ts"
 import { shortHash } from "../../../../src/base/digest.ts";
 import { Failure } from "../../../../src/base/failure.ts";
 import { timeAt } from "../../../../src/base/json.ts";
-import { executePlan, planDeployment, repairWhileBlocked } from "../../../../src/deploy/deploy.ts";
+import {
+  executePlan,
+  planDeployment,
+  type PreviousObjects,
+  repairWhileBlocked,
+} from "../../../../src/deploy/deploy.ts";
 import type { Plan } from "../../../../src/deploy/plan.ts";
 import { abortsReconcile, unlessRefused } from "../../../../src/kube/api-error.ts";
 import type { KubeApi } from "../../../../src/kube/client.ts";
@@ -18,7 +23,7 @@ import { orFailed, type ReconcileContext, withUpdate } from "../../../runtime/re
 import { assertCacheIsCurrent } from "../../../runtime/resource-store.ts";
 import { ownerFor } from "../../../targets/config.ts";
 import type { TargetPool } from "../../../targets/pool.ts";
-import { claimFinder, type ClaimDeps } from "../../claims.ts";
+import { type ClaimDeps, claimFinder } from "../../claims.ts";
 import { findUnmetDependency, unresolvedBundleFailure } from "../../depends-on.ts";
 import type { LoadedRevision } from "../../desired-state.ts";
 import {
@@ -136,6 +141,7 @@ export class NativeProvisioner implements Provisioner {
     const { deployment, context, guard, ctx } = reconcile;
     const { api, bundles, loader } = this.#deps;
     const loaded = await orFailed(loader.load(deployment, revision, context, ctx));
+    const previous = this.#previousObjects(reconcile, "kind" in loaded ? undefined : loaded.revision);
     if ("kind" in loaded) {
       // A render error may only be the result of an ignored unknown field, or of new values with an old revision. If
       // so, report that cause instead.
@@ -143,17 +149,17 @@ export class NativeProvisioner implements Provisioner {
       const cause = isRenderError
         ? (ctx.unknownFields ?? unresolvedBundleFailure(deployment, bundles))
         : undefined;
-      return this.#repairInstead(reconcile, undefined, outcomeOf(cause ?? loaded.error));
+      return this.#repairInstead(reconcile, [], previous, outcomeOf(cause ?? loaded.error));
     }
     const plan = await orFailed(this.#plan(reconcile, loaded));
-    if ("kind" in plan) return this.#repairInstead(reconcile, loaded, plan);
+    if ("kind" in plan) return this.#repairInstead(reconcile, loaded.desired.objects, previous, plan);
 
     const { input } = context.inventory.state;
     const changesTarget = input !== loaded.desired.digest;
     const { bundle } = loaded;
     if (api && !deployment.spec.revision && input !== undefined && (changesTarget || guard.isOlder))
       await assertCacheIsCurrent(api, BUNDLE, bundle.metadata, bundle, ["status", "artifact", "revision"]);
-    return this.#execute(reconcile, loaded, plan, changesTarget);
+    return this.#execute(reconcile, loaded, plan, previous);
   }
 
   /** Returns the plan, or a result that says why this revision cannot be applied yet. */
@@ -181,42 +187,41 @@ export class NativeProvisioner implements Provisioner {
 
   /** Repairs what the deployment has applied before, while new content is blocked. Returns `reason` unchanged. */
   async #repairInstead(
-    reconcile: Reconcile,
-    blocked: LoadedRevision | undefined,
+    { deployment, context, guard }: Reconcile,
+    blocked: DesiredObject[],
+    previous: PreviousObjects,
     reason: DeploymentResult,
   ): Promise<DeploymentResult> {
-    const { deployment, context, guard } = reconcile;
     const isHolder = context.inventory.state.holder === deployment.metadata.name;
     if (isHolder && !guard.isOlder && !(reason.kind === "failed" && abortsReconcile(reason.error)))
-      await repairWhileBlocked(context, blocked?.desired.objects ?? [], () =>
-        this.#previous(reconcile, blocked),
-      );
+      await repairWhileBlocked(context, blocked, previous);
     return reason;
   }
 
-  async #previous(
-    { deployment, context, ctx }: Reconcile,
-    next: LoadedRevision | undefined,
-  ): Promise<DesiredObject[]> {
+  /** The applied revision is rendered only if a repair needs it. */
+  #previousObjects({ deployment, context, ctx }: Reconcile, next: string | undefined): PreviousObjects {
     const applied = deployment.status?.appliedRevision;
-    if (!applied || applied === next?.revision) return [];
-    const loaded = await unlessRefused(this.#deps.loader.load(deployment, applied, context, ctx));
-    return loaded?.desired.objects ?? [];
+    return async () => {
+      if (!applied || applied === next) return [];
+      const loaded = await unlessRefused(this.#deps.loader.load(deployment, applied, context, ctx));
+      return loaded?.desired.objects ?? [];
+    };
   }
 
   async #execute(
     reconcile: Reconcile,
     loaded: LoadedRevision,
     plan: Plan,
-    changesTarget: boolean,
+    previous: PreviousObjects,
   ): Promise<DeploymentResult> {
     const { deployment, context, guard, monitor, ctx } = reconcile;
+    const changesTarget = context.inventory.state.input !== loaded.desired.digest;
     const ready = changesTarget ? undefined : readyFor(deployment, loaded);
     const { isApplied, outcome } = await executePlan(context, plan, {
       writer: await guard.proceed({ changesTarget }),
       findClaimant: claimFinder(deployment, context.api, this.#deps, ctx),
       readySinceMs: timeAt(ready, "lastTransitionTime"),
-      previous: () => this.#previous(reconcile, loaded),
+      previous,
     });
     const interest = { rules: plan.healthRules, isSoaking: isSoaking(deployment) };
     monitor.health.expect(context.api, context.live.values(), interest);
