@@ -1,3 +1,4 @@
+// This file lists the commands. Each command is in `commands/`, and is loaded only when it is needed.
 import { Command } from "commander";
 import { VERSION } from "../src/base/version.ts";
 

@@ -15,7 +15,7 @@ import { holdsChart } from "../../src/manifest/classify.ts";
 import { render, renderAndSample, type Rendering } from "../../src/render/render.ts";
 import { nameArgument } from "../flags/arguments.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "../flags/bundle-source.ts";
-import { addChartOptions, addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
+import { addChartOptions, addRenderOptions, readRenderInputs, type RenderFlags } from "../flags/render.ts";
 import { UsageError } from "../flags/usage-error.ts";
 import { formatObjectChange } from "../output/diff.ts";
 import { printNote, printResult, printWarning } from "../output/print.ts";
@@ -93,7 +93,7 @@ async function applySource(source: string, flags: Flags): Promise<void> {
   const instance = await Instance.open(flags);
   const defaultNamespace = flags.defaultNamespace ?? instance.namespace;
   const inputs = {
-    ...(await renderInputs(flags)),
+    ...(await readRenderInputs(flags)),
     builtIns: { KUBERNETES_VERSION: await getServerVersion(instance.api) },
   };
   const apis = holdsChart(tree) ? await listApis(instance.api) : undefined;

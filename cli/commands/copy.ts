@@ -3,7 +3,7 @@ import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { copy } from "../../src/operations/copy.ts";
 import { collectPairs, REF_HELP, referenceArgument } from "../flags/arguments.ts";
 import { addRegistryOptions, type RegistryFlags, usingRegistry } from "../flags/registry.ts";
-import { addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
+import { addRenderOptions, readRenderInputs, type RenderFlags } from "../flags/render.ts";
 import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printNote, printResult, printWarning } from "../output/print.ts";
 
@@ -42,7 +42,7 @@ export function define(command: Command): void {
           "images keep their names in an OCI layout; use --image-mirror when you copy from the layout to a registry",
         );
       const mirrors = (imageMirror ?? []).map(([source, target]) => ({ from: source, to: target }));
-      const inputs = withImages ? { ...(await renderInputs(flags)), mirrors } : undefined;
+      const inputs = withImages ? { ...(await readRenderInputs(flags)), mirrors } : undefined;
 
       const result = await usingRegistry(flags, (options) =>
         copy(from, to, { ...options, force: flags.force, withImages: inputs }),

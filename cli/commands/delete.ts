@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { remainingInInventory } from "../../src/apply/health/remaining.ts";
+import { remainingInventoryWork } from "../../src/apply/health/remaining.ts";
 import { uninstall } from "../../src/apply/prune/uninstall.ts";
 import { Failure, listSome } from "../../src/base/failure.ts";
 import { printResult } from "../output/print.ts";
@@ -25,7 +25,7 @@ export function define(command: Command): void {
       const { pending } = await instance.converge(async (context) => ({
         pending: await uninstall(context, { keepObjects: flags.orphan }),
         notes: [],
-        remaining: remainingInInventory(context.inventory, context.inventory.entries),
+        remaining: remainingInventoryWork(context.inventory, context.inventory.entries),
       }));
       printResult(flags, instance.report(pending), () =>
         pending.length > 0

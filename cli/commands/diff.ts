@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { FileTree } from "../../schemas/file-tree.ts";
 import { diffBundles } from "../../src/operations/diff.ts";
 import { addSourceOptions, loadBundles, SOURCE_HELP, type SourceFlags } from "../flags/bundle-source.ts";
-import { addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
+import { addRenderOptions, readRenderInputs, type RenderFlags } from "../flags/render.ts";
 import { formatObjectChange, SIGNS } from "../output/diff.ts";
 import { type OutputFlags, outputOption, printNote, printResult } from "../output/print.ts";
 
@@ -20,7 +20,7 @@ export function define(command: Command): void {
       const { objects, files } = diffBundles(
         { name: before, tree: old },
         { name: after, tree: next },
-        await renderInputs(flags),
+        await readRenderInputs(flags),
         flags.limit,
       );
       const differs = objects.length + files.length > 0;

@@ -53,7 +53,7 @@ export function define(command: Command): void {
     .action(async (flags: Flags) => {
       const { service, url, caFile, caSecret, forNamespace: values } = flags;
       if (!(service ?? url) || !(caFile ?? caSecret))
-        throw new UsageError("give --service or --url, and --ca-secret or --ca-file");
+        throw new UsageError("pass --service or --url, and --ca-secret or --ca-file");
       const config = {
         apiVersion: `runtime.cluster.x-k8s.io/${flags.apiVersion}`,
         kind: "ExtensionConfig",

@@ -44,7 +44,7 @@ export function define(command: Command): void {
   addClusterOptions(command, "the Bundle's namespace").action(
     async (name: string, dir: string, flags: Flags) => {
       const client = await connect({ ...flags, limits: flags.limit });
-      const onWaiting = (why: string): void => printNote(`waiting for the Bundle ${name}: ${why}`);
+      const onWaiting = (message: string): void => printNote(`waiting for the Bundle ${name}: ${message}`);
       if (flags.follow) {
         for await (const { artifact, files } of client.follow(name, { onWaiting })) {
           await writeToFolder(dir, files, flags.force ?? false);

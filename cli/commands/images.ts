@@ -5,7 +5,7 @@ import { listImages } from "../../src/render/images.ts";
 import { parseBundle } from "../../src/render/load.ts";
 import { render } from "../../src/render/render.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "../flags/bundle-source.ts";
-import { addChartOptions, addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
+import { addChartOptions, addRenderOptions, readRenderInputs, type RenderFlags } from "../flags/render.ts";
 import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
 
 export function define(command: Command): void {
@@ -13,7 +13,7 @@ export function define(command: Command): void {
   addSourceOptions(addChartOptions(addRenderOptions(command))).action(
     async (source: string, flags: SourceFlags & RenderFlags & OutputFlags) => {
       const tree = await loadBundle(source, flags);
-      const inputs = await renderInputs(flags);
+      const inputs = await readRenderInputs(flags);
       const parsed = parseBundle(tree, inputs, flags.limit);
       failOnErrors(parsed.problems);
       const built =

@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { BUNDLEFILE } from "../../schemas/stored/bundlefile.ts";
 import { onDisk, readFileIfPresent } from "../../src/base/disk.ts";
 import { Failure, listSome } from "../../src/base/failure.ts";
-import { draftBundlefile } from "../../src/lint/init-bundlefile.ts";
+import { generateBundlefile } from "../../src/lint/init-bundlefile.ts";
 import { formatProblem } from "../../src/manifest/problem.ts";
 import { writeYaml } from "../../src/manifest/yaml/write.ts";
 import { readInput } from "../../src/operations/pack.ts";
@@ -33,7 +33,11 @@ export function define(command: Command): void {
         throw new Failure("InvalidSpec", `${path} already exists; edit it, or pass --force to replace it`);
       await onDisk(`make ${dir}`, () => mkdir(dir, { recursive: true }));
       const { tree } = readInput(dir, { ...flags, limits: flags.limit });
-      const { bundlefile, leftAlone, problems } = draftBundlefile(basename(resolve(dir)), tree, flags.limit);
+      const { bundlefile, leftAlone, problems } = generateBundlefile(
+        basename(resolve(dir)),
+        tree,
+        flags.limit,
+      );
       await onDisk(`write ${path}`, () => writeFile(path, writeYaml([bundlefile]) + HINTS));
 
       problems.map(formatProblem).forEach(printWarning);

@@ -44,7 +44,7 @@ interface Flags extends ClusterFlags, OutputFlags {
   force?: boolean;
 }
 
-const NO_IMAGE = "no image is published; build the Dockerfile and give --image, or use --crds-only";
+const NO_IMAGE = "no image is published; build the Dockerfile and pass --image, or use --crds-only";
 
 export function define(command: Command): void {
   const controllerOption = (flags: string, help: string): Option =>
@@ -169,7 +169,7 @@ function describeChange({ flag, before, after }: SettingChange): string {
 function countArgument(minimum: number): (text: string) => number {
   return (text) => {
     if (!/^\d\d?$/.test(text) || Number(text) < minimum)
-      throw new InvalidArgumentError(`Give a number from ${minimum} to 99.`);
+      throw new InvalidArgumentError(`It must be a number from ${minimum} to 99.`);
     return Number(text);
   };
 }

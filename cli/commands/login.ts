@@ -24,7 +24,7 @@ export function define(command: Command): void {
     const password = credentials?.password ?? (username && (await ask("Password: ", { hidden: true })));
     if (!username || !password)
       throw new UsageError(
-        "give --username, and the password with --password-stdin or in KUBEBUNDLE_PASSWORD",
+        "pass --username, and the password with --password-stdin or in KUBEBUNDLE_PASSWORD",
       );
 
     const insecure = flags.insecure ?? flags.insecureHost?.includes(host);

@@ -9,7 +9,7 @@ import { durationArgument } from "../flags/arguments.ts";
 import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags/cluster.ts";
 import { deletedFailure, findResource } from "../flags/resource.ts";
 import { type OutputFlags, outputOption, printResult } from "../output/print.ts";
-import { formatChain } from "../output/status.ts";
+import { formatRelatedResources } from "../output/status.ts";
 import { KINDS, watchResources } from "../wait/watch-resources.ts";
 
 export function define(command: Command): void {
@@ -38,7 +38,7 @@ export function define(command: Command): void {
         // If someone has requested another reconcile in the meantime, its result is as good as ours.
         if (current.status?.lastHandledReconcileAt !== current.metadata.annotations?.[key]) continue;
         const report = reportOf(current);
-        printResult(flags, report, () => formatChain([report], []));
+        printResult(flags, report, () => formatRelatedResources([report], []));
         if (isFailing(current.status)) process.exitCode = 1;
         return;
       }

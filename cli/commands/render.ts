@@ -9,7 +9,7 @@ import type { BuiltIns } from "../../src/render/variables/built-ins.ts";
 import { collect, versionArgument } from "../flags/arguments.ts";
 import { addSourceOptions, loadBundle, SOURCE_HELP, type SourceFlags } from "../flags/bundle-source.ts";
 import { addClusterOptions, type ClusterFlags } from "../flags/cluster.ts";
-import { addChartOptions, addRenderOptions, type RenderFlags, renderInputs } from "../flags/render.ts";
+import { addChartOptions, addRenderOptions, readRenderInputs, type RenderFlags } from "../flags/render.ts";
 import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
 
@@ -89,7 +89,7 @@ async function renderWith(
   apis: string[] | undefined,
   flags: Flags,
 ): Promise<Result> {
-  return render(tree ?? NO_FILES, { ...(await renderInputs(flags)), builtIns }, flags.limit, {
+  return render(tree ?? NO_FILES, { ...(await readRenderInputs(flags)), builtIns }, flags.limit, {
     namespace: flags.defaultNamespace,
     apis,
   });

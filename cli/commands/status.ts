@@ -16,7 +16,7 @@ import { addClusterOptions, type ClusterFlags, connectToCluster } from "../flags
 import { deletedFailure, findResource } from "../flags/resource.ts";
 import { UsageError } from "../flags/usage-error.ts";
 import { type OutputFlags, outputOption, printResult, printWarning } from "../output/print.ts";
-import { formatChain, formatFleet } from "../output/status.ts";
+import { formatFleet, formatRelatedResources } from "../output/status.ts";
 import { KINDS, watchResources } from "../wait/watch-resources.ts";
 
 interface Flags extends ClusterFlags, OutputFlags {
@@ -56,7 +56,7 @@ export function define(command: Command): void {
   addClusterOptions(command, "the namespace to show").action(
     async (text: string | undefined, flags: Flags) => {
       if (text !== undefined && flags.allNamespaces)
-        throw new UsageError("--all-namespaces cannot be used with a resource; give its namespace with -n");
+        throw new UsageError("--all-namespaces cannot be used with a resource; pass its namespace with -n");
       if (flags.revision !== undefined && text === undefined)
         throw new UsageError("--revision needs a resource");
       if (flags.timeout && !flags.wait && !flags.watch)
@@ -67,20 +67,20 @@ export function define(command: Command): void {
       const print = (view: View): void =>
         printResult(flags, view, () =>
           view.missingBundles
-            ? formatChain(view.resources, view.missingBundles)
+            ? formatRelatedResources(view.resources, view.missingBundles)
             : formatFleet(view.resources, flags.allNamespaces === true),
         );
 
       const timeout = flags.timeout ?? (flags.wait ? "10m" : undefined);
       let view: View | undefined;
       let warned: string | undefined;
-      for await (const { resources, trouble } of watchResources(
+      for await (const { resources, watchError } of watchResources(
         api,
         flags.allNamespaces ? undefined : namespace,
         timeout ? durationMs(timeout) : undefined,
       )) {
-        if (trouble && trouble !== warned) printWarning(`the status may be out of date: ${trouble}`);
-        warned = trouble;
+        if (watchError && watchError !== warned) printWarning(`the status may be out of date: ${watchError}`);
+        warned = watchError;
         const before = view;
         view = viewOf(resources, subject, flags.revision);
         if (!flags.watch && (view.ready || !flags.wait)) break;

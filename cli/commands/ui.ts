@@ -41,6 +41,6 @@ export function define(command: Command): void {
 
 function portArgument(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65535)
-    throw new InvalidArgumentError("Give a number up to 65535.");
+    throw new InvalidArgumentError("It must be a number up to 65535.");
   return Number(text);
 }

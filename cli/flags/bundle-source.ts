@@ -30,7 +30,7 @@ export function addSourceOptions(command: Command): Command {
 }
 
 /** Parses the text as an OCI reference. Text without a scheme counts as a path if that path exists. */
-function referenceIn(text: string): Reference | undefined {
+function tryParseReference(text: string): Reference | undefined {
   if (/^oci(:\/\/|-layout:)/.test(text)) return parseReference(text);
   try {
     return existsSync(text) ? undefined : parseReference(text);
@@ -43,7 +43,7 @@ function referenceIn(text: string): Reference | undefined {
 export function loadBundles(sources: string[], flags: SourceFlags): Promise<FileTree[]> {
   if (sources.filter((source) => source === STDIN).length + Number(flags.passwordStdin ?? 0) > 1)
     throw new UsageError("stdin can be read only once");
-  const references = sources.map(referenceIn);
+  const references = sources.map(tryParseReference);
   return usingRegistry(flags, (options) =>
     withRegistries(
       references.filter((reference) => reference !== undefined),

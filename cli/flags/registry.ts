@@ -39,7 +39,7 @@ export function addRegistryOptions(command: Command): Command {
 
 export async function registryOptions(flags: RegistryFlags): Promise<RegistryOptions> {
   if (flags.insecure && flags.insecureHost)
-    throw new UsageError("give either --insecure or --insecure-host, not both");
+    throw new UsageError("pass either --insecure or --insecure-host, not both");
   const read = async (path: string | undefined): Promise<string | undefined> =>
     path && (await readWholeFile(path)).toString();
   return {

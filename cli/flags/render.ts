@@ -13,7 +13,7 @@ export interface RenderFlags extends ChartFlags {
   substitution?: Substitution;
 }
 
-function variableArgument(text: string, previous: [string, string][] = []): [string, string][] {
+function parseVariableFlag(text: string, previous: [string, string][] = []): [string, string][] {
   const pair = splitPair(text);
   if (!VariableName.safeParse(pair[0]).success)
     throw new InvalidArgumentError("A variable's name may contain only letters, digits and '_'.");
@@ -22,23 +22,27 @@ function variableArgument(text: string, previous: [string, string][] = []): [str
 
 export function addRenderOptions(command: Command): Command {
   return command
-    .option("--set <name=value>", "set a variable (repeatable)", variableArgument)
+    .option("--set <name=value>", "set a variable (repeatable)", parseVariableFlag)
     .option(
       "--set-file <name=file>",
       "set a variable to the content of a file (repeatable)",
-      variableArgument,
+      parseVariableFlag,
     )
-    .option("--part <name>", "use only this part, which the Bundlefile defines (repeatable)", collect)
+    .option(
+      "--part <name>",
+      "use only this part, which is a named subset of the files in the Bundlefile (repeatable)",
+      collect,
+    )
     .option("--path <path>", "use only this folder or file of the bundle")
     .addOption(
       new Option(
         "--substitution <mode>",
-        "which placeholders to replace: only those of declared or given variables, or all",
+        "which placeholders to replace: only variables that the Bundlefile declares or that you set, or all",
       ).choices(Substitution.options),
     );
 }
 
-export async function renderInputs({
+export async function readRenderInputs({
   set = [],
   setFile = [],
   part,
@@ -54,7 +58,7 @@ export async function renderInputs({
     parts: part?.flatMap((names) => names.split(",")),
     path,
     substitution,
-    helm: await helmInputs(chart),
+    helm: await readHelmInputs(chart),
   };
 }
 
@@ -67,13 +71,13 @@ export function addChartOptions(command: Command): Command {
   return command
     .option(
       "--values <file>",
-      "a values file for the Helm chart, which may use variables; later files take precedence (repeatable)",
+      "a Helm values file; variables in it are replaced, and later files take precedence (repeatable)",
       collect,
     )
     .option("--release-name <name>", "the Helm release name for the chart");
 }
 
-async function helmInputs({ values = [], releaseName }: ChartFlags): Promise<RenderInputs["helm"]> {
+async function readHelmInputs({ values = [], releaseName }: ChartFlags): Promise<RenderInputs["helm"]> {
   if (values.length === 0 && releaseName === undefined) return undefined;
   const valuesFiles = await Promise.all(
     values.map(async (name) => ({ name, text: decodeOrFail(name, await readWholeFile(name)) })),

@@ -58,7 +58,7 @@ export function roleOf(command: Command): Pick<ControllerSettings, "role" | "sha
   );
   if (unused)
     throw new UsageError(
-      `${unused.long ?? ""} has no effect with ${roleName}; give it to the process that does that work`,
+      `${unused.long ?? ""} has no effect with ${roleName}; pass it to the process that does that work`,
     );
   if (effectiveRole === "applier" && !artifactUrl)
     throw new UsageError(

@@ -81,7 +81,7 @@ export function define(command: Command): void {
     }));
     printResult(flags, { bundles, resources: join(dir, RESOURCES_FILE), steps }, () =>
       steps
-        .map(({ why, commands }, index) => [`# ${index + 1}. ${why}`, ...commands].join("\n"))
+        .map(({ description, commands }, index) => [`# ${index + 1}. ${description}`, ...commands].join("\n"))
         .join("\n\n"),
     );
   });
@@ -112,23 +112,24 @@ function assertUsable(migrations: Migration[]): void {
     );
 }
 
-function stepsFor(dir: string, migrations: Migration[]): { why: string; commands: string[] }[] {
+function stepsFor(dir: string, migrations: Migration[]): { description: string; commands: string[] }[] {
   const resources = quoted(join(dir, RESOURCES_FILE));
   const scope = ({ source: { namespace } }: Migration): string =>
     namespace && !namespace.includes("${") ? ` -n ${quoted(namespace)}` : "";
   return [
     {
-      why: "Push the bundles.",
+      description: "Push the bundles.",
       commands: migrations.map(
         ({ name, url }) => `bundle push ${quoted(join(dir, "bundles", name))} ${url}:${FIRST_TAG}`,
       ),
     },
     {
-      why: "Review what the adoption would change. Manual edits in the clusters will be reverted.",
+      description: "Review what the adoption would change. Manual edits in the clusters will be reverted.",
       commands: [`bundle plan -f ${resources}`],
     },
     {
-      why: "Adopt the objects, wait until every cluster is healthy, and check that the number of matched clusters is what you expect.",
+      description:
+        "Adopt the objects, wait until every cluster is healthy, and check that the number of matched clusters is what you expect.",
       commands: [
         `kubectl apply -f ${resources}`,
         ...migrations.flatMap((each) => [
@@ -138,7 +139,8 @@ function stepsFor(dir: string, migrations: Migration[]): { why: string; commands
       ],
     },
     {
-      why: "After that, and after you have resolved all warnings, remove the ClusterResourceSets, also from your templates. Their ConfigMaps and Secrets are kept.",
+      description:
+        "After that, and after you have resolved all warnings, remove the ClusterResourceSets, also from your templates. Their ConfigMaps and Secrets are kept.",
       commands: migrations.map(
         (each) =>
           `kubectl delete --cascade=orphan clusterresourceset ${quoted(each.source.name)}${scope(each)}`,

@@ -43,7 +43,7 @@ export function formatFleet(reports: Report[], withNamespaces: boolean): string 
  * Formats related resources in order from the registry to the clusters. Deployments that are not Ready come
  * first.
  */
-export function formatChain(reports: Report[], missing: string[]): string {
+export function formatRelatedResources(reports: Report[], missing: string[]): string {
   const deployments = reports
     .filter(({ cluster }) => cluster)
     .sort((left, right) => Number(left.ready) - Number(right.ready));

@@ -39,14 +39,14 @@ export class EventStream {
     this.#scope = scope;
   }
 
-  show({ resources, trouble }: Snapshot): void {
+  show({ resources, watchError }: Snapshot): void {
     const entries = new Map<string, Entry>();
     for (const resource of resources) {
       const entry = this.#entries.get(resource) ?? entryOf(resource);
       this.#entries.set(resource, entry);
       entries.set(entry.key, entry);
     }
-    this.#current = { entries, trouble };
+    this.#current = { entries, trouble: watchError };
     for (const page of this.#pages.keys()) this.#sendChanges(page);
   }
 
@@ -64,11 +64,11 @@ export class EventStream {
 
   #sendChanges(page: ServerResponse): void {
     const known = this.#pages.get(page);
-    const { entries, trouble } = this.#current;
+    const { entries, trouble: watchError } = this.#current;
     if (page.writableNeedDrain || known === this.#current) return;
     const update: Update = {
       ...this.#scope,
-      trouble,
+      trouble: watchError,
       changed: [...entries.values()].filter((entry) => known?.entries.get(entry.key) !== entry),
       removed: [...(known?.entries.keys() ?? [])].filter((key) => !entries.has(key)),
     };

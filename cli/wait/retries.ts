@@ -8,7 +8,7 @@ import type { Failure } from "../../src/base/failure.ts";
 export class Retries {
   readonly #timeoutMs: number;
   #sinceMs: number | undefined;
-  #hasWorked = false;
+  #hasSucceeded = false;
 
   constructor(timeoutMs: number) {
     this.#timeoutMs = timeoutMs;
@@ -20,7 +20,7 @@ export class Retries {
     const isTransient =
       REASON_CLASSES[failure.reason] === "transient" ||
       failure.reason === "DependencyNotReady" ||
-      (this.#hasWorked && failure.reason === "ClusterUnreachable");
+      (this.#hasSucceeded && failure.reason === "ClusterUnreachable");
     if (failure.permanent || !isTransient) throw failure;
     this.#sinceMs ??= Date.now();
     if (Date.now() - this.#sinceMs > this.#timeoutMs) throw failure;
@@ -28,6 +28,6 @@ export class Retries {
 
   reset(): void {
     this.#sinceMs = undefined;
-    this.#hasWorked = true;
+    this.#hasSucceeded = true;
   }
 }

@@ -19,7 +19,7 @@ const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore }
 export interface Snapshot {
   resources: AnyResource[];
   /** The error of a failing watch. If it is set, the resources may be out of date. */
-  trouble: string | undefined;
+  watchError: string | undefined;
 }
 
 /**
@@ -71,7 +71,7 @@ export async function* watchResources(
       const shown = count;
       yield {
         resources: caches.flatMap(({ cache }) => [...cache.values()]),
-        trouble: [...watchErrors.values()][0],
+        watchError: [...watchErrors.values()][0],
       };
       if (shown === count) await once(changes, "change", { signal: end.signal }).catch(ignore);
       await sleep(DEBOUNCE_MS, undefined);

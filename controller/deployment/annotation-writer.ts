@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import { BUNDLE_DEPLOYMENT, type BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import type { ObjectMeta } from "../../schemas/external/object.ts";
-import { retryingConflicts } from "../../src/apply/context.ts";
+import { retryOnConflict } from "../../src/apply/context.ts";
 import { timeAt } from "../../src/base/json.ts";
 import { hasStatus } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
@@ -26,7 +26,7 @@ export class AnnotationWriter {
     const existing = deployment.metadata.annotations ?? {};
     if (Object.entries(annotations).every(([key, value]) => (existing[key] ?? null) === value)) return;
     let known = deployment;
-    await retryingConflicts(async () => {
+    await retryOnConflict(async () => {
       try {
         await this.#resources.writeAnnotations(known, annotations);
       } catch (error) {

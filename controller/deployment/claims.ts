@@ -8,7 +8,7 @@ import type { Claimant, FindClaimant } from "../../src/apply/prune/prune.ts";
 import { Failure } from "../../src/base/failure.ts";
 import { isSameJson } from "../../src/base/json.ts";
 import { hasUnappliedInput } from "../../src/deploy/depends-on.ts";
-import { abortsReconcile, unlessRefused } from "../../src/kube/api-error.ts";
+import { abortsReconcile, optionalRequest } from "../../src/kube/api-error.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
 import { CRD, NAMESPACE } from "../../src/kube/resource-types.ts";
@@ -127,7 +127,7 @@ async function claimOf(
     if (isRegistryOutage(error)) return everything;
     // Broken input may never be fixed, and must not block every prune and uninstall in the cluster. So such a
     // deployment claims only what it claimed before, and the objects that its files appear to contain.
-    const files = await unlessRefused(
+    const files = await optionalRequest(
       loader
         .artifactOf(deployment, deployment.spec.revision, ctx)
         .then((found) => loader.renderCache.files(found.bundle, found.artifact)),

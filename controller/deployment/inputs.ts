@@ -94,7 +94,7 @@ export async function readInputs(
   ctx.addSecrets(secretValuesIn([...sources, ...copies]));
   const valuesFrom = helm?.valuesFrom ?? [];
   const valuesSources = await Promise.all(valuesFrom.map((source) => read(source, "helm.valuesFrom")));
-  const valuesFiles = valuesFrom.map((source, index) => valuesFileIn(valuesSources[index], source, ctx));
+  const valuesFiles = valuesFrom.map((source, index) => readValuesFile(valuesSources[index], source, ctx));
   const values = Object.fromEntries(
     variables.map((variable) => [variable.name, valueOf(variable, targetInfo)]),
   );
@@ -132,7 +132,7 @@ export async function readInputs(
   };
 }
 
-function valuesFileIn(
+function readValuesFile(
   object: KubeObject | undefined,
   { key = "values.yaml", optional }: Source & { key?: string | undefined },
   ctx: Reader,
@@ -162,7 +162,7 @@ function valueOf(
   if (expression === undefined) return withBuiltIns(value as Json, builtIns, what);
   const invalid = (problem: string): Failure =>
     new Failure("InvalidSpec", `the expression of ${what} ${problem}`, { permanent: true });
-  if (!scope) throw invalid("needs a Cluster to read; give it a value, or use target.cluster");
+  if (!scope) throw invalid("needs a Cluster to read; set a value, or use target.cluster");
   const result = compileExpression(expression, `the expression of ${what}`)(scope);
   if ("error" in result)
     throw invalid(

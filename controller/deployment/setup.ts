@@ -89,8 +89,10 @@ export function setupDeploymentController(deps: DeploymentControllerDeps): Contr
   // An outdated cache may have made a deployment look older than its target, so reconcile it again when its timestamp
   // changes.
   deployments.onChange((key, before, after) => {
-    const [was, is] = [before, after].map((each) => each?.metadata.annotations?.[ANNOTATIONS.lastWrite.key]);
-    if (was !== is && after?.status?.pendingApprovals) controller.enqueue(key);
+    const [previous, current] = [before, after].map(
+      (each) => each?.metadata.annotations?.[ANNOTATIONS.lastWrite.key],
+    );
+    if (previous !== current && after?.status?.pendingApprovals) controller.enqueue(key);
   });
   [stores.secrets, stores.configMaps].forEach(watch);
   clusters?.onChange((kind, key) =>

@@ -76,11 +76,11 @@ export function deploymentHolds(
 /** Calls `onChange` with the key of each deployment whose lifecycle holds on Machines have changed. */
 export function watchHolds(machines: Cache<KubeObject>, onChange: (key: string) => void): void {
   machines.onChange((_key, before, after) => {
-    const [was, is] = [before, after].map((machine) =>
+    const [previous, current] = [before, after].map((machine) =>
       machine?.metadata.deletionTimestamp ? holdsOn(machine) : [],
     );
-    if (isSameJson(was, is)) return;
-    for (const [, record] of [...(was ?? []), ...(is ?? [])])
+    if (isSameJson(previous, current)) return;
+    for (const [, record] of [...(previous ?? []), ...(current ?? [])])
       if (record) onChange(keyOf({ namespace: (before ?? after)?.metadata.namespace, name: record.subject }));
   });
 }

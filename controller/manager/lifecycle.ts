@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../schemas/api/bundle-deployment.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
-import { retryingConflicts } from "../../src/apply/context.ts";
+import { retryOnConflict } from "../../src/apply/context.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import type { DesiredStateLoader } from "../deployment/desired-state.ts";
 import type { ClusterIndex } from "../lifecycle/cluster-index.ts";
@@ -99,6 +99,6 @@ export function setupLifecycleController(deps: LifecycleDeps): LifecycleReconcil
       }
     },
   };
-  if (extension) extension.handleHook = (call) => retryingConflicts(() => handleHook(call, gates));
+  if (extension) extension.handleHook = (call) => retryOnConflict(() => handleHook(call, gates));
   return controller;
 }

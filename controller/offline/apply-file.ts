@@ -23,7 +23,7 @@ import { MemoryResourceStore } from "../runtime/resource-store.ts";
 import { ownerFor, type ResolveTarget, targetResolver } from "../targets/config.ts";
 import { TargetPool } from "../targets/pool.ts";
 import type { ResourceFile } from "./resource-file.ts";
-import { withLayoutIn } from "./serve.ts";
+import { resolveLayoutPath } from "./serve.ts";
 
 export interface FileRun {
   bundles: Cache<Bundle>;
@@ -47,7 +47,7 @@ export interface FileRunOptions {
 export async function startFileRun(file: ResourceFile, options: FileRunOptions): Promise<FileRun> {
   const { settings, log } = options;
   const bundles = new MemoryResourceStore(
-    file.take<Bundle>(BUNDLE).map((bundle) => withLayoutIn(options.folder, bundle)),
+    file.take<Bundle>(BUNDLE).map((bundle) => resolveLayoutPath(options.folder, bundle)),
   );
   const documents = file.take<BundleDeployment>(BUNDLE_DEPLOYMENT);
   const stores = {

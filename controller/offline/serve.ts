@@ -16,7 +16,7 @@ export async function startServe(
   settings: SourceSettings,
   log: Log,
 ): Promise<Running & { url: string }> {
-  const documents = file.take<Bundle>(BUNDLE).map((bundle) => withLayoutIn(folder, bundle));
+  const documents = file.take<Bundle>(BUNDLE).map((bundle) => resolveLayoutPath(folder, bundle));
   if (documents.length === 0) {
     throw new Failure(
       "InvalidSpec",
@@ -56,7 +56,7 @@ export async function startServe(
   };
 }
 
-export function withLayoutIn(folder: string, bundle: Bundle): Bundle {
+export function resolveLayoutPath(folder: string, bundle: Bundle): Bundle {
   const url = bundle.spec.url.replace(
     /^oci-layout:(.*)/s,
     (_all, path: string) => `oci-layout:${resolve(folder, path)}`,

@@ -100,7 +100,7 @@ export function withOutcome(
  * Returns the conditions of a suspended resource. The result of the last reconcile is kept, and its generation shows
  * how old it is. A failure that was being retried is replaced, because retries stop during a suspension.
  */
-export function whileSuspended(
+export function suspendedConditions(
   conditions: Condition[],
   generation: number | undefined,
   now: string,

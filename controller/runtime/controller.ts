@@ -16,7 +16,7 @@ import {
   isFailing,
   PAUSED,
   type ReadyState,
-  whileSuspended,
+  suspendedConditions,
   withConditions,
   withOutcome,
 } from "./conditions.ts";
@@ -203,7 +203,7 @@ export class Controller<T extends Resource> {
       lastHandledReconcileAt: requestedAt ?? resource.status?.lastHandledReconcileAt,
       conditions: state
         ? withOutcome(state, conditions, generation, now)
-        : whileSuspended(conditions, generation, now),
+        : suspendedConditions(conditions, generation, now),
     });
     if (result.requeueAfterMs !== undefined) this.#queue.add(key, result.requeueAfterMs);
     if (outcome) this.#scheduleNext(resource, outcome);

@@ -35,7 +35,7 @@ export async function remove(
       message: "the BundleSet is suspended or paused; resume it to delete its deployments",
     };
 
-  const awaited = await mapConcurrently(own, 16, async ([clusterName, deployment]) => {
+  const pending = await mapConcurrently(own, 16, async ([clusterName, deployment]) => {
     const cluster = await clusters.find({ namespace, name: clusterName });
     if (cluster && isPaused(cluster)) return `${clusterName} (paused)`;
     const isLeftAlone =
@@ -47,7 +47,7 @@ export async function remove(
     );
     return clusterName;
   });
-  const message = `waiting for its deployments to be deleted: ${listSome(awaited.sort())}${describeFirstBlocker(own)}; to leave the add-on in the clusters, set spec.template.spec.deletionPolicy to Orphan`;
+  const message = `waiting for its deployments to be deleted: ${listSome(pending.sort())}${describeFirstBlocker(own)}; to leave the add-on in the clusters, set spec.template.spec.deletionPolicy to Orphan`;
   return { kind: "waiting", reason: "Progressing", message };
 }
 

@@ -27,7 +27,7 @@ export class Shard implements ShardFilter<BundleDeployment> {
   }
 
   owns(deployment: BundleDeployment): boolean {
-    return shardAction(deployment, this.#name) === "work";
+    return shardAction(deployment, this.#name) === "reconcile";
   }
 
   async transfer(deployment: BundleDeployment): Promise<number | undefined> {
@@ -35,7 +35,7 @@ export class Shard implements ShardFilter<BundleDeployment> {
     if (action === "none") return undefined;
     if (action === "await" && !(await this.#leases.isLost(shardsOf(deployment).holder)))
       return this.#leases.gapMs;
-    const holder = action === "release" ? "" : this.#name === DEFAULT_SHARD ? null : this.#name;
+    const holder = action === "unclaim" ? "" : this.#name === DEFAULT_SHARD ? null : this.#name;
     try {
       await this.#resources.writeAnnotations(deployment, { [ANNOTATIONS.heldBy.key]: holder });
       return undefined;

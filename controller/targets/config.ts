@@ -4,7 +4,7 @@ import { digestOf } from "../../src/base/digest.ts";
 import { Failure } from "../../src/base/failure.ts";
 import type { ClusterConfig } from "../../src/kube/config/cluster-config.ts";
 import { parseUntrustedKubeconfig } from "../../src/kube/config/kubeconfig.ts";
-import { kubeconfigIn, kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
+import { kubeconfigFromSecret, kubeconfigSecretOf } from "../../src/kube/config/secret.ts";
 import { type ObjectReader, readReferenced } from "../runtime/object-reader.ts";
 import type { ReconcileContext } from "../runtime/reconciler.ts";
 
@@ -41,10 +41,7 @@ export function targetResolver({ secrets, local, allowLinkLocal }: TargetResolve
     const reference = kubeconfigSecretOf(deployment.spec.target);
     if (!reference && local) return { source: "local", config: () => local, impersonate };
     if (!reference)
-      throw new Failure(
-        "InvalidSpec",
-        "there is no management cluster here; give the deployment another target",
-      );
+      throw new Failure("InvalidSpec", "there is no management cluster here; set another spec.target");
 
     const { name, key } = reference;
     const origin = `the Secret ${namespace}/${name}`;
@@ -54,7 +51,7 @@ export function targetResolver({ secrets, local, allowLinkLocal }: TargetResolve
         "ClusterNotReady",
         `${origin}, in which Cluster API keeps the kubeconfig, does not exist`,
       );
-    const kubeconfig = kubeconfigIn(secret, key, origin);
+    const kubeconfig = kubeconfigFromSecret(secret, key, origin);
     const config = (): ClusterConfig => ({
       ...parseUntrustedKubeconfig(kubeconfig, origin, { allowLinkLocal }),
       forgetCredentials: () => secrets.invalidate?.({ namespace, name }),

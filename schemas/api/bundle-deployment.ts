@@ -60,7 +60,7 @@ const Target = z
   .check(
     rule(
       "[has(self.cluster), has(self.kubeConfig), has(self.local)].exists_one(given, given)",
-      "give exactly one target: cluster, kubeConfig or local",
+      "set exactly one target: cluster, kubeConfig or local",
       (target) => Object.values(target).filter(Boolean).length === 1,
     ),
   );

@@ -47,7 +47,7 @@ const Verify = z
   .check(
     rule(
       "has(self.secretRef) != has(self.matchOIDCIdentity)",
-      "give either secretRef or matchOIDCIdentity",
+      "set either secretRef or matchOIDCIdentity",
       (verify) => !verify.secretRef !== !verify.matchOIDCIdentity,
     ),
   )
@@ -159,7 +159,7 @@ export const BundleSpec = CommonSpec.extend({
   .check(
     rule(
       "!has(self.layerSelector) || !has(self.format) || self.format == 'auto'",
-      "give either layerSelector or format",
+      "set either layerSelector or format",
       (spec) => !spec.layerSelector || (spec.format ?? "auto") === "auto",
     ),
   )

@@ -64,7 +64,7 @@ spec:
                 - url
               x-kubernetes-validations:
                 - rule: "!has(self.layerSelector) || !has(self.format) || self.format == 'auto'"
-                  message: give either layerSelector or format
+                  message: set either layerSelector or format
                 - rule: "!has(self.ignore) || !has(self.layerSelector) || !has(self.layerSelector.operation) || self.layerSelector.operation != 'copy'"
                   message: ignore cannot be used with layerSelector.operation copy, which serves the layer unchanged
                 - rule: "!has(self.provider) || self.provider == 'generic' || !(has(self.secretRef) || has(self.serviceAccountName))"
@@ -209,7 +209,7 @@ spec:
                   type: object
                   x-kubernetes-validations:
                     - rule: has(self.secretRef) != has(self.matchOIDCIdentity)
-                      message: give either secretRef or matchOIDCIdentity
+                      message: set either secretRef or matchOIDCIdentity
                     - rule: "!has(self.trustedRootSecretRef) || has(self.matchOIDCIdentity)"
                       message: trustedRootSecretRef needs matchOIDCIdentity
                   properties:
@@ -469,7 +469,7 @@ spec:
                   description: The cluster to apply the Bundle to. Set exactly one of `cluster`, `kubeConfig` and `local`. This field is immutable.
                   x-kubernetes-validations:
                     - rule: "[has(self.cluster), has(self.kubeConfig), has(self.local)].exists_one(given, given)"
-                      message: "give exactly one target: cluster, kubeConfig or local"
+                      message: "set exactly one target: cluster, kubeConfig or local"
                   properties:
                     cluster:
                       description: A Cluster API Cluster in this namespace. The controller connects with the Cluster's kubeconfig Secret.
@@ -580,7 +580,7 @@ spec:
                     type: object
                     x-kubernetes-validations:
                       - rule: has(self.secretRef) != has(self.configMapRef)
-                        message: give either secretRef or configMapRef
+                        message: set either secretRef or configMapRef
                     properties:
                       secretRef:
                         description: The Secret to read. Set either `secretRef` or `configMapRef`.
@@ -740,7 +740,7 @@ spec:
                         type: object
                         x-kubernetes-validations:
                           - rule: has(self.secretRef) != has(self.configMapRef)
-                            message: give either secretRef or configMapRef
+                            message: set either secretRef or configMapRef
                         properties:
                           secretRef:
                             description: The Secret to read. Set either `secretRef` or `configMapRef`.
@@ -1472,7 +1472,7 @@ spec:
                               type: object
                               x-kubernetes-validations:
                                 - rule: has(self.secretRef) != has(self.configMapRef)
-                                  message: give either secretRef or configMapRef
+                                  message: set either secretRef or configMapRef
                               properties:
                                 secretRef:
                                   description: The Secret to read. Set either `secretRef` or `configMapRef`.
@@ -1596,7 +1596,7 @@ spec:
                             type: object
                             x-kubernetes-validations:
                               - rule: has(self.secretRef) != has(self.configMapRef)
-                                message: give either secretRef or configMapRef
+                                message: set either secretRef or configMapRef
                             properties:
                               secretRef:
                                 description: The Secret to read. Set either `secretRef` or `configMapRef`.
@@ -1756,7 +1756,7 @@ spec:
                                 type: object
                                 x-kubernetes-validations:
                                   - rule: has(self.secretRef) != has(self.configMapRef)
-                                    message: give either secretRef or configMapRef
+                                    message: set either secretRef or configMapRef
                                 properties:
                                   secretRef:
                                     description: The Secret to read. Set either `secretRef` or `configMapRef`.
@@ -2123,7 +2123,7 @@ spec:
                               type: object
                               x-kubernetes-validations:
                                 - rule: has(self.secretRef) != has(self.configMapRef)
-                                  message: give either secretRef or configMapRef
+                                  message: set either secretRef or configMapRef
                               properties:
                                 secretRef:
                                   description: The Secret to read. Set either `secretRef` or `configMapRef`.
@@ -2283,7 +2283,7 @@ spec:
                                   type: object
                                   x-kubernetes-validations:
                                     - rule: has(self.secretRef) != has(self.configMapRef)
-                                      message: give either secretRef or configMapRef
+                                      message: set either secretRef or configMapRef
                                   properties:
                                     secretRef:
                                       description: The Secret to read. Set either `secretRef` or `configMapRef`.

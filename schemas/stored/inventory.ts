@@ -1,3 +1,4 @@
+// This folder defines the formats that users store. Every later version must read them, so never rename a key.
 import * as z from "zod";
 
 export const INVENTORY_SECRET_TYPE = "kubebundle.dev/inventory";

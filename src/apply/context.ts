@@ -85,7 +85,7 @@ export function combineFailures(failures: ObjectFailure[], reason: Reason): Fail
  * Retries a read followed by a write after a 409. Conflicts are common, because the object's own controller writes it
  * too.
  */
-export async function retryingConflicts<T>(work: (attempt: number) => Promise<T>): Promise<T> {
+export async function retryOnConflict<T>(work: (attempt: number) => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await work(attempt);

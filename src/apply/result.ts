@@ -1,5 +1,5 @@
 import { listSome } from "../base/failure.ts";
-import type { Remaining } from "./health/progress-deadline.ts";
+import type { RemainingWork } from "./health/progress-deadline.ts";
 
 /** The progress of an apply or an uninstall. */
 export interface ApplyResult {
@@ -7,7 +7,7 @@ export interface ApplyResult {
   pending: string[];
   /** Further information for the user, such as why an object's health is ignored, or what blocks an object. */
   notes: string[];
-  remaining: Remaining;
+  remaining: RemainingWork;
   availablePods?: number;
   /** Every object is applied and exists, and some are not healthy. */
   awaitsOnlyHealth?: boolean;

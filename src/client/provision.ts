@@ -16,7 +16,7 @@ import { timestamp } from "../base/time.ts";
 import { KubeApi } from "../kube/client.ts";
 import { parseUntrustedKubeconfig } from "../kube/config/kubeconfig.ts";
 import { loadKubeconfig } from "../kube/config/load.ts";
-import { kubeconfigIn, kubeconfigSecretOf } from "../kube/config/secret.ts";
+import { kubeconfigFromSecret, kubeconfigSecretOf } from "../kube/config/secret.ts";
 import { SECRET } from "../kube/resource-types.ts";
 import { Connection } from "../kube/transport/connection.ts";
 import { listAndWatch } from "../kube/watch.ts";
@@ -144,7 +144,7 @@ async function runOnce(
       "this provisioner does not support a local target, because it would apply with its own permissions; use a kubeconfig",
     );
   const origin = `the Secret ${namespace}/${reference.name}`;
-  const text = kubeconfigIn(
+  const text = kubeconfigFromSecret(
     await api.get(SECRET, { namespace, name: reference.name }),
     reference.key,
     origin,

@@ -38,7 +38,7 @@ export function checkDependsOn(
   const unmet = (deployment.spec.dependsOn ?? []).flatMap((dependency) => {
     const why =
       unmetReason(dependency, deployments) ??
-      whyNotSwitched(deployment, deployments.find(dependency.name), kubernetesVersion);
+      pendingSwitchReason(deployment, deployments.find(dependency.name), kubernetesVersion);
     return why ? [`the deployment ${dependency.name}, which ${why}`] : [];
   });
   if (unmet.length === 0) return undefined;
@@ -46,15 +46,15 @@ export function checkDependsOn(
 }
 
 /** Each deployment detects a Kubernetes upgrade separately, so the dependency may not have detected it yet. */
-function whyNotSwitched(
+function pendingSwitchReason(
   { spec, status }: BundleDeployment,
   other: BundleDeployment | undefined,
   version: string | undefined,
 ): string | undefined {
   if (!version || !other || other.spec.suspend || hasFinished(other)) return undefined;
   const isSwitching = (status?.appliedKubernetesVersion ?? version) !== version;
-  const isBehind = (other.status?.appliedKubernetesVersion ?? version) !== version;
-  return isSwitching && isBehind && isSameJson(spec.target, other.spec.target)
+  const isOutdated = (other.status?.appliedKubernetesVersion ?? version) !== version;
+  return isSwitching && isOutdated && isSameJson(spec.target, other.spec.target)
     ? `has not switched to Kubernetes ${version}`
     : undefined;
 }

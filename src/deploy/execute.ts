@@ -3,7 +3,7 @@ import type { InventoryEntry } from "../../schemas/stored/inventory.ts";
 import { applyInStages, repairInStages } from "../apply/apply-stages.ts";
 import { type ApplyContext, combineFailures, type ObjectFailure } from "../apply/context.ts";
 import { HealthChecker } from "../apply/health/checker.ts";
-import { availablePodsOf, remainingFor, remainingInInventory } from "../apply/health/remaining.ts";
+import { availablePodsOf, remainingHealthWork, remainingInventoryWork } from "../apply/health/remaining.ts";
 import { reportHealth } from "../apply/health/report.ts";
 import { findUnscheduledReplacements, withAddressHolders } from "../apply/health/resource-conflicts.ts";
 import { hasHealth } from "../apply/health/rules.ts";
@@ -99,14 +99,14 @@ export class Execution {
     if (namespaceToCreate) await ensureNamespace(api, namespaceToCreate);
     inventory.change(this.#plan.inventory);
     inventory.update(this.#options.writer);
-    const refusal = await this.#admission.saveInventory();
-    this.#isInventorySaved = !refusal;
-    if (!refusal) return;
+    const rejection = await this.#admission.saveInventory();
+    this.#isInventorySaved = !rejection;
+    if (!rejection) return;
     const updatable = new Set(preHooks.length === 0 ? updatableUnrecorded(desired.objects, unlisted) : []);
     await this.#applyInStages(steps.filter((step) => updatable.has(step.desired)));
     throw new Failure(
       "ApplyDelayed",
-      `${refusal.message}; until that webhook works, only objects that are already listed are updated`,
+      `${rejection.message}; until that webhook works, only objects that are already listed are updated`,
     );
   }
 
@@ -160,7 +160,7 @@ export class Execution {
     this.isApplied = isComplete;
     if (failures.length + desired.unknownKinds.length === 0) return;
     const explained = await withAddressHolders(this.#context, failures, desired.objects, this.#stale());
-    const reason = failures.some(isRefusal) ? "ApplyFailed" : "ApplyDelayed";
+    const reason = failures.some(isRejected) ? "ApplyFailed" : "ApplyDelayed";
     throw combineFailures([...explained, ...desired.unknownKinds], reason);
   }
 
@@ -236,8 +236,8 @@ export class Execution {
   }
 
   #result(pending: string[], unapplied: number, unhealthy: KubeObject[] = []): ApplyResult {
-    const inInventory = remainingInInventory(this.#context.inventory, this.#stale());
-    return { pending, notes: [], remaining: [...inInventory, unapplied, ...remainingFor(unhealthy)] };
+    const inInventory = remainingInventoryWork(this.#context.inventory, this.#stale());
+    return { pending, notes: [], remaining: [...inInventory, unapplied, ...remainingHealthWork(unhealthy)] };
   }
 }
 
@@ -246,7 +246,7 @@ function toReadStep(step: ObjectStep): ObjectStep {
 }
 
 /** The API server has rejected the object itself, so the same content will be rejected again. */
-function isRefusal({ failure }: ObjectFailure): boolean {
+function isRejected({ failure }: ObjectFailure): boolean {
   return (
     hasStatus(failure, 400, 403, 404, 413, 422) || failure.message.includes("failed to create typed patch")
   );

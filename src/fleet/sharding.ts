@@ -24,12 +24,12 @@ export function shardsOf({ metadata }: ObjectHeader): { wanted: string; holder: 
 export function shardAction(
   deployment: ObjectHeader,
   own: string,
-): "work" | "release" | "claim" | "await" | "none" {
+): "reconcile" | "unclaim" | "claim" | "await" | "none" {
   const { wanted, holder } = shardsOf(deployment);
   // The finalizer is added before the first write to a target cluster. Without it, there is no holder to wait for.
   const hasFinalizer = deployment.metadata.finalizers?.includes(FINALIZER) ?? false;
-  if (wanted !== own) return holder === own && hasFinalizer ? "release" : "none";
-  if (holder === own) return "work";
+  if (wanted !== own) return holder === own && hasFinalizer ? "unclaim" : "none";
+  if (holder === own) return "reconcile";
   return holder && hasFinalizer ? "await" : "claim";
 }
 

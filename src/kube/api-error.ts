@@ -48,7 +48,7 @@ export function abortsReconcile(error: unknown): boolean {
 }
 
 /** Returns undefined if an optional request fails. An error that affects the whole cluster is still thrown. */
-export async function unlessRefused<T>(request: Promise<T>): Promise<T | undefined> {
+export async function optionalRequest<T>(request: Promise<T>): Promise<T | undefined> {
   try {
     return await request;
   } catch (error) {

@@ -16,7 +16,7 @@ import { readAsYaml, toText, typeOf } from "../render/variables/values.ts";
 
 const INTEGER_FIELDS = /^(replicas|(min|max)Replicas|port|(container|host|node|target)Port|\w+Seconds)$/;
 
-export interface Draft {
+export interface GeneratedBundlefile {
   bundlefile: Bundlefile;
   /** The placeholders that were not declared, because they seem to belong to a script. */
   leftAlone: string[];
@@ -26,7 +26,7 @@ export interface Draft {
 type Use = ScalarUse & { placeholder: Placeholder };
 
 /** Creates an initial Bundlefile for existing manifests, and declares the placeholders that look like variables. */
-export function draftBundlefile(name: string, tree: FileTree, limits: Limits): Draft {
+export function generateBundlefile(name: string, tree: FileTree, limits: Limits): GeneratedBundlefile {
   const scalars: ScalarUse[] = [];
   const context = { ...newParseContext(limits), substitute: (use: ScalarUse) => void scalars.push(use) };
   const { manifests, buildInputs } = classify(tree, limits);

@@ -3,7 +3,7 @@ import type { KubeObject } from "../../schemas/external/object.ts";
 const HOOK = "helm.sh/hook";
 const RUN_EVENTS = /^(pre|post)-(install|upgrade|delete)$/;
 
-function listIn({ metadata }: KubeObject, annotation: string): string[] {
+function parseListAnnotation({ metadata }: KubeObject, annotation: string): string[] {
   return metadata.annotations?.[annotation]?.split(",").map((word) => word.trim().toLowerCase()) ?? [];
 }
 
@@ -13,15 +13,15 @@ export function isHook({ metadata }: KubeObject): boolean {
 
 /** Returns the events on which a Helm hook runs. Test and rollback events are excluded. */
 export function hookEventsOf(object: KubeObject): string[] {
-  return listIn(object, HOOK).filter((event) => RUN_EVENTS.test(event));
+  return parseListAnnotation(object, HOOK).filter((event) => RUN_EVENTS.test(event));
 }
 
 export function hookWeightOf(object: KubeObject): number {
-  return Number(listIn(object, `${HOOK}-weight`)[0]) || 0;
+  return Number(parseListAnnotation(object, `${HOOK}-weight`)[0]) || 0;
 }
 
 export function isDeletedOnSuccess(object: KubeObject): boolean {
-  return listIn(object, `${HOOK}-delete-policy`).includes("hook-succeeded");
+  return parseListAnnotation(object, `${HOOK}-delete-policy`).includes("hook-succeeded");
 }
 
 export function withHookEvents(hook: KubeObject, events: string[]): KubeObject {

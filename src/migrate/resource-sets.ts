@@ -8,7 +8,7 @@ import type { Limits } from "../../schemas/limits.ts";
 import { BUNDLEFILE } from "../../schemas/stored/bundlefile.ts";
 import { Failure } from "../base/failure.ts";
 import { objectsAt, textAt, toJson, tryParseJson, valueAt } from "../base/json.ts";
-import { draftBundlefile } from "../lint/init-bundlefile.ts";
+import { generateBundlefile } from "../lint/init-bundlefile.ts";
 import { isManifestPath } from "../manifest/classify.ts";
 import { readObjects } from "../manifest/objects.ts";
 import { newParseContext } from "../manifest/yaml/documents.ts";
@@ -84,14 +84,14 @@ export function migrateResourceSet(
     .slice(0, 63)
     .replace(/[.-]+$/, "");
   const variables = options.isTemplate
-    ? draftBundlefile(name, files, options.limits).bundlefile.variables
+    ? generateBundlefile(name, files, options.limits).bundlefile.variables
     : undefined;
   const required = Object.entries(variables ?? {}).flatMap(([variable, spec]) =>
     spec?.default === undefined ? [variable] : [],
   );
   if (required.length > 0)
     notes.push(
-      `these variables have no default; unless they are built in, give them in spec.template.spec.variables: ${required.join(", ")}`,
+      `these variables have no default; unless they are built in, set them in spec.template.spec.variables: ${required.join(", ")}`,
     );
   const hasPlaceholders = [...files.values()].some(({ data }) => /\$[${]/.test(Buffer.from(data).toString()));
   if (hasPlaceholders)

@@ -33,8 +33,8 @@ export const guardedLookup: LookupFunction = (host, options, done) => {
     try {
       if (!error)
         assertNotLinkLocal(host, typeof found === "string" ? [found] : found.map(({ address }) => address));
-    } catch (refusal) {
-      done(refusal as Failure, "");
+    } catch (rejection) {
+      done(rejection as Failure, "");
       return;
     }
     done(error, found, family);

@@ -32,7 +32,7 @@ export function listImages({ bundlefile, objects, unbuiltObjects, builds }: Pars
       .filter((image) => !IMAGE.test(image))
       .map(
         (image) =>
-          `the image "${image}" is ${image.includes("${") ? "incomplete; declare its variables, or give them values with --set" : "not a valid name"}`,
+          `the image "${image}" is ${image.includes("${") ? "incomplete; declare its variables, or set them with --set" : "not a valid name"}`,
       ),
     warnings: builds.map(
       (build) =>

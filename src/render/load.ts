@@ -147,7 +147,7 @@ export function prepareBundle(tree: FileTree, inputs: RenderInputs, limits: Limi
       ([name, place]) =>
         `${name} (${[variables.describe(name), formatLocation(place)].filter(Boolean).join("; ")})`,
     );
-    const message = `these variables have no value: ${listSome(names, 100)}; give them with --set NAME=VALUE or in spec.variables`;
+    const message = `these variables have no value: ${listSome(names, 100)}; set them with --set NAME=VALUE or in spec.variables`;
     throw new MissingVariables("InvalidManifest", message, { permanent: true });
   }
   const problems = [...new Set([...parsed.problems, ...context.problems, ...variables.problems])];

@@ -8,11 +8,11 @@ import { appendUnderTag, attachmentTag } from "../oci/referrers.ts";
 import { putMissingBlobs, type Repository, toBlob } from "../oci/repository.ts";
 import { signBytes } from "./algorithms.ts";
 import {
+  catchInvalidSignature,
   type InvalidSignature,
   MAX_SIGNATURES,
   readSmallBlob,
   type Signature,
-  unlessDamaged,
 } from "./signature.ts";
 
 const PAYLOAD_TYPE = "application/vnd.dev.cosign.simplesigning.v1+json";
@@ -30,7 +30,7 @@ export async function* readClassic(
   digest: string,
   limits: Limits,
 ): AsyncGenerator<Signature | InvalidSignature> {
-  const layers = await unlessDamaged(() => layersUnder(repository, attachmentTag(digest, ".sig")));
+  const layers = await catchInvalidSignature(() => layersUnder(repository, attachmentTag(digest, ".sig")));
   if ("invalid" in layers) {
     yield layers;
     return;
@@ -39,7 +39,7 @@ export async function* readClassic(
     .filter(({ mediaType }) => mediaType === PAYLOAD_TYPE)
     .reverse()
     .slice(0, MAX_SIGNATURES)) {
-    yield await unlessDamaged(async (): Promise<Signature | InvalidSignature> => {
+    yield await catchInvalidSignature(async (): Promise<Signature | InvalidSignature> => {
       const payload = await readSmallBlob(repository, layer, limits);
       const claim = tryParseJson(payload);
       if (textAt(claim, "critical", "type") !== CLAIM_TYPE)

@@ -8,16 +8,17 @@ import { findReferrers, putReferrer } from "../oci/referrers.ts";
 import { putMissingBlobs, type Repository, requireManifest, toBlob } from "../oci/repository.ts";
 import { signBytes } from "./algorithms.ts";
 import {
+  catchInvalidSignature,
   type InvalidSignature,
   MAX_SIGNATURES,
   readSmallBlob,
   type Signature,
-  unlessDamaged,
 } from "./signature.ts";
 
-const BUNDLE_FAMILY = "application/vnd.dev.sigstore.bundle";
-const BUNDLE_TYPE = `${BUNDLE_FAMILY}.v0.3+json`;
-const EMPTY_TYPE = "application/vnd.oci.empty.v1+json";
+const SIGSTORE_BUNDLE_PREFIX = "application/vnd.dev.sigstore.bundle";
+const SIGSTORE_BUNDLE_MEDIA_TYPE = `${SIGSTORE_BUNDLE_PREFIX}.v0.3+json`;
+const EMPTY_CONFIG_MEDIA_TYPE = "application/vnd.oci.empty.v1+json";
+const MAX_ENVELOPE_SIGNATURES = 16;
 const STATEMENT_TYPE = "application/vnd.in-toto+json";
 /** Only this predicate counts as a signature. Others, such as an SBOM, describe the artifact but do not approve it. */
 const SIGN_PREDICATE = "https://sigstore.dev/cosign/sign/v1";
@@ -31,24 +32,25 @@ function encodeForSigning(payload: Uint8Array): Buffer {
 }
 
 /** Reads cosign 3's format, which stores a Sigstore bundle in a manifest whose subject is the artifact. */
-export async function* readReferrers(
+export async function* readSigstoreBundles(
   repository: Repository,
   digest: string,
   limits: Limits,
 ): AsyncGenerator<Signature | InvalidSignature> {
-  const referrers = await unlessDamaged(() => findReferrers(repository, digest));
+  const referrers = await catchInvalidSignature(() => findReferrers(repository, digest));
   if ("invalid" in referrers) {
     yield referrers;
     return;
   }
   // Do not filter by the artifactType in the index: cosign 3.0 writes the media type of the empty config there.
+  // The newest referrers are listed last, and are tried first.
   for (const referrer of referrers
     .filter((entry) => !isIndex(entry))
     .reverse()
     .slice(0, MAX_SIGNATURES)) {
-    const found = await unlessDamaged(async () => {
+    const found = await catchInvalidSignature(async () => {
       const { layers } = parseImageManifest(await requireManifest(repository, referrer.digest));
-      const layer = layers.find(({ mediaType }) => mediaType.startsWith(BUNDLE_FAMILY));
+      const layer = layers.find(({ mediaType }) => mediaType.startsWith(SIGSTORE_BUNDLE_PREFIX));
       return layer && toSignature(tryParseJson(await readSmallBlob(repository, layer, limits)), digest);
     });
     if (found) yield found;
@@ -68,14 +70,14 @@ function toSignature(bundle: unknown, digest: string): Signature | InvalidSignat
     return { invalid: "a signature of another digest" };
   }
   const material = valueAt(bundle, "verificationMaterial");
-  const hasCertificate = valueAt(material, "certificate") ?? valueAt(material, "x509CertificateChain");
-  const signatures = objectsAt(envelope, "signatures").slice(0, 16);
+  const certificate = valueAt(material, "certificate") ?? valueAt(material, "x509CertificateChain");
+  const signatures = objectsAt(envelope, "signatures").slice(0, MAX_ENVELOPE_SIGNATURES);
   return {
     format: "bundle",
     signedBytes: encodeForSigning(payload),
     signatures: signatures.map((signature) => Buffer.from(textAt(signature, "sig") ?? "", "base64")),
     // Rebuild the bundle from the fields that were checked above, so that the verifier sees exactly the same content.
-    keyless: hasCertificate
+    keyless: certificate
       ? {
           mediaType: textAt(bundle, "mediaType"),
           verificationMaterial: material,
@@ -85,7 +87,7 @@ function toSignature(bundle: unknown, digest: string): Signature | InvalidSignat
   };
 }
 
-export async function writeReferrer(
+export async function writeSigstoreBundle(
   repository: Repository,
   subject: Descriptor,
   key: KeyObject,
@@ -102,17 +104,17 @@ export async function writeReferrer(
     .digest("base64");
   const sig = signBytes(key, encodeForSigning(payload)).toString("base64");
   const bundle = {
-    mediaType: BUNDLE_TYPE,
+    mediaType: SIGSTORE_BUNDLE_MEDIA_TYPE,
     verificationMaterial: { publicKey: { hint } },
     dsseEnvelope: { payload: payload.toString("base64"), payloadType: STATEMENT_TYPE, signatures: [{ sig }] },
   };
-  const config = toBlob(EMPTY_TYPE, Buffer.from("{}"));
-  const layer = toBlob(BUNDLE_TYPE, Buffer.from(JSON.stringify(bundle)));
+  const config = toBlob(EMPTY_CONFIG_MEDIA_TYPE, Buffer.from("{}"));
+  const layer = toBlob(SIGSTORE_BUNDLE_MEDIA_TYPE, Buffer.from(JSON.stringify(bundle)));
   await putMissingBlobs(repository, [config, layer]);
   const manifest = toRawManifest({
     schemaVersion: 2,
     mediaType: MEDIA_TYPES.ociManifest,
-    artifactType: BUNDLE_TYPE,
+    artifactType: SIGSTORE_BUNDLE_MEDIA_TYPE,
     config: config.descriptor,
     layers: [layer.descriptor],
     subject,

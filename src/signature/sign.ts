@@ -4,7 +4,7 @@ import { describeManifest } from "../oci/manifest.ts";
 import type { RawManifest, Repository } from "../oci/repository.ts";
 import type { SignatureFormat } from "./algorithms.ts";
 import { writeClassic } from "./classic.ts";
-import { writeReferrer } from "./referrer.ts";
+import { writeSigstoreBundle } from "./referrer.ts";
 import { isMadeWith, READERS } from "./verify.ts";
 
 /**
@@ -26,7 +26,7 @@ export async function signManifest(
       }
       await (format === "classic"
         ? writeClassic(repository, manifest.digest, key)
-        : writeReferrer(repository, describeManifest(manifest), key));
+        : writeSigstoreBundle(repository, describeManifest(manifest), key));
       return [format];
     }),
   );

@@ -38,7 +38,7 @@ const DAMAGE: Reason[] = ["DigestMismatch", "ArtifactNotFound", "UnknownFormat",
  * Reports a damaged signature as invalid, so that it cannot hide a valid one. Registry errors are thrown, because
  * they say nothing about the signature.
  */
-export async function unlessDamaged<T>(read: () => Promise<T>): Promise<T | InvalidSignature> {
+export async function catchInvalidSignature<T>(read: () => Promise<T>): Promise<T | InvalidSignature> {
   try {
     return await read();
   } catch (error) {

@@ -9,7 +9,7 @@ import { isSignedBy, type SignatureFormat } from "./algorithms.ts";
 import { readClassic } from "./classic.ts";
 import type { Identity, IdentityPattern } from "./keyless.ts";
 import { readPublicKeys } from "./keys.ts";
-import { readReferrers } from "./referrer.ts";
+import { readSigstoreBundles } from "./referrer.ts";
 import type { Signature } from "./signature.ts";
 
 /** The trusted signers: either public keys (PEM text by name) or keyless identities. One match is enough. */
@@ -19,7 +19,7 @@ export type Trust =
 export type Signer = { key: string } | Identity;
 export type Verified = Signer & { format: SignatureFormat };
 
-export const READERS = { classic: readClassic, bundle: readReferrers };
+export const READERS = { classic: readClassic, bundle: readSigstoreBundles };
 
 export async function isMadeWith(key: KeyObject, { signedBytes, signatures }: Signature): Promise<boolean> {
   for (const signature of signatures) if (await isSignedBy(key, signedBytes, signature)) return true;
@@ -27,7 +27,7 @@ export async function isMadeWith(key: KeyObject, { signedBytes, signatures }: Si
 }
 
 /** Creates a check that returns the signer, or the reason why the signature is not accepted. */
-async function checkFor(
+async function createVerifier(
   trust: Trust,
 ): Promise<(candidate: Signature) => Promise<Signer | string> | Signer | string> {
   const isEmpty = ("keys" in trust ? Object.keys(trust.keys) : trust.identities).length === 0;
@@ -51,7 +51,7 @@ export async function verifyDigest(
   trust: Trust,
   limits: Limits,
 ): Promise<Verified> {
-  const check = await checkFor(trust);
+  const check = await createVerifier(trust);
   const found = new Set<string>();
   for (const read of Object.values(READERS)) {
     for await (const item of read(repository, digest, limits)) {

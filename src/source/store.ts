@@ -1,3 +1,6 @@
+// `src/source` turns a Bundle into an artifact that the controller stores and serves. `Source.refresh` checks the
+// operator's policy, selects a tag, resolves it to a digest, verifies the signature, downloads and validates the
+// files, and puts one tar.gz in the `ArtifactStore`. `artifactRoute` serves the stored files over HTTP.
 import { createHash } from "node:crypto";
 import { appendFile, type FileHandle, mkdir, open, readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";

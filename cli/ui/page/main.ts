@@ -66,8 +66,8 @@ function readFiltersFromUrl(): void {
   if (entries.size > 0) drawSoon();
 }
 
-function warn(trouble: string | undefined): void {
-  fill(byId("trouble"), ...(trouble ? [`Out of date: ${trouble}`] : []));
+function warn(watchError: string | undefined): void {
+  fill(byId("trouble"), ...(watchError ? [`Out of date: ${watchError}`] : []));
 }
 
 for (const control of controls)
@@ -91,13 +91,13 @@ const events = new EventSource("events");
 events.onopen = () => (isNewStream = true);
 events.onerror = () => warn("bundle ui does not answer; check that it is still running");
 events.onmessage = ({ data }: MessageEvent<string>) => {
-  const { server, namespace, trouble, changed, removed } = JSON.parse(data) as Update;
+  const { server, namespace, trouble: watchError, changed, removed } = JSON.parse(data) as Update;
   if (isNewStream) entries.clear();
   isNewStream = false;
   for (const key of removed) entries.delete(key);
   for (const entry of changed) entries.set(entry.key, entry);
   withNamespaces = namespace === undefined;
   fill(byId("scope"), `${namespace ? `namespace ${namespace}` : "all namespaces"} at ${server}`);
-  warn(trouble);
+  warn(watchError);
   drawSoon();
 };

@@ -1,3 +1,5 @@
+// A provisioner applies a deployment's content. `native/` applies it itself, `flux/` creates Flux resources, and
+// `external.ts` publishes the artifact for another controller. `readiness.ts` computes Ready from the result.
 import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts";
 import { REASON_CLASSES } from "../../../schemas/api/reasons.ts";
 import { Failure } from "../../../src/base/failure.ts";

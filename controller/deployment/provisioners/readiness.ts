@@ -18,7 +18,7 @@ export const HEALTH_RECHECK_MS = 5000;
 /** A soak is polled too, because a quick restart may not show in the workload's status. */
 export const SOAK_RECHECK_MS = 30_000;
 
-export interface Reading {
+export interface ReadinessInput {
   /** A hash that identifies the applied content. */
   input: string;
   /** The Ready condition, if it is true and refers to this same input. */
@@ -45,7 +45,7 @@ export function isSoaking({ metadata }: BundleDeployment): boolean {
 export class Readiness {
   readonly #deadlines = new Map<string, ProgressDeadline>();
 
-  async evaluate(deployment: BundleDeployment, reading: Reading): Promise<Evaluation> {
+  async evaluate(deployment: BundleDeployment, reading: ReadinessInput): Promise<Evaluation> {
     const { metadata, spec, status } = deployment;
     const { input, ready, result } = reading;
     const known = this.#deadlines.get(keyOf(metadata));
@@ -99,7 +99,7 @@ export class Readiness {
  */
 async function readSoak(
   { metadata, status }: BundleDeployment,
-  { result, api, objects }: Reading,
+  { result, api, objects }: ReadinessInput,
   wasUnwatched: boolean,
 ): Promise<Partial<SoakResult>> {
   const [id, until] = metadata.annotations?.[ANNOTATIONS.soak.key]?.split("@") ?? [];

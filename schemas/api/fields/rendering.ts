@@ -39,7 +39,7 @@ export const Variables = z
       })
       .refine(
         ({ value, expression }) => (value === undefined) !== (expression === undefined),
-        "give either value or expression",
+        "set either value or expression",
       )
       // This is a oneOf and not a CEL rule, because the API server's CEL cannot see a field that has no type.
       .meta({ oneOf: [{ required: ["value"] }, { required: ["expression"] }] }),
@@ -55,7 +55,7 @@ export const Variables = z
 
 const ONE_SOURCE = rule<{ secretRef?: unknown; configMapRef?: unknown }>(
   "has(self.secretRef) != has(self.configMapRef)",
-  "give either secretRef or configMapRef",
+  "set either secretRef or configMapRef",
   (source) => !source.secretRef !== !source.configMapRef,
 );
 

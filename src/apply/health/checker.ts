@@ -115,12 +115,12 @@ export class HealthChecker {
     );
   }
 
-  async #awaitsFirstPod(claim: KubeObject): Promise<boolean> {
-    const name = textAt(claim, "spec", "storageClassName");
+  async #awaitsFirstPod(pvc: KubeObject): Promise<boolean> {
+    const name = textAt(pvc, "spec", "storageClassName");
     if (
       !name ||
-      textAt(claim, "status", "phase") !== "Pending" ||
-      claim.metadata.annotations?.["volume.kubernetes.io/selected-node"]
+      textAt(pvc, "status", "phase") !== "Pending" ||
+      pvc.metadata.annotations?.["volume.kubernetes.io/selected-node"]
     )
       return false;
     return (

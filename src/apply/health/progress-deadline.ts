@@ -6,11 +6,11 @@ export const UNHEALTHY_GRACE_MS = 30_000;
 const STABLE_MS = 60_000;
 
 /** Counts of the remaining work, most significant first. Lower counts mean progress. */
-export type Remaining = number[];
+export type RemainingWork = number[];
 
-export interface WaitReading {
+export interface ProgressSample {
   input: string;
-  remaining: Remaining;
+  remaining: RemainingWork;
   /**
    * While nodes join, `remaining` does not fall although pods start. So a new maximum of available pods is also
    * progress.
@@ -28,7 +28,7 @@ export interface WaitState {
 interface Wait {
   input: string;
   /** The lowest `remaining` so far. */
-  least: Remaining;
+  least: RemainingWork;
   mostPods: number;
   progressAtMs: number;
   /** Set if this input was healthy before the wait began. */
@@ -55,7 +55,7 @@ export class ProgressDeadline {
   }
 
   onWaiting(
-    { input, remaining, availablePods = 0, wasReady }: WaitReading,
+    { input, remaining, availablePods = 0, wasReady }: ProgressSample,
     timeoutMs: number,
     nowMs: number,
   ): WaitState {
@@ -111,7 +111,7 @@ function resumed(wait: Wait | undefined, input: string, timeoutMs: number, nowMs
   };
 }
 
-function isLess(left: Remaining, right: Remaining): boolean {
+function isLess(left: RemainingWork, right: RemainingWork): boolean {
   const index = left.findIndex((count, at) => count !== right[at]);
   return index >= 0 && (left[index] ?? 0) < (right[index] ?? 0);
 }

@@ -22,12 +22,12 @@ export function exclusiveResources(workload: KubeObject): string[] {
       const number = numberAt(port, field);
       return number ? [`the host port ${number}/${textAt(port, "protocol") ?? "TCP"}`] : [];
     });
-  const claims = objectsAt(pod, "volumes").flatMap(
+  const pvcNames = objectsAt(pod, "volumes").flatMap(
     (volume) => textAt(volume, "persistentVolumeClaim", "claimName") ?? [],
   );
   return [
     ...ports,
-    ...claims.map((name) => `the PersistentVolumeClaim ${workload.metadata.namespace ?? ""}/${name}`),
+    ...pvcNames.map((name) => `the PersistentVolumeClaim ${workload.metadata.namespace ?? ""}/${name}`),
   ];
 }
 

@@ -54,7 +54,11 @@ function count(live: KubeObject, field: string): number {
 }
 
 /** Reports the first of these status counts that is below `desired`. */
-function shortOf(live: KubeObject, desired: number, fields: Record<string, string>): Health | undefined {
+function waitForPodCounts(
+  live: KubeObject,
+  desired: number,
+  fields: Record<string, string>,
+): Health | undefined {
   const [field, word] = Object.entries(fields).find(([name]) => count(live, name) < desired) ?? [];
   return field ? progressing(`${count(live, field)} of ${desired} pods are ${word ?? ""}`) : undefined;
 }
@@ -63,7 +67,7 @@ function replicasOf(live: KubeObject): number {
   return numberAt(live, "spec", "replicas") ?? 1;
 }
 
-function surplus(live: KubeObject): Health | undefined {
+function waitForOldPods(live: KubeObject): Health | undefined {
   const extra = count(live, "replicas") - replicasOf(live);
   return extra > 0 ? progressing(`${extra} old pods are still running`) : undefined;
 }
@@ -71,12 +75,12 @@ function surplus(live: KubeObject): Health | undefined {
 function deployment(live: KubeObject): Health {
   const progress = conditionOf(live, "Progressing");
   const failure = conditionOf(live, "ReplicaFailure");
-  const refusal = failure?.status === "True" ? [explain(failure)] : [];
+  const replicaFailure = failure?.status === "True" ? [explain(failure)] : [];
   if (progress?.reason === "ProgressDeadlineExceeded")
-    return failed([explain(progress), ...refusal].join(" "));
-  if (refusal[0]) return progressing(refusal[0]);
+    return failed([explain(progress), ...replicaFailure].join(" "));
+  if (replicaFailure[0]) return progressing(replicaFailure[0]);
   const fields = { updatedReplicas: "updated", readyReplicas: "ready", availableReplicas: "available" };
-  const pods = shortOf(live, replicasOf(live), fields) ?? surplus(live);
+  const pods = waitForPodCounts(live, replicasOf(live), fields) ?? waitForOldPods(live);
   if (pods) return pods;
   const available = conditionOf(live, "Available");
   if (available && available.status !== "True") return progressing(explain(available));
@@ -86,32 +90,32 @@ function deployment(live: KubeObject): Health {
 function daemonSet(live: KubeObject): Health {
   if (valueAt(live, "status", "observedGeneration") === undefined) return GENERATION_NOT_OBSERVED;
   // With the OnDelete strategy nothing updates the pods, so waiting for the update would never end.
-  const rolls = textAt(live, "spec", "updateStrategy", "type") !== "OnDelete";
+  const hasRollingUpdate = textAt(live, "spec", "updateStrategy", "type") !== "OnDelete";
   const fields = {
     currentNumberScheduled: "scheduled",
-    ...(rolls && { updatedNumberScheduled: "updated" }),
+    ...(hasRollingUpdate && { updatedNumberScheduled: "updated" }),
     numberReady: "ready",
     numberAvailable: "available",
   };
-  return shortOf(live, count(live, "desiredNumberScheduled"), fields) ?? CURRENT;
+  return waitForPodCounts(live, count(live, "desiredNumberScheduled"), fields) ?? CURRENT;
 }
 
 function statefulSet(live: KubeObject): Health {
   const desired = replicasOf(live);
-  const pods = shortOf(live, desired, { readyReplicas: "ready" }) ?? surplus(live);
+  const pods = waitForPodCounts(live, desired, { readyReplicas: "ready" }) ?? waitForOldPods(live);
   if (pods || textAt(live, "spec", "updateStrategy", "type") === "OnDelete") return pods ?? CURRENT;
   const partition = numberAt(live, "spec", "updateStrategy", "rollingUpdate", "partition") ?? 0;
   const isRolling = textAt(live, "status", "currentRevision") !== textAt(live, "status", "updateRevision");
-  const behind = shortOf(live, desired - partition, { updatedReplicas: "updated" });
-  return behind ?? (isRolling && partition === 0 ? progressing("its update is not finished") : CURRENT);
+  const notUpdated = waitForPodCounts(live, desired - partition, { updatedReplicas: "updated" });
+  return notUpdated ?? (isRolling && partition === 0 ? progressing("its update is not finished") : CURRENT);
 }
 
 function replicaSet(live: KubeObject): Health {
   const failure = conditionOf(live, "ReplicaFailure");
   if (failure?.status === "True") return progressing(explain(failure));
   return (
-    shortOf(live, replicasOf(live), { readyReplicas: "ready", availableReplicas: "available" }) ??
-    surplus(live) ??
+    waitForPodCounts(live, replicasOf(live), { readyReplicas: "ready", availableReplicas: "available" }) ??
+    waitForOldPods(live) ??
     CURRENT
   );
 }

@@ -16,9 +16,11 @@ export function joinedAtMs(node: KubeObject): number {
 /** Counts a DaemonSet's pods that are missing, outdated or unavailable. */
 export function shortfallOf(daemonSet: KubeObject): number {
   const count = (field: string): number => numberAt(daemonSet, "status", field) ?? 0;
-  const rolls = textAt(daemonSet, "spec", "updateStrategy", "type") !== "OnDelete";
+  const hasRollingUpdate = textAt(daemonSet, "spec", "updateStrategy", "type") !== "OnDelete";
   const desired = count("desiredNumberScheduled");
-  return desired - Math.min(count("numberAvailable"), rolls ? count("updatedNumberScheduled") : desired);
+  return (
+    desired - Math.min(count("numberAvailable"), hasRollingUpdate ? count("updatedNumberScheduled") : desired)
+  );
 }
 
 /**
@@ -61,12 +63,13 @@ export function unreadyNodes(daemonSet: KubeObject, nodes: KubeObject[]): string
 /** Whether every pod of the DaemonSet outside the `down` nodes is ready and runs the current template. */
 export function isReadyOnOtherNodes(daemonSet: KubeObject, pods: PodState[], down: string[]): boolean {
   const generation = daemonSet.metadata.annotations?.["deprecated.daemonset.template.generation"];
-  const rolls = textAt(daemonSet, "spec", "updateStrategy", "type") !== "OnDelete";
+  const hasRollingUpdate = textAt(daemonSet, "spec", "updateStrategy", "type") !== "OnDelete";
   return pods
     .filter((pod) => !down.includes(pod.node ?? ""))
     .every(
       (pod) =>
         isReady(pod) &&
-        (!rolls || (pod.metadata.labels?.["pod-template-generation"] ?? generation) === generation),
+        (!hasRollingUpdate ||
+          (pod.metadata.labels?.["pod-template-generation"] ?? generation) === generation),
     );
 }

@@ -1,3 +1,5 @@
+// This folder runs a chart's Helm hooks. `record.ts` decides whether new content is an install or an upgrade, and which
+// hooks are due. This file runs them, and records each completed hook in the inventory so that it runs only once.
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import { describeId, type KubeObject } from "../../../schemas/external/object.ts";
 import { shortHash } from "../../base/digest.ts";
@@ -9,7 +11,7 @@ import {
   asObjectFailure,
   combineFailures,
   recordChange,
-  retryingConflicts,
+  retryOnConflict,
 } from "../context.ts";
 import { CURRENT, type Health, healthOf, progressing } from "../health/rules.ts";
 import { withAnnotations } from "../normalize.ts";
@@ -21,8 +23,6 @@ import { PodReader } from "../pods/reader.ts";
 import { prune } from "../prune/prune.ts";
 import { type DesiredObject, resolveObjects } from "../resolve.ts";
 import { dueHooks, eventFor, type Phase } from "./record.ts";
-// This folder runs a chart's Helm hooks. `record.ts` decides whether new content is an install or an upgrade, and which
-// hooks are due. This file runs them, and records each completed hook in the inventory so that it runs only once.
 
 /** Runs the hooks of a phase in order, each one once, and returns what is still pending. */
 export async function runHooks(
@@ -34,22 +34,21 @@ export async function runHooks(
   const record = inventory.state.hooks;
   if (!record || record.done.includes(phase)) return [];
   const done = [...record.done];
-  const saveAsDone = (step: string): Promise<void> => {
-    done.push(step);
+  const saveAsDone = (runIdOrPhase: string): Promise<void> => {
+    done.push(runIdOrPhase);
     inventory.update({ hooks: { ...record, done: [...done] } });
     return inventory.save();
   };
   const due = dueHooks(record, hooks, phase);
   for (const hook of due) {
-    const { name = "", number = 0 } = eventFor(record, hook.object, phase) ?? {};
-    const run = shortHash(`${number} ${phase} ${hook.hash}`);
-    if (done.includes(run)) continue;
-    const label = `the ${name} hook ${describeId(hook.id)}`;
-    const live = await retryingConflicts(() => start(context, hook, run)).catch((error: unknown) => {
+    const event = eventFor(record, hook.object, phase);
+    const runId = shortHash(`${event?.number ?? 0} ${phase} ${hook.hash}`);
+    if (done.includes(runId)) continue;
+    const label = `the ${event?.name ?? ""} hook ${describeId(hook.id)}`;
+    const live = await retryOnConflict(() => startHook(context, hook, runId)).catch((error: unknown) => {
       throw combineFailures([asObjectFailure(hook.id, error)], "ApplyFailed");
     });
-    const health =
-      live.metadata.deletionTimestamp || ["Job", "Pod"].includes(hook.id.kind) ? healthOfHook(live) : CURRENT;
+    const health = live.metadata.deletionTimestamp || runsToCompletion(hook) ? healthOfHook(live) : CURRENT;
     if (health.state !== "current") {
       const message = await withPodCause(health.message, new PodReader(context.api), live);
       if (health.state === "progressing") return [`${label} (${message})`];
@@ -58,21 +57,27 @@ export async function runHooks(
         `${label} has failed: ${message}; publish a fixed revision, or delete the hook object to run it again`,
       );
     }
-    await saveAsDone(run);
+    await saveAsDone(runId);
+    // The Job was created without its TTL, so that it could not disappear before its completion was recorded.
     if (isExpiringJob(hook))
-      await retryingConflicts(async () =>
-        write(context, withRunId(hook, run), (await context.api.get(hook.type, hook.id)) ?? live),
+      await retryOnConflict(async () =>
+        write(context, withRunId(hook, runId), (await context.api.get(hook.type, hook.id)) ?? live),
       );
   }
   // Hooks are deleted only after all have run, because a later hook may need the ServiceAccount of an earlier one.
-  const succeeded = due
+  const deleteOnSuccess = due
     .filter(({ object }) => isDeletedOnSuccess(object))
     .flatMap(({ id }) => inventory.get(id) ?? []);
-  const toDelete = succeeded.filter(({ hook }) => hook);
+  // An object that is also an ordinary object of the chart is kept.
+  const toDelete = deleteOnSuccess.filter((entry) => entry.hook);
   const pruned = toDelete.length > 0 ? await prune(context, toDelete, {}) : undefined;
   if (pruned?.pending.length) return pruned.pending;
   await saveAsDone(phase);
   return [];
+}
+
+function runsToCompletion({ id }: DesiredObject): boolean {
+  return id.kind === "Job" || id.kind === "Pod";
 }
 
 /** A hook Pod is healthy only when it has succeeded, not while it is running. */
@@ -83,19 +88,19 @@ function healthOfHook(live: KubeObject): Health {
   return isRunning ? progressing("it has not completed") : health;
 }
 
-function withRunId(hook: DesiredObject, run: string): DesiredObject {
-  return { ...hook, object: withAnnotations(hook.object, { [ANNOTATIONS.hookRun.key]: run }) };
+function withRunId(hook: DesiredObject, runId: string): DesiredObject {
+  return { ...hook, object: withAnnotations(hook.object, { [ANNOTATIONS.hookRun.key]: runId }) };
 }
 
 /**
- * Starts a hook, and returns the object of this run. While the object of a previous run is terminating, returns that
- * one.
+ * Starts a hook, and returns the object of this run. If the previous run's object is still terminating, returns
+ * that object instead.
  */
-async function start(context: ApplyContext, hook: DesiredObject, run: string): Promise<KubeObject> {
+async function startHook(context: ApplyContext, hook: DesiredObject, runId: string): Promise<KubeObject> {
   const { api, owner, inventory } = context;
   const { id, type } = hook;
   let live = await api.get(type, id);
-  if (live?.metadata.deletionTimestamp || live?.metadata.annotations?.[ANNOTATIONS.hookRun.key] === run)
+  if (live?.metadata.deletionTimestamp || live?.metadata.annotations?.[ANNOTATIONS.hookRun.key] === runId)
     return live;
   const entry = inventory.get(id);
   if (!entry)
@@ -110,9 +115,10 @@ async function start(context: ApplyContext, hook: DesiredObject, run: string): P
 
   // Only Jobs, Pods and immutable objects are deleted and created again. Others are updated, because pods may be using
   // them.
-  if (live && (["Job", "Pod"].includes(id.kind) || live.immutable === true)) {
-    const isOurs = entry && isOwnedBy(live, owner) ? entry.hook : isHook(live);
-    if (!isOurs || otherOwners(live, owner).length > 0)
+  if (live && (runsToCompletion(hook) || live.immutable === true)) {
+    // If we own the object, the inventory says whether it is a hook. Otherwise its Helm annotation does.
+    const isReplaceableHook = entry && isOwnedBy(live, owner) ? entry.hook : isHook(live);
+    if (!isReplaceableHook || otherOwners(live, owner).length > 0)
       throw new Failure(
         "OwnershipConflict",
         "an object with this name exists and is not this chart's hook; delete or rename that object",
@@ -123,7 +129,7 @@ async function start(context: ApplyContext, hook: DesiredObject, run: string): P
   }
   const result = await write(
     context,
-    isExpiringJob(hook) ? withoutTtl(withRunId(hook, run)) : withRunId(hook, run),
+    isExpiringJob(hook) ? withoutTtl(withRunId(hook, runId)) : withRunId(hook, runId),
     live,
   );
   recordChange(context, { id, action: live ? "updated" : "created" });

@@ -1,6 +1,8 @@
+// This folder handles one object at a time. `plan-object.ts` chooses an action from the desired object, the live object
+// and the inventory entry. This file executes that action through `server-side-apply.ts` and records the result.
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import type { KubeObject } from "../../../schemas/external/object.ts";
-import { type ApplyContext, type Change, recordChange, retryingConflicts } from "../context.ts";
+import { type ApplyContext, type Change, recordChange, retryOnConflict } from "../context.ts";
 import { isOtherKind } from "../order.ts";
 import { handOver } from "../ownership/hand-over.ts";
 import { overwrittenManagers, patchOwnership } from "../ownership/managed-fields.ts";
@@ -10,8 +12,6 @@ import { isExpiringJob, withoutTtl } from "./job-ttl.ts";
 import { readLive } from "./live-objects.ts";
 import { isWriteAction, type ObjectStep, planObject } from "./plan-object.ts";
 import { writeOrRecreate } from "./recreate.ts";
-// This folder handles one object at a time. `plan-object.ts` chooses an action from the desired object, the live object
-// and the inventory entry. This file executes that action through `server-side-apply.ts` and records the result.
 
 /**
  * Executes one step, records it in the inventory, and returns the resulting object. Returns undefined if the object has
@@ -38,7 +38,7 @@ export function withCurrentStep<T>(
   const { action, desired } = planned;
   // The create of another kind has no precondition, so it must directly follow a read.
   const needsRead = action === "read" || (action === "create" && isOtherKind(desired.id) && !context.dryRun);
-  return retryingConflicts(async (attempt) => {
+  return retryOnConflict(async (attempt) => {
     const entry = context.inventory.get(desired.id);
     if (attempt === 1 && !needsRead) return run(planned);
     return run(planObject(desired, await readLive(context, desired), entry, context.owner));

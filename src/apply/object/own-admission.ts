@@ -4,7 +4,7 @@ import type { InventoryEntry } from "../../../schemas/stored/inventory.ts";
 import { sleep } from "../../base/concurrency.ts";
 import { Failure } from "../../base/failure.ts";
 import { objectsAt, valueAt } from "../../base/json.ts";
-import { unlessRefused } from "../../kube/api-error.ts";
+import { optionalRequest } from "../../kube/api-error.ts";
 import type { ApplyContext } from "../context.ts";
 import { entryId } from "../inventory.ts";
 import { isDesiredByOthers, isOwnedBy } from "../ownership/owner.ts";
@@ -30,7 +30,7 @@ const POD_REFERENCES = new Map([
  * Returns the webhooks, policies and bindings that an admission error names, as `webhook/NAME`, `Policy/NAME` or
  * `Binding/NAME`.
  */
-export function refusersIn(message: string): string[] {
+export function rejectingWebhooksAndPolicies(message: string): string[] {
   const webhook = /(?:failed calling|admission) webhook "([^"]+)"/.exec(message)?.[1];
   const [, policy, binding] =
     /AdmissionPolicy '([^']+)'(?: with binding '([^']+)')? denied/.exec(message) ?? [];
@@ -73,7 +73,7 @@ export class OwnAdmission {
   async retrying<T>(attempt: () => Promise<T>, refusalsOf: (result: T) => Failure[]): Promise<T> {
     for (;;) {
       const result = await attempt();
-      const names = refusalsOf(result).flatMap(({ message }) => refusersIn(message));
+      const names = refusalsOf(result).flatMap(({ message }) => rejectingWebhooksAndPolicies(message));
       await this.#changeEarly(names);
       if (!names.some((name) => (this.#changedUntilMs.get(name) ?? 0) > Date.now())) return result;
       await sleep(RETRY_MS, this.#context.api.signal);
@@ -89,13 +89,15 @@ export class OwnAdmission {
       this.#context.inventory.save().then(
         () => undefined,
         (error: unknown) => {
-          if (!(error instanceof Failure) || refusersIn(error.message).length === 0) throw error;
+          if (!(error instanceof Failure) || rejectingWebhooksAndPolicies(error.message).length === 0)
+            throw error;
           return error;
         },
       );
-    const refusal = await this.retrying(save, (error) => (error ? [error] : []));
-    if (refusal && (await this.#named(refusersIn(refusal.message))).length === 0) throw refusal;
-    return refusal;
+    const rejection = await this.retrying(save, (error) => (error ? [error] : []));
+    if (rejection && (await this.#named(rejectingWebhooksAndPolicies(rejection.message))).length === 0)
+      throw rejection;
+    return rejection;
   }
 
   async #changeEarly(names: string[]): Promise<void> {
@@ -103,7 +105,7 @@ export class OwnAdmission {
       const key = idKey(entryId(entry));
       if (this.#tried.has(key) || isDesiredByOthers(live, this.#context.owner)) continue;
       this.#tried.add(key);
-      if (await unlessRefused(this.#change(entry, live)))
+      if (await optionalRequest(this.#change(entry, live)))
         for (const name of namesOf(live)) this.#changedUntilMs.set(name, Date.now() + PROPAGATION_MS);
     }
   }
@@ -133,7 +135,7 @@ export class OwnAdmission {
     const found = await Promise.all(
       listed.map(async (entry) => {
         const type = await discovery.findInGroup(ADMISSION_GROUP, entry.kind);
-        const live = type && (await unlessRefused(api.get(type, entry)));
+        const live = type && (await optionalRequest(api.get(type, entry)));
         return live && isOwnedBy(live, owner) ? [{ entry, live }] : [];
       }),
     );

@@ -49,7 +49,7 @@ export async function assertMayRecreate(
   if (mode !== "Recreate" || !isImmutableChange(error) || !mayDelete) throw error;
   // Check that admission accepts the new object. It runs after the check for immutable fields and before the check for
   // an existing name, so a 409 means success.
-  await api.create(type, object, { dryRun: true }).catch((refusal: unknown) => {
-    if (!hasStatus(refusal, 409)) throw refusal;
+  await api.create(type, object, { dryRun: true }).catch((rejection: unknown) => {
+    if (!hasStatus(rejection, 409)) throw rejection;
   });
 }

@@ -3,7 +3,7 @@
 import { LRUCache } from "lru-cache";
 import { groupKind, idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { numberAt } from "../../base/json.ts";
-import { unlessRefused } from "../../kube/api-error.ts";
+import { optionalRequest } from "../../kube/api-error.ts";
 import { causeInStatus, describeUnready, eventReasonsFor } from "./cause.ts";
 import { isActive, isReady, type PodState } from "./pod-state.ts";
 import { isLongRunning, type PodReader } from "./reader.ts";
@@ -29,7 +29,7 @@ async function findPodCause(reader: PodReader, workload: KubeObject): Promise<st
   const key = `${workload.metadata.uid ?? ""}/${workload.metadata.generation ?? ""}`;
   const known = recent.get(key);
   if (known) return known.cause;
-  const pods = await unlessRefused(reader.podsOf(workload));
+  const pods = await optionalRequest(reader.podsOf(workload));
   if (!pods) return undefined;
   const cause = await causeAmong(pods, workload, reader);
   if (pods.length > 0) recent.set(key, { cause }, { ttl: pods.length * REUSE_MS_PER_POD });
@@ -54,7 +54,7 @@ async function causeAmong(
   }
   const [newest] = unready;
   if (newest) {
-    const warning = await unlessRefused(reader.latestWarning(newest, eventReasonsFor(newest)));
+    const warning = await optionalRequest(reader.latestWarning(newest, eventReasonsFor(newest)));
     return about(newest, describeUnready(newest) + (warning ? `: ${warning}` : ""));
   }
   // A quota or an admission policy may reject the pod itself. Deployments and ReplicaSets already report that in a
@@ -62,6 +62,6 @@ async function causeAmong(
   const desired =
     numberAt(workload, "status", "desiredNumberScheduled") ?? numberAt(workload, "spec", "replicas") ?? 1;
   return pods.filter(isActive).length < desired && !["Deployment", "ReplicaSet"].includes(workload.kind)
-    ? unlessRefused(reader.latestWarning(workload, ["FailedCreate"]))
+    ? optionalRequest(reader.latestWarning(workload, ["FailedCreate"]))
     : undefined;
 }

@@ -3,7 +3,7 @@ import type { KubeObject } from "../../../schemas/external/object.ts";
 import { mapConcurrently } from "../../base/concurrency.ts";
 import { plural } from "../../base/failure.ts";
 import { timeAt } from "../../base/json.ts";
-import { hasStatus, unlessRefused } from "../../kube/api-error.ts";
+import { hasStatus, optionalRequest } from "../../kube/api-error.ts";
 import { PARALLEL_REQUESTS } from "../context.ts";
 import { UNHEALTHY_GRACE_MS } from "../health/progress-deadline.ts";
 import { conditionOf } from "../health/rules.ts";
@@ -168,7 +168,7 @@ export async function readSoakPods(
       return "RBAC forbids listing pods";
     },
   );
-  const nodes = Array.isArray(pods) && pods.length > 0 ? await unlessRefused(reader.nodes()) : undefined;
+  const nodes = Array.isArray(pods) && pods.length > 0 ? await optionalRequest(reader.nodes()) : undefined;
   return { pods, nodes: new Map(nodes?.map((node) => [node.metadata.name, timesOf(node)])) };
 }
 

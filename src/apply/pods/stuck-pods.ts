@@ -1,7 +1,7 @@
 import { idOf, type KubeObject } from "../../../schemas/external/object.ts";
 import { messageOf } from "../../base/failure.ts";
 import { numberAt, textAt } from "../../base/json.ts";
-import { abortsReconcile, hasStatus, unlessRefused } from "../../kube/api-error.ts";
+import { abortsReconcile, hasStatus, optionalRequest } from "../../kube/api-error.ts";
 import { POD } from "../../kube/resource-types.ts";
 import { type ApplyContext, recordChange } from "../context.ts";
 import { isOwnedBy } from "../ownership/owner.ts";
@@ -50,7 +50,7 @@ export async function replaceStuckPod(
   reader: PodReader,
   statefulSet: KubeObject,
 ): Promise<string | undefined> {
-  const stuck = findStuckPod(statefulSet, (await unlessRefused(reader.podsOf(statefulSet))) ?? []);
+  const stuck = findStuckPod(statefulSet, (await optionalRequest(reader.podsOf(statefulSet))) ?? []);
   if (!stuck) return undefined;
   const { pod, mayDelete } = stuck;
   const problem = `the pod ${pod.metadata.name} has an outdated template, and Kubernetes may not replace it while it is not ready`;

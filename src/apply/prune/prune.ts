@@ -1,3 +1,5 @@
+// This folder removes the objects that the inventory lists. `policy.ts` decides whether to delete or orphan each one,
+// `deletion-order.ts` orders them, and this file sends the requests. `uninstall.ts` removes a whole instance.
 import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import {
   describeId,
@@ -16,14 +18,12 @@ import {
   type ObjectFailure,
   PARALLEL_REQUESTS,
   recordChange,
-  retryingConflicts,
+  retryOnConflict,
 } from "../context.ts";
 import { entryId } from "../inventory.ts";
 import { mergeEntries, patchOwnership, RELEASED_MANAGER } from "../ownership/managed-fields.ts";
 import { inDeletionOrder } from "./deletion-order.ts";
 import { decidePrune, type PruneExclusions } from "./policy.ts";
-// This folder removes the objects that the inventory lists. `policy.ts` decides whether to delete or orphan each one,
-// `deletion-order.ts` orders them, and this file sends the requests. `uninstall.ts` removes a whole instance.
 
 /** A deployment or set that is about to take over an object. */
 export interface Claimant {
@@ -116,7 +116,7 @@ export async function removeListed(
 async function remove(context: ApplyContext, listed: Listed, scope: PruneScope): Promise<Removal> {
   const { entry } = listed;
   let isFirstAttempt = true;
-  const removal = await retryingConflicts(async (): Promise<Removal> => {
+  const removal = await retryOnConflict(async (): Promise<Removal> => {
     const found = isFirstAttempt ? listed : await findListed(context, entry);
     isFirstAttempt = false;
     return found ? removeAsRead(context, { entry, ...found }, scope) : { state: "gone" };

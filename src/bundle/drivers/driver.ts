@@ -1,3 +1,4 @@
+// Each driver in this folder recognises one artifact format, and says which layers contain the files.
 import type { Format } from "../../../schemas/api/unpack-formats.ts";
 import type { Descriptor, ImageManifest } from "../../../schemas/external/oci.ts";
 import type { Packaging } from "../../archive/extract.ts";

@@ -1,3 +1,5 @@
+// This folder turns a kubeconfig into a `ClusterConfig`. This file loads the caller's own kubeconfig. `kubeconfig.ts`
+// and `secret.ts` handle a tenant's, which is not trusted.
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import type { Kubeconfig, KubeconfigUser } from "../../../schemas/external/kubeconfig.ts";

@@ -15,12 +15,13 @@ export function kubeconfigSecretOf({
   return cluster ? { name: `${cluster.name}-kubeconfig` } : kubeConfig?.secretRef;
 }
 
-export function kubeconfigIn(
+/** Without a key, it tries `value`, as Cluster API writes it, and then `value.yaml`, as Flux does. */
+export function kubeconfigFromSecret(
   secret: KubeObject | undefined,
   key: string | undefined,
-  origin: string,
+  secretDescription: string,
 ): string {
-  if (!secret) throw new Failure("SecretUnavailable", `${origin} does not exist; create it`);
+  if (!secret) throw new Failure("SecretUnavailable", `${secretDescription} does not exist; create it`);
   const kubeconfig = key
     ? secretValue(secret, key)
     : (secretValue(secret, "value") ?? secretValue(secret, "value.yaml"));
@@ -28,6 +29,6 @@ export function kubeconfigIn(
   const keys = listSome(Object.keys(valueAt(secret, "data") ?? {})) || "none";
   throw new Failure(
     "SecretUnavailable",
-    `${origin} has no key "${key ?? "value"}" (its keys: ${keys}); set secretRef.key`,
+    `${secretDescription} has no key "${key ?? "value"}" (its keys: ${keys}); set secretRef.key`,
   );
 }

@@ -1,3 +1,4 @@
+// A `Connection` keeps the sockets to one API server. `dial.ts` opens them, and `sockets.ts` sends the requests.
 import type { TLSSocket } from "node:tls";
 import { USER_AGENT } from "../../base/version.ts";
 import { isLoopback } from "../../net/errors.ts";

@@ -1,3 +1,4 @@
+// This folder answers a registry's authentication challenge with stored credentials, and caches the tokens.
 import { LRUCache } from "lru-cache";
 import { digestOf } from "../../base/digest.ts";
 import { Failure } from "../../base/failure.ts";

@@ -1,6 +1,5 @@
-// `src/source` turns a Bundle into an artifact that the controller stores and serves. `Source.refresh` checks the
-// operator's policy, selects a tag, resolves it to a digest, verifies the signature, downloads and validates the
-// files, and puts one tar.gz in the `ArtifactStore`. `artifactRoute` serves the stored files over HTTP.
+// Fetches a Bundle from an OCI registry or layout. `select-tag.ts` chooses the tag, and `cloud/` gets cloud
+// credentials.
 import { LRUCache } from "lru-cache";
 import type { Artifact, Bundle } from "../../../schemas/api/bundle.ts";
 import { durationMs } from "../../../schemas/api/duration.ts";

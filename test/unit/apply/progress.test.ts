@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { ProgressDeadline } from "../../../src/apply/health/progress-deadline.ts";
-import { remainingFor } from "../../../src/apply/health/remaining.ts";
+import { remainingHealthWork } from "../../../src/apply/health/remaining.ts";
 
 const TIMEOUT_S = 300;
 
@@ -109,7 +109,7 @@ it.each([
       spec: { replicas: 3 },
       status,
     };
-    return remainingFor([live])[1];
+    return remainingHealthWork([live])[1];
   });
   expect(left).toEqual([...new Set(left)].sort((a, b) => b - a));
 });

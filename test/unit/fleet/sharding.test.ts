@@ -15,12 +15,12 @@ it("spreads clusters evenly, and a new shard takes only its own share", () => {
 });
 
 it.each([
-  [undefined, undefined, true, ["work", "none", "none"]],
+  [undefined, undefined, true, ["reconcile", "none", "none"]],
   ["a", undefined, false, ["none", "claim", "none"]],
-  ["a", undefined, true, ["release", "await", "none"]],
-  ["b", "a", true, ["none", "release", "await"]],
+  ["a", undefined, true, ["unclaim", "await", "none"]],
+  ["b", "a", true, ["none", "unclaim", "await"]],
   ["b", "", true, ["none", "none", "claim"]],
-  [undefined, "a", true, ["await", "release", "none"]],
+  [undefined, "a", true, ["await", "unclaim", "none"]],
 ])("labelled %j and held by %j, with a finalizer: %j", (label, holder, hasFinalizer, actions) => {
   const metadata = {
     labels: { "kubebundle.dev/shard": label },

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { DEFAULT_LIMITS } from "../../../schemas/limits.ts";
-import { draftBundlefile } from "../../../src/lint/init-bundlefile.ts";
+import { generateBundlefile } from "../../../src/lint/init-bundlefile.ts";
 import { render } from "../../../src/render/render.ts";
 import { toTree } from "../../support/files.ts";
 
@@ -142,7 +142,7 @@ it("takes some parts or all, and names the ones that there are", async () => {
 it("drafts a Bundlefile from the placeholders that look like variables", () => {
   const body =
     "image: app:${TAG:-v1}\nreplicas: ${COUNT}\ndebug: ${DEBUG:=false}\nversion: ${V:=1.10}\nvalue: ${ENV:=true}\nscript: cd ${HOME} && ls ${DIR} ${POD_CIDR}";
-  expect(draftBundlefile("app", toTree({ "a.yaml": HEAD + body }), DEFAULT_LIMITS)).toMatchObject({
+  expect(generateBundlefile("app", toTree({ "a.yaml": HEAD + body }), DEFAULT_LIMITS)).toMatchObject({
     bundlefile: {
       variables: {
         TAG: { default: "v1" },

@@ -1,3 +1,5 @@
+// The Flux provisioner translates a deployment into a Kustomization or HelmRelease, and reads the result from that
+// object's status.
 import type { BundleDeployment } from "../../../../schemas/api/bundle-deployment.ts";
 import { type Artifact, BUNDLE } from "../../../../schemas/api/bundle.ts";
 import { findCondition } from "../../../../schemas/api/resource.ts";

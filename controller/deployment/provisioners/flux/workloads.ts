@@ -1,6 +1,6 @@
 import { describeId, groupKind, type KubeObject } from "../../../../schemas/external/object.ts";
 import { PARALLEL_REQUESTS } from "../../../../src/apply/context.ts";
-import { remainingFor } from "../../../../src/apply/health/remaining.ts";
+import { remainingHealthWork } from "../../../../src/apply/health/remaining.ts";
 import { conditionOf, healthOf } from "../../../../src/apply/health/rules.ts";
 import { withPodCause } from "../../../../src/apply/pods/diagnosis.ts";
 import { LONG_RUNNING, PodReader } from "../../../../src/apply/pods/reader.ts";
@@ -8,7 +8,7 @@ import type { ApplyResult } from "../../../../src/apply/result.ts";
 import { mapConcurrently } from "../../../../src/base/concurrency.ts";
 import { Failure, listSome } from "../../../../src/base/failure.ts";
 import { objectsAt, textAt, valueAt } from "../../../../src/base/json.ts";
-import { unlessRefused } from "../../../../src/kube/api-error.ts";
+import { optionalRequest } from "../../../../src/kube/api-error.ts";
 import type { Target } from "../../../targets/pool.ts";
 import { HEALTH_RECHECK_MS } from "../readiness.ts";
 import type { FluxResult } from "./status.ts";
@@ -42,7 +42,7 @@ export async function readWorkloads(
     result: {
       pending: unhealthy.flat().map(({ line }) => line),
       notes: [],
-      remaining: remainingFor(unhealthy.flat().flatMap(({ live }) => live ?? [])),
+      remaining: remainingHealthWork(unhealthy.flat().flatMap(({ live }) => live ?? [])),
       awaitsOnlyHealth: true,
     },
   };
@@ -59,7 +59,7 @@ export async function withPodCauses(
       ? fluxResult.reason === "HealthCheckFailed"
       : fluxResult.kind === "waiting" && conditionOf(fluxObject, "Ready")?.status === "Unknown";
   if (!isAboutHealth) return fluxResult;
-  const pending = (await unlessRefused(readWorkloads(target, fluxObject)))?.result.pending ?? [];
+  const pending = (await optionalRequest(readWorkloads(target, fluxObject)))?.result.pending ?? [];
   const message = [fluxResult.message, ...(pending.length > 0 ? [listSome(pending)] : [])].join("; ");
   return fluxResult instanceof Failure
     ? new Failure(fluxResult.reason, message, fluxResult)

@@ -1,3 +1,5 @@
+// The default provisioner loads the desired state, runs observe, plan and execute from `src/deploy`, and watches drift
+// and health between reconciles.
 import { ANNOTATIONS } from "../../../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../../../schemas/api/bundle-deployment.ts";
 import { BUNDLE } from "../../../../schemas/api/bundle.ts";
@@ -16,7 +18,7 @@ import {
   repairWhileBlocked,
 } from "../../../../src/deploy/deploy.ts";
 import type { Plan } from "../../../../src/deploy/plan.ts";
-import { abortsReconcile, unlessRefused } from "../../../../src/kube/api-error.ts";
+import { abortsReconcile, optionalRequest } from "../../../../src/kube/api-error.ts";
 import type { KubeApi } from "../../../../src/kube/client.ts";
 import { keyOf } from "../../../runtime/cache.ts";
 import { orFailed, type ReconcileContext, withUpdate } from "../../../runtime/reconciler.ts";
@@ -203,7 +205,7 @@ export class NativeProvisioner implements Provisioner {
     const applied = deployment.status?.appliedRevision;
     return async () => {
       if (!applied || applied === next) return [];
-      const loaded = await unlessRefused(this.#deps.loader.load(deployment, applied, context, ctx));
+      const loaded = await optionalRequest(this.#deps.loader.load(deployment, applied, context, ctx));
       return loaded?.desired.objects ?? [];
     };
   }

@@ -1,3 +1,4 @@
+// This folder gets and caches registry credentials from the controller's cloud identity. Each cloud has one file.
 import { LRUCache } from "lru-cache";
 import { SingleFlight } from "../../../base/concurrency.ts";
 import { Failure } from "../../../base/failure.ts";
