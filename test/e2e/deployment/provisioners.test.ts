@@ -84,7 +84,7 @@ describe("provisioner: flux", () => {
     });
     await set
       .of(await fleet.cluster(set.labels))
-      .reason("InvalidSpec", "a.json, since.*line breaks in the variable PEM");
+      .reason("InvalidSpec", "a.json, because.*line breaks in the variable PEM");
   });
 
   it("keeps a Kustomization on the pinned revision for each cluster, and rolls out by what Flux reports", async () => {

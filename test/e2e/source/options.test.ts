@@ -122,7 +122,10 @@ it.each([
   [{ verify: { provider: "cosign" } }, /either secretRef or matchOIDCIdentity/],
   [{ verify: { provider: "notation", secretRef: { name: "a" } } }, /Unsupported value/],
   [{ ref: { semverFilter: "a" } }, /semverFilter needs semver/],
-  [{ ignore: "a", layerSelector: { operation: "copy" } }, /cannot change a layer/],
+  [
+    { ignore: "a", layerSelector: { operation: "copy" } },
+    /ignore cannot be used with layerSelector.operation copy/,
+  ],
   [{ format: "helm", layerSelector: {} }, /either layerSelector or format/],
   [{ provider: "aws", secretRef: { name: "a" } }, /controller's own identity/],
 ])("the API server refuses %j", async (spec, message) => {
