@@ -81,7 +81,7 @@ export function define(command: Command): void {
     }));
     printResult(flags, { bundles, resources: join(dir, RESOURCES_FILE), steps }, () =>
       steps
-        .map(({ description, commands }, index) => [`# ${index + 1}. ${description}`, ...commands].join("\n"))
+        .map(({ why, commands }, index) => [`# ${index + 1}. ${why}`, ...commands].join("\n"))
         .join("\n\n"),
     );
   });
@@ -112,24 +112,23 @@ function assertUsable(migrations: Migration[]): void {
     );
 }
 
-function stepsFor(dir: string, migrations: Migration[]): { description: string; commands: string[] }[] {
+function stepsFor(dir: string, migrations: Migration[]): { why: string; commands: string[] }[] {
   const resources = quoted(join(dir, RESOURCES_FILE));
   const scope = ({ source: { namespace } }: Migration): string =>
     namespace && !namespace.includes("${") ? ` -n ${quoted(namespace)}` : "";
   return [
     {
-      description: "Push the bundles.",
+      why: "Push the bundles.",
       commands: migrations.map(
         ({ name, url }) => `bundle push ${quoted(join(dir, "bundles", name))} ${url}:${FIRST_TAG}`,
       ),
     },
     {
-      description: "Review what the adoption would change. Manual edits in the clusters will be reverted.",
+      why: "Review what the adoption would change. Manual edits in the clusters will be reverted.",
       commands: [`bundle plan -f ${resources}`],
     },
     {
-      description:
-        "Adopt the objects, wait until every cluster is healthy, and check that the number of matched clusters is what you expect.",
+      why: "Adopt the objects, wait until every cluster is healthy, and check that the number of matched clusters is what you expect.",
       commands: [
         `kubectl apply -f ${resources}`,
         ...migrations.flatMap((each) => [
@@ -139,8 +138,7 @@ function stepsFor(dir: string, migrations: Migration[]): { description: string; 
       ],
     },
     {
-      description:
-        "After that, and after you have resolved all warnings, remove the ClusterResourceSets, also from your templates. Their ConfigMaps and Secrets are kept.",
+      why: "After that, and after you have resolved all warnings, remove the ClusterResourceSets, also from your templates. Their ConfigMaps and Secrets are kept.",
       commands: migrations.map(
         (each) =>
           `kubectl delete --cascade=orphan clusterresourceset ${quoted(each.source.name)}${scope(each)}`,
