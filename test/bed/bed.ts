@@ -133,10 +133,8 @@ export class TestBed {
   }
 
   async #startEtcd(): Promise<string> {
-    const [clients, peers] = [
-      `http://127.0.0.1:${await reservePort()}`,
-      `http://127.0.0.1:${await reservePort()}`,
-    ];
+    const clients = `http://127.0.0.1:${await reservePort()}`;
+    const peers = `http://127.0.0.1:${await reservePort()}`;
     const daemon = this.daemon(await program("etcd"), [
       `--data-dir=${this.folder("etcd")}`,
       `--listen-client-urls=${clients}`,

@@ -5,7 +5,8 @@ import { program } from "./programs.ts";
 
 /** A private CA with a certificate for 127.0.0.1 that serves as a server's or a client's. Gives their paths. */
 export async function makeCertificates(bed: TestBed): Promise<{ ca: string; cert: string; key: string }> {
-  const [cwd, openssl] = [bed.folder(), await program("openssl")];
+  const cwd = bed.folder();
+  const openssl = await program("openssl");
   const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
   await output(openssl, `${request} -subj /CN=authority -keyout ca.key -out ca.crt`.split(" "), { cwd });
   const leaf =

@@ -3,7 +3,7 @@ import { numberAt } from "../../src/base/json.ts";
 import type { KubeApi } from "../../src/kube/client.ts";
 import { DEPLOYMENT } from "../../src/kube/resource-types.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
-import { restingStatusOf, templateHashOf } from "./workload-status.ts";
+import { finalStatusOf, templateHashOf } from "./workload-status.ts";
 
 export const DAEMON_SET: ResourceType = {
   apiVersion: "apps/v1",
@@ -29,7 +29,7 @@ export async function playNodes(api: KubeApi): Promise<void> {
         if (numberAt(workload, "status", "observedGeneration") === workload.metadata.generation) return;
         const isNewTemplate = templates.get(workload.metadata.uid) !== templateHashOf(workload);
         templates.set(workload.metadata.uid, templateHashOf(workload));
-        const status = restingStatusOf(workload, { nodes: NODES, isNewTemplate });
+        const status = finalStatusOf(workload, { nodes: NODES, isNewTemplate });
         api
           .patch(type, workload.metadata, { status }, { subresource: "status", fieldManager: "nodes" })
           .catch(() => undefined);

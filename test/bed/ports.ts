@@ -10,7 +10,8 @@ import { createServer } from "node:net";
 export async function reservePort(): Promise<number> {
   for (let attempt = 0; attempt < 1000; attempt++) {
     const port = randomInt(15_000, 32_000);
-    const [reservation, probe] = [createSocket("udp4"), createServer()];
+    const reservation = createSocket("udp4");
+    const probe = createServer();
     try {
       await once(reservation.bind(port, "127.0.0.1"), "listening");
       await once(probe.listen(port, "127.0.0.1"), "listening");

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../schemas/json.ts";
 import { listAndWatch } from "../../src/kube/watch.ts";
 import type { Cluster } from "./cluster.ts";
 
-const PATIENCE_MS = 600_000;
+const TIMEOUT_MS = 600_000;
 
 /** One of our resources, in the namespace default. */
 export function putResource(
@@ -30,15 +30,15 @@ export async function untilCount(
 ): Promise<void> {
   const passed = new Set<string | undefined>();
   const done = new AbortController();
-  const timer = setTimeout(() => done.abort(), PATIENCE_MS).unref();
-  const hear = (object: KubeObject): void => {
+  const timer = setTimeout(() => done.abort(), TIMEOUT_MS).unref();
+  const onEvent = (object: KubeObject): void => {
     if (passes(object)) passed.add(object.metadata.uid);
     if (passed.size >= count) done.abort();
   };
   await listAndWatch(
     cluster.api.with({ signal: done.signal }),
     { type },
-    { onList: (objects) => objects.forEach(hear), onChange: hear, onError: () => undefined },
+    { onList: (objects) => objects.forEach(onEvent), onChange: onEvent, onError: () => undefined },
   );
   clearTimeout(timer);
   if (passed.size < count) throw new Error(`only ${passed.size} of ${count} ${type.plural} got there`);

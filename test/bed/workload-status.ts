@@ -9,7 +9,7 @@ import { numberAt, textAt, toCanonicalJson, valueAt } from "../../src/base/json.
 /** Pods whose template holds this word, as in the image `app:never-ready`, start but do not become ready. */
 export const NEVER_READY = "never-ready";
 
-export interface Surroundings {
+export interface StatusInput {
   nodes: number;
   /** Whether the pod template differs from the one that the present status is about. */
   isNewTemplate: boolean;
@@ -19,7 +19,7 @@ export function templateHashOf(workload: KubeObject): string {
   return shortHash(toCanonicalJson(valueAt(workload, "spec", "template"))).slice(0, 10);
 }
 
-export function restingStatusOf(workload: KubeObject, { nodes, isNewTemplate }: Surroundings): JsonObject {
+export function finalStatusOf(workload: KubeObject, { nodes, isNewTemplate }: StatusInput): JsonObject {
   const { kind, metadata, spec } = workload;
   const isDaemonSet = kind === "DaemonSet";
   const wanted = isDaemonSet ? nodes : (numberAt(spec, "replicas") ?? 1);

@@ -21,7 +21,8 @@ const HOME = "kubebundle-system";
 
 /** The Dockerfile's result, less the packages that only keyless verification needs. */
 async function pushControllerImage() {
-  const [root, layer] = [bed.folder("image"), join(bed.folder("layer"), "app.tar")];
+  const root = bed.folder("image");
+  const layer = join(bed.folder("layer"), "app.tar");
   for (const path of ["dist", "package.json"])
     cpSync(join(ROOT, path), join(root, "app", path), { recursive: true });
   cpSync(realpathSync(await program("helm")), join(root, "usr/local/bin/helm"));

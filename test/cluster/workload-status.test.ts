@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { until } from "../bed/until.ts";
-import { NEVER_READY, restingStatusOf } from "../bed/workload-status.ts";
+import { finalStatusOf, NEVER_READY } from "../bed/workload-status.ts";
 import { useBed } from "../support/files.ts";
 import { busybox, SLEEP, useRealCluster } from "../support/real-cluster.ts";
 
@@ -44,7 +44,7 @@ it.concurrent.each(CASES)(
       const object = busybox(kind, "app", SLEEP, { namespace, spec, container: { readinessProbe } });
       object.spec.template.spec.nodeName = node;
       const applied = await real.management.apply(object);
-      status = restingStatusOf({ ...applied, status }, { nodes: 1, isNewTemplate: true });
+      status = finalStatusOf({ ...applied, status }, { nodes: 1, isNewTemplate: true });
       await until(`${kind} to come to rest at ${step}`, async () => {
         const live = await real.management.get("apps/v1", kind, "app", namespace);
         expect(comparable(live.status, Object.keys(status))).toEqual(comparable(status, Object.keys(status)));

@@ -58,14 +58,16 @@ function startContainer(runc, folder, process, mounts) {
     linux: { namespaces: ["pid", "mount", "ipc"].map((type) => ({ type })) },
   };
   writeFileSync(join(folder, "config.json"), JSON.stringify(config));
-  const [state, id] = [`--root=${folder}/state`, uniqueName("kubebundle")];
+  const state = `--root=${folder}/state`;
+  const id = uniqueName("kubebundle");
   const daemon = bed.daemon(runc, [state, "run", `--bundle=${folder}`, id]);
   bed.onStop(() => run(runc, [state, "delete", "--force", id]));
   return daemon;
 }
 
 it("reconciles a Bundle and builds a chart from the image's files, non-root and read-only, with a pod's credentials alone", async (context) => {
-  const [runc, folder] = [await program("runc"), bed.folder("container")];
+  const runc = await program("runc");
+  const folder = bed.folder("container");
   const root = join(folder, "root");
   const node = realpathSync(process.execPath);
   await addProgram(root, node, node);
@@ -100,7 +102,8 @@ it("reconciles a Bundle and builds a chart from the image's files, non-root and 
     mkdirSync(join(root, mountPath), { recursive: true });
     return { destination: mountPath, type: "bind", source, options: ["bind", "rw"] };
   });
-  const [artifacts, metrics] = [`127.0.0.1:${await reservePort()}`, `127.0.0.1:${await reservePort()}`];
+  const artifacts = `127.0.0.1:${await reservePort()}`;
+  const metrics = `127.0.0.1:${await reservePort()}`;
   const onLoopback = [
     `--artifact-addr=${artifacts}`,
     `--artifact-url=http://${artifacts}`,

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { request } from "node:https";
 import { json } from "node:stream/consumers";
+import { makeCertificates } from "../bed/certificates.ts";
 import { reservePort } from "../bed/ports.ts";
 import { until } from "../bed/until.ts";
-import { makeCertificates } from "../bed/certificates.ts";
 import { INFRASTRUCTURE } from "./fleet.ts";
 import { Handle, uniqueName } from "./tenant.ts";
 
@@ -43,7 +43,7 @@ export class HookCaller {
     return this.post("discovery", { apiVersion: GROUP, kind: "DiscoveryRequest" }, authority);
   }
 
-  /** Gives the message of a hold, or undefined if the hook lets go. */
+  /** Gives the message of a hold, or undefined if the hook does not block. */
   async call(hook, { metadata }, { apiVersion = "cluster.x-k8s.io/v1beta2", ...fields } = {}) {
     const { name } = (await this.discover()).handlers.find(({ requestHook }) => requestHook.hook === hook);
     const answer = await this.post(`${hook.toLowerCase()}/${name}`, {
@@ -57,12 +57,12 @@ export class HookCaller {
     return answer.retryAfterSeconds > 0 ? answer.message : undefined;
   }
 
-  /** Calls again and again, as Cluster API does, until the hook holds with these words, or without them lets go. */
+  /** Calls again and again, as Cluster API does, until the hook holds with these words, or, without words, unblocks. */
   until(hook, cluster, words) {
-    return until(`${hook} to ${words ?? "let go"}`, async () => {
+    return until(`${hook} to ${words ?? "unblock"}`, async () => {
       const message = await this.call(hook, cluster);
       if (words ? message?.match(words) : message === undefined) return message ?? true;
-      throw new Error(message ?? "it let go");
+      throw new Error(message ?? "the hook did not block");
     });
   }
 }

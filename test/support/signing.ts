@@ -25,7 +25,8 @@ function mockCertificateLog() {
   const log = (precertificate, issuerId) => {
     const der = Buffer.from(precertificate);
     const toBeSigned = der.subarray(4, 8 + der.readUInt16BE(6));
-    const [time, noExtensions] = [number(Date.now(), 8), number(0, 2)];
+    const time = number(Date.now(), 8);
+    const noExtensions = number(0, 2);
     const signed = Buffer.concat([
       number(0, 2),
       time,

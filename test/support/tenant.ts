@@ -121,7 +121,8 @@ export class Tenant {
   /** Pushes content, and makes a Bundle and a deployment of it. `ship` releases new content to them. */
   async addOn(content, spec = {}, name = uniqueName("addon")) {
     await this.push(name, content);
-    const [bundle, deployment] = [await this.bundle(name), await this.deployment(name, spec)];
+    const bundle = await this.bundle(name);
+    const deployment = await this.deployment(name, spec);
     const ship = async (next) => {
       const revision = await this.push(name, next);
       await bundle.reconcile();

@@ -207,10 +207,8 @@ it("reads a scalar on the line below its tag", () => {
 });
 
 it("finds the same images with and without lint, however the documents are laid out", () => {
-  const [pod, settings] = [
-    writeYaml([workload("Deployment", "a", { image: "app:1" })]),
-    writeYaml([configMap("a")]),
-  ];
+  const pod = writeYaml([workload("Deployment", "a", { image: "app:1" })]);
+  const settings = writeYaml([configMap("a")]);
   const layouts = (text) =>
     fc.constantFrom(
       text,
@@ -285,7 +283,8 @@ it("hands on only whole objects from a watch stream, wherever it is cut and what
       send: () => Promise.resolve({ items: [], metadata: { resourceVersion: "1" } }),
       open: () => Promise.resolve({ body: Readable.from(chunks).once("close", () => end.abort()) }),
     };
-    const [heard, errors] = [[], []];
+    const heard = [];
+    const errors = [];
     await listAndWatch(
       api,
       { type: CONFIG_MAP },

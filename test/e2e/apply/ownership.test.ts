@@ -10,7 +10,8 @@ const tenant = useTenant(bed);
 
 it("moves an object to another deployment without deleting it, whichever ships first", async () => {
   const [a, b, moved] = await tenant.configMaps("a", "b", "moved");
-  const [from, to] = [await tenant.addOn([a, moved]), await tenant.addOn([b])];
+  const from = await tenant.addOn([a, moved]);
+  const to = await tenant.addOn([b]);
   await Promise.all([from.ready(), to.ready()]);
   const { uid } = (await tenant.live(moved)).metadata;
   await to.ship([b, { ...moved, data: { other: "content" } }]);

@@ -29,7 +29,8 @@ async function expectSameAsKubectl(name, content, count) {
   const folder = bed.files({ "addon.yaml": content });
   const file = join(folder, "addon.yaml");
   await bed.json(["push", folder, `${tenant.url(name)}:stable`]);
-  const [bundle, deployment] = [await tenant.bundle(name), await tenant.deployment(name)];
+  const bundle = await tenant.bundle(name);
+  const deployment = await tenant.deployment(name);
   await reference.kubectl(["apply", "--server-side", "-f", file]);
   await deployment.ready();
   const read = async (cluster) =>

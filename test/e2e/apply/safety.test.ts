@@ -51,10 +51,8 @@ it("holds a revision that would prune everything until it is approved, and that 
 
 it("refuses a CRD that drops a stored version, before it changes or prunes anything", async () => {
   const [old, added] = await tenant.configMaps("old", "added");
-  const [group, kept] = [
-    `${old.metadata.namespace}.example`,
-    { ...old, metadata: { ...old.metadata, name: "kept" } },
-  ];
+  const group = `${old.metadata.namespace}.example`;
+  const kept = { ...old, metadata: { ...old.metadata, name: "kept" } };
   const addOn = await tenant.addOn([widgetCrd(group), kept, old], { prune: "BeforeApply" });
   await addOn.ready();
   await addOn.ship([widgetCrd(group, { versions: ["v2"] }), kept, added]);

@@ -2,7 +2,15 @@ import { describe, expect, it } from "vitest";
 import { NEVER_READY } from "../../bed/nodes.ts";
 import { until } from "../../bed/until.ts";
 import { useBed } from "../../support/files.ts";
-import { configMap, inNamespace, namespace, secret, widget, widgetCrd, workload } from "../../support/objects.ts";
+import {
+  configMap,
+  inNamespace,
+  namespace,
+  secret,
+  widget,
+  widgetCrd,
+  workload,
+} from "../../support/objects.ts";
 import { uniqueName, useTenant } from "../../support/tenant.ts";
 
 const bed = useBed();
@@ -22,10 +30,8 @@ it("applies, previews, upgrades and deletes with no controller", async () => {
     configMap(extra),
   ];
   const own = ["--name", "agent", "-n", name];
-  const [first, second] = [
-    folder(version("app:1", "first-secret", "old")),
-    folder(version("app:2", "second-secret", "new")),
-  ];
+  const first = folder(version("app:1", "first-secret", "old"));
+  const second = folder(version("app:2", "second-secret", "new"));
   expect(await run("apply", first, ...own, "--dry-run")).toMatchObject({
     code: 1,
     stdout: expect.stringContaining(`+ Widget ${name}/w`),

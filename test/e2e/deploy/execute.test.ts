@@ -68,7 +68,8 @@ it("creates a kind that is not built in without a resourceVersion, which an aggr
 it("prunes nothing if an unchanged object has become unhealthy since the plan", async () => {
   const group = await installWidgets();
   const healthChecks = [{ apiVersion: `${group}/v1`, kind: "Widget", current: "!has(status.isDown)" }];
-  const [operand, old] = [widget(group, "a"), configMap("old")];
+  const operand = widget(group, "a");
+  const old = configMap("old");
   await deploy([operand, old], { healthChecks });
   await put(widget(group, "a", {}, { status: { isUp: true } }));
   await deploy([operand, old], { healthChecks });
@@ -96,7 +97,8 @@ it("repairs nothing from the previous revision after another process has written
 });
 
 it("deletes nothing early while a kind is unknown, and shows in a dry run what it will delete", async () => {
-  const [kept, old] = [configMap("kept"), configMap("old")];
+  const kept = configMap("kept");
+  const old = configMap("old");
   await deploy([kept, old]);
   const next = [kept, widget("absent.example", "a")];
   const { changes } = await (await planFor(next, { prune: "BeforeApply" })).dryRun();

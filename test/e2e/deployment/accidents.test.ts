@@ -30,7 +30,8 @@ async function twoAddOns() {
     configMap("b"),
     secret("moving"),
   ]);
-  const [from, to] = [await tenant.addOn([stays, moving]), await tenant.addOn([other])];
+  const from = await tenant.addOn([stays, moving]);
+  const to = await tenant.addOn([other]);
   await Promise.all([from.ready(), to.ready()]);
   return { stays, other, moving, from, to };
 }
@@ -306,7 +307,8 @@ describe.concurrent("an add-on's own admission", () => {
     const version = (value) => configMap("settings", { value }, { namespace: name });
     const webhook = deadWebhook(name, []);
     webhook.webhooks[0].rules = [{ ...rule(["configmaps"]), operations: ["UPDATE"] }];
-    const [addOn, sharer] = [await tenant.addOn([version("1"), webhook]), await tenant.addOn([webhook])];
+    const addOn = await tenant.addOn([version("1"), webhook]);
+    const sharer = await tenant.addOn([webhook]);
     await Promise.all([addOn.ready(), sharer.ready()]);
     const { uid } = (await tenant.live(webhook)).metadata;
     await addOn.ship([version("2")]);

@@ -35,7 +35,8 @@ it("leaves no orphan and deletes nothing wanted when it is killed after each wri
   const uids = (objects) => ["constant", "changing"].map((key) => objects.get(key).metadata.uid);
   const original = uids(await present());
 
-  let [running, steps] = ["a", 0];
+  let running = "a";
+  let steps = 0;
   for (let isKilled = true; isKilled;) {
     let writes = 0;
     const step = ++steps;

@@ -37,7 +37,7 @@ it("waits for a dependency's health and version, and wakes without an interval",
   await first.ready();
 });
 
-it("holds new input while a dependency is unwell, and goes on repairing the old", async () => {
+it("holds new input while a dependency is unhealthy, and goes on repairing the old", async () => {
   const name = await tenant.workloadNamespace();
   const version = (value) => configMap("settings", { value }, { namespace: name });
   const dependency = await tenant.addOn([agent(name)]);

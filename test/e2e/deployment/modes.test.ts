@@ -35,7 +35,7 @@ it("InstallOnce tries until its first success, and then touches nothing: not on 
   expect(await tenant.exist([settings, agent])).toEqual([false, true]);
 });
 
-it("HandOver repairs each object until a listed manager has written it, by apply or by update, and then lets go", async () => {
+it("HandOver repairs each object until a listed manager has written it, by apply or by update, and then orphans it", async () => {
   const name = await tenant.workloadNamespace();
   const [applied, updated] = inNamespace(name, [
     configMap("applied", { a: "1", b: "2" }),

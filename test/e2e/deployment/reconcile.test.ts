@@ -30,7 +30,8 @@ const exist = (objects) => tenant.exist(objects);
 
 it("installs definitions first, updates and prunes with a new version, and uninstalls", async () => {
   const name = uniqueName("apps");
-  const [crd, space] = [widgetCrd(`${name}.example`), namespace(name)];
+  const crd = widgetCrd(`${name}.example`);
+  const space = namespace(name);
   const [custom, agent, old, settings] = inNamespace(name, [
     widget(`${name}.example`, "w"),
     workload("DaemonSet", "agent"),
@@ -144,7 +145,7 @@ it("leaves objects and inventory under clusterctl move, for the same instance to
   expect(await exist([kept, dropped])).toEqual([true, false]);
 });
 
-it("lets go of its objects under the Orphan policy, so that any deployment can adopt and change them", async () => {
+it("orphans its objects under the Orphan policy, so that any deployment can adopt and change them", async () => {
   const [name, kept, dropped] = await leftBehind({ spec: { deletionPolicy: "Orphan" } });
   expect(await tenant.inventory(name)).toBeUndefined();
   await (await tenant.addOn([{ ...kept, data: { other: "content" } }])).ready();
@@ -152,12 +153,11 @@ it("lets go of its objects under the Orphan policy, so that any deployment can a
 });
 
 it("does not delete a Namespace or CRD, even one marked Always, that wanted objects still need", async () => {
-  const [name, annotations] = [uniqueName("apps"), { "kubebundle.dev/prune": "Always" }];
-  const [space, crd, custom] = [
-    namespace(name, { annotations }),
-    widgetCrd(`${name}.example`, { annotations }),
-    widget(`${name}.example`, "w", { namespace: name }),
-  ];
+  const name = uniqueName("apps");
+  const annotations = { "kubebundle.dev/prune": "Always" };
+  const space = namespace(name, { annotations });
+  const crd = widgetCrd(`${name}.example`, { annotations });
+  const custom = widget(`${name}.example`, "w", { namespace: name });
   const addOn = await tenant.addOn([space, crd, custom]);
   await addOn.ready();
   await addOn.ready(await addOn.ship([custom]));
@@ -175,7 +175,8 @@ it("shares equal content, reports different content, and moves on once both owne
     }),
   ];
   const image = async () => (await tenant.live(version()[0]))?.spec.template.spec.containers[0].image;
-  const [one, two] = [await tenant.addOn(version("app:1")), await tenant.addOn(version("app:1"))];
+  const one = await tenant.addOn(version("app:1"));
+  const two = await tenant.addOn(version("app:1"));
   await Promise.all([one.ready(), two.ready()]);
   const revision = await one.ship(version("app:2"));
   await one.reason("OwnershipConflict", two.name);
@@ -221,7 +222,7 @@ it("renders the Bundlefile's parts and variables, and writes nothing while one i
   expect((await tenant.live(files["main/a.yaml"][0])).data).toEqual({ mtu: "mtu=1440", mode: "ipip" });
 });
 
-describe("bad input names its cause, loses nothing, and mends by itself", () => {
+describe("bad input names its cause, loses nothing, and recovers automatically", () => {
   it.each([
     ["broken YAML", { "a.yaml": "a: b\n c: d\n" }, "InvalidManifest", "a.yaml:2:3: this is not valid YAML"],
     ["no objects", { "README.md": "soon" }, "InvalidManifest", "no objects"],

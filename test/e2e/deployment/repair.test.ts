@@ -16,7 +16,7 @@ import { useTenant } from "../../support/tenant.ts";
 const bed = useBed();
 const tenant = useTenant(bed);
 
-it("keeps a history, pins an earlier revision across a restart, and changes nothing for a pin that cannot be had", async () => {
+it("keeps a history, pins an earlier revision across a restart, and changes nothing for a pin that cannot be fetched", async () => {
   const name = await tenant.workloadNamespace();
   const version = (value) => configMap("settings", { value }, { namespace: name });
   const addOn = await tenant.addOn([version("1")]);

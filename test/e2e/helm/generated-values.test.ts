@@ -8,7 +8,7 @@ import { uniqueName, useTenant } from "../../support/tenant.ts";
 const bed = useBed();
 const tenant = useTenant(bed);
 
-it("gives upgrade hooks the application's made-up values, and rotates none", async () => {
+it("gives upgrade hooks the application's generated values, and rotates none", async () => {
   const all = `{{- $password := randAlphaNum 20 }}
 {{- range $name, $events := dict "app" "" "late" (ternary "pre-upgrade" "" .Release.IsUpgrade) "each" (ternary "pre-upgrade" "pre-install" .Release.IsUpgrade) "both" "pre-install,pre-upgrade" (ternary "migrate" "seed" .Release.IsUpgrade) "post-upgrade" }}
 ---
@@ -33,7 +33,7 @@ stringData: {password: "{{ $password }}", isUpgrade: "{{ $.Release.IsUpgrade }}"
   expect(await deployment.live(secret("seed", {}))).toBeUndefined();
 });
 
-it("makes a given password's hash again when that changes, and keeps a made-up one's, in a chart that refuses --is-upgrade", async () => {
+it("makes a given password's hash again when that changes, and keeps a generated one's, in a chart that refuses --is-upgrade", async () => {
   const all = `{{- $own := randAlphaNum 20 }}{{ if .Release.IsUpgrade }}{{ fail "give the password on pre-upgrade" }}{{ end }}
 apiVersion: v1
 kind: Secret
@@ -51,7 +51,7 @@ stringData: {own: {{ $own }}, ownHash: {{ htpasswd "a" $own }}, givenHash: {{ ht
   expect(compareSync("second", atob(givenHash).slice(2))).toBe(true);
 });
 
-describe("a chart that makes up passwords and certificates", () => {
+describe("a chart that generates passwords and certificates", () => {
   const version = (level, extra = "") =>
     chart({
       all: `{{- $password := randAlphaNum 20 }}{{ $ca := genCA "ca" 30 }}

@@ -83,15 +83,11 @@ it("prints an ExtensionConfig that Cluster API's CRD accepts", async () => {
 });
 
 it("holds an upgrade until every version on the way has a bundle that renders, and then the workers until it is healthy", async () => {
-  const [first, last] = [
-    await bundleFor("1.32.x", addOn("app:32")),
-    await bundleFor("1.34.x", addOn("app:34")),
-  ];
+  const first = await bundleFor("1.32.x", addOn("app:32"));
+  const last = await bundleFor("1.34.x", addOn("app:34"));
   const set = await fleet.set(undefined, { bundles: [first, last], lifecycle: { gateUpgrades: true } });
-  const [cluster, plain] = [
-    await managed(set.labels),
-    await fleet.cluster(set.labels, { version: "v1.32.0" }),
-  ];
+  const cluster = await managed(set.labels);
+  const plain = await fleet.cluster(set.labels, { version: "v1.32.0" });
   expect((await set.ready("2 clusters")).status.lifecycle).toEqual({
     held: 0,
     unsupported: 1,
@@ -177,7 +173,7 @@ it("holds the workers until a bundle that serves both versions is applied for th
   expect(await cluster.image()).toBe("app:v1.33.0");
 });
 
-it("lets go when a hold is lifted for that version, or on the timeout if the policy says so", async () => {
+it("unblocks when a hold is lifted for that version, or on the timeout if the policy says so", async () => {
   const lifecycle = { gateUpgrades: true, timeout: "200ms", onTimeout: "Hold" };
   const set = await fleet.set(undefined, { bundles: [await bundleFor("1.32.x", addOn("app:1"))], lifecycle });
   const cluster = await managed(set.labels);
@@ -239,7 +235,7 @@ it("uninstalls before a deletion in reverse dependency order, waits for finalize
   expect(await present()).toEqual(["cni"]);
 });
 
-it("lets a dead cluster be deleted after the timeout, and then lets go of its deployment", async () => {
+it("lets a dead cluster be deleted after the timeout, and then removes its deployment", async () => {
   const address = fleet.workload.api.server.host;
   const link = await relay(bed, address);
   const set = await fleet.set(addOn("app:1"), { lifecycle: { deleteBeforeCluster: true, timeout: "1s" } });

@@ -57,7 +57,8 @@ it("raises each alert on its own trouble, and none on a healthy fleet", async ()
 });
 
 it("gives a real Prometheus data for every panel of the dashboard, and the alert for a failing Bundle", async () => {
-  const [metrics, web] = [`127.0.0.1:${await reservePort()}`, `127.0.0.1:${await reservePort()}`];
+  const metrics = `127.0.0.1:${await reservePort()}`;
+  const web = `127.0.0.1:${await reservePort()}`;
   const tenant = await new Tenant(bed).start({ args: ["--metrics-addr", metrics] });
   const config = {
     global: { scrape_interval: "200ms", evaluation_interval: "200ms" },

@@ -39,7 +39,7 @@ beforeAll(async () => {
   ]);
 });
 
-it("applies an earlier revision that only the source process can pull, and says why another cannot be had", async () => {
+it("applies an earlier revision that only the source process can pull, and says why another cannot be fetched", async () => {
   const settings = (value) => [configMap("a", { value }, { namespace })];
   const namespace = await fleet.workloadNamespace();
   const revision = await fleet.push("pinned", settings("old"));
@@ -70,8 +70,10 @@ it("spreads a set by cluster, and changes shard only on a release or a lost Leas
       ),
     });
   const set = await fleet.set(addOn("app:1"));
-  const [first, second] = [await clusterOn("a"), await clusterOn("b")];
-  const [one, two] = [set.of(first), set.of(second)];
+  const first = await clusterOn("a");
+  const second = await clusterOn("b");
+  const one = set.of(first);
+  const two = set.of(second);
   await set.ready("2 clusters");
   expect([a, b, main].map(({ log }) => [log.includes(one.name), log.includes(two.name)])).toEqual([
     [true, false],

@@ -28,7 +28,8 @@ async function pulled(ref, ...flags) {
 
 /** An image made by crane, with one layer for each list of entries. */
 async function craneImage(layers, ...labels) {
-  const [ref, cwd] = [newRef(), bed.folder()];
+  const ref = newRef();
+  const cwd = bed.folder();
   for (const [index, layer] of layers.entries())
     writeFileSync(join(cwd, `${index}.tar`), await rawTar(layer));
   await tool("crane", ["append", ...layers.flatMap((_, index) => ["-f", `${index}.tar`]), "-t", ref], cwd);
@@ -140,7 +141,9 @@ it("lists the types of an artifact in no known format, and reads it once a drive
 });
 
 it("writes an image that crane validates, and that flux, oras and we extract", async () => {
-  const [ref, byFlux, byOras] = [newRef(), bed.folder(), bed.folder()];
+  const ref = newRef();
+  const byFlux = bed.folder();
+  const byOras = bed.folder();
   const files = { ...FILES, Bundlefile: "name: agent" };
   await bed.json(["push", bed.files(files), ref, "--format", "image"]);
   expect(await tool("crane", ["validate", "--remote", ref])).toContain("PASS");

@@ -95,7 +95,8 @@ describe("push", () => {
   });
 
   it("lints first, unless told not to", async () => {
-    const [folder, ref] = [bed.files({ "a.yaml": "a: b\n c: d", ".env": "A=b" }), `${newRepository()}:v1`];
+    const folder = bed.files({ "a.yaml": "a: b\n c: d", ".env": "A=b" });
+    const ref = `${newRepository()}:v1`;
     expect(await bed.bundle(["push", folder, ref])).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(/\.env: .*\na\.yaml:2:3: /),
@@ -109,7 +110,8 @@ describe("push", () => {
   });
 
   it("takes one file or stdin", async () => {
-    const [input, layout] = [writeYaml([configMap("a")]), `oci-layout:${bed.folder()}`];
+    const input = writeYaml([configMap("a")]);
+    const layout = `oci-layout:${bed.folder()}`;
     await bed.json(["push", "-", `${layout}:stdin`], { input });
     await bed.json(["push", join(bed.files({ addon: input }), "addon"), `${layout}:file`]);
     for (const tag of ["stdin", "file"])
@@ -143,7 +145,7 @@ it("lists the images of containers, arguments and custom resources, and warns of
   });
 });
 
-it("diffs by object and field, masks Secrets, and passes over formatting", async () => {
+it("diffs by object and field, masks Secrets, and skips formatting", async () => {
   const agent = (image) => workload("DaemonSet", "agent", { image });
   const before = [
     agent("app:1"),
@@ -187,7 +189,8 @@ it("diffs by object and field, masks Secrets, and passes over formatting", async
 describe("copy", () => {
   it("mounts blobs within one registry", async () => {
     const { host, seen } = await inFrontOf(bed, registry());
-    const [from, to] = [newRepository(host), newRepository(host)];
+    const from = newRepository(host);
+    const to = newRepository(host);
     const { digest } = await push(version("mounted"), `${from}:v1`);
     seen.length = 0;
     expect((await bed.json(["copy", `${from}:v1`, to])).reference).toBe(`oci://${to}:v1@${digest}`);
@@ -195,7 +198,9 @@ describe("copy", () => {
   });
 
   it("carries images over an air gap to their mirrors, with their digests", async () => {
-    const [outside, site, cwd] = [await bed.startRegistry(), registry(), bed.folder()];
+    const outside = await bed.startRegistry();
+    const site = registry();
+    const cwd = bed.folder();
     const crane = async (...args) =>
       (await output(await program("crane"), args, { cwd, env: bed.env })).trim();
     writeFileSync(join(cwd, "layer.tar"), await rawTar([{ name: "bin", content: "app" }]));
@@ -213,7 +218,8 @@ describe("copy", () => {
       `${outside.host}/addon:v1`,
     ]);
 
-    const [disk, flags] = [`oci-layout:${bed.folder()}`, ["--with-images", "--set", "TAG=1.0.0"]];
+    const disk = `oci-layout:${bed.folder()}`;
+    const flags = ["--with-images", "--set", "TAG=1.0.0"];
     expect(await bed.bundle(["copy", `${outside.host}/addon:v1`, disk, "--with-images"])).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("is incomplete; declare its variables"),

@@ -24,7 +24,8 @@ describe.each([
   ["an OCI layout", () => `oci-layout:${join(bed.folder(), "store")}`],
 ])("with %s", (_name, newLocation) => {
   it("pulls back what was pushed, by tag and by digest", async () => {
-    const [source, location] = [bed.files(FILES), newLocation()];
+    const source = bed.files(FILES);
+    const location = newLocation();
     chmodSync(join(source, "hooks/run.sh"), 0o775);
     const { digest, reference } = await bed.json(["push", source, `${location}:v1`]);
     expect(reference).toBe(`${location}:v1@${digest}`);
@@ -40,7 +41,9 @@ describe.each([
   });
 
   it("keeps every tag of parallel pushes", async () => {
-    const [source, location, tags] = [bed.files(FILES), newLocation(), ["a", "b", "c"]];
+    const source = bed.files(FILES);
+    const location = newLocation();
+    const tags = ["a", "b", "c"];
     await push(source, `${location}:first`);
     await Promise.all(tags.map((tag) => bed.json(["push", source, `${location}:${tag}`])));
     for (const tag of ["first", ...tags])
@@ -106,7 +109,8 @@ describe.each([
 });
 
 it("writes a layout that oras reads", async () => {
-  const [layout, folder] = [bed.folder(), bed.folder()];
+  const layout = bed.folder();
+  const folder = bed.folder();
   await bed.json(["push", bed.files(FILES), `oci-layout:${layout}:v1`]);
   await output(await program("oras"), ["pull", "--oci-layout", `${layout}:v1`, "--output", folder], {
     env: bed.env,
@@ -124,7 +128,8 @@ describe("bad input", () => {
   });
 
   it("a corrupt blob leaves the folder as it was", async () => {
-    const [layout, folder] = [bed.folder(), bed.folder()];
+    const layout = bed.folder();
+    const folder = bed.folder();
     const ref = `oci-layout:${layout}:v1`;
     await push(bed.files(FILES), ref);
     await bed.json(["pull", ref, folder]);
@@ -138,7 +143,8 @@ describe("bad input", () => {
   });
 
   it("an entry that leaves the folder is named, and nothing is written", async () => {
-    const [ref, parent] = [`${newRepository()}:v1`, bed.folder()];
+    const ref = `${newRepository()}:v1`;
+    const parent = bed.folder();
     await pushRaw(ref, [
       {
         bytes: await rawTarball([
@@ -186,7 +192,7 @@ describe("pull into a folder that has files", () => {
     ]);
   });
 
-  it("passes over what an interrupted pull left, and never replaces a file", async () => {
+  it("skips what an interrupted pull left, and never replaces a file", async () => {
     const [v1, , folder] = await twoVersions();
     await bed.json(["pull", v1, "."], { cwd: writeFiles(folder, { ".kubebundle-1/new/a.yaml": "half" }) });
     expect(await bed.bundle(["pull", v1, join(folder, "a.yaml"), "--force"])).toMatchObject({

@@ -119,7 +119,8 @@ describe.each([
 });
 
 it("makes keys that cosign opens, opens cosign's, and never replaces one", async () => {
-  const [ours, theirs] = [withRekorKey(), withRekorKey()];
+  const ours = withRekorKey();
+  const theirs = withRekorKey();
   await bed.json(["keygen"], { cwd: ours });
   expect(statSync(join(ours, "cosign.key")).mode & 0o777).toBe(0o600);
   expect(await cosign(3, ours, "public-key", "--key", "cosign.key")).toBe(
@@ -148,8 +149,11 @@ it("makes keys that cosign opens, opens cosign's, and never replaces one", async
 
 it("signs before the tag moves, and pulls only what is signed", async () => {
   const { host, seen } = await inFrontOf(bed, real());
-  const [{ key, pub }, repository, folder] = [keyPair(), `${host}/${uniqueName("addon")}`, bed.folder()];
-  const [source, env] = [bed.files({ "a.yaml": [configMap("a")] }), { KEY: key, PUB: pub }];
+  const { key, pub } = keyPair();
+  const repository = `${host}/${uniqueName("addon")}`;
+  const folder = bed.folder();
+  const source = bed.files({ "a.yaml": [configMap("a")] });
+  const env = { KEY: key, PUB: pub };
   await bed.json(["push", source, `${repository}:stable`, "--sign", "env://KEY"], { env });
   const puts = seen.filter((request) => /^PUT .*manifests/.test(request));
   expect([puts.length, puts.at(-1)]).toEqual([5, expect.stringMatching(/stable$/)]);
@@ -164,9 +168,11 @@ it("signs before the tag moves, and pulls only what is signed", async () => {
 });
 
 it("uses the referrers API where there is one, in both directions", async () => {
-  const [{ host }, cwd] = [await withReferrersApi(), withRekorKey()];
+  const { host } = await withReferrersApi();
+  const cwd = withRekorKey();
   await bed.json(["keygen"], { cwd });
-  const [ours, theirs] = [await artifact(host), await artifact(host)];
+  const ours = await artifact(host);
+  const theirs = await artifact(host);
   await bed.json(["sign", ours.ref, "--key", "cosign.key", "--signature-format", "bundle"], { cwd });
   await cosignVerify(3, cwd, ours.ref);
   await cosign(3, cwd, "sign", ...OFFLINE_SIGNING, "--use-signing-config=false", theirs.ref);
@@ -215,9 +221,12 @@ it("takes neither an attestation nor a signature of another digest for a signatu
 });
 
 it("copies both formats through a layout, keeps the destination's own, and lists neither", async () => {
-  const [classic, bundle, local] = [keyPair(), keyPair(), keyPair()];
+  const classic = keyPair();
+  const bundle = keyPair();
+  const local = keyPair();
   const { repository } = await artifact(real(), { sign: { key: classic.key, formats: ["classic"] } });
-  const [layout, mirror] = [`oci-layout:${bed.folder()}`, `${real()}/${uniqueName("mirror")}`];
+  const layout = `oci-layout:${bed.folder()}`;
+  const mirror = `${real()}/${uniqueName("mirror")}`;
   await sign(`${repository}:v1`, { key: bundle.key, formats: ["bundle"] }, {});
   await withRepository(repository, async (from) => {
     await output(
@@ -243,9 +252,11 @@ it("copies both formats through a layout, keeps the destination's own, and lists
 it.each(["classic", "bundle"])(
   "verifies a keyless %s signature of a mock authority, and no other",
   async (format) => {
-    const [authority, stranger] = [await mockAuthority(), await mockAuthority()];
+    const authority = await mockAuthority();
+    const stranger = await mockAuthority();
     const who = { subject: "https://ci.example/release", issuer: "https://issuer.example" };
-    const [good, unlogged] = [await artifact(), await artifact()];
+    const good = await artifact();
+    const unlogged = await artifact();
     await authority.signAs(good.repository, good.digest, { ...who, format });
     await authority.signAs(unlogged.repository, unlogged.digest, { ...who, format, logged: false });
 

@@ -36,7 +36,9 @@ it("shows a fleet, a canary, a prune and a rollback, stays up with --keep, and c
 });
 
 it("says so where no control plane can be had, and runs on an OCI layout", async () => {
-  const [checkout, PATH, TMPDIR] = [bed.folder(), bed.folder(), bed.folder()];
+  const checkout = bed.folder();
+  const PATH = bed.folder();
+  const TMPDIR = bed.folder();
   for (const name of ["scripts", "test/bed", "package.json"])
     cpSync(join(ROOT, name), join(checkout, name), { recursive: true });
   for (const name of ["node_modules", "src", "schemas", "dist", "examples"])

@@ -39,7 +39,7 @@ it("repairs and deletes nothing in a paused cluster, and catches up afterwards",
   expect(await cluster.image()).toBeUndefined();
 });
 
-it("lets go of a Cluster that is being deleted without asking its API server, also for a deployment of its own", async () => {
+it("removes the deployments of a Cluster that is being deleted without asking its API server, also for a deployment of its own", async () => {
   const address = fleet.workload.api.server.host;
   const link = await relay(bed, address);
   const { set, cluster } = await installed(

@@ -85,7 +85,7 @@ it("goes through a canary, its soak, an approval and the budget, and resumes aft
   );
 });
 
-it("stops at a failure, rolls the touched clusters back, gives newcomers the stable release, and starts afresh with a fix", async () => {
+it("stops at a failure, rolls the touched clusters back, gives newcomers the stable release, and starts again with a fix", async () => {
   const { set, clusters } = await fleetOf(3, {
     rollout: { stages: [canary()], rollback: true },
     template: { variables: [{ name: "KEY", value: "good" }] },
@@ -125,7 +125,7 @@ it("without rollback leaves a timed-out cluster as it is, and goes on when anoth
   await until("the second cluster", async () => (await clusters[1].image()) === slow);
 });
 
-it("passes over paused, offline and held clusters, and brings them up to date when they are back", async () => {
+it("skips paused, offline and held clusters, and brings them up to date when they are back", async () => {
   const address = fleet.workload.api.server.host;
   const link = await relay(bed, address);
   const overrides = [{ clusterSelector: { matchLabels: { hold: "yes" } }, hold: true }];

@@ -14,10 +14,8 @@ const fleet = useFleet(bed);
 it("installs once a selected cluster's control plane is initialised, and uninstalls with the set", async () => {
   const set = await fleet.set(addOn("app:1"));
   await set.ready("no Cluster matches");
-  const [chosen, other] = [
-    await fleet.cluster(set.labels, { isInitialized: false }),
-    await fleet.cluster({}),
-  ];
+  const chosen = await fleet.cluster(set.labels, { isInitialized: false });
+  const other = await fleet.cluster({});
   await set.reason("Progressing", "not initialised");
   expect(await set.of(chosen).get()).toBeUndefined();
   await chosen.initialize();
@@ -93,7 +91,8 @@ it("follows a deletionPolicy that was changed just before the set is deleted, wh
 });
 
 it("switches bundles in place with the version that the control plane runs, and keeps what runs when none fits", async () => {
-  const [old, next] = [uniqueName("old"), uniqueName("new")];
+  const old = uniqueName("old");
+  const next = uniqueName("new");
   await fleet.push(old, { Bundlefile: 'kubernetes: "<1.34"', "a.yaml": addOn("old:1") });
   await fleet.push(next, {
     Bundlefile: 'kubernetes: "<1.20"\nvariables: {KUBERNETES_VERSION: {}}',
@@ -267,10 +266,8 @@ it("orders sets by dependsOn in each cluster", async () => {
   const csi = await fleet.set([configMap("csi")], {
     template: { dependsOn: [{ name: cni.name, optional: true }] },
   });
-  const [both, alone] = [
-    await fleet.cluster({ ...cni.labels, ...csi.labels }),
-    await fleet.cluster(csi.labels),
-  ];
+  const both = await fleet.cluster({ ...cni.labels, ...csi.labels });
+  const alone = await fleet.cluster(csi.labels);
   await csi.counts({ matched: 2, ready: 1 });
   await csi.of(both).reason("DependencyNotReady");
   await csi.of(alone).ready();

@@ -96,7 +96,7 @@ it("does nothing while suspended", async () => {
   await bundle.ready(next);
 });
 
-describe("a failure names its cause, keeps the last artifact, and mends by itself", () => {
+describe("a failure names its cause, keeps the last artifact, and recovers automatically", () => {
   async function expectFailure({ bundle, artifact }, reason, words) {
     const { status } = await bundle.reason(reason, words);
     expect(status.artifact).toEqual(artifact);
@@ -144,7 +144,7 @@ describe("a failure names its cause, keeps the last artifact, and mends by itsel
     expect(
       findCondition(await expectFailure(good, "InvalidArchive", "leaves the folder"), "Stalled").status,
     ).toBe("True");
-    const { status } = await good.bundle.ready(await tenant.push(good.name, [configMap("mended")]));
+    const { status } = await good.bundle.ready(await tenant.push(good.name, [configMap("fixed")]));
     expect(status.conditions).toHaveLength(1);
     await good.bundle.delete();
   });

@@ -250,10 +250,8 @@ it("checks at once when the real registry announces a push", async () => {
 
 it("looks again when a push is announced before its tag moves", async () => {
   const name = uniqueName("addon");
-  const [stale, fresh] = [
-    await tenant.push(name, [configMap("stale")]),
-    await tenant.push(name, [configMap("fresh")], "next"),
-  ];
+  const stale = await tenant.push(name, [configMap("stale")]);
+  const fresh = await tenant.push(name, [configMap("fresh")], "next");
   let looks = -Infinity;
   const { host } = await inFrontOf(bed, tenant.registry, (request) => {
     if (request.url.endsWith("/stable") && ++looks > 1) request.url = request.url.replace(/stable$/, "next");

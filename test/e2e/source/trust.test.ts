@@ -129,7 +129,8 @@ it("does not go on saying SourceVerified once its keys are gone", async () => {
 });
 
 it("verifies keylessly, and again when the policy changes", async () => {
-  const [name, authority] = [uniqueName("addon"), await mockAuthority()];
+  const name = uniqueName("addon");
+  const authority = await mockAuthority();
   const revision = await release(name, { signed: false });
   await authority.signAs(tenant.url(name), revision.split("@")[1], {
     subject: "https://ci.example/release",
@@ -254,7 +255,8 @@ it("obeys the operator: registries, verification, and who may use the cloud iden
     verify: { secretRef: { name: "keys" } },
   };
   const env = { GCE_METADATA_HOST: metadata };
-  const [listed, unlisted] = [new Tenant(bed), new Tenant(bed)];
+  const listed = new Tenant(bed);
+  const unlisted = new Tenant(bed);
   const args = [
     "--allow-registry",
     host,
@@ -281,10 +283,8 @@ it("uses a stored copy after a 404 only, and only under the url and keys that it
   let status;
   const refuseOld = ({ url }, response) =>
     status && url.includes(digest.slice("sha256:".length)) && response.writeHead(status).end();
-  const [front, other] = [
-    await inFrontOf(bed, tenant.registry, refuseOld),
-    await inFrontOf(bed, tenant.registry, refuseOld),
-  ];
+  const front = await inFrontOf(bed, tenant.registry, refuseOld);
+  const other = await inFrontOf(bed, tenant.registry, refuseOld);
   const urlAt = ({ host }, name) => `oci://${host}/${tenant.namespace}/${name}`;
   const { name, bundle, artifact } = await verifiedBundle((own) => ({ url: urlAt(front, own) }));
   const [, digest] = artifact.revision.split("@");

@@ -2,7 +2,8 @@ import { expect, it } from "vitest";
 import { ownerOf } from "../../../src/apply/ownership/owner.ts";
 import { decidePrune } from "../../../src/apply/prune/policy.ts";
 
-const [owner, other] = [ownerOf("team", "cni"), ownerOf("team", "csi")];
+const owner = ownerOf("team", "cni");
+const other = ownerOf("team", "csi");
 const ownerAnnotation = ({ annotation }) => ({ [annotation.key]: annotation.value });
 const ours = ownerAnnotation(owner);
 const prune = (value) => ({ ...ours, "kubebundle.dev/prune": value });

@@ -26,7 +26,10 @@ function setWith(record, uid = "one") {
 
 /** One reconcile that finds a third release, begun on `read` and ending with the cache at `cached`. */
 async function reconcileOnce(read, cached, deployments = [], live = {}) {
-  const [sets, writeAnnotations, create, keepOnly] = [new Cache(), vi.fn(), vi.fn(), vi.fn()];
+  const sets = new Cache();
+  const writeAnnotations = vi.fn();
+  const create = vi.fn();
+  const keepOnly = vi.fn();
   sets.update(cached);
   const deploymentCache = new Cache();
   deploymentCache.replaceAll(deployments);

@@ -40,7 +40,8 @@ it.each([
   const ship = target();
   const [before] = await ship(users("bob", "carol"));
   const lines = before.data.text.split(/(?<=\n)/);
-  const [bob, carol] = [lines.slice(0, lines.length / 2).join(""), lines.slice(lines.length / 2).join("")];
+  const bob = lines.slice(0, lines.length / 2).join("");
+  const carol = lines.slice(lines.length / 2).join("");
   for (const next of [ship, target(before)]) {
     const after = textOf(await next(users("alice", "carol", "bob")));
     expect([after.endsWith(carol + bob), new Set(after.match(/r\d+x/g)).size]).toEqual([true, 3]);
@@ -74,7 +75,8 @@ it("keeps the whole of a timestamp", async () => {
 
 it("regenerates a salted hash when the values change, unless it may be the hash of a generated password", async () => {
   const hash = () => `admin:${hashSync("password", 4)}`;
-  const [given, madeUp] = [target(), target()];
+  const given = target();
+  const madeUp = target();
   const first = await given(text(hash), "1");
   expect(await given(text(hash), "1")).toEqual(first);
   expect(await given(text(hash), "2")).not.toEqual(first);
@@ -84,7 +86,7 @@ it("regenerates a salted hash when the values change, unless it may be the hash 
 
 it("changes a checksum when a plain ConfigMap of its pods changes", async () => {
   const version = (level) => () => [
-    configMap("made-up", { password: random() }),
+    configMap("generated", { password: random() }),
     configMap("plain", { level }),
     {
       apiVersion: "apps/v1",
