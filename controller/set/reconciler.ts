@@ -2,7 +2,7 @@
 // records that step on the set, and then writes one deployment for each cluster.
 import { ANNOTATIONS } from "../../schemas/api/annotations.ts";
 import { BUNDLE_SET, type BundleSet, type BundleSetStatus } from "../../schemas/api/bundle-set.ts";
-import { BUNDLE } from "../../schemas/api/bundle.ts";
+import { BUNDLE, REVISION_PATH } from "../../schemas/api/bundle.ts";
 import { durationMs } from "../../schemas/api/duration.ts";
 import type { KubeObject } from "../../schemas/external/object.ts";
 import { Failure } from "../../src/base/failure.ts";
@@ -206,11 +206,13 @@ export class SetReconciler implements Reconciler<BundleSet> {
     await ctx.ensureFinalizer();
     if (record.target !== snapshot.record.target)
       for (const [name, bundle] of snapshot.bundles)
-        await assertCacheIsCurrent(api, BUNDLE, { namespace: set.metadata.namespace, name }, bundle, [
-          "status",
-          "artifact",
-          "revision",
-        ]);
+        await assertCacheIsCurrent(
+          api,
+          BUNDLE,
+          { namespace: set.metadata.namespace, name },
+          bundle,
+          REVISION_PATH,
+        );
     if (!snapshot.isTargetStored) {
       // Force a new cleanup: if this reconcile fails and the change is reverted, the record will never name this
       // release.

@@ -235,3 +235,6 @@ export const BUNDLE: ResourceDefinition<BundleSpec> = {
     { name: "Revision", jsonPath: ".status.artifact.revision", wide: true },
   ],
 };
+
+/** The path of the revision that a Bundle serves. */
+export const REVISION_PATH = ["status", "artifact", "revision"];

@@ -27,6 +27,12 @@ export class Failure extends Error {
   }
 }
 
+/** For `catch`: returns an expected error as a value, and throws any other error again. */
+export function asFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  throw error;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

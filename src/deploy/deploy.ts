@@ -10,7 +10,7 @@ import { repairInStages } from "../apply/apply-stages.ts";
 import type { ApplyContext } from "../apply/context.ts";
 import type { DesiredObject } from "../apply/resolve.ts";
 import type { ApplyResult } from "../apply/result.ts";
-import { Failure } from "../base/failure.ts";
+import { asFailure, Failure } from "../base/failure.ts";
 import { abortsReconcile } from "../kube/api-error.ts";
 import { type ExecuteOptions, Execution } from "./execute.ts";
 import { observe, observeObjects } from "./observe.ts";
@@ -43,10 +43,7 @@ export async function executePlan(
   options: ExecuteOptions & { previous?: PreviousObjects },
 ): Promise<DeployResult> {
   const execution = new Execution(context, plan, options);
-  const outcome = await execution.run().catch((error: unknown) => {
-    if (error instanceof Failure) return error;
-    throw error;
-  });
+  const outcome = await execution.run().catch(asFailure);
   // An object that could not get its new content is repaired from the previous revision. An object that was removed
   // from the bundle is not restored, because someone may have deleted it to make room for its replacement.
   const outdated = new Set(execution.outdatedObjects().map(({ id }) => idKey(id)));

@@ -2,7 +2,7 @@ import { ANNOTATIONS } from "../../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../../schemas/api/bundle-deployment.ts";
 import type { Artifact } from "../../../schemas/api/bundle.ts";
 import { REASON_CLASSES } from "../../../schemas/api/reasons.ts";
-import { Failure } from "../../../src/base/failure.ts";
+import { asFailure, type Failure } from "../../../src/base/failure.ts";
 import type { ClusterReader } from "../../clusterapi/clusters.ts";
 import type { PartialResult, ReconcileContext } from "../../runtime/reconciler.ts";
 import type { ApiResourceStore } from "../../runtime/resource-store.ts";
@@ -43,10 +43,7 @@ export async function publishArtifact(
     const version = metadata.annotations?.[ANNOTATIONS.kubernetesVersion.key];
     return (await findUnmetDependency(deployment, version, deps, ctx)) ?? publish(artifact);
   };
-  const failure = await publishUnlessBlocked().catch((error: unknown) => {
-    if (error instanceof Failure) return error;
-    throw error;
-  });
+  const failure = await publishUnlessBlocked().catch(asFailure);
   if (!failure) return {};
   const { reason } = failure;
   const message = `no new artifact is published for ${spec.provisioner}: ${failure.message}`;

@@ -2,7 +2,7 @@
 // and health between reconciles.
 import { ANNOTATIONS } from "../../../../schemas/api/annotations.ts";
 import type { BundleDeployment } from "../../../../schemas/api/bundle-deployment.ts";
-import { BUNDLE } from "../../../../schemas/api/bundle.ts";
+import { BUNDLE, REVISION_PATH } from "../../../../schemas/api/bundle.ts";
 import type { Condition } from "../../../../schemas/api/resource.ts";
 import { type ApplyContext, openApplyContext } from "../../../../src/apply/context.ts";
 import { uninstall } from "../../../../src/apply/prune/uninstall.ts";
@@ -140,8 +140,8 @@ export class NativeProvisioner implements Provisioner {
   }
 
   async #deploy(reconcile: Reconcile, revision: string | undefined): Promise<DeploymentResult> {
-    const { deployment, context, guard, ctx } = reconcile;
-    const { api, bundles, loader } = this.#deps;
+    const { deployment, context, ctx } = reconcile;
+    const { bundles, loader } = this.#deps;
     const loaded = await orFailed(loader.load(deployment, revision, context, ctx));
     const previous = this.#previousObjects(reconcile, "kind" in loaded ? undefined : loaded.revision);
     if ("kind" in loaded) {
@@ -155,12 +155,6 @@ export class NativeProvisioner implements Provisioner {
     }
     const plan = await orFailed(this.#plan(reconcile, loaded));
     if ("kind" in plan) return this.#repairInstead(reconcile, loaded.desired.objects, previous, plan);
-
-    const { input } = context.inventory.state;
-    const changesTarget = input !== loaded.desired.digest;
-    const { bundle } = loaded;
-    if (api && !deployment.spec.revision && input !== undefined && (changesTarget || guard.isOlder))
-      await assertCacheIsCurrent(api, BUNDLE, bundle.metadata, bundle, ["status", "artifact", "revision"]);
     return this.#execute(reconcile, loaded, plan, previous);
   }
 
@@ -217,7 +211,12 @@ export class NativeProvisioner implements Provisioner {
     previous: PreviousObjects,
   ): Promise<DeploymentResult> {
     const { deployment, context, guard, monitor, ctx } = reconcile;
-    const changesTarget = context.inventory.state.input !== loaded.desired.digest;
+    const { api } = this.#deps;
+    const { input } = context.inventory.state;
+    const changesTarget = input !== loaded.desired.digest;
+    const { bundle } = loaded;
+    if (api && !deployment.spec.revision && input !== undefined && (changesTarget || guard.isOlder))
+      await assertCacheIsCurrent(api, BUNDLE, bundle.metadata, bundle, REVISION_PATH);
     const ready = changesTarget ? undefined : readyFor(deployment, loaded);
     const { isApplied, outcome } = await executePlan(context, plan, {
       writer: await guard.proceed({ changesTarget }),
